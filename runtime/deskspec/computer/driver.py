@@ -1,0 +1,141 @@
+"""What a computer needs from the thing that it drives.
+
+Arguments arrive validated: points are whole screen units inside the display, keys are canonical W3C key values, and
+the caller holds the input turn. An action leaves no key or button of its own down, however it ends, cancellation
+included. A coded error reaches the caller as it is; any other exception becomes `delivery_failed` or `internal`.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from deskspec.generated.computer import Button, Direction, Display, Effect, Params
+from deskspec.generated.computer_ready import Check
+from deskspec.imaging import Pixels
+from deskspec.process import Completed, Session
+
+
+class Point(NamedTuple):
+    """A place on the screen, in screen units from the top left corner."""
+
+    x: int
+    y: int
+
+
+@dataclass(frozen=True)
+class KeyTiming:
+    """The pace of key presses that the controller asked for."""
+
+    tap_hold_ms: int = 0
+    type_delay_ms: int = 0
+
+
+class Pointer(ABC):
+    """Optional: a pointer that moves and presses in separate steps."""
+
+    @abstractmethod
+    async def move(self, point: Point) -> Effect | None: ...
+
+    @abstractmethod
+    async def down(self, button: Button) -> Effect | None: ...
+
+    @abstractmethod
+    async def up(self, button: Button) -> Effect | None: ...
+
+    @abstractmethod
+    async def position(self) -> Point: ...
+
+
+class Keyboard(ABC):
+    """Optional: keys that stay down between calls."""
+
+    layouts: Sequence[str] = ("us",)
+
+    @abstractmethod
+    async def down(self, keys: Sequence[str]) -> Effect | None: ...
+
+    @abstractmethod
+    async def up(self, keys: Sequence[str]) -> Effect | None:
+        """Release the keys in the order given, whether or not they are down."""
+
+    async def set_layout(self, layout: str) -> None:
+        """Switch to one of `layouts`. A keyboard with a single layout has nothing to do."""
+        return
+
+
+class DisplayModes(ABC):
+    """Optional: a screen that can change its size."""
+
+    sizes: Sequence[tuple[int, int]]
+
+    @abstractmethod
+    async def set(self, display: Display) -> None: ...
+
+
+class Changes(ABC):
+    """Optional: word of drawing on the screen, which saves polling it."""
+
+    @abstractmethod
+    def watch(self) -> AbstractAsyncContextManager[asyncio.Event]:
+        """Give an event that is set whenever something may have been drawn. Clear it, then capture."""
+
+
+class Commands(ABC):
+    """Optional: running programs on the computer."""
+
+    @abstractmethod
+    async def run(
+        self, argv: Sequence[str], *, cwd: str | None, env: Mapping[str, str], timeout_s: float, output_limit: int
+    ) -> Completed:
+        """Run a program to its end. Raise `SpawnError` if it can't start."""
+
+
+class Driver(ABC):
+    """A screen and its input. Set an optional group to have its tools and its extension served."""
+
+    features: Params = Params()
+    pointer: Pointer | None = None
+    keyboard: Keyboard | None = None
+    modes: DisplayModes | None = None
+    changes: Changes | None = None
+    commands: Commands | None = None
+
+    @asynccontextmanager
+    async def running(self, session: Session) -> AsyncIterator[None]:
+        """Hold whatever the driver needs while the computer is up. The groups are read once this is entered."""
+        yield
+
+    async def checks(self) -> Sequence[Check]:
+        """Ready checks of the driver's own. They send no input."""
+        return ()
+
+    @abstractmethod
+    async def display(self) -> Display: ...
+
+    @abstractmethod
+    async def capture(self) -> Pixels:
+        """The whole screen, without the cursor. The driver must not write to these pixels again."""
+
+    @abstractmethod
+    async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None: ...
+
+    @abstractmethod
+    async def drag(
+        self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
+    ) -> Effect | None: ...
+
+    @abstractmethod
+    async def scroll(
+        self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]
+    ) -> Effect | None: ...
+
+    @abstractmethod
+    async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
+        """Type exactly `text`, in which a newline is Enter. Refuse text that can't be typed before sending any."""
+
+    @abstractmethod
+    async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
+        """One chord: down in order, up in reverse."""

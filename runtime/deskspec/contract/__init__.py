@@ -1,0 +1,40 @@
+"""What generated code stands on: models, operations, handlers, transports and errors."""
+
+from deskspec.contract.errors import Applied, CodedError, UsageError
+from deskspec.contract.handler import Context, Handler
+from deskspec.contract.model import (
+    ABSENT,
+    Absent,
+    Image,
+    JsonObject,
+    Model,
+    ModelWithImage,
+    Nullable,
+    OpenEnum,
+    wire_name,
+)
+from deskspec.contract.operation import Extension, Operation
+from deskspec.contract.schemas import Schemas
+from deskspec.contract.transport import AsyncTransport, Transport
+
+__all__ = [
+    "ABSENT",
+    "Absent",
+    "Applied",
+    "AsyncTransport",
+    "CodedError",
+    "Context",
+    "Extension",
+    "Handler",
+    "Image",
+    "JsonObject",
+    "Model",
+    "ModelWithImage",
+    "Nullable",
+    "OpenEnum",
+    "Operation",
+    "Schemas",
+    "Transport",
+    "UsageError",
+    "wire_name",
+]

@@ -1,0 +1,71 @@
+"""The base of every generated stub."""
+
+from abc import ABC
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from deskspec.contract.model import JsonObject, Model
+from deskspec.contract.operation import Extension, Kind, Operation
+from deskspec.contract.schemas import published
+
+
+@dataclass(frozen=True)
+class Context:
+    """Who is calling."""
+
+    role: str = "default"
+    correlation_id: str = ""
+
+
+class Handler(ABC):  # noqa: B024 - the generated stubs add the abstract methods
+    """Subclass a generated stub, fill in its operations, and hand an instance to the server."""
+
+    extension: ClassVar[Extension]
+
+    def card_params(self) -> Model | None:
+        """What the card says about this extension."""
+        return None
+
+    def capabilities(self) -> Collection[str]:
+        """Which of the capabilities that operations name under `needs` this handler has."""
+        return ()
+
+    def live_values(self) -> Mapping[str, object]:
+        """The present values of the names in the tools' `live_description`."""
+        return {}
+
+    def card_entry(self) -> Model | None:
+        """This extension's entry on the card. The generated stub builds it."""
+        return None
+
+    def served(self, kind: Kind | None = None) -> list[Operation[Any, Any]]:
+        """The operations that this handler has the capabilities for."""
+        capabilities = self.capabilities()
+        return [
+            operation
+            for operation in self.extension.operations
+            if kind in (None, operation.kind) and (operation.needs is None or operation.needs in capabilities)
+        ]
+
+    def request_schema(self, operation: Operation[Any, Any]) -> JsonObject:
+        """An operation's request schema, with the bounds that this handler's params set."""
+        params = self.card_params()
+        return operation.bounded_request_schema(params.to_wire() if params else {})
+
+    def advertised_params(self) -> JsonObject | None:
+        """`card_params`, and beside them how to call each method."""
+        own = self.card_params()
+        params = None if own is None else own.to_wire()
+        methods = {
+            method.name: {
+                "method": method.verb,
+                **({} if self.extension.endpoint else {"endpoint": method.path}),
+                "request": published(self.request_schema(method)),
+            }
+            for method in self.served("method")
+        }
+        if not methods:
+            return params
+        shared = {"endpoint": self.extension.endpoint} if self.extension.endpoint else {}
+        return {**(params or {}), **shared, "methods": methods}
