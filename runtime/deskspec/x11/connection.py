@@ -1,0 +1,107 @@
+"""One python-xlib connection, used from asyncio."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Self, TypeVar
+
+from Xlib import error as xlib_error
+from Xlib.display import Display as XlibDisplay
+from Xlib.protocol import event as xlib_event
+
+from deskspec.generated.core import DeviceUnavailableError
+from deskspec.x11.address import DisplayAddress, connecting_to
+from deskspec.x11.worker import Worker
+
+__all__ = ["Connection", "DisplayAddress", "XlibDisplay"]
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+class Connection:
+    """A connection on a thread of its own: python-xlib blocks, and is not thread-safe."""
+
+    def __init__(self, address: DisplayAddress) -> None:
+        self.address = address
+        self._worker = Worker(address.name)
+        self._display: XlibDisplay | None = None
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, address: DisplayAddress) -> AsyncIterator[Self]:
+        """Raise `DeviceUnavailableError` if the server is absent, stalled, or won't have us."""
+        connection = cls(address)
+        try:
+            await connection._worker.run(connection._connect)
+            yield connection
+        finally:
+            connection._hang_up()
+
+    async def call(self, function: Callable[[XlibDisplay], T], *, timeout_s: float | None = None) -> T:
+        """Run `function(display)` on the connection's thread, after all earlier calls. It must flush or sync itself.
+
+        A lost connection, or no result within `timeout_s` (by default `STALL_TIMEOUT_S`), is a
+        `DeviceUnavailableError`. Cancellation doesn't interrupt a function that has started.
+        """
+        return await self._worker.run(lambda: self._call(function), timeout_s)
+
+    async def readable(self) -> None:
+        """Wait until the server sends something or hangs up. For a task that has the connection to itself."""
+        loop = asyncio.get_running_loop()
+        arrived = asyncio.Event()
+        descriptor = self._live_display().fileno()
+        loop.add_reader(descriptor, arrived.set)
+        try:
+            await arrived.wait()
+        finally:
+            loop.remove_reader(descriptor)
+
+    def _connect(self) -> None:
+        try:
+            with connecting_to(self.address):
+                self._display = XlibDisplay(self.address.name)
+                _unshare_tables(self._display)
+        except (xlib_error.DisplayError, xlib_error.ConnectionClosedError, OSError) as error:
+            raise DeviceUnavailableError(f"the X server on {self.address.name} refused the connection") from error
+        self._display.set_error_handler(lambda error, _request: logger.debug("X error: %s", error))
+
+    def _live_display(self) -> XlibDisplay:
+        if self._display is None or self._display.display.socket_error:
+            raise DeviceUnavailableError(f"the X server on {self.address.name} is gone")
+        return self._display
+
+    def _call(self, function: Callable[[XlibDisplay], T]) -> T:
+        display = self._live_display()
+        try:
+            return function(display)
+        except (xlib_error.ConnectionClosedError, ConnectionError) as error:
+            raise DeviceUnavailableError(f"the X server on {self.address.name} is gone", applied="unknown") from error
+
+    def _hang_up(self) -> None:
+        if self._display is not None:
+            with suppress(OSError):  # Wakes the thread if a stalled server holds it.
+                self._display.display.socket.shutdown(socket.SHUT_RDWR)
+        self._worker.stop(self._close_socket)
+
+    def _close_socket(self) -> None:
+        if self._display is not None:
+            self._display.display.socket.close()
+
+
+def _unshare_tables(display: XlibDisplay) -> None:
+    """Give a new connection its own tables of codes, and leave clean ones for the next.
+
+    python-xlib keeps them on a class, though servers number their extensions differently. Its RandR module also
+    registers errors over the core's BadRequest and BadValue, which then crash the parser.
+    """
+    protocol = display.display
+    for name, core in (("event_classes", xlib_event.event_class), ("error_classes", xlib_error.xerror_class)):
+        shared = getattr(protocol, name)
+        setattr(protocol, name, {**shared, **core})
+        shared.clear()
+        shared.update(core)
+    protocol.extension_major_opcodes = dict(protocol.extension_major_opcodes)

@@ -1,0 +1,60 @@
+"""A thread for the blocking calls of one X connection."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from deskspec.generated.core import DeviceUnavailableError
+
+T = TypeVar("T")
+
+# A healthy server answers within milliseconds. This outlasts a machine that is merely overloaded.
+STALL_TIMEOUT_S = 10.0
+
+
+class Worker:
+    """Runs functions in order. Unlike an executor's thread, one that a stalled server holds can't delay our exit."""
+
+    def __init__(self, display_name: str) -> None:
+        self._display_name = display_name
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
+        self._stopped = False
+        threading.Thread(target=self._serve, name=f"x11 {display_name}", daemon=True).start()
+
+    async def run(self, function: Callable[[], T], timeout_s: float | None = None) -> T:
+        """If the caller gives up, a function that has started runs on, and one that hasn't never does."""
+        if self._stopped:
+            raise DeviceUnavailableError(f"the connection to the X server on {self._display_name} is closed")
+        timeout_s = timeout_s or STALL_TIMEOUT_S
+        job: Future[T] = Future()
+        self._jobs.put((function, job))
+        try:
+            async with asyncio.timeout(timeout_s):
+                return await asyncio.wrap_future(job)
+        except TimeoutError:
+            raise DeviceUnavailableError(
+                f"the X server on {self._display_name} did not answer within {timeout_s:g} s",
+                applied="no" if job.cancel() else "unknown",
+            ) from None
+
+    def stop(self, clean_up: Callable[[], None]) -> None:
+        """End the thread once it has run what is queued, and then `clean_up`."""
+        self._stopped = True
+        self._jobs.put((clean_up, Future()))
+        self._jobs.put(None)
+
+    def _serve(self) -> None:
+        while item := self._jobs.get():
+            _settle(*item)
+            del item  # An idle thread must not keep its last result, which may be a whole screen.
+
+
+def _settle(function: Callable[[], T], job: Future[T]) -> None:
+    if job.set_running_or_notify_cancel():
+        try:
+            job.set_result(function())
+        except BaseException as error:
+            job.set_exception(error)
