@@ -1,0 +1,37 @@
+"""Where two pictures differ."""
+
+import numpy as np
+
+from deskspec.imaging.pixels import Box, Pixels
+
+_COLOUR_BITS = np.uint32(0x00FFFFFF)
+# Few enough rows for the temporaries to stay in the processor's cache.
+_STRIP_ROWS = 32
+
+
+def changed_box(before: Pixels, after: Pixels) -> Box | None:
+    """The bounds of the pixels whose colour differs: all of `after` if the sizes do, None if nothing does."""
+    if (before.width, before.height) != (after.width, after.height):
+        return Box(0, 0, after.width, after.height)
+    packed = before.layout == after.layout != "RGB"
+    if packed:
+        old, new = (pixels.array.view("<u4").reshape(after.height, -1) for pixels in (before, after))
+    else:
+        old, new = (pixels.rgb().reshape(after.height, -1) for pixels in (before, after))
+
+    by_row = np.zeros(after.height, old.dtype)
+    by_column = np.zeros(old.shape[1], old.dtype)
+    for top in range(0, after.height, _STRIP_ROWS):
+        strip = slice(top, top + _STRIP_ROWS)
+        flipped = old[strip] ^ new[strip]
+        by_row[strip] = np.bitwise_or.reduce(flipped, axis=1)
+        if by_row[strip].any():
+            by_column |= np.bitwise_or.reduce(flipped, axis=0)
+
+    if packed:
+        rows, columns = np.flatnonzero(by_row & _COLOUR_BITS), np.flatnonzero(by_column & _COLOUR_BITS)
+    else:
+        rows, columns = np.flatnonzero(by_row), np.flatnonzero(by_column) // 3
+    if not rows.size:
+        return None
+    return Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)

@@ -1,0 +1,116 @@
+"""A picture in memory, in the byte order that its source gave it."""
+
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Layout = Literal["RGB", "RGBA", "BGRA", "BGRX"]
+Samples = NDArray[np.uint8]
+
+_LAYOUTS = ("RGB", "RGBA", "BGRA", "BGRX")
+
+
+class Box(NamedTuple):
+    """A rectangle of pixels. The far edges are exclusive."""
+
+    x0: int
+    y0: int
+    x1: int
+    y1: int
+
+    @property
+    def width(self) -> int:
+        return self.x1 - self.x0
+
+    @property
+    def height(self) -> int:
+        return self.y1 - self.y0
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    """Height x width x channels bytes, which nobody may write to again. Screens are opaque: alpha is ignored."""
+
+    array: Samples
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        channels = _channels(self.layout)
+        if self.array.dtype != np.uint8 or self.array.shape[2:] != (channels,) or not self.array.size:
+            raise ValueError(
+                f"{self.layout} pixels need a uint8 array of height x width x {channels} that isn't empty, "
+                f"not {self.array.dtype} of shape {self.array.shape}"
+            )
+        # The encoders read rows as plain memory.
+        frozen = np.ascontiguousarray(self.array).view()
+        frozen.flags.writeable = False
+        object.__setattr__(self, "array", frozen)
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview, width: int, height: int, layout: Layout) -> Self:
+        """Wrap rows without padding, top first. The data is not copied."""
+        samples = np.frombuffer(data, np.uint8)
+        if min(width, height) < 1 or samples.size != width * height * _channels(layout):
+            raise ValueError(f"{samples.size} bytes are not a {width}x{height} {layout} picture")
+        return cls(samples.reshape(height, width, -1), layout)
+
+    @classmethod
+    def from_image(cls, image: "Image") -> Self:
+        """Copy a Pillow image of any mode."""
+        if image.mode != "RGB":
+            image = image.convert("RGBA")
+        return cls(np.asarray(image), "RGB" if image.mode == "RGB" else "RGBA")
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        """Read a PNG or a JPEG. Raise `ValueError` for anything else."""
+        from PIL import Image
+
+        try:
+            with Image.open(io.BytesIO(data), formats=("PNG", "JPEG")) as image:
+                return cls.from_image(image)
+        except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+            raise ValueError(f"not a readable PNG or JPEG: {error}") from error
+
+    @property
+    def width(self) -> int:
+        return int(self.array.shape[1])
+
+    @property
+    def height(self) -> int:
+        return int(self.array.shape[0])
+
+    def crop(self, box: Box) -> "Pixels":
+        x0, y0, x1, y1 = box
+        if not (0 <= x0 < x1 <= self.width and 0 <= y0 < y1 <= self.height):
+            raise ValueError(f"{tuple(box)} is not a part of a {self.width}x{self.height} picture")
+        return Pixels(self.array[y0:y1, x0:x1].copy(), self.layout)
+
+    def rgb(self) -> Samples:
+        """Height x width x 3. Don't write to it."""
+        if self.layout == "RGB":
+            return self.array
+        rgb = np.empty((self.height, self.width, 3), np.uint8)
+        copy_as_rgb(self.array, self.layout, rgb)
+        return rgb
+
+
+def copy_as_rgb(source: Samples, layout: Layout, target: Samples) -> None:
+    if layout == "RGB":
+        target[:] = source
+        return
+    # Channel by channel is several times as fast as one reversed slice.
+    for channel, letter in enumerate("RGB"):
+        target[..., channel] = source[..., layout.index(letter)]
+
+
+def _channels(layout: Layout) -> int:
+    if layout not in _LAYOUTS:
+        raise ValueError(f"the layout must be one of {', '.join(_LAYOUTS)}, not {layout!r}")
+    return len(layout)
