@@ -1,0 +1,53 @@
+"""The server's keyboard and pointer: fake events in, their real state out. Every method blocks."""
+
+import struct
+from typing import NamedTuple
+
+from Xlib import X
+from Xlib.display import Display
+
+from deskspec.computer.driver import Point
+from deskspec.x11.input.extensions import Extension
+
+_FAKE_INPUT = 2
+_QUERY_POINTER, _QUERY_VERSION = 40, 47
+_CORE_POINTER = 2
+_EVENT = struct.Struct("=BB2xII8xhh8x")
+
+
+class PointerState(NamedTuple):
+    point: Point
+    buttons: int
+    """Bit n is set while button n is down."""
+
+
+class Devices:
+    def __init__(self, display: Display) -> None:
+        self._xtest = Extension(display, "XTEST")
+        self._xinput = Extension(display, "XInputExtension")
+        self._xinput.ask(_QUERY_VERSION, struct.pack("=HH", 2, 0))
+        self._root = display.screen().root
+        self._unmapped = self._root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
+
+    def key(self, keycode: int, *, down: bool) -> None:
+        self._fake(X.KeyPress if down else X.KeyRelease, keycode)
+
+    def button(self, number: int, *, down: bool) -> None:
+        self._fake(X.ButtonPress if down else X.ButtonRelease, number)
+
+    def move(self, point: Point) -> None:
+        self._xtest.tell(_FAKE_INPUT, _EVENT.pack(X.MotionNotify, 0, X.CurrentTime, self._root.id, *point))
+
+    def pointer(self) -> PointerState:
+        """The state after the events that were delivered. Those that a grab holds back don't count yet."""
+        reply = self._xinput.ask(_QUERY_POINTER, struct.pack("=IH2x", self._root.id, _CORE_POINTER))
+        x, y = struct.unpack_from("=ii", reply, 16)
+        return PointerState(Point(x >> 16, y >> 16), int.from_bytes(reply[56:60], "little"))
+
+    def keyboard_is_grabbed(self) -> bool:
+        """A grab on an unmapped window always fails, so it disturbs nobody, and the reason tells."""
+        status = self._unmapped.grab_keyboard(False, X.GrabModeAsync, X.GrabModeAsync, X.CurrentTime)
+        return bool(status == X.AlreadyGrabbed)
+
+    def _fake(self, kind: int, detail: int) -> None:
+        self._xtest.tell(_FAKE_INPUT, _EVENT.pack(kind, detail, X.CurrentTime, X.NONE, 0, 0))

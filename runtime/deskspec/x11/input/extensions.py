@@ -1,0 +1,33 @@
+"""Raw requests to the X extensions that python-xlib doesn't cover."""
+
+from Xlib.display import Display
+from Xlib.protocol import rq
+
+from deskspec.generated.core import DeviceUnavailableError
+
+
+class _Request(rq.Request):
+    _request = rq.Struct(rq.Card8("major"), rq.Card8("minor"), rq.RequestLength(), rq.Binary("body"))
+
+
+class _Question(rq.ReplyRequest):
+    _request = _Request._request
+    _reply = rq.Struct(rq.Binary("packet"))
+
+
+class Extension:
+    """Bodies and replies are in this machine's byte order, as python-xlib's connection is."""
+
+    def __init__(self, display: Display, name: str) -> None:
+        found = display.query_extension(name)
+        if found is None:
+            raise DeviceUnavailableError(f"The X server lacks the {name} extension, which input needs.")
+        self._display = display
+        self.opcode: int = found.major_opcode
+
+    def tell(self, minor: int, body: bytes) -> None:
+        _Request(self._display.display, major=self.opcode, minor=minor, body=body)
+
+    def ask(self, minor: int, body: bytes) -> bytes:
+        """The whole reply, with its header."""
+        return bytes(_Question(self._display.display, major=self.opcode, minor=minor, body=body).packet)

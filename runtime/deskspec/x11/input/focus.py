@@ -1,0 +1,62 @@
+"""The app that keys go to. Every function blocks."""
+
+from typing import NamedTuple
+
+from Xlib import X, Xatom
+from Xlib.display import Display
+from Xlib.error import BadWindow
+from Xlib.xobject.drawable import Window
+
+
+class App(NamedTuple):
+    window: int
+    """Its top-level window."""
+    answers_pings: bool
+
+
+def focused_app(display: Display) -> App | None:
+    """None if keys would go nowhere, or only to the window manager."""
+    root = display.screen().root
+    focus = display.get_input_focus().focus
+    if focus == X.NONE:
+        return None
+    try:
+        windows = _under_pointer(root) if focus in (X.PointerRoot, root) else _lineage(focus, root)
+        for window in windows:
+            if protocols := _numbers(window, display.get_atom("WM_PROTOCOLS")):
+                return App(window.id, display.get_atom("_NET_WM_PING") in protocols)
+        # A window manager parks the focus on a window of its own when no app has it.
+        if not windows or windows[0].id in _numbers(root, display.get_atom("_NET_SUPPORTING_WM_CHECK")):
+            return None
+    except BadWindow:
+        return None
+    return App(windows[0].id, answers_pings=False)
+
+
+def exists(display: Display, app: App) -> bool:
+    try:
+        display.create_resource_object("window", app.window).get_property(Xatom.WM_NAME, X.AnyPropertyType, 0, 0)
+    except BadWindow:
+        return False
+    return True
+
+
+def _lineage(window: Window, root: Window) -> list[Window]:
+    windows = []
+    while window != root and window != X.NONE:
+        windows.append(window)
+        window = window.query_tree().parent
+    return windows
+
+
+def _under_pointer(window: Window) -> list[Window]:
+    """Innermost first."""
+    windows: list[Window] = []
+    while (window := window.query_pointer().child) != X.NONE:
+        windows.insert(0, window)
+    return windows
+
+
+def _numbers(window: Window, name: int) -> list[int]:
+    found = window.get_property(name, X.AnyPropertyType, 0, 64)
+    return list(found.value) if found else []

@@ -1,0 +1,105 @@
+"""Chords, held keys and layouts."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator, Hashable, Sequence
+from contextlib import asynccontextmanager
+
+from deskspec.computer.driver import Keyboard, KeyTiming
+from deskspec.generated.computer import Effect
+from deskspec.generated.core import DeliveryFailedError, UnsupportedError
+from deskspec.process import Session
+from deskspec.x11.connection import Connection
+from deskspec.x11.input.courier import UNCONFIRMED, Courier
+from deskspec.x11.input.focus import App, focused_app
+from deskspec.x11.input.keys import Keys
+from deskspec.x11.input.keysyms import keysym_of
+from deskspec.x11.input.waiting import Patience, to_the_end
+
+_LAYOUTS = ("us", "gb", "de", "fr", "es", "it", "br", "ru", "jp")
+_COMPLAINT_LIMIT = 1024  # Bytes of setxkbmap's output to quote; its errors are a line or two.
+_UNFOCUSED = "No window had the keyboard focus, so only the window manager or an open menu could see the keys."
+
+
+class XKeyboard(Keyboard):
+    def __init__(
+        self, connection: Connection, keys: Keys, courier: Courier, session: Session, patience: Patience
+    ) -> None:
+        self._connection = connection
+        self._keys = keys
+        self._courier = courier
+        self._session = session
+        self._patience = patience
+        self._held: set[int] = set()
+        self._has_setxkbmap = shutil.which("setxkbmap", path=session.env["PATH"]) is not None
+        if self._has_setxkbmap:
+            self.layouts = _LAYOUTS
+
+    async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
+        async with self.holding(keys) as app:
+            await asyncio.sleep(timing.tap_hold_ms / 1000)
+        return await self._confirm(app)
+
+    @asynccontextmanager
+    async def holding(self, keys: Sequence[str]) -> AsyncIterator[App | None]:
+        """Hold keys for the length of the block, and give the app that got them."""
+        keysyms = [keysym_of(key) for key in keys]
+        if not keysyms:
+            yield None
+            return
+        holder = object()
+        try:
+            yield await self._hold(holder, keysyms)
+        finally:
+            await self._release(holder)
+
+    async def down(self, keys: Sequence[str]) -> Effect | None:
+        keysyms = [keysym for keysym in map(keysym_of, keys) if keysym not in self._held]
+        try:
+            effect = await self._confirm(await self._hold(self, keysyms))
+        except BaseException:
+            await self._release(self, keysyms[::-1])
+            raise
+        self._held.update(keysyms)
+        return effect
+
+    async def up(self, keys: Sequence[str]) -> Effect | None:
+        keysyms = [keysym_of(key) for key in keys]
+        self._held.difference_update(keysyms)
+        await self._release(self, keysyms)
+        return None
+
+    async def set_layout(self, layout: str) -> None:
+        if layout not in self.layouts:
+            raise UnsupportedError(f"There is no layout {layout!r}.", hint=f"Use one of {', '.join(self.layouts)}.")
+        if not self._has_setxkbmap:
+            return
+        # Keys that an app has yet to read would change their meaning.
+        await self._confirm(await self._connection.call(focused_app))
+        address = self._connection.address
+        done = await self._session.run(
+            ["setxkbmap", "-layout", layout, "-variant", ""],
+            env={"DISPLAY": address.name} | ({"XAUTHORITY": str(address.authority)} if address.authority else {}),
+            timeout_s=self._patience.stall_s,
+            output_limit=_COMPLAINT_LIMIT,
+        )
+        if done.exit_code != 0:
+            complaint = "it timed out" if done.timed_out else done.stderr.decode(errors="replace").strip()
+            raise DeliveryFailedError(f"setxkbmap failed: {complaint}", applied="unknown" if done.timed_out else "no")
+
+    async def _hold(self, holder: Hashable, keysyms: Sequence[int]) -> App | None:
+        app = await self._connection.call(focused_app)
+        strokes = await self._courier.prepare(keysyms, app, as_text=False)
+        await self._connection.call(lambda _: self._keys.hold(holder, keysyms, strokes))
+        return app
+
+    async def _release(self, holder: Hashable, keysyms: Sequence[int] | None = None) -> None:
+        await to_the_end(self._connection.call(lambda _: self._keys.release(holder, keysyms)))
+
+    async def _confirm(self, app: App | None) -> Effect | None:
+        """Shortcuts must work with no app, or a stalled one (to close it, say). So that is a remark, not an error."""
+        if app is None:
+            return Effect(detail=_UNFOCUSED)
+        if self._courier.is_awaited(app) and not await self._courier.caught_up(app, self._patience.brief_s):
+            return Effect(detail=UNCONFIRMED)
+        return None

@@ -1,0 +1,150 @@
+"""Clicks, scrolls, drags and held buttons.
+
+A window manager grabs the buttons, and the server then freezes the pointer until it has seen each press. Meanwhile
+keys would overtake the click, and further clicks can be lost. So each press and release is seen through before the next.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from Xlib.display import Display
+
+from deskspec.computer.driver import Point, Pointer
+from deskspec.generated.computer import Button, Direction, Effect
+from deskspec.generated.core import DeliveryFailedError
+from deskspec.x11.connection import Connection
+from deskspec.x11.input.barrier import Barrier
+from deskspec.x11.input.devices import Devices
+from deskspec.x11.input.focus import focused_app
+from deskspec.x11.input.route import route
+from deskspec.x11.input.waiting import Patience, poll, to_the_end
+
+_BUTTONS: dict[Button, int] = {"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
+_WHEEL: dict[Direction, int] = {"up": 4, "down": 5, "left": 6, "right": 7}
+
+# Apps take in motion once a frame, and need a few frames to start a drag and to accept the drop.
+_FRAME_S = 1 / 60
+_FEWEST_STEPS = 8
+_HOVER_STEPS = 4
+
+
+class XPointer(Pointer):
+    def __init__(self, connection: Connection, devices: Devices, barrier: Barrier, patience: Patience) -> None:
+        self._connection = connection
+        self._devices = devices
+        self._barrier = barrier
+        self._patience = patience
+        self._held: set[int] = set()  # Changed only on the connection's thread.
+
+    async def position(self) -> Point:
+        return (await self._connection.call(lambda _: self._devices.pointer())).point
+
+    async def move(self, point: Point) -> Effect | None:
+        def move(display: Display) -> None:
+            self._devices.move(point)
+            display.sync()
+
+        await self._connection.call(move)
+        return None
+
+    async def down(self, button: Button) -> Effect | None:
+        try:
+            await self._set(_BUTTONS[button], down=True)
+        except BaseException:
+            await self._let_go(_BUTTONS[button])
+            raise
+        return None
+
+    async def up(self, button: Button) -> Effect | None:
+        await to_the_end(self._set(_BUTTONS[button], down=False))
+        return None
+
+    async def click(self, point: Point, button: Button, count: int) -> None:
+        await self._tap(point, _BUTTONS[button], count)
+
+    async def scroll(self, point: Point, direction: Direction, amount: int) -> None:
+        await self._tap(point, _WHEEL[direction], amount)
+
+    async def drag(self, path: Sequence[Point], button: Button, duration_ms: int) -> None:
+        number = _BUTTONS[button]
+        duration_s = max(duration_ms / 1000, _FEWEST_STEPS * _FRAME_S)
+        steps = route(path, round(duration_s / _FRAME_S))
+        await self._set(number, down=False)
+        try:
+            await self.move(path[0])
+            await self._set(number, down=True)
+            await self._let_app_catch_up()
+            start = time.monotonic()
+            for progress, point in steps:
+                await asyncio.sleep(start + progress * duration_s - time.monotonic())
+                await self.move(point)
+            for _ in range(_HOVER_STEPS):
+                await self._let_app_catch_up()
+                await asyncio.sleep(_FRAME_S)
+                await self.move(path[-1])
+            await self._set(number, down=False)
+        except BaseException:
+            await self._let_go(number)
+            raise
+
+    def close(self, display: Display) -> None:
+        """Release every held button. This blocks."""
+        for number in list(self._held):
+            self._send(number, down=False)
+        display.sync()
+
+    async def _tap(self, point: Point, number: int, count: int) -> None:
+        def tap(_: Display) -> tuple[bool, bool]:
+            """Whether the press, and then the release, got through at once. If so, the click is this one call."""
+            if number in self._held:
+                self._send(number, down=False)
+            self._devices.move(point)
+            self._send(number, down=True)
+            if not self._is(number, down=True):
+                return False, False
+            self._send(number, down=False)
+            return True, self._is(number, down=False)
+
+        try:
+            for _ in range(count):
+                pressed, released = await self._connection.call(tap)
+                if not pressed:
+                    await self._delivered(number, down=True)
+                    await self._set(number, down=False)
+                elif not released:
+                    await self._delivered(number, down=False)
+        except BaseException:
+            await self._let_go(number)
+            raise
+
+    async def _set(self, number: int, *, down: bool) -> None:
+        await self._connection.call(lambda _: self._send(number, down=down))
+        await self._delivered(number, down=down)
+
+    async def _delivered(self, number: int, *, down: bool) -> None:
+        if not await poll(lambda: self._connection.call(lambda _: self._is(number, down=down)), self._patience.stall_s):
+            raise DeliveryFailedError(
+                f"The pointer has been frozen for {self._patience.stall_s:g} s by a program that grabbed it.",
+                hint="The window manager may be stalled. The input is queued, and lands if it recovers.",
+                applied="unknown",
+            )
+
+    async def _let_go(self, number: int) -> None:
+        def release(display: Display) -> None:
+            self._send(number, down=False)
+            display.sync()
+
+        await to_the_end(self._connection.call(release))
+
+    async def _let_app_catch_up(self) -> None:
+        app = await self._connection.call(focused_app)
+        if app and app.answers_pings:
+            await self._barrier.passed(app, self._patience.brief_s)
+
+    def _send(self, number: int, *, down: bool) -> None:
+        (self._held.add if down else self._held.discard)(number)
+        self._devices.button(number, down=down)
+
+    def _is(self, number: int, *, down: bool) -> bool:
+        return bool(self._devices.pointer().buttons >> number & 1) == down

@@ -1,0 +1,125 @@
+"""Typing text into the focused app: exactly, or with an error that says how far it got."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from Xlib.display import Display
+
+from deskspec.computer.driver import KeyTiming
+from deskspec.contract import CodedError
+from deskspec.generated.computer import Effect
+from deskspec.generated.core import DeliveryFailedError, DeviceUnavailableError, TargetUnavailableError
+from deskspec.x11.connection import Connection
+from deskspec.x11.input.barrier import Barrier
+from deskspec.x11.input.courier import UNCONFIRMED, Courier
+from deskspec.x11.input.devices import Devices
+from deskspec.x11.input.focus import App, focused_app
+from deskspec.x11.input.keys import Keys
+from deskspec.x11.input.keysyms import keysym_of
+from deskspec.x11.input.planner import Stroke
+from deskspec.x11.input.waiting import Patience, poll, to_the_end
+
+_BATCH = 128  # Characters between barriers, and so the most that an app still takes in after a cancellation.
+
+
+class Typist:
+    def __init__(
+        self,
+        connection: Connection,
+        devices: Devices,
+        keys: Keys,
+        barrier: Barrier,
+        courier: Courier,
+        patience: Patience,
+    ) -> None:
+        self._connection = connection
+        self._devices = devices
+        self._keys = keys
+        self._barrier = barrier
+        self._courier = courier
+        self._patience = patience
+
+    async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
+        keysyms = [keysym_of(character) for character in text]
+        app = await self._focused_app()
+        answers = await self._greet(app, keysyms)
+        batch_size = 1 if timing.tap_hold_ms or timing.type_delay_ms else _BATCH
+        focus_changed = False
+        sent = 0
+        try:
+            while sent < len(keysyms):
+                if sent:
+                    await asyncio.sleep(timing.type_delay_ms / 1000)
+                    if (focused := await self._focused_app()) != app:
+                        app, focus_changed = focused, True
+                        answers = await self._greet(app, keysyms[sent:])
+                batch = keysyms[sent : sent + batch_size]
+                strokes = await self._courier.prepare(batch, app, as_text=True)
+                sent += len(strokes)
+                await self._tap(batch, strokes, timing.tap_hold_ms)
+                if answers and sent < len(keysyms):
+                    await self._courier.require_caught_up(app)
+                elif answers:
+                    # The last key may well have started something slow, which is no failure.
+                    answers = await self._courier.caught_up(app, self._patience.last_key_s)
+                await self._connection.call(partial(self._check_keymap, batch, strokes))
+        except CodedError as error:
+            if not sent:
+                raise
+            kind = DeviceUnavailableError if isinstance(error, DeviceUnavailableError) else DeliveryFailedError
+            raise kind(
+                f"Typing stopped after {sent} of {len(text)} characters. {error.message}",
+                hint="Take a screenshot to see what arrived before you type again.",
+                applied="unknown",
+            ) from error
+        if not answers:
+            return Effect(detail=UNCONFIRMED)
+        return Effect(focus_changed=True) if focus_changed else None
+
+    async def _focused_app(self) -> App:
+        """The focus and grabs come and go for a moment around a click or a new window, so that much is waited out."""
+        grabbed = False
+
+        def find(display: Display) -> App | None:
+            nonlocal grabbed
+            grabbed = self._devices.keyboard_is_grabbed()
+            return None if grabbed else focused_app(display)
+
+        if app := await poll(lambda: self._connection.call(find), self._patience.brief_s):
+            return app
+        if grabbed:
+            raise TargetUnavailableError(
+                "A menu or another program has grabbed the keyboard.",
+                hint="Close it with Escape or a click. Single keys can still be pressed, and go to it.",
+            )
+        raise TargetUnavailableError("No window has the keyboard focus.", hint="Click where the text should go.")
+
+    async def _greet(self, app: App, keysyms: Sequence[int]) -> bool:
+        """Whether the app answers barriers. A silent one gets only text that stays exact however late it reads it."""
+        if not self._barrier.is_known_to_answer(app):
+            if await self._courier.caught_up(app, self._patience.brief_s):
+                return True
+            if await self._courier.fits(keysyms):
+                return False
+        await self._courier.require_caught_up(app)
+        return True
+
+    async def _tap(self, keysyms: Sequence[int], strokes: Sequence[Stroke], hold_ms: int) -> None:
+        if not hold_ms:
+            await self._connection.call(lambda _: self._keys.tap(strokes))
+            return
+        try:
+            await self._connection.call(lambda _: self._keys.pause_repeat())
+            await self._connection.call(lambda _: self._keys.hold(self, keysyms, strokes))
+            await asyncio.sleep(hold_ms / 1000)
+        finally:
+            await to_the_end(self._connection.call(self._let_go))
+
+    def _let_go(self, _: Display) -> None:
+        self._keys.release(self)
+        self._keys.resume_repeat()
+
+    def _check_keymap(self, keysyms: Sequence[int], strokes: Sequence[Stroke], _: Display) -> None:
+        if not self._keys.still_means(strokes, keysyms):
+            raise DeliveryFailedError("The keyboard layout changed while keys were on their way, so some may be wrong.")

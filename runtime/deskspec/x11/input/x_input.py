@@ -1,0 +1,83 @@
+"""The parts of input, put together on one connection."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from deskspec.computer.driver import KeyTiming, Point
+from deskspec.generated.computer import Button, Direction, Effect
+from deskspec.generated.core import DeviceUnavailableError
+from deskspec.process import Session
+from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
+from deskspec.x11.input.barrier import Barrier
+from deskspec.x11.input.courier import Courier
+from deskspec.x11.input.devices import Devices
+from deskspec.x11.input.keyboard import XKeyboard
+from deskspec.x11.input.keys import Keys
+from deskspec.x11.input.pointer import XPointer
+from deskspec.x11.input.typist import Typist
+from deskspec.x11.input.waiting import Patience, to_the_end
+from deskspec.x11.input.xkb import Xkb
+
+_CLOSE_TIMEOUT_S = 1  # A stalled server must not hold up the exit.
+
+
+class XInput:
+    """The input half of a `Driver`. Like a driver, it takes one action at a time."""
+
+    def __init__(self, pointer: XPointer, keyboard: XKeyboard, typist: Typist) -> None:
+        self.pointer = pointer
+        self.keyboard = keyboard
+        self._typist = typist
+
+    async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
+        async with self.keyboard.holding(modifiers):
+            await self.pointer.click(point, button, count)
+        return None
+
+    async def drag(
+        self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
+    ) -> Effect | None:
+        async with self.keyboard.holding(modifiers):
+            await self.pointer.drag(path, button, duration_ms)
+        return None
+
+    async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> Effect | None:
+        async with self.keyboard.holding(modifiers):
+            await self.pointer.scroll(point, direction, amount)
+        return None
+
+    async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
+        return await self._typist.type_text(text, timing)
+
+    async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
+        return await self.keyboard.press(keys, timing)
+
+
+@asynccontextmanager
+async def open_input(
+    address: DisplayAddress, session: Session, patience: Patience | None = None
+) -> AsyncIterator[XInput]:
+    """Connect to a display. On the way out, held keys and buttons go up and the keymap is put back."""
+    patience = patience or Patience()
+    async with Connection.open(address) as connection, Connection.open(address) as recorder:
+        xkb = await connection.call(Xkb)
+        devices = await connection.call(Devices)
+        keys = await connection.call(lambda display: Keys(display, devices, xkb))
+        barrier = Barrier(connection, recorder, xkb.opcode)
+        await barrier.start()
+        courier = Courier(connection, keys, barrier, patience)
+        pointer = XPointer(connection, devices, barrier, patience)
+
+        def close(display: XlibDisplay) -> None:
+            pointer.close(display)
+            keys.close()
+
+        try:
+            yield XInput(
+                pointer,
+                XKeyboard(connection, keys, courier, session, patience),
+                Typist(connection, devices, keys, barrier, courier, patience),
+            )
+        finally:
+            with suppress(DeviceUnavailableError):
+                await to_the_end(connection.call(close, timeout_s=_CLOSE_TIMEOUT_S))
