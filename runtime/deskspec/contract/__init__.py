@@ -11,6 +11,7 @@ from deskspec.contract.model import (
     ModelWithImage,
     Nullable,
     OpenEnum,
+    wire_default,
     wire_name,
 )
 from deskspec.contract.operation import Extension, Operation
@@ -36,5 +37,6 @@ __all__ = [
     "Schemas",
     "Transport",
     "UsageError",
+    "wire_default",
     "wire_name",
 ]

@@ -1,0 +1,221 @@
+"""Checking a value against a schema, and saying what is wrong without repeating the value.
+
+Values stay out of messages because they may be secrets, signed URLs or megabytes long.
+"""
+
+import datetime
+import difflib
+import json
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Literal
+
+import jsonschema
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError
+
+from deskspec.contract.model import JsonObject
+from deskspec.contract.schemas import branches_of, types_of
+
+__all__ = ["Fault", "Validator", "field_name", "nearest"]
+
+FaultKind = Literal["unknown", "missing", "type", "value"]
+
+_MOST_TELLING_FIRST: Sequence[FaultKind] = ("unknown", "missing", "type", "value")
+_FAULTS_COMPARED = 20  # enough to find the most telling one, and few enough that a refusal is quick
+_LONGEST_QUOTED_NAME = 80
+_MOST_LISTED_CHOICES = 20
+
+_RULES = {
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "minLength": "must have at least {} character{s}",
+    "maxLength": "must have at most {} character{s}",
+    "minItems": "must have at least {} item{s}",
+    "maxItems": "must have at most {} item{s}",
+    "minProperties": "must have at least {} field{s}",
+    "maxProperties": "must have at most {} field{s}",
+    "uniqueItems": "must not repeat an item",
+    "pattern": "must match {}",
+    "format": "must be a {}",
+    "oneOf": "must fit exactly one of its forms",
+}
+_TYPE_NAMES = {"integer": "an integer", "array": "an array", "object": "an object", "null": "null"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One way in which a value misses its schema."""
+
+    kind: FaultKind
+    path: tuple[str | int, ...]
+    problem: str
+    hint: str | None = None
+    code: str | None = None
+    """The `x-error` that covers the place, if any."""
+
+    @property
+    def message(self) -> str:
+        return f"{field_name(self.path)} {self.problem}"
+
+
+class Validator:
+    """Checks values against one schema of the spec's dialect."""
+
+    def __init__(self, schema: JsonObject) -> None:
+        self._validator = _Dialect(schema, format_checker=_FORMATS)
+        self._schema = schema
+
+    def faults(self, value: object) -> Iterator[Fault]:
+        for error in self._validator.iter_errors(value):
+            yield from self._explain(error)
+
+    def fault(self, value: object) -> Fault | None:
+        """The most telling fault, or None if the value fits."""
+        faults = islice(self.faults(value), _FAULTS_COMPARED)
+        return min(faults, key=lambda fault: _MOST_TELLING_FIRST.index(fault.kind), default=None)
+
+    def _explain(self, error: Any) -> Iterator[Fault]:
+        path = tuple(error.absolute_path)
+        keyword, rule, schema = error.validator, error.validator_value, error.schema
+        code = self._own_code(error)
+        if error.context:
+            yield from self._explain_union(error)
+        elif keyword == "required":
+            yield from (Fault("missing", (*path, name), "is missing", None, code) for name in error.cause.args)
+        elif keyword == "additionalProperties":
+            known = list(schema.get("properties", ()))
+            for name in (name for name in error.instance if name not in known):
+                yield Fault("unknown", (*path, name), "is not a known field", _choices_hint(name, known), code)
+        elif keyword == "type":
+            yield Fault("type", path, f"must be {_type_names(types_of(schema))}", None, code)
+        elif keyword in ("enum", "const"):
+            yield Fault("value", path, *_describe_choices(error.instance, rule if keyword == "enum" else [rule]), code)
+        elif "propertyNames" in error.relative_schema_path:
+            yield Fault("value", (*path, error.instance), f"is a bad name: it {_rule(keyword, rule)}", None, code)
+        else:
+            hint = schema.get("description") if keyword == "pattern" else None
+            yield Fault("value", path, _rule(keyword, rule), hint, code)
+
+    def _explain_union(self, error: Any) -> Iterator[Fault]:
+        """Report on the branch that the value was meant for, since faults against the others only confuse."""
+        by_branch = defaultdict(list)
+        for inner in error.context:
+            by_branch[inner.relative_schema_path[0]].append(inner)
+        same_type = [errors for errors in by_branch.values() if not any(map(_is_wrong_type, errors))]
+        same_tag = [errors for errors in same_type if not any(map(_is_wrong_tag, errors))]
+        if same_tag:
+            for inner in min(same_tag, key=len):
+                yield from self._explain(inner)
+        elif same_type:
+            tags = [next(filter(_is_wrong_tag, errors)) for errors in same_type]
+            choices = _describe_choices(tags[0].instance, [tag.validator_value for tag in tags])
+            yield Fault("value", tuple(tags[0].absolute_path), *choices, self._own_code(error))
+        else:
+            types = [name for branch in branches_of(error.schema) for name in types_of(branch)]
+            problem = f"must be {_type_names(types)}" if types else "has the wrong type"
+            yield Fault("type", tuple(error.absolute_path), problem, None, self._own_code(error))
+
+    def _own_code(self, error: Any) -> str | None:
+        """The innermost `x-error` above the fault. It covers a value's content, not the value's own type."""
+        steps = list(error.absolute_schema_path)[:-1]
+        code, node = None, self._schema
+        for depth, step in enumerate(steps, start=1):
+            if isinstance(node, dict) and step not in node:
+                break  # a reference leads into a cycle
+            node = node[step]
+            own_type = depth == len(steps) and error.validator == "type"
+            if isinstance(node, dict) and isinstance(node.get("x-error"), str) and not own_type:
+                code = node["x-error"]
+        return code
+
+
+def field_name(path: Iterable[str | int]) -> str:
+    """A path as a caller would write it: `parts[1].file.bytes`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_LONGEST_QUOTED_NAME]}" for step in path)
+    return "".join(steps).removeprefix(".") or "the value"
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is most likely a slip for."""
+    by_folded = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name[:_LONGEST_QUOTED_NAME].lower(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def _choices_hint(name: str, known: Sequence[str]) -> str:
+    if match := nearest(name, known):
+        return f"did you mean {match}?"
+    return f"the fields are {', '.join(known)}" if known else "it takes no fields"
+
+
+def _describe_choices(given: object, choices: Sequence[object]) -> tuple[str, str | None]:
+    listed = ", ".join(json.dumps(choice, ensure_ascii=False) for choice in choices[:_MOST_LISTED_CHOICES])
+    more = ", ..." if len(choices) > _MOST_LISTED_CHOICES else ""
+    match = nearest(given, (choice for choice in choices if isinstance(choice, str))) if isinstance(given, str) else None
+    return f"must be {'one of ' if len(choices) != 1 else ''}{listed}{more}", match and f"did you mean {match}?"
+
+
+def _rule(keyword: str, rule: object) -> str:
+    return _RULES.get(keyword, "is not allowed").format(rule, s="" if rule == 1 else "s")
+
+
+def _type_names(types: Iterable[str]) -> str:
+    return " or ".join(_TYPE_NAMES.get(name, f"a {name}") for name in dict.fromkeys(types))
+
+
+def _is_wrong_type(error: ValidationError) -> bool:
+    return str(error.validator) == "type" and not error.relative_path
+
+
+def _is_wrong_tag(error: ValidationError) -> bool:
+    return str(error.validator) == "const" and len(error.relative_path) <= 1
+
+
+def _is_number(_checker: object, value: object) -> bool:
+    # NaN and the infinities aren't JSON, and a larger integer can't become a float.
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
+
+
+def _is_integer(checker: object, value: Any) -> bool:
+    return _is_number(checker, value) and value == int(value)
+
+
+def _pattern(_validator: object, pattern: str, value: object, _schema: object) -> Iterator[ValidationError]:
+    # Python's `$` also matches before a final newline; other languages' doesn't.
+    strict = re.sub(r"\\.|\[(?:\\.|[^\]\\])*\]|\$", lambda part: r"\Z" if part[0] == "$" else part[0], pattern)
+    if isinstance(value, str) and not re.search(strict, value):
+        yield ValidationError("pattern")
+
+
+def _required(_validator: object, names: Sequence[str], value: object, _schema: object) -> Iterator[ValidationError]:
+    if isinstance(value, dict) and (missing := [name for name in names if name not in value]):
+        yield from (ValidationError("required", cause=KeyError(name)) for name in missing)
+
+
+_Dialect: type[Draft202012Validator] = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
+    Draft202012Validator,
+    validators={"pattern": _pattern, "required": _required},
+    type_checker=Draft202012Validator.TYPE_CHECKER.redefine_many({"number": _is_number, "integer": _is_integer}),
+)
+
+_FORMATS = FormatChecker(["date", "uuid"])
+_TIME = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})"
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_date_time(value: object) -> bool:
+    if not isinstance(value, str):
+        return True
+    text = value.upper()
+    return bool(re.fullmatch(rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}T{_TIME}", text) and datetime.datetime.fromisoformat(text))
+
+
+@_FORMATS.checks("time", raises=ValueError)
+def _is_time(value: object) -> bool:
+    return not isinstance(value, str) or _is_date_time(f"2000-01-01T{value}")
