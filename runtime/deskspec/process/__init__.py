@@ -1,0 +1,18 @@
+"""Child processes. Each starts under a guardian, which leaves none behind however its owner ends."""
+
+from deskspec.process.errors import GuardianError, SpawnError
+from deskspec.process.guardian import Child, Guardian
+from deskspec.process.session import Completed, Session, open_session
+from deskspec.process.user import User, session_user
+
+__all__ = [
+    "Child",
+    "Completed",
+    "Guardian",
+    "GuardianError",
+    "Session",
+    "SpawnError",
+    "User",
+    "open_session",
+    "session_user",
+]

@@ -1,0 +1,126 @@
+"""Finding our descendants, and signalling them without ever hitting a stranger."""
+
+# ruff: noqa: PTH115, PTH123, PTH208  (pathlib would bring `re` and more into the guardian)
+
+import os
+import signal
+from collections.abc import Callable, Collection
+
+from . import kernel
+
+RESCANS = 4  # Catches a process that forks and exits under the scan, and still ends on a machine that never rests.
+
+
+class Process:
+    """One process at one moment. Its pid and its start time together are never reused."""
+
+    def __init__(self, pid: int, parent: int, session: int, started: int = 0, running: bool = True) -> None:
+        self.pid, self.parent, self.session, self.running = pid, parent, session, running
+        self.identity = (pid, started)
+
+
+def with_descendants(processes: Collection[Process], is_root: Callable[[Process], bool]) -> list[Process]:
+    """The processes that `is_root` picks, and all below them, parents first."""
+    children: dict[int, list[Process]] = {}
+    found = []
+    for process in processes:
+        if is_root(process):
+            found.append(process)
+        else:
+            children.setdefault(process.parent, []).append(process)
+    for process in found:
+        found += children.pop(process.pid, ())
+    return found
+
+
+class ProcCensus:
+    """Linux: we adopt orphans, so every descendant hangs below us in /proc, whatever its session."""
+
+    def descendants(self, sessions: Collection[int]) -> list[Process]:
+        table: dict[int, Process | None] = {}
+        for _ in range(RESCANS):
+            if not (new := [pid for pid in _pids() if pid not in table]):
+                break
+            table.update((pid, _read(pid)) for pid in new)
+        for pid, process in table.items():
+            if process and not table.get(process.parent):  # Its parent died under the scan.
+                table[pid] = _read(pid)
+        us = os.getpid()
+        return with_descendants([p for p in table.values() if p], lambda process: process.parent == us)
+
+    def inhabited(self, sessions: Collection[int]) -> set[int]:
+        """Which of these sessions, whose leaders we have reaped, still have members."""
+        pids = _pids()
+        found = set()
+        for pid in pids:
+            try:
+                found.add(os.getsid(pid))
+            except OSError:
+                continue
+        return found.intersection(sessions).difference(pids)  # A live leader means that the number was reused.
+
+    def send(self, process: Process, number: int) -> None:
+        pidfd = kernel.open_pidfd(process.pid)
+        try:
+            now = _read(process.pid)  # After the pidfd is open, so a match proves whose it is.
+            if now is None or now.identity != process.identity:
+                raise ProcessLookupError
+            if pidfd is None:
+                os.kill(process.pid, number)
+            else:
+                signal.pidfd_send_signal(pidfd, number)
+        finally:
+            if pidfd is not None:
+                os.close(pidfd)
+
+
+class GroupCensus:
+    """Elsewhere: each child's process group counts as one process, and what leaves the group is lost."""
+
+    def descendants(self, sessions: Collection[int]) -> list[Process]:
+        return [Process(group, os.getpid(), group) for group in self.inhabited(sessions)]
+
+    def inhabited(self, sessions: Collection[int]) -> set[int]:
+        found = set()
+        for group in sessions:
+            try:
+                os.killpg(group, 0)
+            except OSError:
+                continue
+            found.add(group)
+        return found
+
+    def send(self, process: Process, number: int) -> None:
+        os.killpg(process.pid, number)
+
+
+Census = ProcCensus | GroupCensus
+
+
+def best_census() -> Census:
+    return ProcCensus() if kernel.adopt_orphans() and _proc_is_ours() else GroupCensus()
+
+
+def _proc_is_ours() -> bool:
+    """False without /proc, and where it shows another pid namespace."""
+    try:
+        return os.readlink("/proc/self") == str(os.getpid())
+    except OSError:
+        return False
+
+
+def _pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def _read(pid: int) -> Process | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            fields = file.read(4096).rpartition(b")")[2].split()  # The name before ")" may hold anything.
+    except OSError:
+        return None
+    if not fields:
+        return None
+    state, parent, session, threads, started = fields[0], *(int(fields[index]) for index in (1, 3, 17, 19))
+    # A process whose main thread has ended shows as a zombie while its other threads run.
+    return Process(pid, parent, session, started, running=state not in b"ZX" or threads > 1)

@@ -1,0 +1,236 @@
+"""The guardian's loop: start children, reap everything, and end it all when the owner goes."""
+
+import contextlib
+import marshal
+import os
+import resource
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Callable
+
+from . import kernel
+from .census import Census, Process, best_census, with_descendants
+from .channel import READ_BYTES, Channel, close_all
+from .launch import Launch
+from .sweep import Choice, Identities, Sweep
+
+SWEEP_INTERVAL_S = 0.02  # Only our own children announce their end; the others have to be looked for.
+OWNER_INTERVAL_S = 0.5  # How often to look for the owner where there are no pidfds.
+LAST_SWEEPS = 3  # Further rounds at the end, while the kernel says that we still have children.
+OPEN_FILES = 8192  # Half of them may be pipes whose output we discard.
+IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+
+
+class Daemon:
+    """Serves one owner. A child is named by the id of the request that started it, never by its pid."""
+
+    def __init__(self, channel: Channel, census: Census, owner: int, grace_s: float) -> None:
+        self._channel, self._census, self._owner, self._grace_s = channel, census, owner, grace_s
+        self._selector = selectors.DefaultSelector()
+        self._sessions: dict[int, int] = {}  # Child to session id, for as long as the session has members.
+        self._running: dict[int, int] = {}  # Pid to child, until it is reaped.
+        self._starting: dict[int, int] = {}  # Child to the pipe that reports on its exec.
+        self._sweeps: dict[int, Sweep] = {}  # By request.
+        self._next_sweep = 0.0
+        self._discarded: list[int] = []
+        self._folders: list[bytes] = []
+        self._owner_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._max_discarded = _raise_open_files() // 2
+        self._serving = True
+        self._dismissed = False
+
+    def run(self) -> None:
+        try:
+            self._serve()
+        finally:
+            self._end_everything()
+            if not self._dismissed or os.getppid() != self._owner:
+                self._remove_folders()
+
+    def _serve(self) -> None:
+        signals, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._watch(signals, lambda: self._on_child_signal(signals))
+        self._watch(self._channel.fileno(), self._on_requests)
+        # The socket alone won't do: a fork of the owner would keep it open.
+        if (owner_fd := kernel.open_pidfd(self._owner)) is not None:
+            self._watch(owner_fd, lambda: None)
+        self._reply(0)
+        while self._serving and os.getppid() == self._owner:
+            self._turn(SWEEP_INTERVAL_S if self._sweeps else OWNER_INTERVAL_S if owner_fd is None else None)
+        if self._serving:
+            self._on_requests()  # Its last words may name a folder to remove.
+        self._selector.unregister(self._channel.fileno())
+        if owner_fd is not None:
+            self._forget(owner_fd)
+
+    def _turn(self, timeout_s: float | None) -> None:
+        flushed = self._channel.flush()
+        for key, _ in self._selector.select(timeout_s if flushed else SWEEP_INTERVAL_S):
+            if self._selector.get_map().get(key.fd) is key:  # An earlier callback may have closed it.
+                key.data()
+        if self._sweeps and time.monotonic() >= self._next_sweep:
+            self._advance_sweeps()
+
+    def _watch(self, fd: int, on_readable: Callable[[], None]) -> None:
+        self._selector.register(fd, selectors.EVENT_READ, on_readable)
+
+    def _forget(self, fd: int) -> None:
+        self._selector.unregister(fd)
+        os.close(fd)
+
+    def _reply(self, request: int, result: object = None) -> None:
+        self._channel.queue(("reply", request, result))
+
+    def _on_requests(self) -> None:
+        try:
+            for message, fds in self._channel.receive():
+                match message:
+                    case ("spawn", request, argv, env, cwd, ids, places):
+                        self._spawn(request, Launch(argv, env, cwd, ids, dict(zip(places, fds, strict=True))))
+                        close_all(fds)
+                    case ("signal", request, child, number):
+                        self._signal(child, number)
+                        self._reply(request)
+                    case ("stop", request, child, grace_s):
+                        self._start_sweep(request, self._family_of(child), grace_s)
+                    case ("end_all", request, keep, grace_s):
+                        self._start_sweep(request, self._all_but(keep, request), grace_s)
+                    case ("discard",):
+                        self._discard(*fds)
+                    case ("remove_on_abandon", folder):
+                        self._folders.append(folder)
+                    case ("close",):
+                        self._serving, self._dismissed = False, True
+        except EOFError:
+            self._serving = False
+
+    def _spawn(self, child: int, launch: Launch) -> None:
+        try:
+            pid, report = launch.start(self._owner_open_files)
+        except OSError as error:
+            self._reply(child, ("setup", error.errno))
+            return
+        self._sessions = {other: session for other, session in self._sessions.items() if session != pid}
+        self._sessions[child], self._running[pid], self._starting[child] = pid, child, report
+        self._watch(report, lambda: self._on_started(child, pid))
+
+    def _on_started(self, child: int, pid: int) -> None:
+        report = self._starting.pop(child)
+        failure = os.read(report, READ_BYTES)
+        self._forget(report)
+        self._reply(child, marshal.loads(failure) if failure else pid)
+
+    def _signal(self, child: int, number: int) -> None:
+        pid = self._sessions.get(child)
+        if pid in self._running:  # Its number is its own until we reap it.
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
+
+    def _on_child_signal(self, signals: int) -> None:
+        os.read(signals, READ_BYTES)
+        self._reap()
+        self._next_sweep = 0.0
+
+    def _reap(self) -> bool:
+        """Reap what has ended, and say whether we have children left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                pid, status = ended
+                if (child := self._running.pop(pid, None)) is not None:
+                    if child in self._starting:
+                        self._on_started(child, pid)
+                    self._channel.queue(("exit", child, os.waitstatus_to_exitcode(status)))
+        except ChildProcessError:
+            return False
+        finally:
+            self._channel.flush()
+            self._drop_empty_sessions()
+        return True
+
+    def _drop_empty_sessions(self) -> None:
+        """The number of an empty session is free for reuse, so we must not remember it."""
+        if leaderless := set(self._sessions.values()).difference(self._running):
+            empty = leaderless - self._census.inhabited(leaderless)
+            self._sessions = {child: session for child, session in self._sessions.items() if session not in empty}
+
+    def _family_of(self, child: int) -> Choice:
+        def choose(descendants: list[Process], known: Identities) -> list[Process]:
+            session = self._sessions.get(child)
+            return with_descendants(descendants, lambda p: session in (p.session, p.pid) or p.identity in known)
+
+        return choose
+
+    def _all_but(self, keep: list[int], request: int) -> Choice:
+        def choose(descendants: list[Process], known: Identities) -> list[Process]:
+            newer = {session for child, session in self._sessions.items() if child > request}
+            spared = {p.pid for p in with_descendants(descendants, lambda p: bool(newer & {p.session, p.pid}))}
+            spared.update(pid for pid, child in self._running.items() if child in keep)
+            return [process for process in descendants if process.pid not in spared]
+
+        return choose
+
+    def _start_sweep(self, request: int, choose: Choice, grace_s: float) -> None:
+        self._sweeps[request] = Sweep(self._census, choose, grace_s)
+        self._next_sweep = 0.0
+
+    def _advance_sweeps(self) -> None:
+        self._drop_empty_sessions()
+        descendants = self._census.descendants(self._sessions.values())
+        over = [request for request, sweep in self._sweeps.items() if sweep.advance(descendants)]
+        self._reap()  # So that the owner hears of each exit before it hears that the sweep is over.
+        for request in over:
+            del self._sweeps[request]
+            self._reply(request)
+        self._next_sweep = time.monotonic() + SWEEP_INTERVAL_S
+
+    def _discard(self, pipe: int) -> None:
+        def close(pipe: int) -> None:
+            self._discarded.remove(pipe)
+            self._forget(pipe)
+
+        def drain() -> None:
+            with contextlib.suppress(BlockingIOError):
+                if not os.read(pipe, READ_BYTES):
+                    close(pipe)
+
+        if len(self._discarded) >= self._max_discarded:
+            close(self._discarded[0])
+        self._discarded.append(pipe)
+        self._watch(pipe, drain)
+
+    def _end_everything(self) -> None:
+        self._serving = False
+        # The kernel's word on whether we have children is exact. A scan can miss one that keeps forking and exiting.
+        for grace_s in (self._grace_s, *[0.0] * LAST_SWEEPS):
+            self._start_sweep(-1, lambda descendants, _: descendants, grace_s)
+            self._advance_sweeps()
+            while self._sweeps:
+                self._turn(SWEEP_INTERVAL_S)
+            if not self._reap():
+                break
+        self._channel.flush()
+
+    def _remove_folders(self) -> None:
+        import shutil
+
+        for folder in self._folders:
+            shutil.rmtree(os.fsdecode(folder), ignore_errors=True)
+
+
+def _raise_open_files() -> int:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    return wanted
+
+
+def main(fd: str, owner: str, grace_s: str) -> None:
+    for number in IGNORED:
+        signal.signal(number, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The mask of the owner's thread is inherited.
+    Daemon(Channel(socket.socket(fileno=int(fd))), best_census(), int(owner), float(grace_s)).run()
