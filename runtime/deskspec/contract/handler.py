@@ -18,7 +18,7 @@ class Context:
     correlation_id: str = ""
 
 
-class Handler(ABC):  # noqa: B024 - the generated stubs add the abstract methods
+class Handler(ABC):
     """Subclass a generated stub, fill in its operations, and hand an instance to the server."""
 
     extension: ClassVar[Extension]

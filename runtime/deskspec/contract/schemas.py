@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +75,9 @@ def with_bounds(schema: JsonObject, params: JsonObject) -> JsonObject:
     """Fill in each `x-bounds` from the card's params. A param that is absent sets no bound."""
     bounded = map_children(schema, lambda inner: with_bounds(inner, params))
     for keyword, path in schema.get("x-bounds", {}).items():
-        bound: Any = reduce(lambda parent, key: (parent or {}).get(key), path.split("."), params)
+        bound: Any = params
+        for key in path.split("."):
+            bound = (bound or {}).get(key)
         if bound is not None:
             bounded[keyword] = bound
     return bounded

@@ -157,7 +157,9 @@ def _choices_hint(name: str, known: Sequence[str]) -> str:
 def _describe_choices(given: object, choices: Sequence[object]) -> tuple[str, str | None]:
     listed = ", ".join(json.dumps(choice, ensure_ascii=False) for choice in choices[:_MOST_LISTED_CHOICES])
     more = ", ..." if len(choices) > _MOST_LISTED_CHOICES else ""
-    match = nearest(given, (choice for choice in choices if isinstance(choice, str))) if isinstance(given, str) else None
+    match = (
+        nearest(given, (choice for choice in choices if isinstance(choice, str))) if isinstance(given, str) else None
+    )
     return f"must be {'one of ' if len(choices) != 1 else ''}{listed}{more}", match and f"did you mean {match}?"
 
 
@@ -213,7 +215,9 @@ def _is_date_time(value: object) -> bool:
     if not isinstance(value, str):
         return True
     text = value.upper()
-    return bool(re.fullmatch(rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}T{_TIME}", text) and datetime.datetime.fromisoformat(text))
+    return bool(
+        re.fullmatch(rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}T{_TIME}", text) and datetime.datetime.fromisoformat(text)
+    )
 
 
 @_FORMATS.checks("time", raises=ValueError)

@@ -1,0 +1,1 @@
+"""One small emitter for each output. Each maps the typed model to file names and their text."""

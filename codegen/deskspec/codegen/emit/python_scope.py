@@ -1,0 +1,165 @@
+"""The names that one generated module can see, and the annotations written with them."""
+
+from collections import defaultdict
+
+from deskspec.codegen.emit.python_syntax import bracketed, literal
+from deskspec.codegen.model import ANY, NULL, Array, Choice, Field, Map, Module, Named, Primitive, Type, Union
+
+_STANDARD = {
+    "abc": "abstractmethod",
+    "collections.abc": "Collection Mapping Sequence",
+    "typing": "Any Final Literal Annotated TypeAlias TypedDict",
+}
+_THIRD_PARTY = {"typing_extensions": "TypeAliasType"}
+_OURS = {
+    "deskspec.contract": "ABSENT Absent AsyncTransport CodedError Context Extension Handler Model ModelWithImage "
+    "Nullable OpenEnum Operation Schemas Transport wire_default wire_name"
+}
+_SOURCES = {
+    name: source
+    for group in (_STANDARD, _THIRD_PARTY, _OURS)
+    for source, listed in group.items()
+    for name in listed.split()
+}
+_PRIMITIVES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+_ROOM_FOR_THE_REST = 50  # of a line that holds an annotation: the name, the wrappers and the default
+
+
+class Scope:
+    """Records what the module's body uses, so that its imports are exact and no name of the spec's hides one."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._used: dict[str, set[str]] = defaultdict(set)
+        self._foreign: set[tuple[bool, str]] = set()
+        self._taken = {
+            *module.defined_names,
+            *(field.name for record in module.records for field in record.fields),
+            *(name for operation in module.operations for name in (operation.python_name, operation.row_name)),
+        }
+
+    def use(self, name: str) -> str:
+        """How to write a builtin or an imported name here."""
+        if name in _SOURCES or name in self._taken:
+            self._used[_SOURCES.get(name, "builtins")].add(name)
+        return f"_{name}" if name in self._taken else name
+
+    def name(self, named: Named) -> str:
+        if named.module == self._module.name and not named.built_in:
+            return named.name
+        self._foreign.add((named.built_in, named.module))
+        return f"{_module_alias(named.built_in, named.module)}.{named.name}"
+
+    def annotation(self, type_: Type, depth: int = 0, *, for_model: bool = False, for_caller: bool = False) -> str:
+        """In a model an enum is open, and a caller may pass any sequence or mapping."""
+
+        def inner(member: Type) -> str:
+            return self.annotation(member, depth, for_model=for_model, for_caller=for_caller)
+
+        def enum(text: str, is_open: bool) -> str:
+            return f"{self.use('OpenEnum')}[{text}]" if is_open and for_model else text
+
+        match type_:
+            case Primitive("null"):
+                return "None"
+            case Primitive("any"):
+                return self.use("Any")
+            case Primitive(name):
+                return self.use(_PRIMITIVES[name])
+            case Choice(values, _) if any(isinstance(value, float) for value in values):
+                return self.use("Any" if any(isinstance(value, str) for value in values) else "float")
+            case Choice(values, is_open):
+                members = bracketed("[", list(map(literal, values)), "]", depth, _ROOM_FOR_THE_REST)
+                return enum(self.use("Literal") + members, is_open)
+            case Named():
+                return enum(self.name(type_), type_.is_enum)
+            case Array(item):
+                return f"{self.use('Sequence' if for_caller else 'list')}[{inner(item)}]"
+            case Map(value):
+                return f"{self.use('Mapping' if for_caller else 'dict')}[{self.use('str')}, {inner(value)}]"
+            case Union(members):
+                return " | ".join(map(inner, sorted(members, key=lambda member: member == NULL)))
+
+    def field(self, field: Field) -> str:
+        """A field's line in a model."""
+        annotation = self.annotation(_without_null(field.type), 1, for_model=True)
+        if field.nullable:
+            annotation = f"{self.use('Nullable')}[{annotation}]"
+        elif not field.required and field.default is None:
+            annotation += " | None"
+        if field.name != field.wire_name:
+            annotation = f"{self.use('Annotated')}[{annotation}, {self.use('wire_name')}({literal(field.wire_name)})]"
+        line = f"{field.name}: {annotation}"
+        if field.default is None:
+            return line if field.required else f"{line} = None"
+        default = literal(field.default, 1, len(line.rpartition("\n")[2]) + len(" = wire_default()"))
+        return f"{line} = {self.use('wire_default')}({default})" if _is_compound(field) else f"{line} = {default}"
+
+    def argument(self, field: Field) -> str:
+        """A field's parameter in a client's method."""
+        parameter = f"{field.name}: {self.annotation(field.type, 2, for_caller=True)}"
+        if field.default is not None and not _is_compound(field):
+            return f"{parameter} = {literal(field.default, 2)}"
+        if field.required:
+            return parameter
+        if field.nullable:
+            return f"{parameter} | {self.use('Absent')} = {self.use('ABSENT')}"
+        return f"{parameter} | None = None"
+
+    def import_groups(self) -> list[list[str]]:
+        """The imports of everything used so far, but for the spec's other modules."""
+        built_in = [
+            _import_module("deskspec.generated", True, name)
+            for is_built_in, name in sorted(self._foreign)
+            if is_built_in
+        ]
+        groups = [
+            self._imports(["builtins", *_STANDARD]),
+            self._imports([*_THIRD_PARTY]),
+            self._imports([*_OURS]) + built_in,
+        ]
+        return [group for group in groups if group]
+
+    def sibling_imports(self) -> list[str]:
+        return [_import_module(".", False, name) for built_in, name in sorted(self._foreign) if not built_in]
+
+    def _imports(self, sources: list[str]) -> list[str]:
+        lines = []
+        for source in sorted(sources):
+            used = sorted(self._used[source], key=lambda name: (not name.isupper(), name[0].islower(), name.lower()))
+            start = f"from {source} import "
+            if plain := [name for name in used if name not in self._taken]:
+                listed = bracketed("(", plain, ")", 0, len(start) - len("(),"))
+                lines.append(start + (listed if "\n" in listed else ", ".join(plain)))
+            lines += [f"{start}{name} as _{name}" for name in used if name in self._taken]
+        return lines
+
+
+def mentions_names(type_: Type) -> bool:
+    """Whether a type refers to a definition, which may not exist yet when the module's line runs."""
+    match type_:
+        case Array(inner) | Map(inner):
+            return mentions_names(inner)
+        case Union(members):
+            return any(map(mentions_names, members))
+        case _:
+            return isinstance(type_, Named)
+
+
+def _module_alias(built_in: bool, name: str) -> str:
+    return f"_deskspec_{name}" if built_in else f"_{name}"
+
+
+def _import_module(package: str, built_in: bool, name: str) -> str:
+    return f"from {package} import {name} as {_module_alias(built_in, name)}"
+
+
+def _is_compound(field: Field) -> bool:
+    return isinstance(field.default, list | dict)
+
+
+def _without_null(type_: Type) -> Type:
+    if not isinstance(type_, Union):
+        return type_
+    members = tuple(member for member in type_.members if member != NULL)
+    return Union(members) if members else ANY

@@ -1,0 +1,122 @@
+"""Reading one YAML 1.2 or JSON file into plain values, remembering the line of each."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import Node
+
+from deskspec.codegen.problems import Problem, SpecError
+
+Location = tuple[str | int, ...]
+
+MAX_DEPTH = 64  # real schemas nest a quarter as deep, and the checks recurse
+MAX_VALUES = 200_000  # counted with aliases expanded; 200 operations take about a tenth
+
+_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = {f"{_TAG}{name}" for name in ("str", "timestamp", "value", "merge")}
+_LITERAL_TAGS = {f"{_TAG}{name}" for name in ("null", "bool", "int", "float")}
+
+
+@dataclass(eq=False)
+class Document:
+    path: Path
+    data: Any
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    def problem(self, location: Location, rule: str, message: str) -> Problem:
+        """A problem at the location, or at the nearest place above it that the file has."""
+        while location and location not in self.lines:
+            location = location[:-1]
+        return Problem(self.path, self.lines.get(location, 1), rule, message)
+
+
+def load_document(path: Path) -> Document:
+    """Read a file, or raise `SpecError`."""
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        content = path.read_bytes()
+        # JSON may be indented with tabs and YAML may not. A tab can't be anywhere else in JSON.
+        root = yaml.compose(content.replace(b"\t", b" ") if path.suffix == ".json" else content)
+    except OSError as error:
+        raise SpecError([Problem(path, 1, "unreadable", error.strerror or str(error))]) from None
+    except RecursionError:
+        raise SpecError([Problem(path, 1, "too-deep", f"values nest more than {MAX_DEPTH} deep")]) from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        reason = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise SpecError([Problem(path, mark.line + 1 if mark else 1, "syntax", reason)]) from None
+    builder = _Builder(path, yaml)
+    data = None if root is None else builder.build(root, ())
+    if builder.problems:
+        raise SpecError(builder.problems)
+    return Document(path, data, builder.lines)
+
+
+class _Builder:
+    def __init__(self, path: Path, yaml: YAML) -> None:
+        self._path = path
+        self._yaml = yaml
+        self._values = 0
+        self.lines: dict[Location, int] = {}
+        self.problems: list[Problem] = []
+
+    def build(self, node: Node, location: Location, depth: int = 0) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise SpecError([self._problem(node, "too-large", f"it expands to more than {MAX_VALUES:,} values")])
+        if depth > MAX_DEPTH:
+            raise SpecError([self._problem(node, "too-deep", f"values nest more than {MAX_DEPTH} deep")])
+        self.lines.setdefault(location, node.start_mark.line + 1)
+        if isinstance(node, MappingNode):
+            return self._mapping(node, location, depth + 1)
+        if isinstance(node, SequenceNode):
+            return [self.build(item, (*location, index), depth + 1) for index, item in enumerate(node.value)]
+        return self._scalar(node)
+
+    def _mapping(self, node: MappingNode, location: Location, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, ScalarNode):
+                self.problems.append(self._problem(key_node, "syntax", "a key must be text"))
+            elif key_node.tag == f"{_TAG}merge":
+                merged = {**self._merge(value_node, location, depth), **merged}
+            elif (key := _text(key_node)) in own:
+                self.problems.append(self._problem(key_node, "duplicate-key", f"{key} is given twice"))
+            else:
+                self.lines[*location, key] = key_node.start_mark.line + 1
+                own[key] = self.build(value_node, (*location, key), depth)
+        return {**merged, **own}
+
+    def _merge(self, node: Node, location: Location, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for source in node.value if isinstance(node, SequenceNode) else [node]:
+            if not isinstance(source, MappingNode):
+                self.problems.append(self._problem(source, "syntax", "<< takes a mapping or a list of them"))
+                continue
+            for key, value in self.build(source, location, depth).items():
+                merged.setdefault(key, value)
+        return merged
+
+    def _scalar(self, node: Node) -> Any:
+        if node.tag in _TEXT_TAGS:
+            return _text(node)
+        try:
+            value = self._yaml.constructor.construct_object(node) if node.tag in _LITERAL_TAGS else math.nan
+        except (ValueError, LookupError):
+            value = math.nan
+        if isinstance(value, float) and not math.isfinite(value):
+            self.problems.append(self._problem(node, "syntax", f"{node.value[:40]} is not a JSON value; quote it"))
+        return value
+
+    def _problem(self, node: Node, rule: str, message: str) -> Problem:
+        return Problem(self._path, node.start_mark.line + 1, rule, message)
+
+
+def _text(node: Node) -> str:
+    # JSON escapes a character past U+FFFF as two surrogates, which the YAML reader leaves apart.
+    return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,172 @@
+"""The typed model of a spec. Every decision is made by the time it exists, so emitters only print it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from deskspec.codegen.load import Document
+from deskspec.contract import JsonObject
+from deskspec.contract.operation import Kind
+
+
+@dataclass(frozen=True)
+class Primitive:
+    name: Literal["string", "integer", "number", "boolean", "null", "any"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An `enum`, which a newer server may add to, or a `const`, which it may not."""
+
+    values: tuple[Any, ...]
+    open: bool
+
+
+@dataclass(frozen=True)
+class Named:
+    """A model, an alias or an error, in this spec or in deskspec's own."""
+
+    module: str
+    name: str
+    built_in: bool = False
+    is_enum: bool = False
+
+
+@dataclass(frozen=True)
+class Array:
+    item: "Type"
+
+
+@dataclass(frozen=True)
+class Map:
+    value: "Type"
+
+
+@dataclass(frozen=True)
+class Union:
+    members: tuple["Type", ...]
+
+
+Type: TypeAlias = Primitive | Choice | Named | Array | Map | Union
+NULL = Primitive("null")
+ANY = Primitive("any")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    wire_name: str
+    type: Type
+    description: str
+    required: bool
+    nullable: bool
+    default: Any
+    """None where there is none. A required `const` is its own default."""
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    description: str
+    fields: tuple[Field, ...]
+    has_image: bool
+
+    @property
+    def needs_arguments(self) -> bool:
+        return any(field.required and field.default is None for field in self.fields)
+
+
+@dataclass(frozen=True)
+class Alias:
+    name: str
+    description: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Constant:
+    name: str
+    summary: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Error:
+    code: str
+    name: str
+    summary: str
+    status: int
+    retryable: bool
+    applied: str
+
+
+@dataclass(frozen=True)
+class Example:
+    request: JsonObject
+    response: JsonObject
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation:
+    kind: Kind
+    name: str
+    python_name: str
+    row_name: str
+    summary: str
+    description: str
+    """The summary and the longer text."""
+    request: Named
+    response: Named
+    arguments: tuple[Field, ...]
+    request_schema: JsonObject
+    response_schema: JsonObject
+    effect: str
+    verb: str | None
+    path: str | None
+    errors: tuple[Named, ...]
+    failure: Named | None
+    needs: str | None
+    annotations: JsonObject
+    hidden: bool
+    live_description: str | None
+    since: str | None
+    deprecated: str | None
+    examples: tuple[Example, ...]
+
+
+@dataclass(kw_only=True)
+class Module:
+    """One spec file."""
+
+    document: Document
+    name: str
+    class_prefix: str
+    uri: str | None
+    summary: str
+    description: str
+    required: bool | None
+    endpoint: str | None
+    card_entry: Named
+    params: Record | None = None
+    constants: list[Constant] = field(default_factory=list)
+    errors: list[Error] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    aliases: list[Alias] = field(default_factory=list)
+    operations: list[Operation] = field(default_factory=list)
+    live_names: list[str] = field(default_factory=list)
+    schemas: dict[str, JsonObject] = field(default_factory=dict)
+    """The schemas of its params and its `$defs`, by generated name, each complete in itself."""
+    imports: set[str] = field(default_factory=set)
+    """The other modules of the same spec that it refers to."""
+
+    @property
+    def capabilities(self) -> list[str]:
+        return sorted({operation.needs for operation in self.operations if operation.needs})
+
+    @property
+    def defined_names(self) -> list[str]:
+        items: list[Constant | Error | Record | Alias] = [*self.constants, *self.errors, *self.records, *self.aliases]
+        return [item.name for item in items]
+
+    @property
+    def has_stub(self) -> bool:
+        return bool(self.uri or self.operations)

@@ -1,0 +1,72 @@
+"""Keeping a folder equal to a set of generated files, without touching anyone else's."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskspec.codegen.emit.rendering import json_text
+from deskspec.contract import UsageError
+
+MANIFEST = ".deskspec-generated.json"
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How a folder differs from what the spec generates. The paths are relative to it."""
+
+    changed: list[str]
+    missing: list[str]
+    orphaned: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.changed or self.missing or self.orphaned)
+
+
+class Output:
+    def __init__(self, folder: Path, files: Mapping[str, str]) -> None:
+        self._folder = folder
+        manifest = json_text({"format": 1, "files": sorted(files)})
+        self._files = {name: text.encode() for name, text in {**files, MANIFEST: manifest}.items()}
+
+    def drift(self) -> Drift:
+        present = self._present()
+        return Drift(
+            changed=sorted(name for name in present & self._files.keys() if self._read(name) != self._files[name]),
+            missing=sorted(self._files.keys() - present),
+            orphaned=sorted(present - self._files.keys()),
+        )
+
+    def write(self) -> Drift:
+        """Bring the folder up to date. Return what was written, and as orphans the strangers that were left alone."""
+        drift, ours = self.drift(), self._written_before()
+        if strangers := [name for name in drift.changed if name not in ours]:
+            raise UsageError(f"{self._folder / strangers[0]} wasn't generated; move it, or choose another --out")
+        try:
+            for name in ours.intersection(drift.orphaned):
+                (self._folder / name).unlink()
+            # The manifest goes first, so that files from a run that was cut short are known to be ours.
+            for name in sorted([*drift.changed, *drift.missing], key=lambda name: name != MANIFEST):
+                (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._folder / name).write_bytes(self._files[name])
+        except OSError as error:
+            raise UsageError(f"can't write {error.filename}: {error.strerror}; choose another --out") from None
+        return Drift(drift.changed, drift.missing, [name for name in drift.orphaned if name not in ours])
+
+    def _read(self, name: str) -> bytes:
+        # Git may have checked the files out with Windows line ends.
+        return (self._folder / name).read_bytes().replace(b"\r\n", b"\n")
+
+    def _present(self) -> set[str]:
+        found = (path.relative_to(self._folder) for path in self._folder.rglob("*") if path.is_file())
+        return {
+            path.as_posix()
+            for path in found
+            if path.as_posix() in self._files or not any(part.startswith((".", "__pycache__")) for part in path.parts)
+        }
+
+    def _written_before(self) -> set[str]:
+        try:
+            return {MANIFEST, *json.loads(self._read(MANIFEST))["files"]}
+        except (OSError, ValueError, LookupError, TypeError):
+            return {MANIFEST}

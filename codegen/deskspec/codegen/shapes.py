@@ -1,0 +1,121 @@
+"""From schemas to the types of the model."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from deskspec.codegen import names
+from deskspec.codegen.load import Document, Location
+from deskspec.codegen.model import ANY, NULL, Alias, Array, Choice, Field, Map, Named, Primitive, Record, Type, Union
+from deskspec.codegen.problems import Problem
+from deskspec.codegen.spec import Definition, Spec, module_name
+from deskspec.contract import JsonObject
+from deskspec.contract.schemas import branches_of, types_of
+from deskspec.contract.validation import Validator
+
+
+class Shapes:
+    """Collects the records and aliases of one file, naming each by where it stands."""
+
+    def __init__(self, spec: Spec, document: Document, claim: Callable[[str, Location], None]) -> None:
+        self._spec = spec
+        self._document = document
+        self._claim = claim
+        self.records: list[Record] = []
+        self.aliases: list[Alias] = []
+        self.problems: list[Problem] = []
+        self.imports: set[str] = set()
+
+    def define(self, name: str, schema: JsonObject, location: Location) -> None:
+        if is_record(schema):
+            self.record(name, schema, location)
+        else:
+            self._claim(name, location)
+            self.aliases.append(Alias(name, schema.get("description", ""), self._type(schema, name, location)))
+
+    def record(self, name: str, schema: JsonObject, location: Location) -> Record:
+        self._claim(name, location)
+        has_image = schema.get("x-image", False)
+        fields: dict[str, Field] = {}
+        for key in schema.get("properties", {}):
+            field = self._field(name, schema, key, (*location, "properties", key))
+            if field.name in fields:
+                message = f"{key} and {fields[field.name].wire_name} would both be named {field.name}"
+                self.problems.append(self._document.problem((*location, "properties", key), "name-clash", message))
+            fields[field.name] = field
+        self.records.append(Record(name, schema.get("description", ""), tuple(fields.values()), has_image))
+        return self.records[-1]
+
+    def named(self, document: Document, name: str, *, is_enum: bool = False) -> Named:
+        if self._spec.is_own(document) and document is not self._document:
+            self.imports.add(module_name(document))
+        return Named(module_name(document), name, not self._spec.is_own(document), is_enum)
+
+    def reference(self, definition: Definition) -> Named:
+        is_enum = "enum" in self._spec.standalone(definition.schema, definition.document)
+        return self.named(definition.document, names.type_name(definition.key), is_enum=is_enum)
+
+    def _field(self, owner: str, schema: JsonObject, key: str, location: Location) -> Field:
+        written = schema["properties"][key]
+        whole = self._spec.standalone(written, self._document)
+        required = key in schema.get("required", ())
+        return Field(
+            name=names.field_name(key, beside_image=schema.get("x-image", False)),
+            wire_name=key,
+            type=self._type(written, owner + names.pascal(key), location, nested=True),
+            description=whole.get("description", ""),
+            required=required,
+            nullable=Validator(whole).fault(None) is None,
+            default=whole.get("default", whole.get("const") if required else None),
+        )
+
+    def _type(self, schema: JsonObject, name: str, location: Location, *, nested: bool = False) -> Type:
+        """`name` is what an object here would be called."""
+        if "$ref" in schema:
+            return self.reference(self._spec.target(schema, self._document))
+        if "const" in schema:
+            return NULL if schema["const"] is None else Choice((schema["const"],), open=False)
+        if "enum" in schema:
+            values = tuple(value for value in schema["enum"] if value is not None)
+            return union(*([Choice(values, open=True)] if values else []), *([NULL] if None in schema["enum"] else []))
+        if branches_of(schema):
+            return union(*self._branches(schema, name, location, nested=nested))
+        # An alias has taken `name` itself, so an object that it holds needs another.
+        inner_name = name if nested else f"{name}Object"
+        types = types_of(schema) or (["object"] if "properties" in schema else [])
+        return union(*(self._of_type(kind, schema, name, inner_name, location) for kind in types)) if types else ANY
+
+    def _of_type(self, kind: str, schema: JsonObject, name: str, record_name: str, location: Location) -> Type:
+        if kind == "array":
+            return Array(self._type(schema.get("items", {}), f"{name}Item", (*location, "items"), nested=True))
+        if kind == "object" and "properties" in schema:
+            return self.named(self._document, self.record(record_name, schema, location).name)
+        if kind == "object":
+            values = schema.get("additionalProperties")
+            where = (*location, "additionalProperties")
+            return Map(self._type(values, f"{name}Value", where, nested=True) if isinstance(values, dict) else ANY)
+        return Primitive(cast(Any, kind))
+
+    def _branches(self, schema: JsonObject, name: str, location: Location, *, nested: bool) -> list[Type]:
+        keyword = "oneOf" if "oneOf" in schema else "anyOf"
+        return [
+            self._type(branch, name + label, (*location, keyword, index), nested=nested or bool(label))
+            for index, branch in enumerate(schema[keyword])
+            for label in [_branch_label(branch)]
+        ]
+
+
+def is_record(schema: JsonObject) -> bool:
+    return "properties" in schema and types_of(schema) in ([], ["object"]) and "$ref" not in schema
+
+
+def union(*members: Type) -> Type:
+    flat = (inner for member in members for inner in (member.members if isinstance(member, Union) else [member]))
+    distinct = tuple(dict.fromkeys(flat))
+    return distinct[0] if len(distinct) == 1 else Union(distinct)
+
+
+def _branch_label(branch: JsonObject) -> str:
+    """What tells an inline branch of a union from the others: its title, or the constant that tags it."""
+    tags = (inner["const"] for inner in branch.get("properties", {}).values() if "const" in inner)
+    label = branch.get("title", next(tags, ""))
+    return names.pascal(str(label)) if label != "" else ""

@@ -1,0 +1,177 @@
+"""A spec's files, and the references between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from deskspec.codegen import names
+from deskspec.codegen.load import Document, Location, load_document
+from deskspec.codegen.problems import Problem, SpecError
+from deskspec.contract import JsonObject, UsageError
+from deskspec.contract.operation import Kind
+from deskspec.contract.schemas import DEFS, map_children, walk
+
+SUFFIXES = (".yaml", ".yml", ".json")
+SECTIONS: dict[str, Kind] = {"methods": "method", "tools": "tool", "rpc": "rpc"}
+BUILT_IN = "deskspec:"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """An entry of some file's `$defs`."""
+
+    document: Document
+    key: str
+
+    @property
+    def schema(self) -> JsonObject:
+        schema: JsonObject = self.document.data["$defs"][self.key]
+        return schema
+
+
+class Spec:
+    def __init__(self, documents: list[Document]) -> None:
+        self.documents = sorted(documents, key=module_name)
+        self._own = {document.path.stem: document for document in documents}
+        self._built_in: dict[str, Document] = {}
+        self._cyclic: dict[Definition, bool] = {}
+
+    @classmethod
+    def load(cls, path: Path) -> "Spec":
+        """Read a folder or one file. Raise `SpecError` if a file isn't well-formed."""
+        documents: list[Document] = []
+        problems: list[Problem] = []
+        for file in spec_files(path):
+            try:
+                documents.append(load_document(file))
+            except SpecError as error:
+                problems += error.problems
+        if problems:
+            raise SpecError(problems)
+        return cls(documents)
+
+    @cached_property
+    def core(self) -> Document:
+        """The protocol's core: this spec's if it has one, as deskspec's own does, or else the installed one."""
+        core = self._own.get("core")
+        return core if core and core.data.get("core") else self._installed("core")
+
+    def is_own(self, document: Document) -> bool:
+        return document in self.documents
+
+    def resolve(self, reference: str, source: Document) -> Definition | None:
+        file, separator, key = reference.partition(DEFS)
+        document = self._document(unquote(file), source) if separator else None
+        key = unquote(key).replace("~1", "/").replace("~0", "~")
+        return Definition(document, key) if document and key in document.data.get("$defs", {}) else None
+
+    def target(self, schema: JsonObject, source: Document) -> Definition:
+        """What a `$ref` of a checked spec points to."""
+        definition = self.resolve(schema["$ref"], source)
+        assert definition is not None, "lint refuses a dangling reference"
+        return definition
+
+    def error_source(self, code: str, source: Document) -> Document | None:
+        """The file that declares an error code: the one that uses it, the core, or any other."""
+        candidates = (source, self.core, *self.documents)
+        return next((document for document in candidates if code in document.data.get("errors", {})), None)
+
+    def inlined(self, schema: JsonObject, source: Document, cycles: dict[str, JsonObject]) -> JsonObject:
+        """The schema with its references filled in. Those in a cycle point into `cycles`, which gains them."""
+        filled = map_children(schema, lambda inner: self._inlined_or_linked(inner, source, cycles))
+        if "$ref" not in schema:
+            return filled
+        definition = self.target(schema, source)
+        del filled["$ref"]
+        return {**self.inlined(definition.schema, definition.document, cycles), **filled}
+
+    def standalone(self, schema: JsonObject, source: Document) -> JsonObject:
+        """The schema, complete in itself."""
+        cycles: dict[str, JsonObject] = {}
+        filled = self.inlined(schema, source, cycles)
+        return {**filled, "$defs": cycles} if cycles else filled
+
+    def _inlined_or_linked(self, schema: JsonObject, source: Document, cycles: dict[str, JsonObject]) -> JsonObject:
+        if "$ref" not in schema or not self._is_cyclic(definition := self.target(schema, source)):
+            return self.inlined(schema, source, cycles)
+        package = "" if self.is_own(definition.document) else "deskspec."
+        name = f"{package}{module_name(definition.document)}.{names.type_name(definition.key)}"
+        if name not in cycles:
+            cycles[name] = {}
+            cycles[name] = self.inlined(definition.schema, definition.document, cycles)
+        beside = map_children(schema, lambda inner: self._inlined_or_linked(inner, source, cycles))
+        return {**beside, "$ref": DEFS + name}
+
+    def _is_cyclic(self, start: Definition) -> bool:
+        if start not in self._cyclic:
+            reached: set[Definition] = set()
+            pending = [start]
+            while pending:
+                current = pending.pop()
+                targets = {self.target(inner, current.document) for _, inner in walk(current.schema) if "$ref" in inner}
+                pending += targets - reached
+                reached |= targets
+            self._cyclic[start] = start in reached
+        return self._cyclic[start]
+
+    def _document(self, file: str, source: Document) -> Document | None:
+        if not file:
+            return source
+        name = PurePosixPath(file.removeprefix(BUILT_IN))
+        if len(name.parts) != 1:
+            return None
+        stem = name.stem if name.suffix in SUFFIXES else name.name
+        if self.is_own(source) and (not file.startswith(BUILT_IN) or self.is_own(self.core)):
+            return self._own.get(stem)
+        return self._installed(stem) if (installed_spec() / f"{stem}.json").is_file() else None
+
+    def _installed(self, stem: str) -> Document:
+        if stem not in self._built_in:
+            self._built_in[stem] = load_document(installed_spec() / f"{stem}.json")
+        return self._built_in[stem]
+
+
+def installed_spec() -> Path:
+    """deskspec's own spec, as package data. It is found without importing the generated code."""
+    package = find_spec("deskspec.generated")
+    assert package is not None
+    return Path(next(iter(package.submodule_search_locations or ()))) / "spec"
+
+
+def spec_files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise UsageError(f"there is no spec at {path}; give a folder of YAML files, or one file")
+    files = sorted(file for file in path.iterdir() if file.suffix in SUFFIXES and not file.name.startswith("."))
+    if not files:
+        raise UsageError(f"{path} holds no spec; its files must end in {', '.join(SUFFIXES)}")
+    return files
+
+
+def module_name(document: Document) -> str:
+    return names.module_name(document.path.stem)
+
+
+def operations_of(document: Document) -> Iterator[tuple[Location, Kind, str, JsonObject]]:
+    """Each operation's location, kind, name and keys."""
+    for section, kind in SECTIONS.items():
+        for name, operation in document.data.get(section, {}).items():
+            yield (section, name), kind, name, operation
+
+
+def schemas_of(document: Document) -> Iterator[tuple[Location, JsonObject]]:
+    """Every schema in a file, the nested ones too."""
+    data: dict[str, Any] = document.data
+    if "params" in data:
+        yield from walk(data["params"], ("params",))
+    for key, schema in data.get("$defs", {}).items():
+        yield from walk(schema, ("$defs", key))
+    for location, _, _, operation in operations_of(document):
+        for side in ("request", "response"):
+            if side in operation:
+                yield from walk(operation[side], (*location, side))

@@ -1,0 +1,3 @@
+from deskspec.cli import main
+
+main()

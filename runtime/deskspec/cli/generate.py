@@ -1,0 +1,43 @@
+"""`deskspec generate`."""
+
+from pathlib import Path
+
+import click
+
+_CHECKOUT_SPEC = Path("spec")
+_CHECKOUT_PACKAGE = Path("generated/deskspec/generated")
+
+
+@click.command()
+@click.argument("spec", required=False, type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path, file_okay=False), metavar="DIR", help="The package's folder.")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if the package is stale.")
+def generate(spec: Path | None, out: Path | None, check: bool) -> int:
+    """Write the Python package of a spec.
+
+    SPEC is a folder or one file; `spec` when left out. In deskspec's own checkout, --out may be left out too.
+    """
+    from deskspec.codegen import SpecError, python_package
+
+    spec = spec or _CHECKOUT_SPEC
+    if out is None and not (spec.resolve() == _CHECKOUT_SPEC.resolve() and _CHECKOUT_PACKAGE.parent.is_dir()):
+        raise click.UsageError("Say where the package goes, with --out DIR.")
+    out = out or _CHECKOUT_PACKAGE
+    try:
+        package = python_package(spec, out)
+    except SpecError as error:
+        click.echo(error, err=True)
+        return 1
+    if check:
+        drift = package.drift()
+        for state, files in vars(drift).items():
+            for file in files:
+                click.echo(f"{out / file}: {state}", err=True)
+        if drift:
+            click.echo(f"{out} is stale; run `deskspec generate` without --check", err=True)
+        return int(bool(drift))
+    drift = package.write()
+    for file in drift.orphaned:
+        click.echo(f"{out / file}: wasn't generated, so it was left alone; --check fails until it is moved", err=True)
+    click.echo(f"{out}: {len(drift.changed) + len(drift.missing)} files written")
+    return 0

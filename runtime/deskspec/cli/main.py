@@ -1,0 +1,41 @@
+"""The `deskspec` command. Subcommands import what they need when they run, so that `--help` is quick."""
+
+import sys
+
+import click
+
+from deskspec.cli.generate import generate
+
+EXIT_MISTAKE = 2
+EXIT_INTERRUPTED = 130
+
+
+@click.group(commands=[generate], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="deskspec")
+def deskspec() -> None:
+    """A real Linux desktop for AI agents, over MCP, with a precise contract."""
+
+
+def main() -> None:
+    """Run a command. A user's mistake is one line and exit 2."""
+    try:
+        sys.exit(deskspec.main(prog_name="deskspec", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(EXIT_MISTAKE)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "deskspec"
+        _refuse(f"{error.format_message()} See `{command} --help`.")
+    except click.Abort:
+        sys.exit(EXIT_INTERRUPTED)
+    except Exception as error:
+        from deskspec.contract import UsageError
+
+        if not isinstance(error, UsageError):
+            raise
+        _refuse(str(error))
+
+
+def _refuse(message: str) -> None:
+    click.echo(f"deskspec: {' '.join(message.splitlines())}", err=True)
+    sys.exit(EXIT_MISTAKE)
