@@ -41,8 +41,8 @@ class Devices:
     def pointer(self) -> PointerState:
         """The state after the events that were delivered. Those that a grab holds back don't count yet."""
         reply = self._xinput.ask(_QUERY_POINTER, struct.pack("=IH2x", self._root.id, _CORE_POINTER))
-        x, y = struct.unpack_from("=ii", reply, 16)
-        return PointerState(Point(x >> 16, y >> 16), int.from_bytes(reply[56:60], "little"))
+        x, y = struct.unpack_from("=ii", reply, 8)
+        return PointerState(Point(x >> 16, y >> 16), int.from_bytes(reply[48:52], "little"))
 
     def keyboard_is_grabbed(self) -> bool:
         """A grab on an unmapped window always fails, so it disturbs nobody, and the reason tells."""

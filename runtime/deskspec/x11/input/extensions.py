@@ -12,7 +12,7 @@ class _Request(rq.Request):
 
 class _Question(rq.ReplyRequest):
     _request = _Request._request
-    _reply = rq.Struct(rq.Binary("packet"))
+    _reply = rq.Struct(rq.Pad(2), rq.Card16("sequence_number"), rq.ReplyLength(), rq.Binary("body"))
 
 
 class Extension:
@@ -23,11 +23,11 @@ class Extension:
         if found is None:
             raise DeviceUnavailableError(f"The X server lacks the {name} extension, which input needs.")
         self._display = display
-        self.opcode: int = found.major_opcode
+        self._opcode: int = found.major_opcode
 
     def tell(self, minor: int, body: bytes) -> None:
-        _Request(self._display.display, major=self.opcode, minor=minor, body=body)
+        _Request(self._display.display, major=self._opcode, minor=minor, body=body)
 
     def ask(self, minor: int, body: bytes) -> bytes:
-        """The whole reply, with its header."""
-        return bytes(_Question(self._display.display, major=self.opcode, minor=minor, body=body).packet)
+        """The reply, after the eight bytes that every reply starts with."""
+        return bytes(_Question(self._display.display, major=self._opcode, minor=minor, body=body).body)

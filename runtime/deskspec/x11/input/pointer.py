@@ -1,7 +1,7 @@
 """Clicks, scrolls, drags and held buttons.
 
 A window manager grabs the buttons, and the server then freezes the pointer until it has seen each press. Meanwhile
-keys would overtake the click, and further clicks can be lost. So each press and release is seen through before the next.
+keys would overtake the click, and further clicks can be lost. So we wait for each press and release to land.
 """
 
 import asyncio

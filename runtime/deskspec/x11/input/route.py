@@ -8,7 +8,7 @@ from deskspec.computer.driver import Point
 
 
 def route(path: Sequence[Point], step_count: int) -> list[tuple[float, Point]]:
-    """About `step_count` points after the first, through every waypoint, each with the share of the way done by then."""
+    """About `step_count` points after the first, through every waypoint, each with its share of the whole way."""
     total = sum(math.dist(start, end) for start, end in pairwise(path))
     if not total:
         return [(1.0, path[-1])]

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from deskspec.process import link
+
 T = TypeVar("T")
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.001, 0.02
@@ -35,15 +37,4 @@ async def poll(probe: Callable[[], Awaitable[T]], timeout_s: float) -> T:
 
 async def to_the_end(cleanup: Awaitable[object]) -> None:
     """Finish `cleanup`, however often the caller is cancelled meanwhile. The cancellation then goes on."""
-    task = asyncio.ensure_future(cleanup)
-    cancellation = None
-    while not task.done():
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError as error:
-            cancellation = error
-    try:
-        task.result()
-    finally:
-        if cancellation:
-            raise cancellation
+    await link.to_the_end(asyncio.ensure_future(cleanup))

@@ -59,12 +59,11 @@ async def open_input(
 ) -> AsyncIterator[XInput]:
     """Connect to a display. On the way out, held keys and buttons go up and the keymap is put back."""
     patience = patience or Patience()
-    async with Connection.open(address) as connection, Connection.open(address) as recorder:
+    async with Connection.open(address) as connection:
         xkb = await connection.call(Xkb)
         devices = await connection.call(Devices)
         keys = await connection.call(lambda display: Keys(display, devices, xkb))
-        barrier = Barrier(connection, recorder, xkb.opcode)
-        await barrier.start()
+        barrier = await connection.call(lambda display: Barrier(display, connection))
         courier = Courier(connection, keys, barrier, patience)
         pointer = XPointer(connection, devices, barrier, patience)
 

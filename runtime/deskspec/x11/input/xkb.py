@@ -14,14 +14,14 @@ from Xlib.display import Display
 from deskspec.x11.input.extensions import Extension
 from deskspec.x11.input.planner import Levels
 
-_USE_EXTENSION, _GET_STATE, _LATCH_LOCK_STATE, GET_MAP, _SET_MAP = 0, 4, 5, 8, 9
+_USE_EXTENSION, _GET_STATE, _LATCH_LOCK_STATE, _GET_MAP, _SET_MAP = 0, 4, 5, 8, 9
 _KEY_TYPES, _KEY_SYMS, _MODIFIER_MAP = 1, 2, 4
 _CORE_KEYBOARD = 0x100
 _RECOMPUTE_ACTIONS = 2
 _TWO_LEVEL = 1  # One of the four key types that every keymap has.
 _NUM_LOCK = X.Mod2Mask
 _KEY_HEADER = struct.Struct("=4BBBH")  # A type for each group, the group count, the width, the keysym count.
-_LOWEST_SPARE = 64  # Toolkits know keycodes below this by position. Barriers use them as markers.
+_LOWEST_SPARE = 9  # Keycode 8 stands for no key at all in evdev.
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,11 @@ class Xkb:
         self._extension = Extension(display, "XKEYBOARD")
         self._extension.ask(_USE_EXTENSION, struct.pack("=HH", 1, 0))
         self._last: tuple[bytes, Keymap] | None = None
-        self.opcode = self._extension.opcode
 
     def keymap(self) -> Keymap:
         """The keymap of this moment. It is fetched every time, since anyone may change it, but parsed only if new."""
         parts = _KEY_TYPES | _KEY_SYMS | _MODIFIER_MAP
-        body = self._extension.ask(GET_MAP, struct.pack("=HH20x", _CORE_KEYBOARD, parts))[8:]
+        body = self._extension.ask(_GET_MAP, struct.pack("=HH20x", _CORE_KEYBOARD, parts))
         if self._last is None or self._last[0] != body:
             self._last = body, _parse_keymap(body)
         return self._last[1]
@@ -85,7 +84,7 @@ class Xkb:
 
     def _state(self) -> tuple[int, int, int, int]:
         """The modifiers that are down, latched and locked, and the locked group."""
-        return struct.unpack_from("=BBBxB", self._extension.ask(_GET_STATE, struct.pack("=H2x", _CORE_KEYBOARD)), 9)
+        return struct.unpack_from("=BBBxB", self._extension.ask(_GET_STATE, struct.pack("=H2x", _CORE_KEYBOARD)), 1)
 
     def _set_locks(self, which: int, locked: int, group: int, unlatch: int = 0) -> None:
         body = struct.pack("=HBB?BB5x", _CORE_KEYBOARD, which, locked, True, group, unlatch)
@@ -99,7 +98,7 @@ def _encode(levels: Levels | None) -> bytes:
 
 
 def _parse_keymap(body: bytes) -> Keymap:
-    """Read a GetMap reply, from its ninth byte on."""
+    """Read the body of a GetMap reply."""
     type_count, first_key, key_count, modifier_count = body[7], body[9], body[12], body[25]
     offset = 32
     shift_levels = []
