@@ -1,0 +1,8 @@
+"""Files in and out of a session's home."""
+
+from deskspec.data.handler import HomeData
+from deskspec.data.home import Home
+from deskspec.data.staging import Staging
+from deskspec.data.tree import PathError
+
+__all__ = ["Home", "HomeData", "PathError", "Staging"]

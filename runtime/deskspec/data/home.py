@@ -1,0 +1,107 @@
+"""The files of a session's home, for a server that may have more rights than the session's user."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from deskspec.contract import UsageError
+from deskspec.data.seed import copy_into
+from deskspec.data.staging import Staging, is_machine_fault
+from deskspec.data.tree import DRAFT_PREFIX, ENTER, READ, Tree, check_path, closing, private_folder
+from deskspec.process import User
+
+
+class Home:
+    """A link that stays inside the home is followed, and one that leaves it never is.
+
+    The folder must belong to `user`. Every method blocks, so call it in a thread.
+    """
+
+    def __init__(self, path: Path, user: User | None) -> None:
+        self.path = path.absolute()
+        self.user = user
+        self._tree = Tree(self.path, user)
+
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[Staging]:
+        """Stage files, then `commit` them. Whatever is not committed is gone after the block."""
+        with self._tree.open_root() as root, private_folder(root) as scratch:
+            yield Staging(self._tree, scratch)
+
+    def open(self, path: str) -> BinaryIO | None:
+        """Open a regular file that the user may read. Anything else, or nothing at all, gives None."""
+        check_path(path)
+        with _skipping_bad_paths(), self._tree.locate(path) as place:
+            if self._is_readable_file(place.status):
+                # It may have become a FIFO since, which must not hang us.
+                flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+                with closing(os.open(place.name, flags, dir_fd=place.folder)) as fd:
+                    if self._is_readable_file(os.fstat(fd)):
+                        return os.fdopen(os.dup(fd), "rb")
+        return None
+
+    def walk(self, paths: Iterable[str] | None = None) -> Iterator[str]:
+        """The files that `open` would open under each path in turn (None is the whole home): sorted, and each once."""
+        tops = ["."] if paths is None else list(paths)
+        if paths is not None:
+            for path in tops:
+                check_path(path)
+        seen = set()
+        for top in tops:
+            for path in self._walk(top):
+                if path not in seen:
+                    seen.add(path)
+                    yield path
+
+    def seed(self, folder: Path) -> None:
+        """Copy a folder's content in, as the user's own. Links stay links, and nothing is overwritten."""
+        try:
+            with self._tree.open_root() as root:
+                copy_into(self._tree, folder, root)
+        except OSError as error:
+            raise UsageError(f"cannot copy the seed {folder} into {self.path}: {error}") from error
+
+    def _walk(self, top: str) -> Iterator[str]:
+        # An entry is a path as the caller sees it, the same with its parents resolved, and the folders above it.
+        pending: list[tuple[str, str, tuple[str, ...]]] = [(top, top, ())]
+        followed = set()
+        while pending:
+            path, entry, above = pending.pop()
+            is_file = False
+            with _skipping_bad_paths(), self._tree.locate(entry) as place:
+                is_file = self._is_readable_file(place.status)
+                if place.status and stat.S_ISDIR(place.status.st_mode):
+                    if place.real_path != entry:
+                        # A link to a folder is followed once and never upwards, so no web of links is endless.
+                        if entry in followed or _leads_up(place.real_path, above):
+                            continue
+                        followed.add(entry)
+                    with closing(self._tree.open_folder(place.folder, place.name, READ | ENTER)) as folder:
+                        names = [name for name in os.listdir(folder) if not name.startswith(DRAFT_PREFIX)]
+                    above += (place.real_path,)
+                    pending += [(_join(path, n), _join(place.real_path, n), above) for n in sorted(names, reverse=True)]
+            if is_file:
+                yield path
+
+    def _is_readable_file(self, status: os.stat_result | None) -> bool:
+        return status is not None and stat.S_ISREG(status.st_mode) and self._tree.allows(status, READ)
+
+
+def _join(folder: str, name: str) -> str:
+    return name if folder == "." else f"{folder}/{name}"
+
+
+def _leads_up(target: str, above: tuple[str, ...]) -> bool:
+    return any(target in (".", folder) or folder.startswith(f"{target}/") for folder in above)
+
+
+@contextlib.contextmanager
+def _skipping_bad_paths() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_machine_fault(error):
+            raise

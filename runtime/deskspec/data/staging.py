@@ -1,0 +1,92 @@
+"""Writing several files, all or none."""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from deskspec.data.tree import WRITE, PathError, Place, Tree, check_path, create, draft_name
+
+NEW_FILE_MODE = 0o644
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+def is_machine_fault(error: OSError) -> bool:
+    """Whether the machine is to blame, and not the path."""
+    return error.errno in _MACHINE_FAULTS
+
+
+class Staging:
+    """Files on their way into a home. None of them shows there before `commit`."""
+
+    def __init__(self, tree: Tree, scratch: int) -> None:
+        self._tree, self._scratch = tree, scratch
+        self._drafts: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def open(self, path: str) -> Iterator[BinaryIO]:
+        """A file to stream the content of `path` into. It counts if the block ends well; the last for a path wins."""
+        check_path(path)
+        draft = draft_name()
+        with os.fdopen(create(self._scratch, draft), "wb") as file:
+            yield file
+        self._drafts.pop(path, None)
+        self._drafts[path] = draft
+
+    def commit(self) -> None:
+        """Put every file in place, each atomically. If a path is bad, raise PathError and leave the home as it was."""
+        drafts, self._drafts = self._drafts, {}
+        made: list[str] = []
+        try:
+            # All parents come first, so that a file which is another's parent shows up as a folder in the way.
+            for path in drafts:
+                with self._locate(path, made):
+                    pass
+            for path, draft in drafts.items():
+                with self._locate(path) as place:
+                    self._bring_near(draft, place)
+            for path, draft in drafts.items():
+                with self._locate(path) as place:
+                    os.rename(draft, place.name, src_dir_fd=place.folder, dst_dir_fd=place.folder)
+        except BaseException:
+            self._undo(drafts, made)
+            raise
+
+    @contextlib.contextmanager
+    def _locate(self, path: str, made: list[str] | None = None) -> Iterator[Place]:
+        try:
+            with self._tree.locate(path, made) as place:
+                yield place
+        except OSError as error:
+            if is_machine_fault(error):
+                raise
+            raise PathError(path, f"cannot be written: {str(error.strerror).lower()}") from error
+
+    def _bring_near(self, draft: str, place: Place) -> None:
+        """Do all that may fail, so that only a rename within one folder is left."""
+        if place.status and not stat.S_ISREG(place.status.st_mode):
+            raise OSError(errno.EEXIST, "a folder or a special file is in its place")
+        self._tree.require(os.fstat(place.folder), WRITE)
+        mode = place.status.st_mode if place.status else NEW_FILE_MODE
+        with os.fdopen(os.open(draft, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=self._scratch), "rb") as content:
+            try:
+                os.rename(draft, draft, src_dir_fd=self._scratch, dst_dir_fd=place.folder)
+            except OSError as error:
+                if error.errno != errno.EXDEV:  # A volume is mounted inside the home.
+                    raise
+                with os.fdopen(create(place.folder, draft), "wb") as copy:
+                    shutil.copyfileobj(content, copy)
+                    self._tree.hand_over(copy.fileno(), mode)
+            else:
+                self._tree.hand_over(content.fileno(), mode)
+
+    def _undo(self, drafts: dict[str, str], made: list[str]) -> None:
+        for path, draft in drafts.items():
+            with contextlib.suppress(OSError), self._tree.locate(path) as place:
+                os.unlink(draft, dir_fd=place.folder)
+        for path in reversed(made):
+            with contextlib.suppress(OSError), self._tree.locate(path) as place:
+                os.rmdir(place.name, dir_fd=place.folder)

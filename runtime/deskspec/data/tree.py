@@ -1,0 +1,196 @@
+"""Moving about a folder by descriptors, while its owner may plant links and swap entries under us.
+
+The kernel never follows a link for us. We read each one, and resolve its target by the same rules.
+"""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from deskspec.process import User
+
+MAX_LINKS = 40  # In one path, as in Linux.
+MAX_DEPTH = 128  # Each level holds a descriptor.
+DRAFT_PREFIX = ".deskspec-draft-"
+READ, WRITE, ENTER = 4, 2, 1
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class PathError(Exception):
+    """A path that can't be used, and why."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(f"{path[:200]!r} {reason}")
+        self.path = path
+
+
+def is_relative_path(path: str) -> bool:
+    """Whether the wire can carry this as a path under a home."""
+    has_bad_character = any(character in "\\\0" or "\ud800" <= character <= "\udfff" for character in path)
+    return not has_bad_character and not {"", ".", ".."}.intersection(path.split("/"))
+
+
+def check_path(path: str) -> None:
+    if not is_relative_path(path):
+        raise PathError(path, "must be relative, with forward slashes and no empty, '.' or '..' segment")
+
+
+def draft_name() -> str:
+    return DRAFT_PREFIX + os.urandom(8).hex()
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a path leads: a name that is not a link, in an open folder. `status` is None if nothing is there."""
+
+    folder: int
+    name: str
+    real_path: str
+    status: os.stat_result | None
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A folder in which we do no more than `user` could. None is ourselves, whom the kernel checks."""
+
+    root: Path
+    user: User | None
+
+    @contextlib.contextmanager
+    def open_root(self) -> Iterator[int]:
+        with closing(os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)) as fd:
+            yield fd
+
+    @contextlib.contextmanager
+    def locate(self, path: str, made: list[str] | None = None) -> Iterator[Place]:
+        """Resolve a path. Given `made`, missing parents are created, and their real paths are added to it."""
+        with self.open_root() as root:
+            trail: list[tuple[str, int]] = []
+            try:
+                yield self._resolve(path, root, trail, made)
+            finally:
+                for _, fd in trail:
+                    os.close(fd)
+
+    def _resolve(self, path: str, root: int, trail: list[tuple[str, int]], made: list[str] | None) -> Place:
+        ahead, links = path.split("/")[::-1], 0
+        while True:
+            name = ahead.pop() if ahead else "."
+            if name == "..":
+                if not trail:
+                    raise _leaves_home()
+                os.close(trail.pop()[1])
+                continue
+            if name == "." and ahead:
+                continue
+            folder = trail[-1][1] if trail else root
+            real_path = str(PurePosixPath(*(step for step, _ in trail), name))
+            status = lstat(folder, name)
+            if status and stat.S_ISLNK(status.st_mode):
+                if (links := links + 1) > MAX_LINKS:
+                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+                target = PurePosixPath(os.readlink(name, dir_fd=folder))
+                if target.is_absolute():
+                    target = self._from_root(target)
+                    ahead += [*reversed(target.parts), *[".."] * len(trail)]
+                else:
+                    ahead += reversed(target.parts)
+            elif not ahead:
+                return Place(folder, name, real_path, status)
+            elif len(trail) >= MAX_DEPTH:
+                raise OSError(errno.ENAMETOOLONG, f"it lies more than {MAX_DEPTH} folders deep")
+            else:
+                if status is None and made is not None and self.make_folder(folder, name):
+                    made.append(real_path)
+                trail.append((name, self.open_folder(folder, name, ENTER)))
+
+    def _from_root(self, target: PurePosixPath) -> PurePosixPath:
+        for root in (self.root, self.root.resolve()):
+            if target.is_relative_to(root):
+                return target.relative_to(root)
+        raise _leaves_home()
+
+    def open_folder(self, parent: int, name: str, need: int) -> int:
+        fd = os.open(name, _FOLDER, dir_fd=parent)
+        try:
+            self.require(os.fstat(fd), need)
+        except OSError:
+            os.close(fd)
+            raise
+        return fd
+
+    def make_folder(self, parent: int, name: str, mode: int = 0o755) -> bool:
+        """Create a folder of the user's, and say whether it is new."""
+        self.require(os.fstat(parent), WRITE)
+        try:
+            os.mkdir(name, 0o700, dir_fd=parent)
+        except FileExistsError:
+            return False
+        with closing(_open_new_folder(parent, name)) as fd:
+            self.hand_over(fd, mode)
+        return True
+
+    def allows(self, status: os.stat_result, need: int) -> bool:
+        """Judged by the inode, so a hard link gains nothing. An owner passes, who could always change the mode."""
+        if self.user is None or self.user.uid in (0, status.st_uid):
+            return True
+        in_group = status.st_gid in (self.user.gid, *self.user.groups)
+        return (status.st_mode >> 3 if in_group else status.st_mode) & need == need
+
+    def require(self, status: os.stat_result, need: int) -> None:
+        if not self.allows(status, need):
+            raise PermissionError(errno.EACCES, "the session's user has no permission")
+
+    def hand_over(self, fd: int, mode: int) -> None:
+        os.fchmod(fd, mode & 0o777)
+        if self.user:
+            os.fchown(fd, self.user.uid, self.user.gid)
+
+
+@contextlib.contextmanager
+def closing(fd: int) -> Iterator[int]:
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+@contextlib.contextmanager
+def private_folder(parent: int) -> Iterator[int]:
+    """A scratch folder whose entries nobody else can swap."""
+    name = draft_name()
+    os.mkdir(name, 0o700, dir_fd=parent)
+    try:
+        with closing(_open_new_folder(parent, name)) as fd:
+            os.fchmod(fd, 0o700)
+            yield fd
+    finally:
+        shutil.rmtree(name, dir_fd=parent, ignore_errors=True)
+
+
+def create(folder: int, name: str) -> int:
+    return os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+
+
+def lstat(folder: int, name: str) -> os.stat_result | None:
+    try:
+        return os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        return None
+
+
+def _open_new_folder(parent: int, name: str) -> int:
+    fd = os.open(name, _FOLDER, dir_fd=parent)
+    if os.fstat(fd).st_uid != os.geteuid() or os.listdir(fd):  # noqa: PTH208, RUF100 - a descriptor
+        os.close(fd)
+        raise OSError(errno.EBUSY, "a folder was replaced while it was being made")
+    return fd
+
+
+def _leaves_home() -> OSError:
+    return PermissionError(errno.EACCES, "a link leads out of the home")
