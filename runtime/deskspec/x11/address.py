@@ -35,6 +35,12 @@ def display_number(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def callers_authority() -> Path:
+    """The file in which X clients of this process would look for a cookie. It may block."""
+    with _ENVIRONMENT_LOCK:
+        return Path(os.environ.get("XAUTHORITY") or Path(os.environ.get("HOME", "/"), ".Xauthority"))
+
+
 @contextmanager
 def connecting_to(address: DisplayAddress) -> Iterator[None]:
     """Connect within this block, which blocks. Neither python-xlib nor mss takes a cookie but through XAUTHORITY."""

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Self, TypeVar
 
 from Xlib import error as xlib_error
@@ -29,6 +29,7 @@ class Connection:
         self.address = address
         self._worker = Worker(address.name)
         self._display: XlibDisplay | None = None
+        self._clean_up = ExitStack()
 
     @classmethod
     @asynccontextmanager
@@ -48,6 +49,10 @@ class Connection:
         `DeviceUnavailableError`. Cancellation doesn't interrupt a function that has started.
         """
         return await self._worker.run(lambda: self._call(function), timeout_s)
+
+    def on_close(self, function: Callable[[], None]) -> None:
+        """Have `function` run on the connection's thread at its end, after the last call."""
+        self._clean_up.callback(function)
 
     async def readable(self) -> None:
         """Wait until the server sends something or hangs up. For a task that has the connection to itself."""
@@ -85,11 +90,12 @@ class Connection:
         if self._display is not None:
             with suppress(OSError):  # Wakes the thread if a stalled server holds it.
                 self._display.display.socket.shutdown(socket.SHUT_RDWR)
-        self._worker.stop(self._close_socket)
+        self._worker.stop(self._close)
 
-    def _close_socket(self) -> None:
+    def _close(self) -> None:
         if self._display is not None:
             self._display.display.socket.close()
+        self._clean_up.close()
 
 
 def _unshare_tables(display: XlibDisplay) -> None:

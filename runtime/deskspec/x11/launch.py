@@ -1,0 +1,71 @@
+"""Starting one of the desktop's programs, and saying why if it doesn't come up."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from deskspec.contract import UsageError
+from deskspec.process import Child, Session, SpawnError
+from deskspec.x11.programs import REQUIRED_PROGRAMS
+
+# Each needs a fraction of a second, but a first start may have to build the font cache on a busy machine.
+START_TIMEOUT_S = 60
+_POLL_S = 0.005
+_COMPLAINT_BYTES = 65536  # All that a pipe holds.
+_COMPLAINT_CHARACTERS = 300
+
+
+def require_programs(session: Session) -> None:
+    missing = [name for name in REQUIRED_PROGRAMS if not shutil.which(name, path=session.env["PATH"])]
+    if missing:
+        packages = " ".join(REQUIRED_PROGRAMS[name] for name in missing)
+        raise UsageError(f"the desktop needs {', '.join(missing)}: run `sudo apt-get install {packages}`")
+
+
+@asynccontextmanager
+async def launched(
+    session: Session,
+    argv: Sequence[str],
+    is_ready: Callable[[], Awaitable[bool]],
+    *,
+    fds: Mapping[int, int] | None = None,
+) -> AsyncIterator[Child]:
+    """Run a program for the length of the block, which is entered once it is ready."""
+    reader, writer = os.pipe()
+    child = None
+    try:
+        try:
+            child = await session.spawn(argv, stderr=writer, fds=fds)
+            await _wait_until_ready(argv[0], child, is_ready, reader)
+            session.guardian.discard_output(reader)
+        except SpawnError as error:
+            raise UsageError(f"{argv[0]} can't start: {error}") from error
+        finally:
+            os.close(reader)
+            os.close(writer)
+        yield child
+    finally:
+        if child:
+            await child.stop()
+
+
+async def _wait_until_ready(name: str, child: Child, is_ready: Callable[[], Awaitable[bool]], stderr: int) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(START_TIMEOUT_S):
+            while child.returncode is None:
+                if await is_ready():
+                    return
+                await asyncio.sleep(_POLL_S)
+    fate = f"was not ready in {START_TIMEOUT_S} s" if child.returncode is None else f"exited with {child.returncode}"
+    raise UsageError(f"{name} {fate} ({_complaint(stderr)}): run `deskspec doctor`")
+
+
+def _complaint(stderr: int) -> str:
+    os.set_blocking(stderr, False)
+    try:
+        words = os.read(stderr, _COMPLAINT_BYTES).decode(errors="replace").split()
+    except BlockingIOError:
+        return "it printed nothing"
+    return " ".join(words)[-_COMPLAINT_CHARACTERS:]

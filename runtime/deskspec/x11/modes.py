@@ -1,0 +1,74 @@
+"""Resizing our Xvfb by RandR."""
+
+from Xlib.ext import randr
+
+from deskspec.computer.driver import DisplayModes
+from deskspec.generated.computer import Display
+from deskspec.generated.core import DeviceUnavailableError, UnsupportedError
+from deskspec.x11.connection import Connection, XlibDisplay
+from deskspec.x11.screen import screen_size
+from deskspec.x11.server import DPI
+from deskspec.x11.wallpaper import paint_wallpaper
+
+_COMMON_SIZES = (
+    *((640, 480), (800, 600), (1024, 768), (1280, 720), (1280, 800), (1280, 1024), (1366, 768)),
+    *((1440, 900), (1600, 900), (1680, 1050), (1920, 1080), (1920, 1200), (2560, 1440), (3840, 2160)),
+)
+_MM_PER_INCH = 25.4
+_REFRESH_HZ = 60  # Browsers pace their frames by it.
+
+
+class RandrModes(DisplayModes):
+    """The common sizes that fit into the one that Xvfb started with, and that one."""
+
+    def __init__(self, connection: Connection, largest: tuple[int, int]) -> None:
+        self._connection = connection
+        fitting = {size for size in _COMMON_SIZES if size[0] <= largest[0] and size[1] <= largest[1]}
+        self.sizes = sorted({*fitting, largest})
+
+    async def set(self, display: Display) -> None:
+        if display.scale != 1:
+            raise UnsupportedError(f"scale must be 1 on this display, not {display.scale:g}")
+        await self._connection.call(lambda x: _resize(x, display.width, display.height))
+
+
+def _resize(display: XlibDisplay, width: int, height: int) -> None:
+    if screen_size(display) == (width, height):
+        return
+    root = display.screen().root
+    resources = randr.get_screen_resources(root)
+    crtc, output, stamp = resources.crtcs[0], resources.outputs[0], resources.config_timestamp
+    mode = next((mode.id for mode in resources.modes if (mode.width, mode.height) == (width, height)), None)
+    if mode is None:
+        mode = _create_mode(display, width, height)
+        display.xrandr_add_output_mode(output, mode)
+    # The output must be off while the screen changes around it. The grab keeps apps from seeing that.
+    display.grab_server()
+    try:
+        display.xrandr_set_crtc_config(crtc, stamp, 0, 0, 0, randr.Rotate_0, [])
+        randr.set_screen_size(root, width, height, _millimetres(width), _millimetres(height))
+        display.xrandr_set_crtc_config(crtc, stamp, 0, 0, mode, randr.Rotate_0, [output])
+        paint_wallpaper(display)
+    finally:
+        display.ungrab_server()
+        display.sync()
+    if screen_size(display) != (width, height):
+        raise DeviceUnavailableError(f"the X server did not change to {width}x{height}")
+
+
+def _create_mode(display: XlibDisplay, width: int, height: int) -> int:
+    name = f"{width}x{height}"
+    mode = {
+        **dict.fromkeys(("id", "h_sync_start", "h_sync_end", "h_skew", "v_sync_start", "v_sync_end", "flags"), 0),
+        "width": width,
+        "height": height,
+        "h_total": width,
+        "v_total": height,
+        "dot_clock": width * height * _REFRESH_HZ,
+        "name_length": len(name),
+    }
+    return int(display.screen().root.xrandr_create_mode(mode, name).mode)
+
+
+def _millimetres(pixels: int) -> int:
+    return round(pixels * _MM_PER_INCH / DPI)

@@ -1,0 +1,6 @@
+"""What a display of our own needs from the system."""
+
+from collections.abc import Mapping
+
+REQUIRED_PROGRAMS: Mapping[str, str] = {"Xvfb": "xvfb", "openbox": "openbox", "xterm": "xterm"}
+"""Each program, and the Debian package that has it."""

@@ -1,0 +1,57 @@
+"""The size and the pixels of the screen."""
+
+from contextlib import suppress
+
+import mss
+from mss.exception import ScreenShotError
+
+from deskspec.generated.core import DeviceUnavailableError
+from deskspec.imaging import Pixels
+from deskspec.x11.address import connecting_to
+from deskspec.x11.connection import Connection, XlibDisplay
+
+
+def screen_size(display: XlibDisplay) -> tuple[int, int]:
+    """Asked of the server each time, since any client can resize the screen."""
+    geometry = display.screen().root.get_geometry()
+    return geometry.width, geometry.height
+
+
+class Screen:
+    """Captures through one kept mss instance, which lives on the connection's thread."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._grabber: mss.MSS | None = None
+        connection.on_close(self._drop_grabber)
+
+    async def size(self) -> tuple[int, int]:
+        return await self._connection.call(screen_size)
+
+    async def capture(self) -> Pixels:
+        return await self._connection.call(self._capture)
+
+    def _capture(self, display: XlibDisplay) -> Pixels:
+        with suppress(ScreenShotError):
+            return self._grab(display)
+        # The screen may have outgrown the grabber's buffer, or shrunk since we asked.
+        self._drop_grabber()
+        try:
+            return self._grab(display)
+        except ScreenShotError as error:
+            reason = " ".join(str(error).split())
+            raise DeviceUnavailableError(f"{self._connection.address.name} can't be captured: {reason}") from error
+
+    def _grab(self, display: XlibDisplay) -> Pixels:
+        width, height = screen_size(display)
+        if self._grabber is None:
+            with connecting_to(self._connection.address):
+                self._grabber = mss.MSS(display=self._connection.address.name)
+        # mss copies each picture out of the shared memory, so the next one leaves it alone.
+        return Pixels.from_bytes(self._grabber.grab((0, 0, width, height)).raw, width, height, "BGRX")
+
+    def _drop_grabber(self) -> None:
+        grabber, self._grabber = self._grabber, None
+        if grabber is not None:
+            with suppress(ScreenShotError):  # It reports a lost connection once more, after freeing it.
+                grabber.close()

@@ -1,0 +1,60 @@
+"""The X server: an Xvfb of our own, or one that is already running."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from deskspec.contract import UsageError
+from deskspec.process import Child, Session
+from deskspec.x11.address import DisplayAddress, callers_authority, display_number
+from deskspec.x11.authority import read_cookie, write_authority
+from deskspec.x11.launch import launched
+
+DPI = 96
+_COOKIE_BYTES = 16
+_NUMBER_FD = 3
+
+
+@asynccontextmanager
+async def virtual_server(session: Session, size: tuple[int, int]) -> AsyncIterator[tuple[DisplayAddress, Child]]:
+    """Xvfb takes the first display whose sockets it can bind, so lock files are neither heeded nor touched."""
+    authority = write_authority(session, secrets.token_bytes(_COOKIE_BYTES))
+    argv = [
+        "Xvfb",
+        *("-displayfd", str(_NUMBER_FD)),
+        *("-auth", str(authority)),
+        # It can never grow past this size, but it pays for all of it at once: 4 bytes a pixel.
+        *("-screen", "0", f"{size[0]}x{size[1]}x24"),
+        *("-dpi", str(DPI)),
+        *("-nolisten", "tcp"),
+        *("-extension", "GLX"),  # Saves 50 MiB.
+        *("-s", "0"),  # No screen saver.
+        "-noreset",
+    ]
+    announced = bytearray()
+
+    async def has_announced() -> bool:
+        with suppress(BlockingIOError):
+            announced.extend(os.read(reader, 16))
+        return announced.endswith(b"\n")
+
+    async with AsyncExitStack() as stack:
+        reader, writer = os.pipe()
+        try:
+            os.set_blocking(reader, False)
+            child = await stack.enter_async_context(launched(session, argv, has_announced, fds={_NUMBER_FD: writer}))
+        finally:
+            os.close(reader)
+            os.close(writer)
+        yield DisplayAddress(f":{int(announced)}", authority), child
+
+
+async def running_server(session: Session, name: str) -> DisplayAddress:
+    """The address of someone else's display, with a copy of the caller's cookie that the session's user can read."""
+    number = display_number(name)
+    if number is None:
+        raise UsageError(f"{name!r} is not a display on this machine: name one like :0")
+    cookie = await asyncio.to_thread(lambda: read_cookie(callers_authority(), number))
+    return DisplayAddress(name, write_authority(session, cookie) if cookie else None)

@@ -1,0 +1,32 @@
+"""A real X desktop for tests."""
+
+import os
+import tempfile
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from deskspec.process import open_session, session_user
+from deskspec.x11 import X11Driver
+
+
+@asynccontextmanager
+async def fresh_session():
+    """A session with an empty home. It isn't under pytest's tmp_path, which the session's user may not enter."""
+    user = session_user(None)
+    with tempfile.TemporaryDirectory(prefix="deskspec-test-") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        home = folder / "home"
+        home.mkdir()
+        if user:
+            os.chown(home, user.uid, user.gid)
+        async with open_session(home, folder / "run", user) as session:
+            yield session
+
+
+@asynccontextmanager
+async def x11_desktop(**options):
+    """`(driver, session)`, running. The options are X11Driver's."""
+    driver = X11Driver(**options)
+    async with fresh_session() as session, driver.running(session):
+        yield driver, session
