@@ -80,14 +80,19 @@ class Home:
                             continue
                         followed.add(entry)
                     with closing(self._tree.open_folder(place.folder, place.name, READ | ENTER)) as folder:
-                        names = [name for name in os.listdir(folder) if not name.startswith(DRAFT_PREFIX)]
+                        names = _list(folder)
                     above += (place.real_path,)
-                    pending += [(_join(path, n), _join(place.real_path, n), above) for n in sorted(names, reverse=True)]
+                    pending += [(_join(path, n), _join(place.real_path, n), above) for n in reversed(names)]
             if is_file:
                 yield path
 
     def _is_readable_file(self, status: os.stat_result | None) -> bool:
         return status is not None and stat.S_ISREG(status.st_mode) and self._tree.allows(status, READ)
+
+
+def _list(folder: int) -> list[str]:
+    with os.scandir(folder) as entries:
+        return sorted(entry.name for entry in entries if not entry.name.startswith(DRAFT_PREFIX))
 
 
 def _join(folder: str, name: str) -> str:
