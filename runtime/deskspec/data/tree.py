@@ -186,7 +186,7 @@ def lstat(folder: int, name: str) -> os.stat_result | None:
 
 def _open_new_folder(parent: int, name: str) -> int:
     fd = os.open(name, _FOLDER, dir_fd=parent)
-    if os.fstat(fd).st_uid != os.geteuid() or os.listdir(fd):
+    if os.fstat(fd).st_uid != os.geteuid() or os.listdir(fd):  # noqa: PTH208 - pathlib takes no descriptor
         os.close(fd)
         raise OSError(errno.EBUSY, "a folder was replaced while it was being made")
     return fd
