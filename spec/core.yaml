@@ -17,6 +17,7 @@ constants:
   HIDDEN_META_KEY: {value: agentenv.io/hiddenByDefault, summary: "True in the `_meta` of a tool that is hidden by default."}
   DEFAULT_ROLE: {value: default, summary: The role of a caller that names none.}
   WILDCARD: {value: "*", summary: "Every role or every tool, in tool access."}
+  CONTROL_TOKEN_VARIABLE: {value: AGENTENV_CONTROL_TOKEN, summary: The environment variable that sets the control token.}
   CORRELATION_HEADER: {value: X-Correlation-Id, summary: "On every reply: the id under which the server logs the request."}
 
 errors:
@@ -37,6 +38,7 @@ errors:
   delivery_failed: {status: 502, applied: unknown, summary: Input was not delivered in full.}
   device_unavailable: {status: 503, retryable: true, summary: "The screen isn't ready, or has been lost."}
   timeout: {status: 504, applied: unknown, summary: The device didn't answer in time.}
+  unreachable: {status: 503, retryable: true, summary: No answer came from the server. Only a client raises it.}
   reset_failed: {status: 500, applied: unknown, summary: "`data/reset` failed."}
   add_failed: {status: 500, applied: unknown, summary: "`data/add` failed."}
   get_failed: {status: 500, summary: "`data/get` failed."}

@@ -32,6 +32,7 @@ from deskspec.contract import (
 
 __all__ = [
     "CARD_PATH",
+    "CONTROL_TOKEN_VARIABLE",
     "CORRELATION_HEADER",
     "DATA_ADD",
     "DATA_GET",
@@ -101,6 +102,7 @@ __all__ = [
     "Timestamp",
     "ToolEntry",
     "UnauthorizedError",
+    "UnreachableError",
     "UnsupportedError",
     "WriteNamespaceGrant",
 ]
@@ -142,6 +144,9 @@ DEFAULT_ROLE: Final = "default"
 
 WILDCARD: Final = "*"
 """Every role or every tool, in tool access."""
+
+CONTROL_TOKEN_VARIABLE: Final = "AGENTENV_CONTROL_TOKEN"
+"""The environment variable that sets the control token."""
 
 CORRELATION_HEADER: Final = "X-Correlation-Id"
 """On every reply: the id under which the server logs the request."""
@@ -321,6 +326,15 @@ class TimeoutError(CodedError):
     applied = "unknown"
 
 
+class UnreachableError(CodedError):
+    """No answer came from the server. Only a client raises it."""
+
+    code = "unreachable"
+    status = 503
+    retryable = True
+    applied = "no"
+
+
 class ResetFailedError(CodedError):
     """`data/reset` failed."""
 
@@ -366,6 +380,7 @@ ERRORS: Final[Mapping[str, type[CodedError]]] = {
     "delivery_failed": DeliveryFailedError,
     "device_unavailable": DeviceUnavailableError,
     "timeout": TimeoutError,
+    "unreachable": UnreachableError,
     "reset_failed": ResetFailedError,
     "add_failed": AddFailedError,
     "get_failed": GetFailedError,

@@ -1,0 +1,63 @@
+"""The generated clients of deskspec's own spec, over one connection pool."""
+
+from typing import Any, Self
+
+from deskspec.client.lookup import call_by_name
+from deskspec.client.protocol import Reply
+from deskspec.client.transports import AsyncHttpTransport, HttpTransport
+from deskspec.generated.clients import AsyncClients, Clients
+from deskspec.generated.core import Card
+
+
+class Client(Clients):
+    """Each extension is an attribute: `client.computer.click(x=10, y=20)`. A refusal is raised as its coded error."""
+
+    transport: HttpTransport
+
+    def __init__(
+        self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
+    ) -> None:
+        super().__init__(HttpTransport(url, token=token, role=role, timeout_s=timeout_s))
+
+    def card(self) -> Card:
+        return self.transport.run(self.transport.protocol.card())
+
+    def call(self, operation: str, /, **arguments: Any) -> Reply:
+        """Call anything on the card, untyped: a tool, `extension.method`, or a data-plane method."""
+        return self.transport.run(call_by_name(self.transport.protocol, operation, arguments))
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class AsyncClient(AsyncClients):
+    """`Client` for asyncio."""
+
+    transport: AsyncHttpTransport
+
+    def __init__(
+        self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
+    ) -> None:
+        super().__init__(AsyncHttpTransport(url, token=token, role=role, timeout_s=timeout_s))
+
+    async def card(self) -> Card:
+        return await self.transport.run(self.transport.protocol.card())
+
+    async def call(self, operation: str, /, **arguments: Any) -> Reply:
+        """Call anything on the card, untyped: a tool, `extension.method`, or a data-plane method."""
+        return await self.transport.run(call_by_name(self.transport.protocol, operation, arguments))
+
+    async def aclose(self) -> None:
+        await self.transport.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

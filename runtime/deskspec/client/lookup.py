@@ -1,0 +1,40 @@
+"""Finding an operation on a card by the name that a person would type."""
+
+import re
+
+from deskspec.client.protocol import Exchange, Protocol, Reply, Target
+from deskspec.contract import JsonObject
+from deskspec.contract.validation import nearest
+from deskspec.generated import core
+
+
+def targets_of(card: core.Card) -> dict[str, tuple[Target, JsonObject]]:
+    """Each operation with its request schema: tools and data-plane calls by name, methods as `extension.method`."""
+    capabilities = card.capabilities or core.Capabilities()
+    data_plane = {operation.name: operation.request_schema for operation in core.EXTENSION.operations}
+    served = data_plane if capabilities.operations is None else capabilities.operations
+    targets = {name: (Target("rpc", name), data_plane.get(name, {})) for name in served}
+    targets |= {tool.name: (Target("tool", tool.name), tool.input_schema or {}) for tool in capabilities.tools or ()}
+    for entry in capabilities.extensions or ():
+        params = entry.params or {}
+        extension = re.sub(r"/v[0-9]+$", "", entry.uri).rpartition(":")[2]
+        for name, wire in params.get("methods", {}).items():
+            method = core.MethodEntry.from_wire(wire)
+            target = Target("method", name, method.method, method.endpoint or params.get("endpoint", ""))
+            targets[f"{extension}.{name}"] = target, method.request or {}
+    return targets
+
+
+def find(card: core.Card, name: str) -> tuple[Target, JsonObject]:
+    targets = targets_of(card)
+    spellings = {known.replace("-", "_"): known for known in targets}
+    if known := spellings.get(name.replace("-", "_")):
+        return targets[known]
+    match = nearest(name, targets)
+    hint = f"did you mean {match}?" if match else f"it has {', '.join(sorted(targets))}"
+    raise core.InvalidArgumentError(f"{card.name} has no operation {name}", hint=hint)
+
+
+def call_by_name(protocol: Protocol, name: str, arguments: JsonObject) -> Exchange[Reply]:
+    target, _ = find((yield from protocol.card()), name)
+    return (yield from protocol.untyped(target, arguments))

@@ -1,0 +1,174 @@
+"""The client's side of the wire, without I/O, so that the async and the sync transport share it."""
+
+import itertools
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+import httpx
+import pybase64
+import pydantic_core
+
+from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage, Operation, jsonrpc
+from deskspec.contract.operation import Kind, RequestT, ResponseT
+from deskspec.generated import core
+
+_T = TypeVar("_T")
+Exchange: TypeAlias = Generator[httpx.Request, httpx.Response, _T]
+"""Yields requests, is sent their responses, and returns the outcome."""
+
+_JSON = "application/json"
+_EVENTS = "text/event-stream"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An untyped call's answer."""
+
+    value: Any
+    image: Image | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """As much of an operation as a card can tell."""
+
+    kind: Kind
+    name: str
+    verb: str = "POST"
+    path: str = ""
+    errors: Iterable[type[CodedError]] = field(default=())
+
+
+class Protocol:
+    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+        self._url = url.rstrip("/")
+        self._headers = {"Accept": f"{_JSON}, {_EVENTS}", "Content-Type": _JSON, **headers}
+        self._ids = itertools.count(1)
+        self._mcp_headers: dict[str, str] | None = None
+
+    def card(self) -> Exchange[core.Card]:
+        return core.Card.from_wire(_body((yield self._request("GET", core.CARD_PATH)), ()))
+
+    def typed(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> Exchange[ResponseT]:
+        target = Target(operation.kind, operation.name, operation.verb, operation.path, operation.errors)
+        reply = yield from self.untyped(target, request.to_wire())
+        response = operation.response.from_wire(reply.value)
+        if isinstance(response, ModelWithImage):
+            response.image = reply.image
+        return response
+
+    def untyped(self, target: Target, arguments: JsonObject) -> Exchange[Reply]:
+        if target.kind == "tool":
+            return (yield from self._call_tool(target, arguments))
+        if target.kind == "rpc":
+            message = jsonrpc.request(target.name, arguments, next(self._ids))
+            return Reply(_result((yield self._request("POST", core.RPC_PATH, message)), target.errors))
+        if target.verb == "GET":
+            query = {name: _query_text(value) for name, value in arguments.items() if value is not None}
+            return Reply(_body((yield self._request("GET", target.path, query=query)), target.errors))
+        return Reply(_body((yield self._request(target.verb, target.path, arguments)), target.errors))
+
+    def _call_tool(self, target: Target, arguments: JsonObject) -> Exchange[Reply]:
+        message = jsonrpc.request("tools/call", {"name": target.name, "arguments": arguments}, next(self._ids))
+        headers = self._mcp_headers or (yield from self._handshake())
+        response = yield self._request("POST", core.MCP_PATH, message, headers=headers)
+        if response.status_code == httpx.codes.NOT_FOUND:  # the session has expired, so the call did not run
+            response = yield self._request("POST", core.MCP_PATH, message, headers=(yield from self._handshake()))
+        result = _result(response, target.errors)
+        text = "\n".join(block["text"] for block in result["content"] if block["type"] == "text")
+        if result.get("isError"):
+            raise _error(result.get("structuredContent"), text, target.errors)
+        pictures = (block for block in result["content"] if block["type"] == "image")
+        image = next((Image(pybase64.b64decode(block["data"]), block["mimeType"]) for block in pictures), None)
+        return Reply(result.get("structuredContent", text), image)
+
+    def _handshake(self) -> Exchange[dict[str, str]]:
+        from importlib.metadata import version
+
+        offer = {
+            "protocolVersion": jsonrpc.MCP_HANDSHAKE_VERSIONS[0],
+            "capabilities": {},
+            "clientInfo": {"name": "deskspec", "version": version("deskspec")},
+        }
+        response = yield self._request("POST", core.MCP_PATH, jsonrpc.request("initialize", offer, next(self._ids)))
+        headers = {jsonrpc.MCP_VERSION_HEADER: _result(response, ())["protocolVersion"]}
+        if session := response.headers.get(jsonrpc.MCP_SESSION_HEADER):
+            headers[jsonrpc.MCP_SESSION_HEADER] = session
+        yield self._request("POST", core.MCP_PATH, jsonrpc.request("notifications/initialized", {}), headers=headers)
+        self._mcp_headers = headers
+        return headers
+
+    def _request(
+        self,
+        verb: str,
+        path: str,
+        body: JsonObject | None = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx.Request:
+        content = None if body is None else pydantic_core.to_json(body, inf_nan_mode="strings", fallback=_plain)
+        all_headers = {**self._headers, **(headers or {})}
+        return httpx.Request(verb, self._url + path, params=query or None, content=content, headers=all_headers)
+
+
+def _plain(value: Any) -> object:
+    """Models often compute their points with numpy."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} can't be sent as JSON")
+
+
+def _query_text(value: object) -> str:
+    return value if isinstance(value, str) else pydantic_core.to_json(value).decode()
+
+
+def _body(response: httpx.Response, errors: Iterable[type[CodedError]]) -> Any:
+    """The JSON of a successful response."""
+    try:
+        is_stream = response.headers.get("content-type", "").startswith(_EVENTS)
+        body = _last_event(response.content) if is_stream else pydantic_core.from_json(response.content)
+    except ValueError:
+        body = None
+    if response.is_success and body is not None:
+        return body
+    fields = body.get("error") if isinstance(body, dict) else None
+    if response.status_code == httpx.codes.NOT_FOUND and fields is None:
+        raise core.UnsupportedError(f"the server doesn't serve {response.request.url.path}")
+    problem = "something that isn't JSON" if response.is_success else f"status {response.status_code}"
+    raise _error(fields, f"the server answered {response.request.url.path} with {problem}", errors)
+
+
+def _last_event(stream: bytes) -> Any:
+    """The reply in an event stream, which comes after any notifications."""
+    events = stream.replace(b"\r\n", b"\n").split(b"\n\n")
+    datas = [b"\n".join(line[5:] for line in event.split(b"\n") if line.startswith(b"data:")) for event in events]
+    return pydantic_core.from_json(next((data for data in reversed(datas) if data.strip()), b""))
+
+
+def _result(response: httpx.Response, errors: Iterable[type[CodedError]]) -> Any:
+    """The result of a JSON-RPC reply."""
+    reply = _body(response, errors)
+    if "error" not in reply:
+        return reply["result"]
+    code, message = reply["error"].get("code"), reply["error"].get("message", "")
+    data = reply["error"].get("data")
+    details = core.RpcErrorData.from_wire(data if isinstance(data, dict) else {})
+    if details.error:
+        raise _error(details.error.to_wire(), message, errors)
+    if code == jsonrpc.METHOD_NOT_FOUND:
+        raise core.UnsupportedError(message)
+    if code == jsonrpc.INVALID_PARAMS:
+        raise core.InvalidParamsError(details.detail or message)
+    raise _error({"code": details.code, "message": message, "applied": "unknown"}, message, errors)
+
+
+def _error(fields: Any, fallback: str, errors: Iterable[type[CodedError]]) -> CodedError:
+    if not (isinstance(fields, dict) and isinstance(fields.get("code"), str)):
+        return core.InternalError(fallback)
+    told = core.Error.from_wire({"message": fallback, **fields})
+    kind = {**core.ERRORS, **{error.code: error for error in errors}}.get(told.code, CodedError)
+    error = kind(told.message, hint=told.hint, applied=told.applied, retryable=told.retryable)
+    error.code = told.code
+    return error

@@ -1,0 +1,101 @@
+"""The liberties that the wire allows a caller, taken before validation."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from deskspec.contract import JsonObject
+from deskspec.contract.schemas import DEFS, branches_of, types_of
+from deskspec.server.limits import count_values, parse_json
+
+TextRule = Literal["never", "scalars", "everything"]
+"""Which strings are read as their declared type: none, the request's own scalars, or any value at any depth."""
+
+_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
+_INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+_NUMBER = re.compile(r"[+-]?([0-9]{1,300}(\.[0-9]{0,300})?|\.[0-9]{1,300})([eE][+-]?[0-9]{1,4})?")
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+
+
+@dataclass(frozen=True)
+class Coercion:
+    """Drops optional fields that are null, and reads text as the type that the schema declares."""
+
+    schema: JsonObject
+    text: TextRule
+
+    def __call__(self, arguments: object) -> Any:
+        return self._coerce(arguments, self.schema, 0)
+
+    def _coerce(self, value: object, schema: JsonObject, depth: int) -> Any:
+        forms = self._forms(schema)
+        if isinstance(value, str) and (self.text == "everything" or (self.text == "scalars" and depth == 1)):
+            value = self._read(value, {name for form in forms for name in _types(form)})
+        if isinstance(value, list):
+            items = next((form["items"] for form in forms if "items" in form), None)
+            return value if items is None else [self._coerce(item, items, depth + 1) for item in value]
+        if isinstance(value, dict):
+            form = next((form for form in forms if len(forms) == 1 or _is_meant_for(value, form)), None)
+            return value if form is None else self._coerce_object(value, form, depth)
+        return value
+
+    def _coerce_object(self, value: JsonObject, schema: JsonObject, depth: int) -> JsonObject:
+        properties, others = schema.get("properties", {}), schema.get("additionalProperties")
+        coerced = {}
+        for name, item in value.items():
+            if (
+                name in properties
+                and name not in schema.get("required", ())
+                and self._is_absent(item, properties[name])
+            ):
+                continue
+            inner = properties.get(name, others)
+            coerced[name] = self._coerce(item, inner, depth + 1) if isinstance(inner, dict) else item
+        return coerced
+
+    def _is_absent(self, value: object, schema: JsonObject) -> bool:
+        if value is not None:
+            return value == "" and schema.get("x-blank-is-absent", False)
+        null_is_a_value = any("null" in _types(form) or not _types(form) for form in self._forms(schema))
+        return not (null_is_a_value or "default" in schema or schema.get("x-refuse-null"))
+
+    def _forms(self, schema: JsonObject) -> list[JsonObject]:
+        """The alternatives that a value may take, with references followed."""
+        if "$ref" in schema:
+            return self._forms(self.schema["$defs"][schema["$ref"].removeprefix(DEFS)])
+        return [form for branch in branches_of(schema) for form in self._forms(branch)] or [schema]
+
+    def _read(self, text: str, types: set[str]) -> object:
+        if "string" in types:
+            return text
+        word = text.strip()
+        if types & {"integer", "number"} and _INTEGER.fullmatch(word):
+            return int(word)
+        if types & {"integer", "number"} and _NUMBER.fullmatch(word):
+            return float(word)
+        if "boolean" in types and word.lower() in _BOOLEANS:
+            return _BOOLEANS[word.lower()]
+        if self.text == "everything" and types & {"array", "object"} and word.startswith(("[", "{")):
+            try:
+                parsed = parse_json(word)
+            except ValueError:
+                return text
+            count_values(parsed)
+            return parsed
+        return text
+
+
+def _types(schema: JsonObject) -> list[str]:
+    members = schema.get("enum", [schema["const"]] if "const" in schema else [])
+    implied = ["object"] if "properties" in schema else [_JSON_TYPES.get(type(member), "null") for member in members]
+    return types_of(schema) or implied
+
+
+def _is_meant_for(value: JsonObject, schema: JsonObject) -> bool:
+    """Whether an object is plausibly of this form: it has the required fields, and the same tags."""
+    tags = {name: inner["const"] for name, inner in schema.get("properties", {}).items() if "const" in inner}
+    return (
+        "object" in _types(schema)
+        and all(value.get(name) is not None for name in schema.get("required", ()))
+        and all(value.get(name, tag) == tag for name, tag in tags.items())
+    )

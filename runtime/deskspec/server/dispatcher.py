@@ -1,0 +1,110 @@
+"""The one path that every call takes: authorise, coerce, validate, build the model, call."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+from deskspec.contract import CodedError, Context, Handler, Model, UsageError
+from deskspec.contract.operation import Kind
+from deskspec.generated import core
+from deskspec.server.endpoint import Endpoint
+from deskspec.server.interruption import Interrupted, Interruptible
+from deskspec.server.limits import count_values
+from deskspec.server.tool_access import DisableTool, EnableTool, ToolAccess
+
+logger = logging.getLogger(__name__)
+
+_VALUES_READ_ON_THE_LOOP = 500  # a few milliseconds of validation; more would hold up other callers
+
+
+class Dispatcher:
+    """An environment: a name, and the handlers whose operations it serves."""
+
+    def __init__(self, name: str, handlers: Iterable[Handler] = ()) -> None:
+        self.name = name
+        self.endpoints: dict[Kind, dict[str, Endpoint]] = {"method": {}, "tool": {}, "rpc": {}}
+        """Methods by path; tools and data-plane calls by name."""
+        self._handlers: dict[str, Handler] = {}
+        self._tool_access = ToolAccess()
+        self._calls: set[Interruptible] = set()
+        for handler in (*handlers, DisableTool(self._tool_access), EnableTool(self._tool_access)):
+            self.add(handler)
+
+    def add(self, handler: Handler) -> None:
+        if not isinstance(handler, Handler):
+            raise UsageError(f"{handler!r} isn't a handler; give an instance of a generated stub's subclass")
+        extension = handler.extension.uri or handler.extension.name
+        if extension in self._handlers:
+            raise UsageError(f"{extension} has two handlers; remove one")
+        endpoints = [Endpoint(handler, operation) for operation in handler.served()]
+        for operation in (endpoint.operation for endpoint in endpoints):
+            if (operation.path or operation.name) in self.endpoints[operation.kind]:
+                raise UsageError(f"two extensions serve {operation.path or operation.name}; rename it in one")
+        self._handlers[extension] = handler
+        for endpoint in endpoints:
+            self.endpoints[endpoint.operation.kind][endpoint.operation.path or endpoint.operation.name] = endpoint
+
+    def card(self) -> core.Card:
+        entries = [handler.card_entry() for handler in self._handlers.values()]
+        tools = [
+            core.ToolEntry(name=name, description=tool.description, input_schema=tool.input_schema)
+            for name, tool in sorted(self.endpoints["tool"].items())
+        ]
+        return core.Card(
+            name=self.name,
+            additional_interfaces=[core.Interface(url=core.MCP_PATH, transport=core.MCP_TRANSPORT)],
+            capabilities=core.Capabilities(
+                extensions=[entry for entry in entries if isinstance(entry, core.ExtensionEntry)],
+                tools=tools,
+                operations=list(self.endpoints["rpc"]),
+            ),
+            children_environments=None,
+        )
+
+    def tools_for(self, role: str) -> list[Endpoint]:
+        return [tool for _, tool in sorted(self.endpoints["tool"].items()) if self._allows(role, tool)]
+
+    async def call(self, endpoint: Endpoint, arguments: object, context: Context) -> Model:
+        """Return the response. Whatever goes wrong is raised as a `CodedError`."""
+        name = endpoint.operation.path or endpoint.operation.name
+        call = Interruptible()
+        self._calls.add(call)
+        try:
+            response = await call.run(self._call(endpoint, arguments, context))
+        except CodedError as error:
+            logger.debug("%s %s: %s", context.correlation_id, name, error.code)
+            raise
+        except Interrupted:
+            raise core.DeviceUnavailableError("the server is stopping", applied="unknown", retryable=False) from None
+        except Exception:
+            logger.exception("%s %s failed", context.correlation_id, name)
+            message = (
+                f"{endpoint.operation.name} failed unexpectedly; the server's log has it as {context.correlation_id}"
+            )
+            raise endpoint.failure(message) from None
+        finally:
+            self._calls.discard(call)
+        logger.debug("%s %s: ok", context.correlation_id, name)
+        return response
+
+    def interrupt(self) -> None:
+        """Cancel the calls under way. Their callers are told that the server is stopping."""
+        for call in self._calls:
+            call.interrupt()
+
+    async def _call(self, endpoint: Endpoint, arguments: Any, context: Context) -> Model:
+        operation = endpoint.operation
+        if operation.kind == "tool" and not self._allows(context.role, endpoint):
+            raise core.PermissionDeniedError(f"{operation.name} is disabled for the role {context.role}")
+        if count_values(arguments) <= _VALUES_READ_ON_THE_LOOP:
+            request = endpoint.read(arguments)
+        else:
+            request = await asyncio.to_thread(endpoint.read, arguments)
+        response = await endpoint.function(request, context)
+        if not isinstance(response, operation.response):
+            raise TypeError(f"the handler returned {type(response).__name__}, not {operation.response.__name__}")
+        return response  # type: ignore[no-any-return]
+
+    def _allows(self, role: str, tool: Endpoint) -> bool:
+        return self._tool_access.allows(role, tool.operation.name, hidden=tool.operation.hidden)

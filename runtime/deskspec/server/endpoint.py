@@ -1,0 +1,93 @@
+"""One operation, bound to the handler that serves it."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any
+
+from deskspec.contract import CodedError, Context, Handler, JsonObject, Model, Operation, UsageError
+from deskspec.contract.schemas import published
+from deskspec.contract.validation import Fault, Validator
+from deskspec.generated import core
+from deskspec.server.coercion import Coercion, TextRule
+
+
+class Endpoint:
+    def __init__(self, handler: Handler, operation: Operation[Any, Any]) -> None:
+        self.operation = operation
+        self.function = _implementation(handler, operation)
+        self._handler = handler
+
+    @cached_property
+    def input_schema(self) -> JsonObject:
+        return published(self._schema)
+
+    @cached_property
+    def output_schema(self) -> JsonObject:
+        return published(self.operation.response_schema)
+
+    @property
+    def description(self) -> str:
+        live = self.operation.live_description
+        if live is None:
+            return self.operation.description
+        for name, value in self._handler.live_values().items():
+            live = live.replace(f"{{{name}}}", str(value))
+        return f"{self.operation.description}\n\n{live}"
+
+    @property
+    def failure(self) -> type[CodedError]:
+        """The error for an exception that has no code."""
+        default = core.ExtensionFailedError if self.operation.kind == "method" else core.InternalError
+        return self.operation.failure or default
+
+    def read(self, arguments: object) -> Model:
+        """Coerce, validate and build the request, or raise the coded refusal."""
+        coerced = self._coercion(arguments)
+        if fault := self._validator.fault(coerced):
+            raise self._refusal(fault)(fault.message if fault.path else f"the request {fault.problem}", hint=fault.hint)
+        request: Model = self.operation.request.from_wire(coerced)
+        return request
+
+    def _refusal(self, fault: Fault) -> type[CodedError]:
+        if self.operation.kind == "rpc":
+            return core.InvalidParamsError
+        if fault.code:
+            return {**core.ERRORS, **{error.code: error for error in self.operation.errors}}[fault.code]
+        if self.operation.kind == "method" and fault.kind != "value":
+            return core.InvalidParamsError
+        return core.InvalidArgumentError
+
+    @cached_property
+    def _schema(self) -> JsonObject:
+        return self._handler.request_schema(self.operation)
+
+    @cached_property
+    def _validator(self) -> Validator:
+        return Validator(self._schema)
+
+    @cached_property
+    def _coercion(self) -> Coercion:
+        text: TextRule = "never"
+        if self.operation.kind == "tool" or self.operation.verb == "GET":
+            text = "everything"
+        elif self.operation.kind == "method":
+            text = "scalars"
+        return Coercion(self._schema, text)
+
+
+def _implementation(handler: Handler, operation: Operation[Any, Any]) -> Callable[[Any, Context], Awaitable[Model]]:
+    """The handler's method, checked now so that a slip shows at start and not at the first call."""
+    name = operation.python_name
+    function: Callable[[Any, Context], Awaitable[Model]] = getattr(handler, name)
+    stub = next(cls for cls in type(handler).__mro__ if "extension" in vars(cls))
+    cure = f"define `async def {name}(self, request, context)`"
+    if getattr(function, "__func__", None) is vars(stub).get(name):
+        raise UsageError(f"{type(handler).__name__} doesn't implement {operation.name}; {cure}")
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        raise UsageError(f"{type(handler).__name__}.{name} takes the wrong arguments; {cure}") from None
+    if not inspect.iscoroutinefunction(function):
+        raise UsageError(f"{type(handler).__name__}.{name} isn't async; {cure}")
+    return function

@@ -1,0 +1,183 @@
+"""The ASGI application: routes, guards and bodies, in front of the three transports."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+import pydantic_core
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, Router
+from starlette.types import Receive, Scope, Send
+
+from deskspec.contract import CodedError, Context, jsonrpc
+from deskspec.generated import core
+from deskspec.server.access import Access, Caller
+from deskspec.server.data_plane import answer_rpc
+from deskspec.server.dispatcher import Dispatcher
+from deskspec.server.endpoint import Endpoint
+from deskspec.server.interruption import Interrupted, Interruptible
+from deskspec.server.limits import parse_json
+from deskspec.server.mcp import McpServer, Peer
+
+_BYTES_PARSED_ON_THE_LOOP = 2**20
+_REQUEST_CANCELLED = -32800
+
+
+class Application:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        access: Access,
+        *,
+        bound_to_loopback: bool,
+        max_body_bytes: int,
+        routes: Sequence[BaseRoute] = (),
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._access = access
+        self._bound_to_loopback = bound_to_loopback
+        self._max_body_bytes = max_body_bytes
+        self._mcp = McpServer(dispatcher)
+        methods = dispatcher.endpoints["method"]
+        self._router = Router(
+            [
+                _route(core.MCP_PATH, ["POST", "DELETE"], self._serve_mcp),
+                _route(core.CARD_PATH, ["GET"], self._serve_card),
+                _route(core.RPC_PATH, ["POST"], self._serve_rpc),
+                *(_route(path, [it.operation.verb], partial(self._serve_method, it)) for path, it in methods.items()),
+                *routes,
+            ]
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Request(scope).headers
+        try:
+            self._access.check_site(
+                headers.get("host"), headers.get("origin"), bound_to_loopback=self._bound_to_loopback
+            )
+        except CodedError as error:
+            await error_response(error)(scope, receive, send)
+        else:
+            await self._router(scope, receive, send)
+
+    async def _serve_card(self, request: Request, correlation_id: str) -> Response:
+        return json_response(self._dispatcher.card().to_wire())
+
+    async def _serve_method(self, endpoint: Endpoint, request: Request, correlation_id: str) -> Response:
+        context = self._controller(request, correlation_id)
+        try:
+            arguments = (
+                dict(request.query_params) if endpoint.operation.verb == "GET" else await self._json(request, {})
+            )
+        except ValueError as error:
+            raise core.InvalidParamsError(f"the body isn't JSON: {error}") from None
+        return json_response((await self._dispatcher.call(endpoint, arguments, context)).to_wire())
+
+    async def _serve_rpc(self, request: Request, correlation_id: str) -> Response:
+        context = self._controller(request, correlation_id)
+        try:
+            message = await self._json(request, None)
+        except ValueError as error:
+            return json_response(jsonrpc.failure(None, jsonrpc.PARSE_ERROR, f"the body isn't JSON: {error}"))
+        return json_response(await answer_rpc(self._dispatcher, message, context))
+
+    async def _serve_mcp(self, request: Request, correlation_id: str) -> Response:
+        caller = self._access.admit_agent(request.headers.get("authorization"))
+        if request.method == "DELETE":
+            return Response()
+        try:
+            message = await self._json(request, None)
+        except ValueError as error:
+            return json_response(jsonrpc.failure(None, jsonrpc.PARSE_ERROR, f"the body isn't JSON: {error}"), 400)
+        try:
+            reply = await _unless_disconnected(
+                request, self._mcp.answer(message, _peer(request, caller, correlation_id))
+            )
+        except Interrupted:
+            return json_response(jsonrpc.failure(message["id"], _REQUEST_CANCELLED, "the request was cancelled"))
+        if reply is None:
+            return Response(status_code=202)
+        response = json_response(reply, 400 if reply["id"] is None else 200)
+        if "result" in reply and message["method"] == "initialize":
+            response.headers[jsonrpc.MCP_SESSION_HEADER] = secrets.token_hex(16)
+        return response
+
+    def _controller(self, request: Request, correlation_id: str) -> Context:
+        caller = self._access.admit_controller(request.headers.get("authorization"))
+        return Context(caller.role_for(request.headers.get(core.ROLE_HEADER)), correlation_id)
+
+    async def _json(self, request: Request, if_empty: object) -> Any:
+        body = await read_body(request, self._max_body_bytes)
+        if len(body) > _BYTES_PARSED_ON_THE_LOOP:
+            return await asyncio.to_thread(parse_json, body)
+        return parse_json(body) if body.strip() else if_empty
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """The body, counted as it arrives."""
+    declared = request.headers.get("content-length", "")
+    size = int(declared) if declared.isdecimal() else 0
+    if size <= limit:
+        size, chunks = 0, []
+        async for chunk in request.stream():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > limit:
+                break
+        else:
+            return b"".join(chunks)
+    raise core.RequestTooLargeError(f"the body has more than {limit:,} bytes", hint="send large files by grant")
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(pydantic_core.to_json(value), status, media_type="application/json")
+
+
+def error_response(error: CodedError) -> Response:
+    response = json_response(core.ErrorReply(error=core.Error.from_wire(error.to_wire())).to_wire(), error.status)
+    if isinstance(error, core.UnauthorizedError):
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _route(path: str, verbs: list[str], serve: Callable[[Request, str], Awaitable[Response]]) -> Route:
+    async def respond(request: Request) -> Response:
+        correlation_id = secrets.token_hex(6)
+        try:
+            response = await serve(request, correlation_id)
+        except CodedError as error:
+            response = error_response(error)
+        except ClientDisconnect:
+            response = Response(status_code=400)
+        response.headers[core.CORRELATION_HEADER] = correlation_id
+        return response
+
+    return Route(path, respond, methods=verbs)
+
+
+def _peer(request: Request, caller: Caller, correlation_id: str) -> Peer:
+    header = request.headers.get
+    return Peer(
+        caller,
+        correlation_id,
+        claimed_role=header(core.ROLE_HEADER),
+        session=header(jsonrpc.MCP_SESSION_HEADER),
+        version=header(jsonrpc.MCP_VERSION_HEADER),
+    )
+
+
+async def _unless_disconnected(request: Request, work: Awaitable[Any]) -> Any:
+    """Cancel the work if its client goes away, so that no input goes on for an agent that has given up."""
+    call = Interruptible()
+
+    async def watch() -> None:
+        await request.receive()  # the body has been read, so only the disconnect is left
+        call.interrupt()
+
+    watcher = asyncio.create_task(watch())
+    try:
+        return await call.run(work)
+    finally:
+        watcher.cancel()

@@ -1,0 +1,177 @@
+"""The MCP transport: messages in and replies out, over HTTP or stdio.
+
+A server of tools alone needs five methods and no session state. The SDK's server would double the start-up time and
+add half to the memory of every desktop, so the SDK's clients test this module and it isn't built on them.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pybase64
+import pydantic_core
+
+from deskspec.contract import CodedError, Context, JsonObject, Model, ModelWithImage, jsonrpc
+from deskspec.contract.validation import field_name, nearest
+from deskspec.generated import core
+from deskspec.server.access import Caller
+from deskspec.server.dispatcher import Dispatcher
+from deskspec.server.endpoint import Endpoint
+from deskspec.server.interruption import Interruptible
+
+VERSIONS = (jsonrpc.MCP_STATELESS_VERSION, *jsonrpc.MCP_HANDSHAKE_VERSIONS)
+
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+_SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
+_UNSUPPORTED_VERSION = -32022
+_CAPABILITIES = {"tools": {"listChanged": False}}
+# Tool access and live descriptions change without notice, so a listing must not be cached.
+_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+# Some clients ask for these whatever the capabilities say.
+_EMPTY_LISTS = {
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
+
+
+@dataclass(frozen=True)
+class Peer:
+    """What the connection says about a message's sender."""
+
+    caller: Caller
+    correlation_id: str
+    claimed_role: str | None = None
+    session: str | None = None
+    """Only keeps one client's request ids apart from another's, for cancellation."""
+    version: str | None = None
+
+
+class _ProtocolError(Exception):
+    """Its arguments are those of `jsonrpc.failure`, after the id."""
+
+
+class McpServer:
+    """With `plain_images`, a tool that may give an image answers in text and image alone.
+
+    Some chat clients drop an image that has `structuredContent` beside it.
+    """
+
+    def __init__(self, dispatcher: Dispatcher, *, plain_images: bool = False) -> None:
+        self._dispatcher = dispatcher
+        self._plain_images = plain_images
+        self._calls: dict[Hashable, Interruptible] = {}
+
+    async def answer(self, message: Any, peer: Peer) -> JsonObject | None:
+        """The reply, or None for a notification. Raise `Interrupted` if the client cancels the request."""
+        if not jsonrpc.is_request(message) or not isinstance(message.get("id", 0), str | int):
+            if isinstance(message, dict) and ("result" in message or "error" in message):
+                return None
+            return jsonrpc.failure(
+                None, jsonrpc.INVALID_REQUEST, "send one JSON-RPC 2.0 request; batches aren't served"
+            )
+        params = message.get("params") or {}
+        if "id" not in message:
+            self._notice(message["method"], params, peer)
+            return None
+        try:
+            return jsonrpc.success(message["id"], await self._result(message["id"], message["method"], params, peer))
+        except _ProtocolError as error:
+            return jsonrpc.failure(message["id"], *error.args)
+
+    def _notice(self, method: str, params: Any, peer: Peer) -> None:
+        request_id = params.get("requestId") if isinstance(params, dict) else None
+        cancels = method == "notifications/cancelled" and peer.session and isinstance(request_id, str | int)
+        if cancels and (call := self._calls.get((peer.caller, peer.session, request_id))):
+            call.interrupt()
+
+    async def _result(self, request_id: str | int, method: str, params: Any, peer: Peer) -> JsonObject:
+        if not isinstance(params, dict) or not isinstance(meta := params.get("_meta") or {}, dict):
+            raise _ProtocolError(jsonrpc.INVALID_PARAMS, "params and params._meta must be objects")
+        if method == "initialize":
+            return self._initialize(params.get("protocolVersion"))
+        version = meta.get(_VERSION_KEY, peer.version)
+        if version is not None and version not in VERSIONS:
+            data = {"supported": list(VERSIONS), "requested": str(version)}
+            raise _ProtocolError(_UNSUPPORTED_VERSION, "unsupported protocol version", data)
+        role = peer.caller.role_for(meta.get(core.ROLE_META_KEY, peer.claimed_role))
+        if method == "tools/call":
+            key, call = (peer.caller, peer.session, request_id), Interruptible()
+            self._calls[key] = call
+            try:
+                result = await call.run(self._call_tool(params, Context(role, peer.correlation_id)))
+            finally:
+                self._calls.pop(key, None)
+        else:
+            result = self._describe(method, role)
+        if version != jsonrpc.MCP_STATELESS_VERSION:
+            return result
+        caching = {} if method == "tools/call" else _UNCACHED
+        return {**result, **caching, "resultType": "complete", "_meta": {_SERVER_INFO_KEY: self._server_info}}
+
+    def _initialize(self, offered: object) -> JsonObject:
+        version = offered if offered in jsonrpc.MCP_HANDSHAKE_VERSIONS else jsonrpc.MCP_HANDSHAKE_VERSIONS[0]
+        return {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": self._server_info}
+
+    def _describe(self, method: str, role: str) -> JsonObject:
+        if method == "tools/list":
+            return {"tools": [self._listing(tool) for tool in self._dispatcher.tools_for(role)]}
+        if method == "server/discover":
+            return {"supportedVersions": list(VERSIONS), "capabilities": _CAPABILITIES}
+        if method in _EMPTY_LISTS:
+            return {_EMPTY_LISTS[method]: []}
+        if method == "ping":
+            return {}
+        raise _ProtocolError(jsonrpc.METHOD_NOT_FOUND, "no such method; this server has tools only")
+
+    @cached_property
+    def _server_info(self) -> JsonObject:
+        from importlib.metadata import version
+
+        return {"name": self._dispatcher.name, "version": version("deskspec")}
+
+    def _listing(self, tool: Endpoint) -> JsonObject:
+        return {
+            "name": tool.operation.name,
+            "description": tool.description,
+            "inputSchema": tool.input_schema,
+            **({"outputSchema": tool.output_schema} if self._is_structured(tool) else {}),
+            "annotations": dict(tool.operation.annotations),
+            **({"_meta": {core.HIDDEN_META_KEY: True}} if tool.operation.hidden else {}),
+        }
+
+    def _is_structured(self, tool: Endpoint) -> bool:
+        return not (self._plain_images and issubclass(tool.operation.response, ModelWithImage))
+
+    async def _call_tool(self, params: JsonObject, context: Context) -> JsonObject:
+        name, arguments = params.get("name"), params.get("arguments")
+        if not isinstance(name, str):
+            raise _ProtocolError(jsonrpc.INVALID_PARAMS, "params.name must be a tool's name")
+        try:
+            tool = self._dispatcher.endpoints["tool"].get(name) or self._refuse_unknown(name, context.role)
+            return self._render(
+                tool, await self._dispatcher.call(tool, {} if arguments is None else arguments, context)
+            )
+        except CodedError as error:
+            return {"content": [_text(str(error))], "structuredContent": error.to_wire(), "isError": True}
+
+    def _refuse_unknown(self, name: str, role: str) -> Endpoint:
+        match = nearest(name, (tool.operation.name for tool in self._dispatcher.tools_for(role)))
+        raise core.InvalidArgumentError(
+            f"there is no tool {field_name([name])}", hint=match and f"did you mean {match}?"
+        )
+
+    def _render(self, tool: Endpoint, response: Model) -> JsonObject:
+        structured = response.to_wire()
+        text_property = tool.operation.response_schema.get("x-text")
+        content = [_text(structured[text_property] if text_property else pydantic_core.to_json(structured).decode())]
+        if isinstance(response, ModelWithImage) and (image := response.image):
+            data = pybase64.b64encode_as_string(image.data)
+            content.append({"type": "image", "data": data, "mimeType": image.mime_type})
+        beside = {"structuredContent": structured} if self._is_structured(tool) else {}
+        return {"content": content, **beside, "isError": False}
+
+
+def _text(text: str) -> JsonObject:
+    return {"type": "text", "text": text}

@@ -1,0 +1,62 @@
+"""Running the application on a listener."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+from starlette.routing import BaseRoute
+
+from deskspec.server.access import Access, Tokens
+from deskspec.server.dispatcher import Dispatcher
+from deskspec.server.http import Application
+from deskspec.server.limits import MAX_BODY_BYTES
+from deskspec.server.listener import Listener
+
+_KEEP_ALIVE_S = 120  # longer than clients keep an idle connection, so that we never close one that is being reused
+_GOODBYE_S = 2  # for the replies to interrupted calls to be sent
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the program's business, not a library's."""
+        yield
+
+
+@asynccontextmanager
+async def serve(
+    dispatcher: Dispatcher,
+    listener: Listener,
+    access: Access,
+    *,
+    max_body_bytes: int = MAX_BODY_BYTES,
+    routes: Sequence[BaseRoute] = (),
+) -> AsyncIterator[None]:
+    """Serve while the block runs. Leaving it cancels the calls under way."""
+    dispatcher.add(Tokens(access))
+    application = Application(
+        dispatcher, access, bound_to_loopback=listener.is_loopback, max_body_bytes=max_body_bytes, routes=routes
+    )
+    config = uvicorn.Config(
+        application,
+        interface="asgi3",
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=_KEEP_ALIVE_S,
+        timeout_graceful_shutdown=_GOODBYE_S,
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener.socket]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        dispatcher.interrupt()
+        await serving
