@@ -179,6 +179,38 @@ async def test_an_app_that_dies_in_mid_text_is_reported(x_input, app):
     assert failure.value.applied == "unknown"
 
 
+async def test_an_app_that_stalls_in_mid_text_is_reported(session, app):
+    async with open_input(witnesses.address_of(session), session, Patience(stall_s=2)) as x_input:
+        typing = asyncio.create_task(x_input.type_text("a" * 10_000, KeyTiming(type_delay_ms=5)))
+        await app.wait_for("keydown", 2)
+        with app.stalled(), pytest.raises(DeliveryFailedError, match="not responded") as failure:
+            await typing
+    assert failure.value.applied == "unknown"
+
+
+async def test_a_layout_changed_under_keys_in_flight_is_reported(session, x_input, app):
+    typing = asyncio.create_task(x_input.type_text("zy", KeyTiming(tap_hold_ms=3000)))
+    await app.wait_for("keydown")
+    await session.run(["setxkbmap", "de"], timeout_s=30, output_limit=0)
+    try:
+        with pytest.raises(DeliveryFailedError, match="layout changed"):
+            await typing
+    finally:
+        await x_input.keyboard.set_layout("us")
+
+
+async def test_shortcuts_work_in_chromium_whatever_the_layout(session, x_input):
+    async with witnesses.chromium(session) as page:
+        for layout in ("de", "ru", "us"):
+            await x_input.keyboard.set_layout(layout)
+            for key in "/aé":
+                await x_input.press(["Control", key], FAST)
+            await x_input.press(["Meta"], FAST)
+            keys = [event["key"] for event in await page.wait_for("keydown", 7)]
+            assert keys == ["Control", "/", "Control", "a", "Control", "é", "Meta"]
+            page.forget()
+
+
 async def test_cancelled_typing_stops_early(x_input, app):
     typing = asyncio.create_task(x_input.type_text("aB" * 50_000, FAST))
     await app.wait_for("keydown")
@@ -205,7 +237,7 @@ async def test_cancellation_at_any_moment_leaves_nothing_down(x_input, app, obse
         action = asyncio.create_task(act(x_input))
         await asyncio.wait([action], timeout=moment_ms / 1000)
         while action.cancel():  # Again and again, as anyio does.
-            await asyncio.sleep(0)
+            await asyncio.wait([action], timeout=0)
         assert action.cancelled()
         await x_input.pointer.position()
 

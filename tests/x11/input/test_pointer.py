@@ -124,6 +124,7 @@ async def test_text_follows_a_click_to_another_window(session, x_input, observer
 async def test_an_html5_drop_fires_once_at_the_end_point(session, x_input):
     async with witnesses.chromium(session) as page:
         for duration_ms in (0, 0, 400):
+            await x_input.click(Point(100, 100), "left", 1, [])  # The drag must not count as a second click.
             await x_input.drag([Point(100, 100), Point(300, 100)], "left", duration_ms, [])
             await page.wait_for("dragend")
             assert [place(event) for event in page.events("drop")] == [(300, 100)]

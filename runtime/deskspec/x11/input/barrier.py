@@ -72,7 +72,7 @@ class Barrier:
             display.screen().root.change_attributes(event_mask=X.SubstructureNotifyMask)  # Where the answer goes.
             _send(display, app.window, message("WM_PROTOCOLS", display.get_atom("_NET_WM_PING"), serial, app.window, 0))
         else:
-            private = dict.fromkeys(("selection", "target", "property"), self._selection)
+            private: dict[str, Any] = dict.fromkeys(("selection", "target", "property"), self._selection)
             request = event.SelectionRequest(time=serial, owner=app.window, requestor=self._mailbox, **private)
             _send(display, app.window, request)
             _send(display, app.window, message("Editres", serial, self._selection, 0, _EDITRES_VERSION))

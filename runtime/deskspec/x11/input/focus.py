@@ -43,7 +43,7 @@ def exists(display: Display, app: App) -> bool:
 
 def _lineage(window: Window, root: Window) -> list[Window]:
     windows = []
-    while window != root and window != X.NONE:
+    while window and window != root:
         windows.append(window)
         window = window.query_tree().parent
     return windows

@@ -5,6 +5,7 @@ keys would overtake the click, and further clicks can be lost. So we wait for ea
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 
@@ -27,6 +28,11 @@ _WHEEL: dict[Direction, int] = {"up": 4, "down": 5, "left": 6, "right": 7}
 _FRAME_S = 1 / 60
 _FEWEST_STEPS = 8
 _HOVER_STEPS = 4
+_DROP_HOVER_STEPS = 8  # More, once a drag and drop is under way: the target has to agree before the release.
+
+# A press this soon after another, and this near it, is a double click. Chromium starts no drag from one.
+_DOUBLE_CLICK_S = 0.55
+_DOUBLE_CLICK_PIXELS = 8
 
 
 class XPointer(Pointer):
@@ -36,6 +42,7 @@ class XPointer(Pointer):
         self._barrier = barrier
         self._patience = patience
         self._held: set[int] = set()  # Changed only on the connection's thread.
+        self._last_press: dict[int, tuple[Point, float]] = {}
 
     async def position(self) -> Point:
         return (await self._connection.call(lambda _: self._devices.pointer())).point
@@ -71,6 +78,7 @@ class XPointer(Pointer):
         duration_s = max(duration_ms / 1000, _FEWEST_STEPS * _FRAME_S)
         steps = route(path, round(duration_s / _FRAME_S))
         await self._set(number, down=False)
+        await self._outlast_double_click(number, path[0])
         try:
             await self.move(path[0])
             await self._set(number, down=True)
@@ -79,10 +87,9 @@ class XPointer(Pointer):
             for progress, point in steps:
                 await asyncio.sleep(start + progress * duration_s - time.monotonic())
                 await self.move(point)
-            for _ in range(_HOVER_STEPS):
-                await self._let_app_catch_up()
-                await asyncio.sleep(_FRAME_S)
-                await self.move(path[-1])
+            await self._hover(path[-1], _HOVER_STEPS)
+            if await self._connection.call(_is_dragging_data):
+                await self._hover(path[-1], _DROP_HOVER_STEPS)
             await self._set(number, down=False)
         except BaseException:
             await self._let_go(number)
@@ -137,6 +144,18 @@ class XPointer(Pointer):
 
         await to_the_end(self._connection.call(release))
 
+    async def _outlast_double_click(self, number: int, start: Point) -> None:
+        if number in self._last_press:
+            point, pressed_at = self._last_press[number]
+            if math.dist(point, start) <= _DOUBLE_CLICK_PIXELS:
+                await asyncio.sleep(pressed_at + _DOUBLE_CLICK_S - time.monotonic())
+
+    async def _hover(self, point: Point, frame_count: int) -> None:
+        for _ in range(frame_count):
+            await self._let_app_catch_up()
+            await asyncio.sleep(_FRAME_S)
+            await self.move(point)
+
     async def _let_app_catch_up(self) -> None:
         app = await self._connection.call(focused_app)
         if app and app.answers_pings:
@@ -147,4 +166,12 @@ class XPointer(Pointer):
         self._devices.button(number, down=down)
 
     def _is(self, number: int, *, down: bool) -> bool:
-        return bool(self._devices.pointer().buttons >> number & 1) == down
+        point, buttons = self._devices.pointer()
+        is_down = bool(buttons >> number & 1)
+        if is_down:
+            self._last_press[number] = point, time.monotonic()
+        return is_down == down
+
+
+def _is_dragging_data(display: Display) -> bool:
+    return bool(display.get_selection_owner(display.get_atom("XdndSelection")))
