@@ -9,18 +9,22 @@ from deskspec.process import open_session, session_user
 from deskspec.x11 import X11Driver
 
 
+def _make_home(folder, user):
+    folder.chmod(0o755)
+    home = folder / "home"
+    home.mkdir()
+    if user:
+        os.chown(home, user.uid, user.gid)
+    return home
+
+
 @asynccontextmanager
 async def fresh_session():
     """A session with an empty home. It isn't under pytest's tmp_path, which the session's user may not enter."""
     user = session_user(None)
     with tempfile.TemporaryDirectory(prefix="deskspec-test-") as name:
         folder = Path(name)
-        folder.chmod(0o755)
-        home = folder / "home"
-        home.mkdir()
-        if user:
-            os.chown(home, user.uid, user.gid)
-        async with open_session(home, folder / "run", user) as session:
+        async with open_session(_make_home(folder, user), folder / "run", user) as session:
             yield session
 
 

@@ -6,17 +6,17 @@ import socket
 import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.x11 import worker
+from deskspec.x11.authority import SCHEME, read_cookie
 
 _LOCAL_DISPLAY = re.compile(r":([0-9]{1,9})(\.[0-9]+)?")
 _NO_AUTHORITY = f"{os.devnull}/none"
-# A connection set-up for protocol version 0. A live server turns it down, and that is all we want to know.
-_GREETING = struct.pack("<cxHHHHxx", b"l", 0, 0, 0, 0)
+_ACCEPTED = b"\x01"
 # The environment belongs to the process, so its lock does too.
 _ENVIRONMENT_LOCK = threading.Lock()
 
@@ -44,9 +44,11 @@ def callers_authority() -> Path:
 @contextmanager
 def connecting_to(address: DisplayAddress) -> Iterator[None]:
     """Connect within this block, which blocks. Neither python-xlib nor mss takes a cookie but through XAUTHORITY."""
-    # Both would wait for ever on a stalled server, and hold up every other desktop's turn at the environment.
-    _require_answer(address.name)
-    with _ENVIRONMENT_LOCK:
+    with socket.socket(socket.AF_UNIX) as scout, ExitStack() as turn:
+        # Both libraries would wait for ever on a stalled server, and hold up every other desktop's turn. The scout
+        # stays connected meanwhile, since a server may reset when its last client leaves.
+        _require_welcome(scout, address)
+        turn.enter_context(_ENVIRONMENT_LOCK)
         previous = os.environ.get("XAUTHORITY")
         os.environ["XAUTHORITY"] = str(address.authority or _NO_AUTHORITY)
         try:
@@ -58,14 +60,22 @@ def connecting_to(address: DisplayAddress) -> Iterator[None]:
                 os.environ["XAUTHORITY"] = previous
 
 
-def _require_answer(name: str) -> None:
-    path = f"/tmp/.X11-unix/X{display_number(name)}"
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(worker.STALL_TIMEOUT_S)
-        try:
-            if probe.connect_ex(f"\0{path}") != 0:
-                probe.connect(path)
-            probe.sendall(_GREETING)
-            probe.recv(1)
-        except OSError as error:
-            raise DeviceUnavailableError(f"no X server answers on {name}") from error
+def _require_welcome(scout: socket.socket, address: DisplayAddress) -> None:
+    number = display_number(address.name)
+    if number is None:
+        raise DeviceUnavailableError(f"{address.name!r} is not a display on this machine")
+    cookie = address.authority and read_cookie(address.authority, number)
+    credentials = (SCHEME, cookie) if cookie else (b"", b"")
+    set_up = struct.pack("<cxHHHHxx", b"l", 11, 0, *map(len, credentials))
+    set_up += b"".join(field + bytes(-len(field) % 4) for field in credentials)
+    path = f"/tmp/.X11-unix/X{number}"
+    scout.settimeout(worker.STALL_TIMEOUT_S)
+    try:
+        if scout.connect_ex(f"\0{path}") != 0:
+            scout.connect(path)
+        scout.sendall(set_up)
+        answer = scout.recv(1)
+    except OSError as error:
+        raise DeviceUnavailableError(f"no X server answers on {address.name}") from error
+    if answer != _ACCEPTED:
+        raise DeviceUnavailableError(f"the X server on {address.name} refused the connection")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from deskspec.process import Session
 
-_SCHEME = b"MIT-MAGIC-COOKIE-1"
+SCHEME = b"MIT-MAGIC-COOKIE-1"
 _THIS_HOST, _ANY_HOST = 256, 65535
 
 
@@ -16,7 +16,7 @@ def write_authority(session: Session, cookie: bytes) -> Path:
     """Give the session a file with this cookie, for whichever display number it turns out to be."""
     # python-xlib knows only the first kind of entry; the second still holds when the host name changes.
     hosts = ((_THIS_HOST, socket.gethostname().encode()), (_ANY_HOST, b""))
-    entries = (struct.pack(">H", family) + _counted(host, b"", _SCHEME, cookie) for family, host in hosts)
+    entries = (struct.pack(">H", family) + _counted(host, b"", SCHEME, cookie) for family, host in hosts)
     return session.write_runtime_file("Xauthority", b"".join(entries))
 
 
@@ -28,7 +28,7 @@ def read_cookie(authority: Path, display_number: int) -> bytes | None:
         return None
     for family, host, number, scheme, cookie in _entries(data):
         is_local = family == _ANY_HOST or (family, host) == (_THIS_HOST, socket.gethostname().encode())
-        if is_local and scheme == _SCHEME and number in (b"", b"%d" % display_number):
+        if is_local and scheme == SCHEME and number in (b"", b"%d" % display_number):
             return cookie
     return None
 

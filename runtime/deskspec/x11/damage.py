@@ -65,7 +65,7 @@ class DamageWatch(Changes):
             self._subscription = damage.damage_create(display.screen().root, damage.DamageReportNonEmpty)
         else:
             events = [display.next_event() for _ in range(display.pending_events())]
-            if not any(isinstance(event, damage.DamageNotify) for event in events):
+            if not any(event.type == display.extension_event.DamageNotify for event in events):
                 return False
         display.damage_subtract(self._subscription)
         # Until the server has seen this it reports nothing new, so nobody may capture before then.

@@ -1,6 +1,11 @@
 """Resizing our Xvfb by RandR."""
 
+from contextlib import suppress
+
+from Xlib import X
+from Xlib.error import XError
 from Xlib.ext import randr
+from Xlib.xobject.drawable import Window
 
 from deskspec.computer.driver import DisplayModes
 from deskspec.generated.computer import Display
@@ -49,11 +54,40 @@ def _resize(display: XlibDisplay, width: int, height: int) -> None:
         randr.set_screen_size(root, width, height, _millimetres(width), _millimetres(height))
         display.xrandr_set_crtc_config(crtc, stamp, 0, 0, mode, randr.Rotate_0, [output])
         paint_wallpaper(display)
+        _fit_windows(display, width, height)
     finally:
         display.ungrab_server()
         display.sync()
     if screen_size(display) != (width, height):
         raise DeviceUnavailableError(f"the X server did not change to {width}x{height}")
+
+
+def _fit_windows(display: XlibDisplay, width: int, height: int) -> None:
+    """openbox would leave them hanging over the edge, and a terminal's last lines with them."""
+    root = display.screen().root
+    for window_id in _numbers(display, root, "_NET_CLIENT_LIST"):
+        window = display.create_resource_object("window", window_id)
+        with suppress(XError):  # It has closed.
+            left, right, top, bottom = _numbers(display, window, "_NET_FRAME_EXTENTS") or (0, 0, 0, 0)
+            corner, size = root.translate_coords(window, 0, 0), window.get_geometry()
+            across = (corner.x - left, size.width)
+            down = (corner.y - top, size.height)
+            x, new_width = _fit(*across, room=width - left - right)
+            y, new_height = _fit(*down, room=height - top - bottom)
+            if ((x, new_width), (y, new_height)) != (across, down):
+                window.configure(x=x, y=y, width=new_width, height=new_height)
+
+
+def _fit(start: int, length: int, room: int) -> tuple[int, int]:
+    if start + length <= room:
+        return start, length
+    start = min(start, max(room - length, room // 3))
+    return start, min(length, room - start)
+
+
+def _numbers(display: XlibDisplay, window: Window, name: str) -> list[int]:
+    found = window.get_full_property(display.get_atom(name), X.AnyPropertyType)
+    return list(found.value) if found else []
 
 
 def _create_mode(display: XlibDisplay, width: int, height: int) -> int:

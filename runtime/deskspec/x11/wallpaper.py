@@ -61,7 +61,7 @@ def _draw_hint() -> "Image.Image":
     parts = [("To open a terminal, press", False), ("Control", True), ("+", False)]
     parts += [("Alt", True), ("+", False), ("T", True)]
     widths = [round(draw.textlength(text, large)) + 2 * padding for text, _ in parts]
-    left = (HINT_WIDTH - sum(widths)) // 2
+    left = (HINT_WIDTH - sum(widths) - padding) // 2
     for (text, is_key), width in zip(parts, widths, strict=True):
         if is_key:
             draw.rounded_rectangle((left, middle - 17, left + width, middle + 17), 6, _KEY_FILL, _KEY_EDGE)
