@@ -1,0 +1,19 @@
+"""The computer extensions, over any `Driver`: frames, spaces, keys, the input queue, settling and commands."""
+
+from deskspec.computer.computer import Computer, open_computer
+from deskspec.computer.driver import Changes, Commands, DisplayModes, Driver, Keyboard, KeyTiming, Point, Pointer
+from deskspec.computer.settings import load_settings
+
+__all__ = [
+    "Changes",
+    "Commands",
+    "Computer",
+    "DisplayModes",
+    "Driver",
+    "KeyTiming",
+    "Keyboard",
+    "Point",
+    "Pointer",
+    "load_settings",
+    "open_computer",
+]

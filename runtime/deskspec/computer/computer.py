@@ -1,0 +1,64 @@
+"""A driver, served as a computer."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from deskspec.computer.driver import Driver, Keyboard
+from deskspec.computer.handlers import handlers_for
+from deskspec.computer.host import detect_platform
+from deskspec.computer.parts import Parts
+from deskspec.contract import Handler
+from deskspec.generated.computer import Settings
+
+logger = logging.getLogger(__name__)
+
+# Two, so that a small job needn't wait for a large one. More would only take cores from the apps.
+PIXEL_THREADS = 2
+
+
+@dataclass(frozen=True)
+class Computer:
+    """`handlers` go to the server. `parts` are for features that share the screen, the queue or the ready checks."""
+
+    handlers: Sequence[Handler]
+    parts: Parts
+
+    @property
+    def settings(self) -> Settings:
+        """The settings as they are now, with the controller's changes."""
+        return self.parts.settings.current
+
+
+@asynccontextmanager
+async def open_computer(driver: Driver, settings: Settings, environ: Mapping[str, str]) -> AsyncIterator[Computer]:
+    """Serve a driver that is running. `environ` is its session's. Leaving releases held input and stops commands."""
+    # A display that was already running keeps its layout unless the settings name one.
+    if driver.keyboard and "layout" in settings.model_fields_set:
+        await _apply_layout(driver.keyboard, settings.layout)
+    async with AsyncExitStack() as stack:
+        threads = ThreadPoolExecutor(PIXEL_THREADS, thread_name_prefix="deskspec-pixels")
+        stack.push_async_callback(asyncio.to_thread, threads.shutdown)
+        parts = Parts(driver, settings, threads)
+        stack.push_async_callback(parts.runs.clear)
+        stack.push_async_callback(parts.holding.release_all)
+        # Not a task group, which would wrap the caller's own exceptions in a group.
+        stack.push_async_callback(_stop, asyncio.create_task(parts.holding.watch()))
+        yield Computer(handlers_for(parts, detect_platform(environ)), parts)
+
+
+async def _apply_layout(keyboard: Keyboard, layout: str) -> None:
+    if layout in keyboard.layouts:
+        await keyboard.set_layout(layout)
+    else:
+        logger.warning("the layout setting %r is ignored: this keyboard has %s", layout, ", ".join(keyboard.layouts))
+
+
+async def _stop(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()

@@ -1,0 +1,25 @@
+"""One handler for each computer extension. Requests arrive valid, so these check only what no schema can say."""
+
+from deskspec.computer.handlers.base import BaseTools
+from deskspec.computer.handlers.controls import DisplayControl, ReadyStatus, SpacesControl
+from deskspec.computer.handlers.exec import Exec
+from deskspec.computer.handlers.keyboard import KeyboardTools
+from deskspec.computer.handlers.pointer import PointerTools
+from deskspec.computer.parts import Parts
+from deskspec.contract import Handler
+from deskspec.generated.computer import Platform
+
+__all__ = ["handlers_for"]
+
+
+def handlers_for(parts: Parts, platform: Platform) -> list[Handler]:
+    """The extensions that this driver has the groups for."""
+    driver = parts.driver
+    handlers = [BaseTools(parts, platform), ReadyStatus(parts), DisplayControl(parts), SpacesControl(parts)]
+    if driver.pointer:
+        handlers.append(PointerTools(parts, driver.pointer))
+    if driver.keyboard:
+        handlers.append(KeyboardTools(parts, driver.keyboard))
+    if driver.commands:
+        handlers.append(Exec(parts, driver.commands))
+    return handlers

@@ -1,0 +1,159 @@
+"""The seven tools that every computer has."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from deskspec.computer.aiming import Aim, PointRequest
+from deskspec.computer.driver import Point
+from deskspec.computer.inputs import Steps
+from deskspec.computer.keys import canonical_keys, chord, typeable
+from deskspec.computer.parts import Parts
+from deskspec.contract import Context
+from deskspec.generated.computer import (
+    DEFAULT_JPEG_QUALITY,
+    ClickRequest,
+    ComputerHandler,
+    DragRequest,
+    InputResult,
+    KeyRequest,
+    LiveValues,
+    Params,
+    Platform,
+    ScreenshotRequest,
+    ScreenshotResponse,
+    ScrollRequest,
+    TypeTextRequest,
+    WaitRequest,
+    WaitResponse,
+)
+from deskspec.generated.core import InvalidArgumentError
+
+
+class BaseTools(ComputerHandler):
+    def __init__(self, parts: Parts, platform: Platform) -> None:
+        self._parts = parts
+        self._driver = parts.driver
+        features = parts.driver.features
+        self._params = features.model_copy(
+            update={"platform": features.platform or platform, "default_data_paths": parts.settings.current.data_paths}
+        )
+
+    def card_params(self) -> Params:
+        return self._params
+
+    def live_values(self) -> LiveValues:
+        return LiveValues(default_space=self._parts.aiming.default_space())
+
+    async def screenshot(self, request: ScreenshotRequest, context: Context) -> ScreenshotResponse:
+        await self._parts.readiness.require()
+        if request.quality is not None and request.format != "jpeg":
+            raise InvalidArgumentError("quality: a png has none", hint='leave it out, or set format to "jpeg"')
+        quality = (request.quality or DEFAULT_JPEG_QUALITY) if request.format == "jpeg" else None
+        screen = self._parts.screen
+        if request.region is not None:
+            coordinates = (await self._parts.aiming.frame(context.role, request)).coordinates
+            part = coordinates.to_box(request.region)
+            frame, image = await screen.crop(context.role, coordinates.frame, part, quality)
+            summary = (
+                f"Frame {frame}, cut from {frame.parent_id} at ({part.x0}, {part.y0}). "
+                "Points are now relative to this cut, unless you pass frame_id."
+            )
+        elif request.frame_id is not None:
+            raise InvalidArgumentError(
+                "frame_id: it only names the frame to cut a region from", hint="leave it out, or give region too"
+            )
+        else:
+            frame, image = await screen.keep(context.role, await screen.grab(), quality)
+            summary = f"Frame {frame}."
+        return ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()))
+
+    async def click(self, request: ClickRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        button, modifiers = request.button or "left", self._modifiers(request.modifiers)
+        aim, locate = await self._target(request, context)
+
+        async def click(steps: Steps) -> str:
+            await steps.send(self._driver.click(await locate(), button, request.count, modifiers))
+            return f"Clicked {button}{_times(request.count)}."
+
+        return await self._parts.inputs.perform(context, click, screenshot=request.screenshot, aim=aim)
+
+    async def drag(self, request: DragRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        button, modifiers = request.button or "left", self._modifiers(request.modifiers)
+        usual_ms = min(self._parts.settings.current.drag_duration_ms, self._params.max_duration_ms)
+        duration_ms = usual_ms if request.duration_ms is None else request.duration_ms
+        aim = await self._parts.aiming.frame(context.role, request)
+        path = [
+            aim.coordinates.to_screen(x, y, (f"path[{index}][0]", f"path[{index}][1]"))
+            for index, (x, y) in enumerate(request.path)
+        ]
+
+        async def drag(steps: Steps) -> str:
+            await steps.send(self._driver.drag(path, button, duration_ms, modifiers))
+            return f"Dragged {button} through {len(path)} points."
+
+        return await self._parts.inputs.perform(context, drag, screenshot=request.screenshot, aim=aim)
+
+    async def scroll(self, request: ScrollRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        modifiers = self._modifiers(request.modifiers)
+        aim, locate = await self._target(request, context)
+
+        async def scroll(steps: Steps) -> str:
+            await steps.send(self._driver.scroll(await locate(), request.direction, request.amount, modifiers))
+            return f"Scrolled {request.direction} by {request.amount}."
+
+        return await self._parts.inputs.perform(context, scroll, screenshot=request.screenshot, aim=aim)
+
+    async def type_text(self, request: TypeTextRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        text = typeable(request.text)
+
+        async def type_text(steps: Steps) -> str:
+            await steps.send(self._driver.type_text(text, self._parts.settings.key_timing))
+            return f"Typed {len(text)} character{'' if len(text) == 1 else 's'}."
+
+        return await self._parts.inputs.perform(context, type_text, screenshot=request.screenshot)
+
+    async def key(self, request: KeyRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        keys = canonical_keys(request.keys, "keys", self._params.keys)
+
+        async def press(steps: Steps) -> str:
+            for _ in range(request.repeat):
+                await steps.send(self._driver.press(keys, self._parts.settings.key_timing))
+            return f"Pressed {chord(keys)}{_times(request.repeat)}."
+
+        return await self._parts.inputs.perform(context, press, screenshot=request.screenshot)
+
+    async def wait(self, request: WaitRequest, context: Context) -> WaitResponse:
+        await self._parts.readiness.require()
+        await asyncio.sleep(request.ms / 1000)
+        summary = f"Waited {request.ms} ms."
+        if not request.screenshot:
+            return WaitResponse(summary=summary, waited_ms=request.ms)
+        frame, image = await self._parts.screen.keep(context.role, await self._parts.screen.grab())
+        return WaitResponse(
+            summary=f"{summary} Frame {frame}.", waited_ms=request.ms, frame=frame.to_wire(), image=image
+        )
+
+    def _modifiers(self, names: Sequence[str] | None) -> list[str]:
+        return canonical_keys(names or (), "modifiers", self._params.keys)
+
+    async def _target(
+        self, request: PointRequest, context: Context
+    ) -> tuple[Aim | None, Callable[[], Awaitable[Point]]]:
+        """Where to act. It is asked for with the turn held, since until then others may move the pointer."""
+        if self._driver.pointer and request.x is None and request.y is None and request.frame_id is None:
+            return None, self._driver.pointer.position
+        aim, point = await self._parts.aiming.point(context.role, request)
+
+        async def given() -> Point:
+            return point
+
+        return aim, given
+
+
+def _times(count: int) -> str:
+    return "" if count == 1 else f" {count} times"

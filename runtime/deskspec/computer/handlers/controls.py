@@ -1,0 +1,69 @@
+"""The controller's extensions that every computer has: readiness, the display and the default space."""
+
+from collections.abc import Collection
+
+from deskspec.computer.parts import Parts
+from deskspec.contract import Context
+from deskspec.generated import computer_display, computer_ready, computer_spaces
+from deskspec.generated.computer import Display
+from deskspec.generated.core import InvalidArgumentError
+
+
+class ReadyStatus(computer_ready.ComputerReadyHandler):
+    def __init__(self, parts: Parts) -> None:
+        self._readiness = parts.readiness
+
+    async def status(self, request: computer_ready.StatusRequest, context: Context) -> computer_ready.StatusResponse:
+        checks = await self._readiness.check()
+        return computer_ready.StatusResponse(ready=all(check.ok for check in checks), checks=checks)
+
+
+class DisplayControl(computer_display.ComputerDisplayHandler):
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._modes = parts.driver.modes
+        self._sizes = [list(size) for size in self._modes.sizes] if self._modes else []
+
+    def card_params(self) -> computer_display.Params:
+        return computer_display.Params(modes=self._sizes)
+
+    def capabilities(self) -> Collection[computer_display.Capability]:
+        return ("modes",) if self._sizes else ()
+
+    async def get(self, request: computer_display.GetRequest, context: Context) -> computer_display.DisplayState:
+        return await self._state()
+
+    async def set(self, request: computer_display.SetRequest, context: Context) -> computer_display.DisplayState:
+        if self._modes is None or [request.width, request.height] not in self._sizes:
+            raise InvalidArgumentError(
+                f"width, height: {request.width}x{request.height} is not a mode of this display",
+                hint="it has " + ", ".join(f"{width}x{height}" for width, height in self._sizes),
+            )
+        async with self._parts.queue.turn():
+            scale = request.scale or (await self._parts.screen.display()).scale
+            await self._modes.set(Display(width=request.width, height=request.height, scale=scale))
+            return await self._state()
+
+    async def _state(self) -> computer_display.DisplayState:
+        return computer_display.DisplayState(**dict(await self._parts.screen.display()), modes=self._sizes)
+
+
+class SpacesControl(computer_spaces.ComputerSpacesHandler):
+    def __init__(self, parts: Parts) -> None:
+        self._settings = parts.settings
+
+    def card_params(self) -> computer_spaces.Params:
+        return computer_spaces.Params()
+
+    async def get(self, request: computer_spaces.GetRequest, context: Context) -> computer_spaces.Defaults:
+        return self._defaults()
+
+    async def set(self, request: computer_spaces.SetRequest, context: Context) -> computer_spaces.Defaults:
+        self._settings.change(**dict(request))
+        return self._defaults()
+
+    def _defaults(self) -> computer_spaces.Defaults:
+        current = self._settings.current
+        return computer_spaces.Defaults(
+            default_space=current.default_space, default_norm_scale=current.default_norm_scale
+        )

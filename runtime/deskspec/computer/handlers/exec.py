@@ -1,0 +1,41 @@
+"""Running commands for the controller."""
+
+from functools import partial
+
+from deskspec.computer.driver import Commands
+from deskspec.computer.parts import Parts
+from deskspec.contract import Context
+from deskspec.generated.computer_exec import ComputerExecHandler, Params, RunRequest, RunResponse
+from deskspec.generated.core import InvalidArgumentError
+from deskspec.process import SpawnError
+
+
+class Exec(ComputerExecHandler):
+    def __init__(self, parts: Parts, commands: Commands) -> None:
+        self._parts = parts
+        self._commands = commands
+
+    def card_params(self) -> Params:
+        return Params(max_output_bytes=self._parts.settings.current.exec_output_bytes)
+
+    async def run(self, request: RunRequest, context: Context) -> RunResponse:
+        settings = self._parts.settings.current
+        command = partial(
+            self._commands.run,
+            request.argv,
+            cwd=request.cwd,
+            env=request.env or {},
+            timeout_s=request.timeout_s or settings.exec_timeout_s,
+            output_limit=settings.exec_output_bytes,
+        )
+        try:
+            result = await self._parts.runs.once(request.request_id, command)
+        except SpawnError as error:
+            raise InvalidArgumentError(f"{error.field}: {error}") from error
+        return RunResponse(
+            exit_code=result.exit_code,
+            stdout=result.stdout.decode(errors="replace"),
+            stderr=result.stderr.decode(errors="replace"),
+            truncated=result.truncated,
+            timed_out=result.timed_out,
+        )

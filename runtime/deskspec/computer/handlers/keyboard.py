@@ -1,0 +1,94 @@
+"""The keyboard group's tools and settings."""
+
+import asyncio
+
+from deskspec.computer.driver import Keyboard
+from deskspec.computer.held import HeldKey
+from deskspec.computer.inputs import Steps
+from deskspec.computer.keys import canonical_keys, chord
+from deskspec.computer.parts import Parts
+from deskspec.contract import Context
+from deskspec.generated.computer import InputResult
+from deskspec.generated.computer_keyboard import (
+    MAX_HOLD_MS,
+    MAX_PACE_MS,
+    ComputerKeyboardHandler,
+    DownRequest,
+    GetRequest,
+    KeyboardState,
+    Params,
+    Range,
+    SetRequest,
+    UpRequest,
+)
+from deskspec.generated.core import InvalidArgumentError
+
+
+class KeyboardTools(ComputerKeyboardHandler):
+    def __init__(self, parts: Parts, keyboard: Keyboard) -> None:
+        self._parts = parts
+        self._keyboard = keyboard
+
+    def card_params(self) -> Params:
+        pace, hold = Range(min=0, max=MAX_PACE_MS), Range(min=0, max=MAX_HOLD_MS)
+        return Params(tap_hold_ms=pace, type_delay_ms=pace, max_hold_ms=hold, layouts=list(self._keyboard.layouts))
+
+    async def get(self, request: GetRequest, context: Context) -> KeyboardState:
+        return self._state()
+
+    async def set(self, request: SetRequest, context: Context) -> KeyboardState:
+        if request.layout is not None:
+            async with self._parts.queue.turn():
+                await self._keyboard.set_layout(request.layout)
+        self._parts.settings.change(**dict(request))
+        return self._state()
+
+    async def down(self, request: DownRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        keys = canonical_keys(request.keys, "keys", self._parts.driver.features.keys)
+        caller, holding = context.role, self._parts.holding
+        hold_ms, limit_ms = request.hold_ms, self._parts.settings.current.max_hold_ms
+        if hold_ms is not None and hold_ms > limit_ms:
+            raise InvalidArgumentError(f"hold_ms: {hold_ms} is more than {limit_ms}")
+        pressed: list[HeldKey] = []
+
+        async def press(steps: Steps) -> str:
+            if hold_ms is not None:
+                await steps.send(holding.keys_down_for(self._keyboard, caller, keys, hold_ms / 1000))
+                return f"Held {chord(keys)} for {hold_ms} ms."
+            await steps.send(holding.keys_down(self._keyboard, caller, keys, limit_ms / 1000))
+            pressed.extend(HeldKey(caller, key) for key in keys)
+            return f"Holding {chord(holding.keys_of(caller))} for at most {limit_ms} ms."
+
+        try:
+            return await self._parts.inputs.perform(context, press, screenshot=request.screenshot)
+        except asyncio.CancelledError:
+            # The caller will never hear that the keys are down.
+            holding.abandon(pressed)
+            raise
+
+    async def up(self, request: UpRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        named = canonical_keys(request.keys or (), "keys", self._parts.driver.features.keys)
+
+        async def release(steps: Steps) -> str:
+            # Read with the turn held: a keyboard_down may be just ahead in the queue.
+            keys = named or self._parts.holding.keys_of(context.role)
+            if not keys:
+                raise InvalidArgumentError(
+                    "keys: none are named, and you hold none",
+                    hint=f"held keys go up by themselves after {self._parts.settings.current.max_hold_ms} ms",
+                )
+            await steps.send(self._parts.holding.keys_up(self._keyboard, keys))
+            return f"Released {chord(keys)}."
+
+        return await self._parts.inputs.perform(context, release, screenshot=request.screenshot)
+
+    def _state(self) -> KeyboardState:
+        settings = self._parts.settings.current
+        return KeyboardState(
+            tap_hold_ms=settings.tap_hold_ms,
+            type_delay_ms=settings.type_delay_ms,
+            layout=settings.layout,
+            max_hold_ms=settings.max_hold_ms,
+        )

@@ -1,0 +1,109 @@
+"""The pointer group's tools."""
+
+import asyncio
+
+from deskspec.computer.aiming import Aim
+from deskspec.computer.driver import Point, Pointer
+from deskspec.computer.held import HeldButton
+from deskspec.computer.inputs import Steps
+from deskspec.computer.parts import Parts
+from deskspec.computer.spaces import to_frame
+from deskspec.contract import Context
+from deskspec.generated.computer import InputResult
+from deskspec.generated.computer_pointer import (
+    MAX_BUTTON_HOLD_S,
+    ButtonRequest,
+    ComputerPointerHandler,
+    ListPointersRequest,
+    ListPointersResponse,
+    LiveValues,
+    MoveRequest,
+    Params,
+    PointerEntry,
+    PositionRequest,
+    PositionResponse,
+    ScreenPoint,
+)
+
+
+class PointerTools(ComputerPointerHandler):
+    def __init__(self, parts: Parts, pointer: Pointer) -> None:
+        self._parts = parts
+        self._pointer = pointer
+
+    def card_params(self) -> Params:
+        return Params(buttons=self._parts.driver.features.buttons)
+
+    def live_values(self) -> LiveValues:
+        return LiveValues(default_space=self._parts.aiming.default_space())
+
+    async def move(self, request: MoveRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        aim, point = await self._parts.aiming.point(context.role, request)
+
+        async def move(steps: Steps) -> str:
+            await steps.send(self._pointer.move(point))
+            return "Moved the pointer."
+
+        return await self._parts.inputs.perform(context, move, screenshot=request.screenshot, aim=aim)
+
+    async def down(self, request: ButtonRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        button, holding = request.button or "left", self._parts.holding
+        aim, point = await self._optional_point(request, context)
+        pressed: list[HeldButton] = []
+
+        async def press(steps: Steps) -> str:
+            if point:
+                await steps.send(self._pointer.move(point))
+            await steps.send(holding.button_down(self._pointer, button))
+            pressed.append(HeldButton(button))
+            return f"Holding the {button} button."
+
+        try:
+            return await self._parts.inputs.perform(context, press, screenshot=request.screenshot, aim=aim)
+        except asyncio.CancelledError:
+            # The caller will never hear that the button is down.
+            holding.abandon(pressed)
+            raise
+
+    async def up(self, request: ButtonRequest, context: Context) -> InputResult:
+        await self._parts.readiness.require()
+        button, holding = request.button or "left", self._parts.holding
+        aim, point = await self._optional_point(request, context)
+
+        async def release(steps: Steps) -> str:
+            late = holding.timed_out(button)
+            if point:
+                await steps.send(self._pointer.move(point))
+            await steps.send(holding.button_up(self._pointer, button))
+            if late:
+                return (
+                    f"The {button} button had already gone up by itself, "
+                    f"as it does after {MAX_BUTTON_HOLD_S} s or when the call that pressed it is cut short."
+                )
+            return f"Released the {button} button."
+
+        return await self._parts.inputs.perform(context, release, screenshot=request.screenshot, aim=aim)
+
+    async def position(self, request: PositionRequest, context: Context) -> PositionResponse:
+        await self._parts.readiness.require()
+        frames = self._parts.frames
+        frame = frames.find(context.role, request.frame_id) if request.frame_id else frames.latest(context.role)
+        point = await self._pointer.position()
+        screen = ScreenPoint(x=point.x, y=point.y)
+        if frame is None:
+            return PositionResponse(summary=f"The pointer is at ({point.x}, {point.y}) on the screen.", screen=screen)
+        x, y = to_frame(frame, point)
+        inside = 0 <= x < frame.box.width and 0 <= y < frame.box.height
+        summary = f"The pointer is at pixel ({x}, {y}) of frame {frame.id}{'' if inside else ', which is outside it'}."
+        return PositionResponse(summary=summary, screen=screen, frame_id=frame.id, x=x, y=y, inside_frame=inside)
+
+    async def list_pointers(self, request: ListPointersRequest, context: Context) -> ListPointersResponse:
+        only = PointerEntry(id="default", kind="foreground", label="System pointer", default=True)
+        return ListPointersResponse(summary="There is one pointer, the system's own.", pointers=[only])
+
+    async def _optional_point(self, request: ButtonRequest, context: Context) -> tuple[Aim | None, Point | None]:
+        if request.x is None and request.y is None:
+            return None, None
+        return await self._parts.aiming.point(context.role, request)

@@ -1,0 +1,142 @@
+"""Keys and buttons that stay down between calls, and the promise that they come up again."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Awaitable, Sequence
+from contextlib import suppress
+
+from deskspec.computer.driver import Driver, Keyboard, Pointer
+from deskspec.computer.held import Held, HeldButton, HeldKey, Hold
+from deskspec.computer.queue import InputQueue
+from deskspec.contract import CodedError
+from deskspec.generated.computer import Button, Effect
+from deskspec.generated.computer_pointer import MAX_BUTTON_HOLD_S
+
+logger = logging.getLogger(__name__)
+
+# A stalled driver must not keep the queue, or an exit, waiting for a release.
+RELEASE_TIMEOUT_S = 3.0
+RETRY_RELEASE_S = 1.0
+
+
+class Holding:
+    """Whoever presses or releases must have the input turn. `watch` takes its own."""
+
+    def __init__(self, driver: Driver, queue: InputQueue) -> None:
+        self._driver = driver
+        self._queue = queue
+        self._held = Held()
+        self._deadlines_moved = asyncio.Event()
+        self._timed_out: set[Button] = set()
+
+    def keys_of(self, caller: str) -> list[str]:
+        return [hold.key for hold in self._held.keys_of(caller)]
+
+    def timed_out(self, button: Button) -> bool:
+        """Whether the button went up by itself, and nobody has touched it since."""
+        return button in self._timed_out
+
+    async def keys_down(self, keyboard: Keyboard, caller: str, keys: Sequence[str], for_s: float) -> Effect | None:
+        """Press the keys. All that the caller holds then have `for_s` left."""
+        effect = await self._press([HeldKey(caller, key) for key in keys], keyboard.down(keys))
+        self._end_in(for_s, self._held.keys_of(caller))
+        return effect
+
+    async def keys_down_for(
+        self, keyboard: Keyboard, caller: str, keys: Sequence[str], seconds: float
+    ) -> Effect | None:
+        """Press the keys, wait, and release them in reverse."""
+        holds = [HeldKey(caller, key) for key in keys]
+        effect = await self._press(holds, keyboard.down(keys))
+        try:
+            await asyncio.sleep(seconds)
+            await self.keys_up(keyboard, keys[::-1])
+        except BaseException as error:
+            if isinstance(error, CodedError):
+                error.applied = "unknown"
+            await self._undo(holds)
+            raise
+        return effect
+
+    async def keys_up(self, keyboard: Keyboard, keys: Sequence[str]) -> Effect | None:
+        effect = await keyboard.up(keys)
+        self._held.forget(self._held.holders(keys))
+        return effect
+
+    async def button_down(self, pointer: Pointer, button: Button) -> Effect | None:
+        effect = await self._press([HeldButton(button)], pointer.down(button))
+        self._timed_out.discard(button)
+        self._end_in(MAX_BUTTON_HOLD_S, [HeldButton(button)])
+        return effect
+
+    async def button_up(self, pointer: Pointer, button: Button) -> Effect | None:
+        effect = await pointer.up(button)
+        self._timed_out.discard(button)
+        self._held.forget([HeldButton(button)])
+        return effect
+
+    def abandon(self, holds: Sequence[Hold]) -> None:
+        """Have these released as soon as there is a turn. This needs none, and doesn't wait."""
+        self._end_in(0, holds)
+
+    async def release_all(self) -> None:
+        await self._release(self._held.due(math.inf))
+        self._timed_out.clear()
+
+    async def watch(self) -> None:
+        """Release what is due, until cancelled."""
+        loop = asyncio.get_running_loop()
+        while True:
+            self._deadlines_moved.clear()
+            if self._held.due(loop.time()):
+                async with self._queue.patient_turn():
+                    await self.release_due()
+                continue
+            deadline = self._held.next_deadline()
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(None if deadline == math.inf else deadline):
+                    await self._deadlines_moved.wait()
+
+    async def release_due(self) -> None:
+        await self._release(self._held.due(asyncio.get_running_loop().time()))
+
+    async def _press(self, holds: Sequence[Hold], press: Awaitable[Effect | None]) -> Effect | None:
+        # On record before the press, since one that fails or is cancelled may have got halfway.
+        new = [hold for hold in holds if hold not in self._held]
+        self._held.hold(new, math.inf)
+        try:
+            return await press
+        except BaseException as error:
+            if isinstance(error, CodedError) and error.applied == "no":
+                self._held.forget(new)
+            else:
+                await self._undo(new)
+            raise
+
+    async def _undo(self, holds: Sequence[Hold]) -> None:
+        # Abandoned first, so that `watch` finishes the job if a second cancellation cuts this short.
+        self.abandon(holds)
+        await self.release_due()
+
+    def _end_in(self, seconds: float, holds: Sequence[Hold]) -> None:
+        self._held.move_deadline(holds, asyncio.get_running_loop().time() + seconds)
+        self._deadlines_moved.set()
+
+    async def _release(self, holds: Sequence[Hold]) -> None:
+        if not holds:
+            return
+        keyboard, pointer = self._driver.keyboard, self._driver.pointer
+        keys = list(dict.fromkeys(hold.key for hold in holds if isinstance(hold, HeldKey)))
+        try:
+            async with asyncio.timeout(RELEASE_TIMEOUT_S):
+                # Buttons first, so that a drop still sees its modifiers.
+                for hold in holds:
+                    if pointer and isinstance(hold, HeldButton):
+                        await self.button_up(pointer, hold.button)
+                        self._timed_out.add(hold.button)
+                if keyboard and keys:
+                    await self.keys_up(keyboard, keys)
+        except Exception as error:
+            logger.warning("could not release held input: %r", error)
+            self._end_in(RETRY_RELEASE_S, holds)

@@ -1,0 +1,34 @@
+"""The parts of one computer, wired together."""
+
+from concurrent.futures import Executor
+
+from deskspec.computer.aiming import Aiming
+from deskspec.computer.driver import Driver
+from deskspec.computer.frames import Frames
+from deskspec.computer.holding import Holding
+from deskspec.computer.inputs import Inputs
+from deskspec.computer.queue import InputQueue
+from deskspec.computer.readiness import Readiness
+from deskspec.computer.runs import Runs
+from deskspec.computer.screen import Screen
+from deskspec.computer.settings import LiveSettings
+from deskspec.generated.computer import Settings
+
+
+class Parts:
+    """What the handlers share. A handler of another extension that looks at the screen or sends input uses it too."""
+
+    def __init__(self, driver: Driver, settings: Settings, threads: Executor) -> None:
+        self.driver = driver
+        self.settings = LiveSettings(settings)
+        self.queue = InputQueue(settings.queue_wait_s)
+        self.frames = Frames()
+        self.screen = Screen(driver, self.frames, self.queue, threads)
+        self.aiming = Aiming(self.screen, self.frames, self.queue, self.settings)
+        self.holding = Holding(driver, self.queue)
+        self.inputs = Inputs(
+            self.queue, self.frames, self.screen, self.aiming, self.holding, self.settings, driver.changes
+        )
+        self.runs = Runs()
+        self.readiness = Readiness(self.screen)
+        self.readiness.add("driver", driver.checks)

@@ -1,0 +1,62 @@
+"""One computer has one pair of hands: whatever sends input takes a turn here."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+from deskspec.generated.core import InputBusyError
+
+# Far more than any team of agents has in flight. Each waiter keeps its request in memory.
+MAX_WAITING = 256
+
+
+class InputQueue:
+    """First come, first served. A turn has no time limit; the wait for one has."""
+
+    def __init__(self, wait_s: float) -> None:
+        self._wait_s = wait_s
+        self._lock = asyncio.Lock()
+        self._waiting = 0
+        self.turns_ended = 0
+        # Replaced and never changed, so a frame can keep it as it is.
+        self.inputs: Mapping[str, int] = {}
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """A turn for a caller, or `input_busy`."""
+        if self._waiting >= MAX_WAITING:
+            raise InputBusyError(f"{MAX_WAITING} calls are already waiting to send input", hint="try again")
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(self._wait_s):
+                await self._lock.acquire()
+        except TimeoutError:
+            raise InputBusyError(
+                f"other input kept the computer busy for {self._wait_s:g} s", hint="try again"
+            ) from None
+        finally:
+            self._waiting -= 1
+        try:
+            yield
+        finally:
+            self._end_turn()
+
+    @asynccontextmanager
+    async def patient_turn(self) -> AsyncIterator[None]:
+        """A turn for the computer's own upkeep, however long that takes to come."""
+        await self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._end_turn()
+
+    def count_input(self, caller: str) -> None:
+        self.inputs = {**self.inputs, caller: self.inputs.get(caller, 0) + 1}
+
+    def others_since(self, earlier: Mapping[str, int], caller: str) -> int:
+        """How many inputs other callers have delivered since `inputs` was `earlier`."""
+        return sum(count - earlier.get(other, 0) for other, count in self.inputs.items() if other != caller)
+
+    def _end_turn(self) -> None:
+        self.turns_ended += 1
+        self._lock.release()

@@ -1,0 +1,65 @@
+"""The ready checks, and the gate that keeps tools shut until they have passed."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+
+from deskspec.computer.frames import describe
+from deskspec.computer.screen import Screen
+from deskspec.contract import CodedError
+from deskspec.generated.computer_ready import CHECK_TIMEOUT_S, Check
+from deskspec.generated.core import DeviceUnavailableError
+
+logger = logging.getLogger(__name__)
+
+CheckSource = Callable[[], Awaitable[Sequence[Check]]]
+
+
+class Readiness:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._sources: list[tuple[str, CheckSource]] = []
+        self._passed_once = False
+
+    def add(self, name: str, source: CheckSource) -> None:
+        """Run more checks after the screen's. If `source` raises or stalls, that is one failed check called `name`."""
+        self._sources.append((name, source))
+
+    async def check(self) -> list[Check]:
+        checks = await _run("display", self._check_display)
+        if checks[0].ok:
+            checks += await _run("capture", self._check_capture)
+        else:
+            checks.append(Check(name="capture", ok=False, detail="not tried without a display"))
+        for name, source in self._sources:
+            checks += await _run(name, source)
+        self._passed_once |= all(check.ok for check in checks)
+        return checks
+
+    async def require(self) -> None:
+        """Refuse unless the checks pass, or have ever passed."""
+        if self._passed_once:
+            return
+        if failed := [f"{check.name}: {check.detail}" for check in await self.check() if not check.ok]:
+            raise DeviceUnavailableError(f"the computer is not ready ({'; '.join(failed)})", hint="try again shortly")
+
+    async def _check_display(self) -> list[Check]:
+        return [Check(name="display", ok=True, detail=describe(await self._screen.display()))]
+
+    async def _check_capture(self) -> list[Check]:
+        shot, _ = await self._screen.with_display(await self._screen.grab())
+        return [Check(name="capture", ok=True, detail=f"{shot.pixels.width}x{shot.pixels.height} pixels")]
+
+
+async def _run(name: str, source: CheckSource) -> list[Check]:
+    try:
+        async with asyncio.timeout(CHECK_TIMEOUT_S):
+            return list(await source())
+    except CodedError as error:
+        detail = error.message
+    except TimeoutError:
+        detail = f"no answer within {CHECK_TIMEOUT_S} s"
+    except Exception as error:
+        logger.exception("the ready check %r crashed", name)
+        detail = f"the check crashed with {type(error).__name__}"
+    return [Check(name=name, ok=False, detail=detail)]
