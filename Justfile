@@ -1,0 +1,25 @@
+set positional-arguments
+
+# Install system packages, uv and .venv
+setup:
+    scripts/setup
+
+# Start a desktop and serve it
+up *args:
+    scripts/up "$@"
+
+# Run the static checks and the tests; --all adds the slow ones
+test *args:
+    scripts/test "$@"
+
+# Write generated/ from spec/
+generate: setup
+    .venv/bin/deskspec generate
+
+# Format the code and apply ruff's safe fixes
+format: setup
+    .venv/bin/ruff check --fix-only && .venv/bin/ruff format
+
+# Time deskspec against the reference
+bench *args: setup
+    .venv/bin/python -m bench "$@"
