@@ -16,7 +16,7 @@ from deskspec.x11.wallpaper import HINT_HEIGHT
 
 _PADDING = 10
 _CELL_WIDTH, _CELL_HEIGHT = 10, 19  # Of the font below, in pixels.
-_MAX_COLUMNS, _MAX_ROWS = 100, 30
+_MIN_COLUMNS, _MAX_COLUMNS, _MAX_ROWS = 8, 100, 30
 _MARGIN = 30
 # A start-up file in the home may be slow, or print no prompt at all. The desktop starts all the same.
 _PROMPT_PATIENCE_S = 5
@@ -66,7 +66,7 @@ class Terminal:
 
 
 def _geometry(width: int, height: int) -> str:
-    columns = max(1, min(_MAX_COLUMNS, (width - 2 * _MARGIN) // _CELL_WIDTH))
+    columns = max(_MIN_COLUMNS, min(_MAX_COLUMNS, (width - 2 * _MARGIN) // _CELL_WIDTH))
     rows = max(1, min(_MAX_ROWS, (height - HINT_HEIGHT - 3 * _MARGIN) // _CELL_HEIGHT))
     left = max(0, (width - columns * _CELL_WIDTH) // 2 - _PADDING)
     top = HINT_HEIGHT + _PADDING if height > HINT_HEIGHT + 3 * _MARGIN else 0
