@@ -4,13 +4,18 @@ import sys
 
 import click
 
+from deskspec.cli.call import call
 from deskspec.cli.generate import generate
+from deskspec.cli.up import mcp, up
 
 EXIT_MISTAKE = 2
 EXIT_INTERRUPTED = 130
 
 
-@click.group(commands=[generate], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    commands=[up, mcp, call, generate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="deskspec")
 def deskspec() -> None:
     """A real Linux desktop for AI agents, over MCP, with a precise contract."""

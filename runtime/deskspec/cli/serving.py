@@ -1,0 +1,69 @@
+"""What the serving commands share: their options, their logging, and running until a signal."""
+
+import re
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+Decorator = Callable[[_Command], _Command]
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Decorator[Any]:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def server_options(default_port: str) -> Decorator[Any]:
+    return options(
+        click.option("--host", envvar="MCP_HOST", default="127.0.0.1", show_default=True, help="Where to listen."),
+        click.option(
+            "--port",
+            envvar="MCP_PORT",
+            type=click.IntRange(0, 65535),
+            metavar="PORT",
+            help=f"0 is any free one.  [default: {default_port}]",
+        ),
+        click.option("--name", envvar="ENVIRONMENT_NAME", help="The name on the card."),
+        click.option("--open", is_flag=True, help="Ask for no token, unless AGENTENV_CONTROL_TOKEN is set."),
+        click.option("--max-body-mib", type=click.IntRange(1), metavar="N", help="The largest request.  [default: 64]"),
+        click.option("--json", "as_json", is_flag=True, help="Once ready, print the addresses and tokens as JSON."),
+        click.option("--verbose", is_flag=True, help="Log every call."),
+    )
+
+
+def parse_size(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([0-9]{1,6})[xX]([0-9]{1,6})", text.strip())):
+        raise click.BadParameter(f"{text!r} isn't a size like 1280x800.")
+    return int(match[1]), int(match[2])
+
+
+def run_until_signalled(work: Coroutine[Any, Any, None], *, verbose: bool) -> None:
+    """The first signal cancels the work, and later ones don't cut its clean-up short."""
+    import asyncio
+    import logging
+
+    logging.basicConfig(stream=sys.stderr, format="deskspec: %(message)s", level=logging.WARNING)
+    logging.getLogger("deskspec").setLevel(logging.DEBUG if verbose else logging.INFO)
+
+    async def run() -> None:
+        task = asyncio.create_task(work)
+        for number in _STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup it stays ignored
+                asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        await asyncio.wait([task])
+        if not task.cancelled():
+            task.result()
+
+    asyncio.run(run())

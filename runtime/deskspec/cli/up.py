@@ -1,0 +1,109 @@
+"""`deskspec up` and `deskspec mcp`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deskspec.cli.serving import options, parse_size, run_until_signalled, server_options
+
+if TYPE_CHECKING:
+    from deskspec.desktop.config import DesktopConfig
+    from deskspec.generated.launch import ServerInfo
+
+_folder = click.Path(path_type=Path)
+_desktop_options = options(
+    click.option("--size", metavar="WxH", callback=parse_size, help="The screen.  [default: 1280x800]"),
+    click.option("--home", type=_folder, metavar="DIR", help="A home to keep, in place of a fresh one."),
+    click.option("--seed", type=_folder, metavar="DIR", help="Files to copy into the home."),
+    click.option("--display", metavar=":N", help="Drive a running X server."),
+    click.option("--driver", metavar="MODULE:CLASS", help="Use a driver of your own."),
+    click.option("--user", metavar="NAME", help="As root, who runs the session.  [default: nobody]"),
+)
+
+
+@click.command()
+@_desktop_options
+@server_options(default_port="18765")
+def up(as_json: bool, verbose: bool, **chosen: Any) -> None:
+    """Start a desktop and serve it until Ctrl-C."""
+    import asyncio
+
+    from deskspec.desktop.assembly import run_desktop
+    from deskspec.generated.core import DEFAULT_PORT
+
+    config = _config(chosen, DEFAULT_PORT)
+
+    async def serve() -> None:
+        async with run_desktop(config) as desktop:
+            click.echo(json.dumps(desktop.info.to_wire()) if as_json else _welcome(desktop.info, config))
+            await asyncio.Future()
+
+    run_until_signalled(serve(), verbose=verbose)
+
+
+@click.command()
+@_desktop_options
+@server_options(default_port="0")
+def mcp(as_json: bool, verbose: bool, **chosen: Any) -> None:
+    """Serve a desktop over stdio, for a chat client's config.
+
+    The desktop also listens on a port, so `deskspec call` reaches it. Since stdout carries MCP, --json prints to stderr.
+    """
+    # Whatever else writes to stdout, a user's driver for one, would corrupt the protocol.
+    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    from deskspec.desktop.assembly import run_desktop
+    from deskspec.server import serve_stdio
+
+    config = _config(chosen, 0)
+
+    async def serve() -> None:
+        async with run_desktop(config) as desktop:
+            if as_json:
+                click.echo(json.dumps(desktop.info.to_wire()), err=True)
+            await serve_stdio(desktop.dispatcher, source, sink, max_line_bytes=config.max_body_bytes)
+
+    run_until_signalled(serve(), verbose=verbose)
+
+
+def _config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig":
+    from deskspec.computer import load_settings
+    from deskspec.desktop.config import DesktopConfig
+    from deskspec.generated.computer import SETTINGS_VARIABLE
+    from deskspec.generated.core import CONTROL_TOKEN_VARIABLE
+
+    given = {name: value for name, value in chosen.items() if value is not None}
+    if "size" in given and "display" in given:
+        raise click.UsageError("A running display keeps its own size: leave out --size or --display.")
+    if mib := given.pop("max_body_mib", None):
+        given["max_body_bytes"] = mib * 2**20
+    return DesktopConfig(
+        **{"port": default_port, **given},
+        settings=load_settings(os.environ.get(SETTINGS_VARIABLE)).model_dump(exclude_unset=True),
+        control_token=os.environ.get(CONTROL_TOKEN_VARIABLE),
+    )
+
+
+def _welcome(info: "ServerInfo", config: "DesktopConfig") -> str:
+    import shlex
+    import shutil
+
+    headers = {} if config.open else {"headers": {"Authorization": f"Bearer {info.agent_token}"}}
+    server = json.dumps({"type": "http", "url": info.mcp_url, **headers})
+    command = "deskspec" if shutil.which("deskspec") else shlex.quote(sys.argv[0])
+    facts = {"URL": info.url, "Home": info.home, "Display": info.display, "Control token": info.control_token}
+    return "\n".join(
+        [
+            click.style("The desktop is ready.", bold=True) + " Ctrl-C stops it.\n",
+            *(f"  {label:<15}{value}" for label, value in facts.items() if value),
+            "\nGive it to an agent, in an MCP client's config:\n",
+            f'  {{"mcpServers": {{"desktop": {server}}}}}',
+            "\nOr look at it yourself, from another terminal:\n",
+            f"  {command} call computer_screenshot --out screen.png --url {info.url}\n",
+        ]
+    )

@@ -1,0 +1,96 @@
+"""Putting a home, a session, a driver and a server together."""
+
+import asyncio
+import json
+import os
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from deskspec.client.local import announced
+from deskspec.computer import Driver, load_settings, open_computer
+from deskspec.contract import UsageError
+from deskspec.data import DataObjects, FileTreeIntake, Home, HomeData
+from deskspec.desktop.config import DesktopConfig
+from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
+from deskspec.desktop.loading import load_instance
+from deskspec.generated import core
+from deskspec.generated.computer import Settings
+from deskspec.generated.launch import ServerInfo
+from deskspec.process import User, open_session, session_user
+from deskspec.process.link import to_the_end
+from deskspec.server import Access, Dispatcher, Listener, serve
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class RunningDesktop:
+    info: ServerInfo
+    dispatcher: Dispatcher
+
+
+@asynccontextmanager
+async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
+    """A desktop that is ready and served. Leaving the block ends its processes."""
+    settings = load_settings(json.dumps(dict(config.settings), default=str))
+    driver = _driver(config)
+    user = session_user(config.user)
+    access = Access(config.control_token, is_open=config.open)
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(Listener(config.host, config.port))
+        home = await stack.enter_async_context(_home(config, user, settings))
+        runtime_dir = scratch_folder(user) / f"deskspec-run-{secrets.token_hex(6)}"
+        session = await stack.enter_async_context(open_session(home.path, runtime_dir, user))
+        await stack.enter_async_context(driver.running(session))
+        computer = await stack.enter_async_context(open_computer(driver, settings, session.env))
+        data = [HomeData(home, settings.data_paths), FileTreeIntake(), DataObjects()]
+        dispatcher = Dispatcher(config.name, [*computer.handlers, *data])
+        await stack.enter_async_context(serve(dispatcher, listener, access, max_body_bytes=config.max_body_bytes))
+        info = ServerInfo(
+            url=listener.url,
+            mcp_url=listener.url + core.MCP_PATH,
+            view_url=None,
+            control_token=access.control_token,
+            agent_token=access.agent_token(),
+            home=str(home.path),
+            display=session.env.get("DISPLAY"),
+            pid=os.getpid(),
+        )
+        stack.enter_context(announced(info))
+        yield RunningDesktop(info, dispatcher)
+
+
+def _driver(config: DesktopConfig) -> Driver:
+    if config.driver is None:
+        from deskspec.x11 import X11Driver
+
+        return X11Driver(config.size, config.display)
+    if config.display is not None:
+        raise UsageError("--display is for the X11 driver; leave out either it or --driver")
+    return load_instance(config.driver, Driver) if isinstance(config.driver, str) else config.driver
+
+
+@asynccontextmanager
+async def _home(config: DesktopConfig, user: User | None, settings: Settings) -> AsyncIterator[Home]:
+    seed = None if config.seed is None else Path(config.seed)
+    if seed and not await asyncio.to_thread(seed.is_dir):
+        raise UsageError(f"the seed {seed} isn't a folder; give --seed a folder of files for the home")
+    if config.home is not None:
+        yield await _uninterrupted(partial(adopt_home, Path(config.home), user, seed))
+        return
+    fresh = FreshHome(user, settings.data_paths)
+    try:
+        await _uninterrupted(partial(fresh.fill, seed))
+        yield fresh.home
+    finally:
+        await _uninterrupted(partial(fresh.discard, keep_files=config.keep_files))
+
+
+async def _uninterrupted(work: Callable[[], _T]) -> _T:
+    """Run in a thread, and on cancellation wait for it, so that clean-up never races the work."""
+    return await to_the_end(asyncio.create_task(asyncio.to_thread(work)))

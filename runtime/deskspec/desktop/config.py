@@ -1,0 +1,33 @@
+"""Everything that can be chosen about a desktop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from deskspec.computer import Driver
+from deskspec.server.limits import MAX_BODY_BYTES
+
+
+@dataclass(kw_only=True)
+class DesktopConfig:
+    size: tuple[int, int] = (1280, 800)
+    display: str | None = None
+    """A running X display to drive, such as ":0", in place of a new one."""
+    driver: Driver | str | None = None
+    """A driver of your own, or `module:Class`."""
+    home: Path | str | None = None
+    """Made if missing, and never wiped or removed. Without it the desktop gets a fresh home."""
+    seed: Path | str | None = None
+    """A folder whose content is copied into the home."""
+    keep_files: bool = True
+    """Whether a fresh home is kept at exit if there are new files under its data paths."""
+    user: str | None = None
+    """Who runs the session when we are root; `nobody` when left out."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    name: str = "deskspec"
+    host: str = "127.0.0.1"
+    port: int = 0
+    open: bool = False
+    """Let MCP clients in without a token, and everyone to the other routes unless `control_token` is given."""
+    control_token: str | None = field(default=None, repr=False)
+    max_body_bytes: int = MAX_BODY_BYTES

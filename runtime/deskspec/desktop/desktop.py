@@ -1,0 +1,90 @@
+"""The Python entry point."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field
+
+from deskspec.client import AsyncClient, Client
+from deskspec.desktop.assembly import run_desktop
+from deskspec.desktop.config import DesktopConfig
+from deskspec.generated.launch import ServerInfo
+
+
+class DesktopClient(Client):
+    """The controller's client of a desktop. `info` has its addresses, its tokens and its home."""
+
+    def __init__(self, info: ServerInfo) -> None:
+        super().__init__(info.url, token=info.control_token)
+        self.info = info
+
+
+class AsyncDesktopClient(AsyncClient):
+    """`DesktopClient` for asyncio."""
+
+    def __init__(self, info: ServerInfo) -> None:
+        super().__init__(info.url, token=info.control_token)
+        self.info = info
+
+
+@dataclass(kw_only=True)
+class Desktop(DesktopConfig):
+    """A desktop that runs for the length of a `with` or an `async with` block, which gives its typed client.
+
+    with Desktop(size=(1280, 800)) as desktop:
+        desktop.computer.screenshot().image.save("screen.png")
+    """
+
+    _exits: list[ExitStack] = field(default_factory=list, init=False, repr=False)
+    _async_exits: list[AsyncExitStack] = field(default_factory=list, init=False, repr=False)
+
+    def __enter__(self) -> DesktopClient:
+        with ExitStack() as stack:
+            thread = _ServerThread(self)
+            stack.callback(thread.stop)
+            client = stack.enter_context(DesktopClient(thread.ready.result()))
+            self._exits.append(stack.pop_all())
+        return client
+
+    def __exit__(self, *exception: object) -> None:
+        self._exits.pop().close()
+
+    async def __aenter__(self) -> AsyncDesktopClient:
+        async with AsyncExitStack() as stack:
+            running = await stack.enter_async_context(run_desktop(self))
+            client = await stack.enter_async_context(AsyncDesktopClient(running.info))
+            self._async_exits.append(stack.pop_all())
+        return client
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._async_exits.pop().aclose()
+
+
+class _ServerThread:
+    """A desktop on an event loop of its own, for callers that have none."""
+
+    def __init__(self, config: DesktopConfig) -> None:
+        self.ready: Future[ServerInfo] = Future()
+        self._stopping: Future[None] = Future()
+        self._failure: Exception | None = None
+        # If the caller never leaves the block, the guardian ends the desktop with the interpreter.
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(config)), name="deskspec", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set_result(None)
+        self._thread.join()
+        if self._failure:
+            raise self._failure
+
+    async def _serve(self, config: DesktopConfig) -> None:
+        try:
+            async with run_desktop(config) as running:
+                self.ready.set_result(running.info)
+                await asyncio.shield(asyncio.wrap_future(self._stopping))
+        except Exception as error:
+            if self.ready.done():
+                self._failure = error
+            else:
+                self.ready.set_exception(error)

@@ -1,0 +1,118 @@
+"""A desktop's home: making or adopting it, seeding it, and deciding whether it outlives the desktop."""
+
+import logging
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from deskspec.contract import UsageError
+from deskspec.data import Home
+from deskspec.process import User
+
+logger = logging.getLogger(__name__)
+
+_USUAL_FOLDERS = ("Desktop", "Documents", "Downloads")
+_SYSTEM_TREES = {"bin", "boot", "dev", "etc", "lib", "lib64", "proc", "sbin", "sys", "usr"}
+_SYSTEM_FOLDERS = {"/", "/home", "/media", "/mnt", "/opt", "/root", "/run", "/srv", "/tmp", "/var", "/var/lib"}
+
+
+class FreshHome:
+    """A home of our own making. Its methods block."""
+
+    def __init__(self, user: User | None, data_paths: Sequence[str]) -> None:
+        self.home = Home(Path(tempfile.mkdtemp(prefix="deskspec-home-", dir=scratch_folder(user))), user)
+        self._data_paths = data_paths
+        self._seeded: set[tuple[str, int, int]] | None = None
+        _give(self.home.path, user)
+
+    def fill(self, seed: Path | None) -> None:
+        if seed:
+            self.home.seed(seed)
+        for folder in (self.home.path / name for name in _USUAL_FOLDERS):
+            if not os.path.lexists(folder):
+                folder.mkdir()
+                _give(folder, self.home.user)
+        self._seeded = self._data_files()
+
+    def discard(self, *, keep_files: bool) -> None:
+        """Remove the home, unless that would lose files that the agent or the controller put under the data paths."""
+        if keep_files and self._seeded is not None and self._data_files() - self._seeded:
+            logger.warning("the home has new files, so it is kept: %s", self.home.path)
+        else:
+            _remove(self.home.path)
+
+    def _data_files(self) -> set[tuple[str, int, int]]:
+        files = set()
+        for path in self.home.walk(self._data_paths):
+            if file := self.home.open(path):
+                with file:
+                    status = os.fstat(file.fileno())
+                files.add((path, status.st_size, status.st_mtime_ns))
+        return files
+
+
+def adopt_home(path: Path, user: User | None, seed: Path | None) -> Home:
+    """The user's own folder as the home. It is made if missing, and nothing in it is changed."""
+    path = path.resolve()
+    if user and (closed := _closed_parent(path, user)):
+        raise UsageError(f"the user {user.name} can't reach {path}, as {closed} is closed to it; choose another --home")
+    try:
+        is_new = not path.exists()
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"can't use {path} as the home: {error.strerror}; choose another --home") from None
+    if user and not _allows(path, user, os.W_OK | os.X_OK):
+        _hand_over(path, user, is_new=is_new)
+    elif not os.access(path, os.W_OK | os.X_OK):
+        raise UsageError(f"you can't write to {path}; choose another --home")
+    home = Home(path, user)
+    if seed:
+        home.seed(seed)
+    return home
+
+
+def scratch_folder(user: User | None) -> Path:
+    """The temporary folder, or /tmp where the session's user can't reach that."""
+    folder = Path(tempfile.gettempdir()).resolve()
+    return Path("/tmp") if user and _closed_parent(folder / "any", user) else folder
+
+
+def _hand_over(path: Path, user: User, *, is_new: bool) -> None:
+    if path.stat().st_uid != os.geteuid():
+        raise UsageError(f"{path} belongs to someone else; name its owner with --user")
+    if not is_new and (str(path) in _SYSTEM_FOLDERS or path.parts[1] in _SYSTEM_TREES):
+        raise UsageError(f"{path} is the system's, and won't be given to {user.name}; choose another --home")
+    _give(path, user)
+    if not is_new:
+        logger.warning("%s now belongs to %s; what is in it keeps its owners", path, user.name)
+
+
+def _give(path: Path, user: User | None) -> None:
+    if user:
+        os.chown(path, user.uid, user.gid, follow_symlinks=False)
+
+
+def _closed_parent(path: Path, user: User) -> Path | None:
+    parents = (parent for parent in reversed(path.parents) if parent.exists())
+    return next((parent for parent in parents if not _allows(parent, user, os.X_OK)), None)
+
+
+def _allows(path: Path, user: User, wanted: int) -> bool:
+    status = path.stat()
+    shift = 6 if status.st_uid == user.uid else 3 if status.st_gid in (user.gid, *user.groups) else 0
+    return user.uid == 0 or (status.st_mode >> shift) & wanted == wanted
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        # Programs leave read-only folders, which even their owner can't empty.
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path, ignore_errors=True)

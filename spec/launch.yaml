@@ -1,0 +1,18 @@
+summary: What a serving command says once it is ready.
+
+$defs:
+  ServerInfo:
+    description: |
+      The line that `--json` prints. A running server also keeps it in a file that only its owner can read, where
+      `deskspec call` finds it.
+    type: object
+    required: [url, mcp_url, view_url, control_token, agent_token, home, display, pid]
+    properties:
+      url: {type: string, description: The base address.}
+      mcp_url: {type: string, description: Where an MCP client connects.}
+      view_url: {type: [string, "null"], description: "A page that shows the screen, if the server has one."}
+      control_token: {type: string, description: Opens every route.}
+      agent_token: {type: string, description: "Opens MCP alone, as the role `default`."}
+      home: {type: [string, "null"], description: "The session's home folder, if it is a computer."}
+      display: {type: [string, "null"], description: "The X display, such as `:12`, if it has one."}
+      pid: {type: integer, description: The server's process.}
