@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from Xlib import X
 from Xlib.error import BadWindow
 
 from deskspec.x11.connection import Connection, DisplayAddress
@@ -90,12 +91,34 @@ async def chromium(session):
     with _site(log) as url:
         argv = ["chromium", *CHROMIUM_FLAGS, f"--user-data-dir={log.with_suffix('.profile')}", url]
         async with _running(session, argv, log) as witness:
+            await _wait_until_page_takes_keys(session, witness)
             yield witness
 
 
 def address_of(session):
     authority = session.env.get("XAUTHORITY")
     return DisplayAddress(session.env["DISPLAY"], Path(authority) if authority else None)
+
+
+async def _wait_until_page_takes_keys(session, witness):
+    """Chromium drops input for a while after a page has loaded, and nothing announces the end of that."""
+    shift, control = 50, 37
+
+    def tap(display, keycode):
+        display.xtest_fake_input(X.KeyPress, keycode)
+        display.xtest_fake_input(X.KeyRelease, keycode)
+        display.sync()
+
+    async with Connection.open(address_of(session)) as connection:
+
+        async def takes_shift():
+            await connection.call(lambda display: tap(display, shift))
+            return witness.events("keydown")
+
+        await eventually(takes_shift)
+        await connection.call(lambda display: tap(display, control))
+    await eventually(lambda: any(event["key"] == "Control" for event in witness.events("keydown")))
+    witness.forget()
 
 
 def _focused_pid(display):

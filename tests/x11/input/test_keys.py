@@ -1,7 +1,7 @@
 """Chords, held keys, timing, refusals and cancellation, as Tk and the X server see them."""
 
 import asyncio
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import pytest
 from Xlib import X, Xatom
@@ -180,7 +180,7 @@ async def test_an_app_that_dies_in_mid_text_is_reported(x_input, app):
 
 
 async def test_an_app_that_stalls_in_mid_text_is_reported(session, app):
-    async with open_input(witnesses.address_of(session), session, Patience(stall_s=2)) as x_input:
+    async with open_input(witnesses.address_of(session), session, Patience(brief_s=30, stall_s=2)) as x_input:
         typing = asyncio.create_task(x_input.type_text("a" * 10_000, KeyTiming(type_delay_ms=5)))
         await app.wait_for("keydown", 2)
         with app.stalled(), pytest.raises(DeliveryFailedError, match="not responded") as failure:
@@ -188,15 +188,18 @@ async def test_an_app_that_stalls_in_mid_text_is_reported(session, app):
     assert failure.value.applied == "unknown"
 
 
-async def test_a_layout_changed_under_keys_in_flight_is_reported(session, x_input, app):
-    typing = asyncio.create_task(x_input.type_text("zy", KeyTiming(tap_hold_ms=3000)))
-    await app.wait_for("keydown")
-    await session.run(["setxkbmap", "de"], timeout_s=30, output_limit=0)
-    try:
+async def test_a_layout_changed_under_keys_in_flight_is_reported(session, app):
+    async with open_input(witnesses.address_of(session), session, Patience(30, 30, 30)) as x_input:
+        typing = asyncio.create_task(x_input.type_text("z" * 100_000, KeyTiming(type_delay_ms=1)))
+        await app.wait_for("keydown")
+        layouts = cycle(["de", "us"])
+        while not typing.done():  # A change between two keys does no harm, and goes unreported.
+            with app.stalled():
+                await session.run(["setxkbmap", next(layouts)], timeout_s=30, output_limit=0)
+            await asyncio.wait([typing], timeout=0.1)
+        await x_input.keyboard.set_layout("us")
         with pytest.raises(DeliveryFailedError, match="layout changed"):
             await typing
-    finally:
-        await x_input.keyboard.set_layout("us")
 
 
 async def test_shortcuts_work_in_chromium_whatever_the_layout(session, x_input):
@@ -205,9 +208,11 @@ async def test_shortcuts_work_in_chromium_whatever_the_layout(session, x_input):
             await x_input.keyboard.set_layout(layout)
             for key in "/aé":
                 await x_input.press(["Control", key], FAST)
+            await x_input.press(["F13"], FAST)
             await x_input.press(["Meta"], FAST)
-            keys = [event["key"] for event in await page.wait_for("keydown", 7)]
-            assert keys == ["Control", "/", "Control", "a", "Control", "é", "Meta"]
+            await eventually(lambda: any(event["key"] == "Meta" for event in page.events("keydown")))
+            keys = [event["key"] for event in page.events("keydown") if event["key"] != "Shift"]
+            assert keys == ["Control", "/", "Control", "a", "Control", "é", "F13", "Meta"]
             page.forget()
 
 

@@ -26,6 +26,7 @@ class Courier:
         self._barrier = barrier
         self._patience = patience
         self._unread: dict[tuple[App, int], float] = {}  # When each spare key was last sent to an app that is behind.
+        self._informed: App | None = None  # The app that was last told of the present keymap.
 
     async def fits(self, keysyms: Sequence[int]) -> bool:
         """Whether all this text can be typed without taking back a key that an app may not have read."""
@@ -48,11 +49,16 @@ class Courier:
                     applied="no",
                 )
             raise UnsupportedError("The keyboard layout lacks some of these keys, and has too few spare keys for them.")
+        if planned.bindings:
+            self._informed = None
         used = await self._connection.call(lambda _: self._keys.bind(planned))
         if app is not None:
-            # Chromium learns of a new keymap on a second connection, which the keys could overtake.
-            if planned.bindings and app.answers_pings:
+            if used and app.answers_pings and app != self._informed:
+                # Chromium doesn't subscribe to keymap changes, and its input method hears of them on a second
+                # connection, which the keys could overtake.
+                await self._connection.call(lambda _: self._keys.announce_keymap(app.window))
                 await self.require_caught_up(app)
+                self._informed = app
             self._unread.update({(app, keycode): time.monotonic() for keycode in used})
         return planned.strokes
 

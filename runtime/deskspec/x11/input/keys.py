@@ -9,6 +9,8 @@ from contextlib import nullcontext
 
 from Xlib import X
 from Xlib.display import Display
+from Xlib.error import CatchError
+from Xlib.protocol import event
 
 from deskspec.generated.core import UnsupportedError
 from deskspec.x11.input.devices import Devices
@@ -45,6 +47,13 @@ class Keys:
         for keycode in sorted(used):
             self._borrowed[keycode] = self._borrowed.pop(keycode)
         return used
+
+    def announce_keymap(self, window: int) -> None:
+        """Have the window's app fetch the keymap again."""
+        keycodes = self._keymap.encoded
+        notice = event.MappingNotify(request=X.MappingKeyboard, first_keycode=min(keycodes), count=len(keycodes))
+        self._display.send_event(window, notice, onerror=CatchError())
+        self._display.flush()
 
     def still_means(self, strokes: Sequence[Stroke], keysyms: Sequence[int]) -> bool:
         """False if somebody has changed what these strokes make."""
