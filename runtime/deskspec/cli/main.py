@@ -5,6 +5,7 @@ import sys
 import click
 
 from deskspec.cli.call import call
+from deskspec.cli.doctor import doctor
 from deskspec.cli.generate import generate
 from deskspec.cli.up import mcp, up
 
@@ -13,7 +14,7 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[up, mcp, call, generate],
+    commands=[up, mcp, call, generate, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="deskspec")

@@ -1,0 +1,45 @@
+"""What a desktop needs from the machine, and whether it is there."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskspec.process.session import SYSTEM_PATH
+from deskspec.x11 import REQUIRED_PROGRAMS
+
+_DATA_FOLDERS = (Path("/usr/share"), Path("/usr/local/share"))
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    package: str
+    """The Debian and Ubuntu package that has it."""
+    location: Path | None
+    """None if it is missing."""
+    loss: str | None = None
+    """What a desktop loses without it, if it can start without it."""
+
+    @property
+    def is_required(self) -> bool:
+        return self.loss is None
+
+
+def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_FOLDERS) -> list[Finding]:
+    """Look where a session will: on the system's PATH, not on the caller's. Nothing is run."""
+
+    def program(name: str) -> Path | None:
+        found = shutil.which(name, path=search_path)
+        return Path(found) if found else None
+
+    def data(pattern: str) -> Path | None:
+        return next((path for folder in data_folders for path in folder.glob(pattern)), None)
+
+    return [
+        *(Finding(name, package, program(name)) for name, package in REQUIRED_PROGRAMS.items()),
+        # Xvfb compiles its keymap with these two, and exits if it can't.
+        Finding("xkbcomp", "x11-xkb-utils", program("xkbcomp")),
+        Finding("keyboard layouts", "xkb-data", data("X11/xkb/symbols/us")),
+        Finding("DejaVu fonts", "fonts-dejavu-core", data("fonts/**/DejaVuSansMono.ttf"), "text is harder to read"),
+    ]
