@@ -1,0 +1,1 @@
+"""deskspec against the reference implementation. docs/performance.md gives the method."""

@@ -1,0 +1,142 @@
+"""The screen that both servers look at: Chromium on a display of its own, showing a page that we steer."""
+
+import asyncio
+import os
+import socket
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from Xlib import X
+
+from bench import content
+from deskspec.process import open_session, session_user
+from deskspec.x11 import X11Driver
+from deskspec.x11.address import DisplayAddress
+from deskspec.x11.connection import Connection, XlibDisplay
+
+PAGES = ("text", "photo")
+_SCROLL_STEP, _SCROLL_RANGE = 7, 997  # Coprime, so a picture doesn't come back for 997 changes.
+_PAINT_TIMEOUT_S = 60
+_POLL_S = 0.005
+_REST_S = 0.03  # Lets Chromium finish its work on a frame before the clock starts.
+_CHROMIUM = (
+    *("chromium", "--kiosk", "--test-type", "--no-first-run", "--disable-gpu", "--disable-dev-shm-usage"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
+    *("--password-store=basic", "--disable-features=Translate", "--no-proxy-server", "--force-color-profile=srgb"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+)
+
+
+@dataclass(frozen=True)
+class _Scene:
+    step: int = 0
+    """Painted as the colour of the bottom right corner, which tells us when the scene has reached the screen."""
+    page: str = PAGES[0]
+    scroll: int = 0
+    paper: int = 255
+
+
+class Stage:
+    """Each change returns once it is on the screen."""
+
+    def __init__(self, size: tuple[int, int], address: DisplayAddress, connection: Connection) -> None:
+        self.size = size
+        self.address = address
+        self._connection = connection
+        self._scene = _Scene()
+        self._scene_changed = asyncio.Condition()
+        self._clicks = 0
+
+    async def show(self, page: str) -> None:
+        await self._paint(replace(self._scene, page=page))
+
+    async def change_all(self) -> None:
+        """Move the content, and tint the paper so that the rows between lines of text change too."""
+        scroll = (self._scene.scroll + _SCROLL_STEP) % _SCROLL_RANGE
+        await self._paint(replace(self._scene, scroll=scroll, paper=255 - self._scene.step % 8))
+
+    async def change_little(self) -> None:
+        await self._paint(self._scene)
+
+    async def clicks(self) -> int:
+        """How many the page has had. It reports them when it asks for the next scene."""
+        await self.change_little()
+        await self.change_little()
+        return self._clicks
+
+    async def next_scene(self, request: Request) -> Response:
+        self._clicks = int(request.query_params["clicks"])
+        async with self._scene_changed:
+            await self._scene_changed.wait_for(lambda: self._scene.step > int(request.query_params["after"]))
+        return JSONResponse(asdict(self._scene))
+
+    async def release_page(self) -> None:
+        """Answer the page's waiting request, so that its server can stop."""
+        await self._announce(self._scene)
+
+    async def _announce(self, scene: _Scene) -> None:
+        async with self._scene_changed:
+            self._scene = replace(scene, step=scene.step + 1)
+            self._scene_changed.notify_all()
+
+    async def _paint(self, scene: _Scene) -> None:
+        await self._announce(scene)
+        async with asyncio.timeout(_PAINT_TIMEOUT_S):
+            while True:
+                if await self._connection.call(self._corner) == self._scene.step:
+                    break
+                await asyncio.sleep(_POLL_S)
+        await asyncio.sleep(_REST_S)
+
+    def _corner(self, display: XlibDisplay) -> int:
+        width, height = self.size
+        pixel = display.screen().root.get_image(width - 5, height - 5, 1, 1, X.ZPixmap, 0xFFFFFF).data
+        return int.from_bytes(pixel[:3], "little")
+
+
+@asynccontextmanager
+async def open_stage(size: tuple[int, int]) -> AsyncIterator[Stage]:
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deskspec-bench-")))
+        user = session_user(None)
+        if user:
+            os.chown(folder, user.uid, user.gid)
+        session = await stack.enter_async_context(open_session(folder, folder / "run", user))
+        await stack.enter_async_context(X11Driver(size).running(session))
+        address = DisplayAddress(session.env["DISPLAY"], Path(session.env["XAUTHORITY"]))
+        stage = Stage(size, address, await stack.enter_async_context(Connection.open(address)))
+        url = await stack.enter_async_context(_site(stage))
+        # Root is mostly met in containers, which deny Chromium the namespaces that its sandbox needs.
+        chromium = await session.spawn([*_CHROMIUM, *(["--no-sandbox"] if user else []), url])
+        stack.push_async_callback(chromium.stop, grace_s=0)
+        await stage.show(PAGES[0])
+        yield stage
+
+
+@asynccontextmanager
+async def _site(stage: Stage) -> AsyncIterator[str]:
+    width, height = stage.size
+    page = Path(__file__).with_name("page.html").read_text()
+    routes = [
+        Route("/", Response(page, media_type="text/html")),
+        Route("/text", Response(content.text(), media_type="text/plain")),
+        Route("/photo.png", Response(content.photo(width, height + _SCROLL_RANGE), media_type="image/png")),
+        Route("/next", stage.next_scene),
+    ]
+    server = uvicorn.Server(uvicorn.Config(Starlette(routes=routes), log_level="warning", lifespan="off", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+            await stage.release_page()
+            await serving
