@@ -51,7 +51,7 @@ def up(as_json: bool, verbose: bool, **chosen: Any) -> None:
 def mcp(as_json: bool, verbose: bool, **chosen: Any) -> None:
     """Serve a desktop over stdio, for a chat client's config.
 
-    The desktop also listens on a port, so `deskspec call` reaches it. Since stdout carries MCP, --json prints to stderr.
+    The desktop also listens on a port, so `deskspec call` reaches it. As stdout carries MCP, --json prints to stderr.
     """
     # Whatever else writes to stdout, a user's driver for one, would corrupt the protocol.
     source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

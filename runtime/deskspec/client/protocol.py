@@ -108,9 +108,14 @@ class Protocol:
         query: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> httpx.Request:
-        content = None if body is None else pydantic_core.to_json(body, inf_nan_mode="strings", fallback=_plain)
+        content = None if body is None else _json(body)
         all_headers = {**self._headers, **(headers or {})}
         return httpx.Request(verb, self._url + path, params=query or None, content=content, headers=all_headers)
+
+
+def _json(value: object) -> bytes:
+    # As text, NaN earns a refusal that names its field.
+    return pydantic_core.to_json(value, inf_nan_mode="strings", fallback=_plain)
 
 
 def _plain(value: Any) -> object:
@@ -121,7 +126,7 @@ def _plain(value: Any) -> object:
 
 
 def _query_text(value: object) -> str:
-    return value if isinstance(value, str) else pydantic_core.to_json(value).decode()
+    return value if isinstance(value, str) else _json(value).decode()
 
 
 def _body(response: httpx.Response, errors: Iterable[type[CodedError]]) -> Any:

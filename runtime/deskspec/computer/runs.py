@@ -54,7 +54,7 @@ class Runs:
             return
         if error := task.exception():
             # Its callers get the exception, but there may be none left.
-            logger.info("a command failed with %s", type(error).__name__)
+            logger.debug("a command failed with %s", type(error).__name__)
             return
         self._finished[request_id] = task.result()
         self._finished_bytes += _size(task.result())

@@ -124,7 +124,8 @@ class Validator:
     def _own_code(self, error: Any) -> str | None:
         """The innermost `x-error` above the fault. It covers a value's content, not the value's own type."""
         steps = list(error.absolute_schema_path)[:-1]
-        code, node = None, self._schema
+        node = self._schema
+        code = node.get("x-error")
         for depth, step in enumerate(steps, start=1):
             if isinstance(node, dict) and step not in node:
                 break  # a reference leads into a cycle

@@ -72,7 +72,11 @@ def _driver(config: DesktopConfig) -> Driver:
         return X11Driver(config.size, config.display)
     if config.display is not None:
         raise UsageError("--display is for the X11 driver; leave out either it or --driver")
-    return load_instance(config.driver, Driver) if isinstance(config.driver, str) else config.driver
+    if isinstance(config.driver, Driver):
+        return config.driver
+    if not isinstance(config.driver, str):
+        raise UsageError(f"{config.driver!r} isn't a Driver; give an instance of one, or module:Class")
+    return load_instance(config.driver, Driver)  # type: ignore[type-abstract]
 
 
 @asynccontextmanager

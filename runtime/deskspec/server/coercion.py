@@ -19,7 +19,7 @@ _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", 
 
 @dataclass(frozen=True)
 class Coercion:
-    """Drops optional fields that are null, and reads text as the type that the schema declares."""
+    """Drops null optional fields and the unknown ones that a schema ignores, and reads text as its declared type."""
 
     schema: JsonObject
     text: TextRule
@@ -50,6 +50,8 @@ class Coercion:
             ):
                 continue
             inner = properties.get(name, others)
+            if inner is None and "properties" in schema:
+                continue
             coerced[name] = self._coerce(item, inner, depth + 1) if isinstance(inner, dict) else item
         return coerced
 

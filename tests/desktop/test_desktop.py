@@ -1,0 +1,130 @@
+import base64
+import io
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from deskspec.contract import UsageError
+from deskspec.contract.schemas import walk
+from deskspec.desktop import Desktop
+from deskspec.generated import core, data_objects
+from tests.support.machine import processes_with_home, reachable_folder
+from tests.support.waiting import wait_until
+
+CANVAS = "examples.canvas:Canvas"
+
+
+def run(desktop, script):
+    return desktop.computer_exec.run(argv=["sh", "-c", script], request_id=uuid.uuid4().hex)
+
+
+def add_file(desktop, path, content):
+    file = core.FileWithBytes(bytes=base64.b64encode(content).decode())
+    desktop.core.data_add(parts=[core.FilePart(file=file, metadata={data_objects.URI: {"path": path}})])
+
+
+@pytest.fixture(scope="module")
+def desktop():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SERVER_SECRET", "s3cr3t")
+        with Desktop(size=(1024, 768), keep_files=False) as desktop:
+            yield desktop
+
+
+def test_an_agent_types_into_the_terminal_and_the_controller_gets_the_file(desktop):
+    before = desktop.computer.screenshot()
+    assert Image.open(io.BytesIO(before.image.data)).size == (1024, 768)
+    typed = desktop.computer.type_text(text="echo 'a<b>c да 日本' > Documents/note.txt\r\n", screenshot=True)
+    assert (typed.changed, typed.image.mime_type) == (True, "image/png")
+
+    def note():
+        return b"".join(base64.b64decode(part.file.bytes) for part in desktop.core.data_get().parts)
+
+    assert wait_until(note).decode() == "a<b>c да 日本\n"
+
+
+def test_the_session_is_unprivileged_and_has_none_of_the_servers_secrets(desktop):
+    seen = run(desktop, "id -u; pwd; env").stdout
+    user, folder, *_ = seen.splitlines()
+    assert user != "0"
+    assert folder == desktop.info.home
+    for secret in ("s3cr3t", desktop.info.control_token, desktop.info.agent_token):
+        assert secret not in seen
+
+
+def test_commands_with_background_children_or_input_return_and_leave_no_zombies(desktop):
+    assert run(desktop, "sleep 600 & echo hi").stdout == "hi\n"
+    assert run(desktop, "cat").exit_code == 0
+    parent = run(desktop, "echo $PPID").stdout.strip()
+    for _ in range(20):
+        assert run(desktop, "true").exit_code == 0
+    assert "Z" not in run(desktop, f"ps -o stat= --ppid {parent},{desktop.info.pid}").stdout
+
+
+def test_all_fourteen_tools_have_flat_schemas(desktop):
+    tools = desktop.card().capabilities.tools
+    assert len(tools) == 14
+    for tool in tools:
+        for _, schema in walk(tool.input_schema):
+            assert not {"$ref", "anyOf", "oneOf", "prefixItems"} & schema.keys()
+            assert isinstance(schema["type"], str)
+            assert schema["type"] != "array" or "items" in schema
+
+
+async def test_async_use_leaves_nothing_behind():
+    async with Desktop() as desktop:
+        assert (await desktop.computer_ready.status()).ready
+        assert processes_with_home(desktop.info.home)
+    assert processes_with_home(desktop.info.home) == []
+    assert not os.path.lexists(desktop.info.home)
+
+
+def test_a_driver_without_optional_groups_serves_neither_their_tools_nor_their_extensions():
+    with Desktop(driver=CANVAS) as desktop:
+        card = desktop.card()
+        assert desktop.computer.screenshot().image
+    assert len(card.capabilities.tools) == 7
+    uris = json.dumps([entry.uri for entry in card.capabilities.extensions])
+    assert not any(group in uris for group in ("pointer", "keyboard", "exec"))
+
+
+@pytest.mark.parametrize(("added", "kept"), [(None, False), (".cache/junk", False), ("Documents/seeded.txt", True)])
+def test_a_fresh_home_is_kept_only_for_new_data_files(tmp_path, caplog, added, kept):
+    (tmp_path / "Documents").mkdir()
+    (tmp_path / "Documents/seeded.txt").write_text("seed")
+    with Desktop(driver=CANVAS, seed=tmp_path) as desktop:
+        home = Path(desktop.info.home)
+        assert (home / "Documents/seeded.txt").read_text() == "seed"
+        if added:
+            add_file(desktop, added, b"the agent's work")
+    assert (home.exists(), str(home) in caplog.text) == (kept, kept)
+    shutil.rmtree(home, ignore_errors=True)
+
+
+def test_a_given_home_is_made_if_missing_and_never_wiped():
+    with reachable_folder() as folder:
+        for path in ("first.txt", "second.txt"):
+            with Desktop(driver=CANVAS, home=folder / "new/home") as desktop:
+                add_file(desktop, path, b"kept")
+        assert sorted(path.name for path in (folder / "new/home").iterdir()) == ["first.txt", "second.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"seed": "/no/such/seed"}, "isn't a folder"),
+        ({"home": "/dev/null/home"}, "choose another --home"),
+        ({"settings": {"queue_wait": 1}}, "did you mean queue_wait_s"),
+        ({"driver": "examples.canvas:Canvass"}, "no attribute 'Canvass'"),
+        ({"driver": "json:loads"}, "isn't a Driver"),
+        ({"user": "no-such-user"}, "no-such-user"),
+    ],
+)
+def test_a_mistake_is_raised_where_the_block_starts(options, problem):
+    with pytest.raises(UsageError, match=problem), Desktop(**{"driver": CANVAS, **options}):
+        pass

@@ -1,0 +1,97 @@
+import asyncio
+import json
+
+import httpx
+import pytest
+
+from deskspec.generated import core
+from tests.support.lamp import call_tool, list_tools, mcp
+from tests.support.serving import served
+from tests.support.waiting import eventually
+
+
+async def test_numbers_and_lists_may_come_as_text_and_text_stays_text(server):
+    result = await call_tool(server.http, "lamp_adjust", {"level": "3", "spot": '[10, "20"]', "label": "007"})
+    assert result["structuredContent"]["arguments"] == {"level": 3, "spot": [10, 20], "label": "007", "dim": False}
+    assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "code", "text"),
+    [
+        ("lamp_adjust", {"levle": 1}, "invalid_argument", "levle is not a known field (did you mean level?)"),
+        ("lamp_adjust", {"level": "high"}, "invalid_argument", "level must be an integer"),
+        ("lamp_adjust", {"spot": [1, "x"]}, "invalid_argument", "spot[1] must be a number"),
+        ("lamp_adjust", {"colour": "green"}, "unsupported", 'colour must be one of "white", "red"'),
+        ("lamp_adjust", [1], "invalid_argument", "the request must be an object"),
+        ("lamp_ajust", {}, "invalid_argument", "there is no tool lamp_ajust (did you mean lamp_adjust?)"),
+        ("lamp_adjust", {"label": "crash"}, "internal", "failed unexpectedly"),
+    ],
+)
+async def test_every_refusal_has_its_code_in_the_text_and_the_structure(server, name, arguments, code, text):
+    result = await call_tool(server.http, name, arguments)
+    assert (result["isError"], result["structuredContent"]["code"]) == (True, code)
+    assert result["content"][0]["text"].startswith(f"{code}: ")
+    assert text in result["content"][0]["text"]
+
+
+async def test_a_live_description_is_the_same_in_the_list_and_on_the_card(server):
+    await call_tool(server.http, "lamp_adjust")
+    listed = (await list_tools(server.http))["lamp_adjust"]
+    on_card = (await server.client.card()).capabilities.tools[0]
+    assert listed["description"].endswith("It has been called 1 times.")
+    assert (listed["description"], listed["inputSchema"]) == (on_card.description, on_card.input_schema)
+    assert "x-" not in json.dumps(listed)
+
+
+@pytest.mark.parametrize(("offered", "agreed"), [("2025-03-26", "2025-03-26"), ("1999-01-01", "2025-11-25")])
+async def test_initialize_agrees_on_a_version(server, offered, agreed):
+    result = (await mcp(server.http, "initialize", {"protocolVersion": offered})).json()["result"]
+    assert (result["protocolVersion"], result["serverInfo"]["name"]) == (agreed, "test")
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("{", -32700),
+        ("", -32600),
+        ('[{"jsonrpc": "2.0", "id": 1, "method": "ping"}]', -32600),
+        ('{"jsonrpc": "2.0", "id": [], "method": "ping"}', -32600),
+        ('{"jsonrpc": "2.0", "id": 1, "method": "dance"}', -32601),
+        ('{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": [1]}', -32602),
+        ('{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": {}}}', -32602),
+    ],
+)
+async def test_malformed_messages(server, body, code):
+    assert (await server.http.post(core.MCP_PATH, content=body)).json()["error"]["code"] == code
+
+
+async def test_a_client_that_goes_away_cancels_its_call(server, lamp):
+    call = asyncio.create_task(call_tool(server.http, "lamp_hold"))
+    await eventually(lambda: lamp.holding == 1)
+    call.cancel()
+    await eventually(lambda: lamp.holding == 0)
+
+
+async def test_a_cancellation_reaches_only_its_own_session(server, lamp):
+    def hold(session):
+        return asyncio.create_task(mcp(server.http, "tools/call", {"name": "lamp_hold"}, headers=session))
+
+    mine, other = {"Mcp-Session-Id": "mine"}, {"Mcp-Session-Id": "other"}
+    cancelled, spared = hold(mine), hold(other)
+    await eventually(lambda: lamp.holding == 2)
+    notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    assert (await server.http.post(core.MCP_PATH, json=notice, headers=mine)).status_code == 202
+    assert "cancelled" in (await cancelled).json()["error"]["message"]
+    assert lamp.holding == 1
+    spared.cancel()
+
+
+async def test_a_stopping_server_tells_the_calls_under_way(lamp):
+    async with httpx.AsyncClient(trust_env=False) as http:
+        async with served([lamp]) as server:
+            http.base_url, http.headers = server.url, server.http.headers
+            call = asyncio.create_task(call_tool(http, "lamp_hold"))
+            await eventually(lambda: lamp.holding == 1)
+        error = (await call)["structuredContent"]
+    assert (error["code"], error["applied"], lamp.holding) == ("device_unavailable", "unknown", 0)
