@@ -57,6 +57,7 @@ rpc:
     needs: add
     effect: write
     failure: add_failed
+    errors: [invalid_argument, unsupported]
     request:
       type: object
       required: [parts]
@@ -75,6 +76,7 @@ rpc:
     needs: get
     effect: read
     failure: get_failed
+    errors: [invalid_argument, request_too_large]
     request:
       type: object
       properties:

@@ -1,10 +1,14 @@
 """Checking a spec. A rule is an id and a small function that yields places and messages."""
 
+import keyword
 import re
+import warnings
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
-from deskspec.codegen.build import method_path
+from deskspec.codegen import names
+from deskspec.codegen.build import LIVE_NAME, method_path
 from deskspec.codegen.load import Document, Location, load_document
 from deskspec.codegen.problems import Problem
 from deskspec.codegen.spec import Definition, Spec, module_name, operations_of, schemas_of
@@ -13,6 +17,8 @@ from deskspec.contract.schemas import branches_of, types_of, walk
 from deskspec.contract.validation import Fault, Validator, nearest
 
 META_SCHEMA = Path(__file__).with_name("meta-schema.yaml")
+
+MAX_INLINED = 20_000  # schemas in one, with references filled in; the card has about thirty
 
 Findings = Iterator[tuple[Location, str]]
 Rule = Callable[[Spec, Document], Findings]
@@ -34,12 +40,16 @@ def lint(spec: Spec) -> list[Problem]:
     return []
 
 
+@cache
+def _meta_validator() -> Validator:
+    return Validator(load_document(META_SCHEMA).data)
+
+
 def _against_meta_schema(spec: Spec) -> list[Problem]:
-    validator = Validator(load_document(META_SCHEMA).data)
     return [
         document.problem(fault.path, "unknown-key" if fault.kind == "unknown" else "meta-schema", _told(fault))
         for document in spec.documents
-        for fault in validator.faults(document.data)
+        for fault in _meta_validator().faults(document.data)
     ]
 
 
@@ -74,8 +84,10 @@ def _empty_cycles(spec: Spec, document: Document) -> Findings:
 def _unportable_patterns(spec: Spec, document: Document) -> Findings:
     for location, schema in schemas_of(document):
         try:
-            pattern = re.compile(schema.get("pattern", "")).pattern
-        except re.error as error:
+            # Python only warns of sets such as [[:alpha:]], which it reads differently from other languages.
+            with warnings.catch_warnings(action="error"):
+                pattern = re.compile(schema.get("pattern", "")).pattern
+        except (re.error, OverflowError, ValueError, Warning) as error:
             yield (*location, "pattern"), f"the pattern is not valid: {error}"
             continue
         for token in re.findall(r"\\.|\(\?[^:]", pattern):
@@ -103,13 +115,12 @@ def _misplaced_keys(spec: Spec, document: Document) -> Findings:
         yield ("endpoint",), "only an extension with exactly one method has an `endpoint` of its own"
     if "$ref" in data.get("params", {}):
         yield ("params", "$ref"), "write `params` out as an object; its properties may use $ref"
+    if data.get("core") and (document is not spec.core or "ExtensionEntry" not in data.get("$defs", {})):
+        yield ("core",), "only the protocol's own core.yaml has `core`; remove it"
     for location, schema in schemas_of(document):
-        for key in ("properties", "items", "oneOf", "anyOf") if "$ref" in schema else ():
-            if key in schema:
-                yield (
-                    (*location, key),
-                    f"{key} beside $ref would change the target's shape; make a definition of its own",
-                )
+        for key in ("type", "properties", "required", "items", "oneOf", "anyOf"):
+            if key in schema and "$ref" in schema:
+                yield (*location, key), f"{key} beside $ref would change the target's shape; make a new definition"
 
 
 def _clashes(spec: Spec, document: Document) -> Findings:
@@ -123,12 +134,37 @@ def _clashes(spec: Spec, document: Document) -> Findings:
 
 def _claims(document: Document) -> Findings:
     yield (), f"the module {module_name(document)}"
+    if any(operations_of(document)):
+        yield from (((), f"the name {names.pascal(module_name(document))}{end}") for end in ("Client", "AsyncClient"))
     if "extension" in document.data:
         yield ("extension",), f"the URI {document.data['extension']}"
     for code in document.data.get("errors", {}):
         yield ("errors", code), f"the code {code}"
     for location, kind, name, keys in operations_of(document):
         yield location, f"the path {method_path(document, name, keys)}" if kind == "method" else f"the {kind} {name}"
+
+
+def _keywords_as_live_names(spec: Spec, document: Document) -> Findings:
+    for location, _, _, keys in operations_of(document):
+        for name in LIVE_NAME.findall(keys.get("live_description", "")):
+            if keyword.iskeyword(name) or name.startswith("_"):
+                yield (*location, "live_description"), f"{name} can't name a field in Python; choose another"
+
+
+def _too_large(spec: Spec, document: Document) -> Findings:
+    for location, root in schemas_of(document):
+        linked: set[Definition] = set()
+        pending, size = [(root, document)], 0
+        while pending and size <= MAX_INLINED:
+            schema, source = pending.pop()
+            for _, inner in walk(schema):
+                size += 1
+                if "$ref" in inner and (target := spec.target(inner, source)) not in linked:
+                    pending.append((target.schema, target.document))
+                    linked |= {target} if spec.is_cyclic(target) else set()
+        if size > MAX_INLINED:
+            yield location, f"with its references filled in, this holds more than {MAX_INLINED:,} schemas"
+            return
 
 
 def _sides(spec: Spec, document: Document) -> Iterator[tuple[Location, JsonObject]]:
@@ -139,6 +175,8 @@ def _sides(spec: Spec, document: Document) -> Iterator[tuple[Location, JsonObjec
 
 
 def _not_objects(spec: Spec, document: Document) -> Findings:
+    if types_of(document.data.get("params", {})) not in ([], ["object"]):
+        yield ("params",), "params must have `type: object` and `properties`"
     for location, schema in _sides(spec, document):
         if types_of(schema) != ["object"] or "properties" not in schema or branches_of(schema):
             yield location, f"a {location[-1]} must have `type: object` and `properties`, so that it can gain fields"
@@ -148,7 +186,7 @@ def _tools_not_flat(spec: Spec, document: Document) -> Findings:
     for location, request in _sides(spec, document):
         if location[0] != "tools" or location[-1] != "request":
             continue
-        for path, schema in walk(request):
+        for path, schema in walk({**request, "$defs": {}}):
             if "$ref" in schema:
                 yield (*location, *path), "a tool's request can't hold a cycle, since many MCP clients refuse $ref"
             elif branches_of(schema) or len(types_of(schema)) > 1:
@@ -161,24 +199,34 @@ def _unknown_properties(spec: Spec, document: Document) -> Findings:
     for location, written in schemas_of(document):
         if "required" not in written and "x-text" not in written:
             continue
-        properties = spec.standalone(written, document).get("properties")
+        whole = spec.standalone(written, document)
+        properties = whole.get("properties")
         for name in written.get("required", ()):
             if properties is not None and name not in properties:
                 yield (*location, "required"), f"{name} is required but isn't among the properties"
-        if "x-text" in written and written["x-text"] not in written.get("required", ()):
-            yield (*location, "x-text"), f"x-text must name a required property, and {written['x-text']} isn't one"
+        if (text := written.get("x-text")) is not None and not (
+            text in whole.get("required", ()) and types_of((properties or {}).get(text, {})) == ["string"]
+        ):
+            yield (*location, "x-text"), f"x-text must name a required string, and {text} isn't one"
 
 
 def _unknown_bounds(spec: Spec, document: Document) -> Findings:
     params = spec.standalone(document.data.get("params", {}), document)
     for location, request in _sides(spec, document):
         for path, schema in walk(request) if location[-1] == "request" else ():
-            for param in schema.get("x-bounds", {}).values():
+            for bound, param in schema.get("x-bounds", {}).items():
                 node: JsonObject | None = params
                 for key in param.split("."):
                     node = (node or {}).get("properties", {}).get(key)
                 if node is None:
                     yield (*location, *path), f"x-bounds names {param}, which this extension's params don't have"
+                elif not _can_bound(node, bound):
+                    yield (*location, *path), f"x-bounds names {param}, whose type doesn't suit {bound}"
+
+
+def _can_bound(param: JsonObject, bound: str) -> bool:
+    types = set(types_of(param)) - {"null"}
+    return bool(types) and types <= ({"array"} if bound == "enum" else {"integer", "number"})
 
 
 def _bad_defaults(spec: Spec, document: Document) -> Findings:
@@ -205,7 +253,9 @@ _STAGES: list[dict[str, Rule]] = [
         "undeclared-error": _undeclared_errors,
         "misplaced-key": _misplaced_keys,
         "clash": _clashes,
+        "live-name": _keywords_as_live_names,
     },
+    {"too-large": _too_large},
     {
         "not-an-object": _not_objects,
         "tool-not-flat": _tools_not_flat,
@@ -215,3 +265,4 @@ _STAGES: list[dict[str, Rule]] = [
         "bad-example": _bad_examples,
     },
 ]
+RULE_IDS = frozenset(rule_id for stage in _STAGES for rule_id in stage)

@@ -37,6 +37,7 @@ class Document:
 def load_document(path: Path) -> Document:
     """Read a file, or raise `SpecError`."""
     yaml = YAML(typ="safe", pure=True)
+    yaml.composer.warn_double_anchors = False  # YAML allows an anchor's name to be used again
     try:
         content = path.read_bytes()
         # JSON may be indented with tabs and YAML may not. A tab can't be anywhere else in JSON.
@@ -49,6 +50,12 @@ def load_document(path: Path) -> Document:
         mark = getattr(error, "problem_mark", None)
         reason = getattr(error, "problem", None) or str(error).splitlines()[0]
         raise SpecError([Problem(path, mark.line + 1 if mark else 1, "syntax", reason)]) from None
+    except (ValueError, OverflowError, AssertionError):  # how the reader meets \UFFFFFFFF and %YAML 1.3
+        raise SpecError(
+            [Problem(path, content.count(b"\n", 0, max(content.find(b"\\U"), 0)) + 1, "syntax", "this is not YAML 1.2")]
+        ) from None
+    if yaml.version not in (None, (1, 2)):
+        raise SpecError([Problem(path, 1, "syntax", "a spec is YAML 1.2; remove the %YAML line")])
     builder = _Builder(path, yaml)
     data = None if root is None else builder.build(root, ())
     if builder.problems:

@@ -80,6 +80,8 @@ class Alias:
     name: str
     description: str
     type: Type
+    is_enum: bool
+    """An enum's alias stays a plain `Literal`, and is opened where a model uses it."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Keeping a folder equal to a set of generated files, without touching anyone else's."""
 
-import json
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,25 +41,29 @@ class Output:
     def write(self) -> Drift:
         """Bring the folder up to date. Return what was written, and as orphans the strangers that were left alone."""
         drift, ours = self.drift(), self._written_before()
-        if strangers := [name for name in drift.changed if name not in ours]:
+        if strangers := [name for name in drift.changed if name not in ours or (self._folder / name).is_symlink()]:
             raise UsageError(f"{self._folder / strangers[0]} wasn't generated; move it, or choose another --out")
         try:
             for name in ours.intersection(drift.orphaned):
                 (self._folder / name).unlink()
             # The manifest goes first, so that files from a run that was cut short are known to be ours.
             for name in sorted([*drift.changed, *drift.missing], key=lambda name: name != MANIFEST):
-                (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (self._folder / name).write_bytes(self._files[name])
+                _replace(self._folder / name, self._files[name])
         except OSError as error:
-            raise UsageError(f"can't write {error.filename}: {error.strerror}; choose another --out") from None
+            raise UsageError(
+                f"can't write {error.filename2 or error.filename}: {error.strerror}; choose another --out"
+            ) from None
         return Drift(drift.changed, drift.missing, [name for name in drift.orphaned if name not in ours])
 
-    def _read(self, name: str) -> bytes:
+    def _read(self, name: str) -> bytes | None:
         # Git may have checked the files out with Windows line ends.
-        return (self._folder / name).read_bytes().replace(b"\r\n", b"\n")
+        try:
+            return (self._folder / name).read_bytes().replace(b"\r\n", b"\n")
+        except OSError:
+            return None
 
     def _present(self) -> set[str]:
-        found = (path.relative_to(self._folder) for path in self._folder.rglob("*") if path.is_file())
+        found = (path.relative_to(self._folder) for path in self._folder.rglob("*") if _is_entry(path))
         return {
             path.as_posix()
             for path in found
@@ -66,7 +71,21 @@ class Output:
         }
 
     def _written_before(self) -> set[str]:
-        try:
-            return {MANIFEST, *json.loads(self._read(MANIFEST))["files"]}
-        except (OSError, ValueError, LookupError, TypeError):
-            return {MANIFEST}
+        # Line by line, so that a manifest with a merge conflict in it still tells which files are ours.
+        manifest = (self._read(MANIFEST) or b"").decode(errors="replace")
+        return {MANIFEST, *re.findall(r'^ +"([^"]+)",?$', manifest, re.MULTILINE)}
+
+
+def _is_entry(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Write a file in one step, so that a program which is importing the package never reads half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

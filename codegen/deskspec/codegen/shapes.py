@@ -30,7 +30,8 @@ class Shapes:
             self.record(name, schema, location)
         else:
             self._claim(name, location)
-            self.aliases.append(Alias(name, schema.get("description", ""), self._type(schema, name, location)))
+            type_ = self._type(schema, name, location)
+            self.aliases.append(Alias(name, schema.get("description", ""), type_, is_enum="enum" in schema))
 
     def record(self, name: str, schema: JsonObject, location: Location) -> Record:
         self._claim(name, location)
@@ -58,6 +59,9 @@ class Shapes:
         written = schema["properties"][key]
         whole = self._spec.standalone(written, self._document)
         required = key in schema.get("required", ())
+        default = whole.get("default", whole.get("const") if required else None)
+        if isinstance(default, float) and "integer" in types_of(whole) and default.is_integer():
+            default = int(default)
         return Field(
             name=names.field_name(key, beside_image=schema.get("x-image", False)),
             wire_name=key,
@@ -65,7 +69,7 @@ class Shapes:
             description=whole.get("description", ""),
             required=required,
             nullable=Validator(whole).fault(None) is None,
-            default=whole.get("default", whole.get("const") if required else None),
+            default=default,
         )
 
     def _type(self, schema: JsonObject, name: str, location: Location, *, nested: bool = False) -> Type:
@@ -77,7 +81,8 @@ class Shapes:
         if "enum" in schema:
             values = tuple(value for value in schema["enum"] if value is not None)
             return union(*([Choice(values, open=True)] if values else []), *([NULL] if None in schema["enum"] else []))
-        if branches_of(schema):
+        # Branches such as `{required: [a]}` only narrow a shape that is given beside them.
+        if branches_of(schema) and "properties" not in schema and any(map(_gives_shape, branches_of(schema))):
             return union(*self._branches(schema, name, location, nested=nested))
         # An alias has taken `name` itself, so an object that it holds needs another.
         inner_name = name if nested else f"{name}Object"
@@ -112,6 +117,10 @@ def union(*members: Type) -> Type:
     flat = (inner for member in members for inner in (member.members if isinstance(member, Union) else [member]))
     distinct = tuple(dict.fromkeys(flat))
     return distinct[0] if len(distinct) == 1 else Union(distinct)
+
+
+def _gives_shape(schema: JsonObject) -> bool:
+    return not schema.keys().isdisjoint({"type", "$ref", "const", "enum", "properties", "items", "oneOf", "anyOf"})
 
 
 def _branch_label(branch: JsonObject) -> str:

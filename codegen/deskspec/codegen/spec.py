@@ -96,7 +96,7 @@ class Spec:
         return {**filled, "$defs": cycles} if cycles else filled
 
     def _inlined_or_linked(self, schema: JsonObject, source: Document, cycles: dict[str, JsonObject]) -> JsonObject:
-        if "$ref" not in schema or not self._is_cyclic(definition := self.target(schema, source)):
+        if "$ref" not in schema or not self.is_cyclic(definition := self.target(schema, source)):
             return self.inlined(schema, source, cycles)
         package = "" if self.is_own(definition.document) else "deskspec."
         name = f"{package}{module_name(definition.document)}.{names.type_name(definition.key)}"
@@ -106,7 +106,8 @@ class Spec:
         beside = map_children(schema, lambda inner: self._inlined_or_linked(inner, source, cycles))
         return {**beside, "$ref": DEFS + name}
 
-    def _is_cyclic(self, start: Definition) -> bool:
+    def is_cyclic(self, start: Definition) -> bool:
+        """Whether references lead from a definition back to it."""
         if start not in self._cyclic:
             reached: set[Definition] = set()
             pending = [start]
@@ -127,7 +128,7 @@ class Spec:
         stem = name.stem if name.suffix in SUFFIXES else name.name
         if self.is_own(source) and (not file.startswith(BUILT_IN) or self.is_own(self.core)):
             return self._own.get(stem)
-        return self._installed(stem) if (installed_spec() / f"{stem}.json").is_file() else None
+        return self._installed(stem) if stem in {file.stem for file in installed_spec().glob("*.json")} else None
 
     def _installed(self, stem: str) -> Document:
         if stem not in self._built_in:
@@ -138,8 +139,10 @@ class Spec:
 def installed_spec() -> Path:
     """deskspec's own spec, as package data. It is found without importing the generated code."""
     package = find_spec("deskspec.generated")
-    assert package is not None
-    return Path(next(iter(package.submodule_search_locations or ()))) / "spec"
+    for folder in (package and package.submodule_search_locations) or ():
+        if (Path(folder) / "spec" / "core.json").is_file():
+            return Path(folder) / "spec"
+    raise UsageError("deskspec's own spec is missing; reinstall deskspec, or in its checkout run `deskspec generate`")
 
 
 def spec_files(path: Path) -> list[Path]:
@@ -147,7 +150,7 @@ def spec_files(path: Path) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise UsageError(f"there is no spec at {path}; give a folder of YAML files, or one file")
-    files = sorted(file for file in path.iterdir() if file.suffix in SUFFIXES and not file.name.startswith("."))
+    files = sorted(file for file in path.glob("*") if file.suffix in SUFFIXES and not file.name.startswith("."))
     if not files:
         raise UsageError(f"{path} holds no spec; its files must end in {', '.join(SUFFIXES)}")
     return files

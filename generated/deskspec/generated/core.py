@@ -646,6 +646,7 @@ DATA_ADD: Final = Operation(
     response=DataAddResponse,
     schemas=SCHEMAS,
     effect="write",
+    errors=(InvalidArgumentError, UnsupportedError),
     failure=AddFailedError,
     needs="add",
 )
@@ -659,6 +660,7 @@ DATA_GET: Final = Operation(
     response=DataGetResponse,
     schemas=SCHEMAS,
     effect="read",
+    errors=(InvalidArgumentError, RequestTooLargeError),
     failure=GetFailedError,
     needs="get",
 )

@@ -6,6 +6,7 @@ import click
 
 _CHECKOUT_SPEC = Path("spec")
 _CHECKOUT_PACKAGE = Path("generated/deskspec/generated")
+_CHECKOUT_GENERATOR = Path("codegen/deskspec/codegen")
 
 
 @click.command()
@@ -20,7 +21,7 @@ def generate(spec: Path | None, out: Path | None, check: bool) -> int:
     from deskspec.codegen import SpecError, python_package
 
     spec = spec or _CHECKOUT_SPEC
-    if out is None and not (spec.resolve() == _CHECKOUT_SPEC.resolve() and _CHECKOUT_PACKAGE.parent.is_dir()):
+    if out is None and not (spec.resolve() == _CHECKOUT_SPEC.resolve() and _CHECKOUT_GENERATOR.is_dir()):
         raise click.UsageError("Say where the package goes, with --out DIR.")
     out = out or _CHECKOUT_PACKAGE
     try:

@@ -76,7 +76,7 @@ class Model(BaseModel):
             value = self.__dict__.get(name)
             is_null = name in self.model_fields_set and _NULL_IS_A_VALUE in info.metadata
             if not info.exclude and (value is not None or is_null):
-                wire[info.serialization_alias or name] = _plain(value)
+                wire[name if info.serialization_alias is None else info.serialization_alias] = _plain(value)
         return {**wire, **_plain(self.model_extra)} if self.model_extra else wire
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from deskspec.codegen.emit.python_syntax import bracketed, literal
-from deskspec.codegen.model import ANY, NULL, Array, Choice, Field, Map, Module, Named, Primitive, Type, Union
+from deskspec.codegen.model import ANY, NULL, Array, Choice, Constant, Field, Map, Module, Named, Primitive, Type, Union
 
 _STANDARD = {
     "abc": "abstractmethod",
@@ -22,6 +22,10 @@ _SOURCES = {
     for name in listed.split()
 }
 _PRIMITIVES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+# What a module's alias must keep clear of: a client's variable, and the aliases of hidden builtins and imports.
+_PRIVATE_NAMES = {
+    f"_{name}" for name in ("request", "list", "dict", "type", "object", *_PRIMITIVES.values(), *_SOURCES)
+}
 _ROOM_FOR_THE_REST = 50  # of a line that holds an annotation: the name, the wrappers and the default
 
 
@@ -35,6 +39,7 @@ class Scope:
         self._taken = {
             *module.defined_names,
             *(field.name for record in module.records for field in record.fields),
+            *module.live_names,
             *(name for operation in module.operations for name in (operation.python_name, operation.row_name)),
         }
 
@@ -103,8 +108,17 @@ class Scope:
         if field.required:
             return parameter
         if field.nullable:
-            return f"{parameter} | {self.use('Absent')} = {self.use('ABSENT')}"
+            others = (
+                "" if field.type == NULL else f"{self.annotation(_without_null(field.type), 2, for_caller=True)} | "
+            )
+            return f"{field.name}: {others}{self.use('Absent')} | None = {self.use('ABSENT')}"
         return f"{parameter} | None = None"
+
+    def constant(self, constant: Constant) -> str:
+        """A constant's line. A type checker can't infer the type of an empty list or mapping."""
+        start = f"{constant.name}: {self.use('Final')}"
+        start += f"[{self.use('Any')}] = " if _holds_empty(constant.value) else " = "
+        return start + literal(constant.value, 0, len(start))
 
     def import_groups(self) -> list[list[str]]:
         """The imports of everything used so far, but for the spec's other modules."""
@@ -147,7 +161,9 @@ def mentions_names(type_: Type) -> bool:
 
 
 def _module_alias(built_in: bool, name: str) -> str:
-    return f"_deskspec_{name}" if built_in else f"_{name}"
+    if built_in:
+        return f"_deskspec_{name}"
+    return f"_{name}_" if f"_{name}" in _PRIVATE_NAMES or name.startswith("deskspec_") else f"_{name}"
 
 
 def _import_module(package: str, built_in: bool, name: str) -> str:
@@ -156,6 +172,12 @@ def _import_module(package: str, built_in: bool, name: str) -> str:
 
 def _is_compound(field: Field) -> bool:
     return isinstance(field.default, list | dict)
+
+
+def _holds_empty(value: object) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    return not value or any(map(_holds_empty, value.values() if isinstance(value, dict) else value))
 
 
 def _without_null(type_: Type) -> Type:

@@ -1,0 +1,179 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ruamel.yaml import YAML
+
+from deskspec.codegen import SpecError, python_package
+from deskspec.codegen.lint import RULE_IDS
+from deskspec.codegen.load import load_document
+from tests.codegen.generating import CHECKOUT, SPECS, files_in, generate, problems_of
+
+HEAD = "extension: urn:acme:a/v1\nsummary: A.\n"
+METHOD = HEAD + "methods:\n  go:\n    summary: Go.\n"
+TOOL = HEAD + "tools:\n  go:\n    summary: Go.\n"
+FIELD = "    request:\n      type: object\n      properties:\n        a: "
+DEFS = HEAD + "$defs:\n  A: {type: string}\n"
+ALIAS_BOMB = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(9))
+
+
+def chain(length, names):
+    """Definitions in which each of these properties refers to the next one."""
+    fields = ", ".join(f"{name}: {{$ref: '#/$defs/D%d'}}" for name in names)
+    links = (f"  D{n}: {{properties: {{{fields.replace('%d', str(n + 1))}}}}}\n" for n in range(length))
+    return f"{''.join(links)}  D{length}: {{}}\n"
+
+
+# The rule, words of its message, and a spec in which the faulty line ends in "#!".
+BAD_SPECS = [
+    ("syntax", "mapping values", HEAD + "description: a: b #!\n"),
+    ("syntax", "quote it", DEFS + "  B: {maximum: .inf} #!\n"),
+    ("syntax", "quote it", HEAD + "description: !!python/name:os.getcwd a #!\n"),
+    ("syntax", "YAML 1.2", HEAD + 'description: "\\UFFFFFFFF" #!\n'),
+    ("syntax", "YAML 1.2", "%YAML 1.1 #!\n---\n" + HEAD),
+    ("syntax", "YAML 1.2", "%YAML 1.3 #!\n---\n" + HEAD),
+    ("syntax", "must be text", HEAD + "[a]: b #!\n"),
+    ("duplicate-key", "summary", HEAD + "summary: B. #!\n"),
+    ("too-deep", "nest", HEAD + "a: &a [*a] #!\n"),
+    ("too-deep", "nest", "a: " + "[" * 1000 + " #!\n"),
+    ("too-deep", "references", "#!\n" + DEFS + chain(250, "a")),
+    ("too-large", "expands", "a0: &a0 a #!\n" + ALIAS_BOMB),
+    ("too-large", "references", DEFS + chain(40, "ab").replace("\n", " #!\n", 1)),
+    ("unknown-key", "did you mean request?", METHOD + "    reqest: {} #!\n"),
+    ("unknown-key", "allOf", DEFS + "  B:\n    allOf: [] #!\n"),
+    ("meta-schema", "must be an object", "#!\n"),
+    ("meta-schema", "summary is missing", HEAD + "tools:\n  go: #!\n    effect: read\n"),
+    ("meta-schema", "did you mean string?", DEFS + "  B:\n    type: strng #!\n"),
+    ("meta-schema", "format must be 1", HEAD + "format: 2 #!\n"),
+    ("dangling-ref", "did you mean #/$defs/A?", DEFS + "  B: {$ref: '#/$defs/a'} #!\n"),
+    ("dangling-ref", "nothing", DEFS + "  B: {$ref: 'other.yaml#/$defs/A'} #!\n"),
+    ("dangling-ref", "nothing", DEFS + "  B: {$ref: 'deskspec:" + "a" * 300 + "%00#/$defs/A'} #!\n"),
+    ("empty-cycle", "itself", DEFS + "  B: {anyOf: [{$ref: '#/$defs/B'}]} #!\n"),
+    ("pattern", "\\d differs", DEFS + "  B: {pattern: '\\d'} #!\n"),
+    ("pattern", "differs", DEFS + "  B: {pattern: '(?=a)'} #!\n"),
+    ("pattern", "not valid", DEFS + "  B: {pattern: 'a{99999999999999999999}'} #!\n"),
+    ("pattern", "not valid", DEFS + "  B: {pattern: '[[:alpha:]]'} #!\n"),
+    ("undeclared-error", "oops", METHOD + "    errors:\n      - timeout\n      - oops #!\n"),
+    ("undeclared-error", "oops", METHOD + FIELD + "{x-error: oops} #!\n"),
+    ("misplaced-key", "extension", "summary: A.\nparams: {} #!\n"),
+    ("misplaced-key", "exactly one", HEAD + "endpoint: /a #!\n"),
+    ("misplaced-key", "core", HEAD + "core: true #!\n"),
+    ("misplaced-key", "beside $ref", DEFS + "  B: {$ref: '#/$defs/A', type: integer} #!\n"),
+    ("clash", "path", METHOD + "  stop: {summary: Stop., endpoint: /agentenv/ext/acme/a/go} #!\n"),
+    ("live-name", "from", TOOL + "    live_description: It is {from}. #!\n"),
+    ("not-an-object", "properties", METHOD + "    response: {type: array} #!\n"),
+    ("not-an-object", "properties", HEAD + "params: {type: string} #!\n"),
+    ("tool-not-flat", "union", TOOL + FIELD + "{type: [string, integer]} #!\n"),
+    ("tool-not-flat", "items", TOOL + FIELD + "{type: array} #!\n"),
+    ("tool-not-flat", "cycle", TOOL + FIELD + "{$ref: '#/$defs/A'} #!\n$defs:\n  A: {items: {$ref: '#/$defs/A'}}"),
+    ("unknown-property", "b is required", METHOD + FIELD + "{}\n      required: [b] #!\n"),
+    ("unknown-property", "x-text", METHOD + FIELD + "{type: integer}\n      required: [a]\n      x-text: a #!\n"),
+    ("unknown-bound", "don't have", METHOD + FIELD + "{x-bounds: {maximum: most}} #!\n"),
+    ("unknown-bound", "suit", METHOD + FIELD + "{x-bounds: {enum: b}} #!\nparams: {type: object, properties: {b: {}}}"),
+    ("bad-default", "integer", DEFS + "  B:\n    type: integer\n    default: a #!\n"),
+    ("bad-example", "b is not", METHOD + FIELD + "{}\n    examples:\n      - request:\n          b: 1 #!\n"),
+    ("name-clash", "a_b", DEFS + "  B:\n    properties:\n      aB: {}\n      a-b: {} #!\n"),
+    ("name-clash", "named A", DEFS + "  a: {} #!\n"),
+    ("name-clash", "generator", METHOD + "$defs:\n  SpecHandler: {} #!\n"),
+]
+
+
+@pytest.mark.parametrize(("rule", "words", "text"), BAD_SPECS, ids=[rule for rule, _, _ in BAD_SPECS])
+def test_a_bad_spec_fails_on_the_right_line(tmp_path, rule, words, text):
+    (tmp_path / "spec.yaml").write_text(text)
+    [problem] = problems_of(tmp_path / "spec.yaml")
+    assert (problem.rule, problem.line) == (rule, text.partition("#!")[0].count("\n") + 1)
+    assert words in problem.message
+
+
+def test_every_rule_has_a_bad_spec_and_a_row_in_the_manual():
+    section = (CHECKOUT / "docs" / "spec-language.md").read_text().partition("## Lint rules")[2].partition("\n## ")[0]
+    documented = set(re.findall(r"^\| `([a-z-]+)` \|", section, re.MULTILINE))
+    assert documented == {rule for rule, _, _ in BAD_SPECS} | {"unreadable"}
+    assert documented >= RULE_IDS
+
+
+def test_the_manual_s_example_is_a_good_spec(tmp_path):
+    text = (CHECKOUT / "docs" / "spec-language.md").read_text().partition("```yaml\n")[2].partition("```")[0]
+    (tmp_path / "lamp.yaml").write_text(text)
+    assert problems_of(tmp_path) == []
+
+
+def test_an_unreadable_file_is_named(tmp_path):
+    (tmp_path / "a.yaml").symlink_to("gone")
+    assert [(problem.file.name, problem.rule) for problem in problems_of(tmp_path)] == [("a.yaml", "unreadable")]
+
+
+@pytest.mark.parametrize("second", ["a.yml", "a_async.yaml"])
+def test_files_whose_names_clash_are_refused(tmp_path, second):
+    (tmp_path / "a.yaml").write_text("summary: A.\nrpc: {one: {summary: One.}}")
+    (tmp_path / second).write_text("summary: B.\nrpc: {two: {summary: Two.}}")
+    assert {(problem.file.name, problem.rule) for problem in problems_of(tmp_path)} == {(second, "clash")}
+
+
+def test_the_command_prints_every_fault_and_writes_nothing(tmp_path):
+    (tmp_path / "a.yaml").write_text("summary: A.\nmethds: {}\nformat: 2\n")
+    result = generate("a.yaml", "--out", "out", cwd=tmp_path)
+    assert result.returncode == 1
+    assert result.stderr.splitlines() == [
+        "a.yaml:2: unknown-key methds is not a known field (did you mean methods?)",
+        "a.yaml:3: meta-schema format must be 1",
+    ]
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("switch.yml", str.encode),
+        ("switch.yaml", lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("switch.yaml", lambda text: text.encode("utf-16")),
+        ("switch.yaml", lambda text: f"%YAML 1.2\n---\n{text}...\n".encode()),
+        ("switch.yaml", lambda text: text.replace("{type: integer,", "{<<: &a {type: integer},").encode()),
+    ],
+)
+def test_how_a_file_was_saved_makes_no_difference(tmp_path, packages, name, save):
+    (folder := tmp_path / "my spec").mkdir()
+    (folder / name).write_bytes(save((SPECS / "small" / "switch.yaml").read_text()))
+    python_package(folder, tmp_path / "out").write()
+    assert files_in(tmp_path / "out") == files_in(packages / "small_package")
+
+
+def places_in(value):
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(inner, dict | list):
+            yield from places_in(inner)
+
+
+WORDS = st.sampled_from(
+    [
+        *("type", "properties", "additionalProperties", "required", "items", "enum", "const", "default", "oneOf"),
+        *("anyOf", "$ref", "params", "tools", "x-text", "x-image", "title", "string", "object", "array", "null"),
+        *("integer", "class", "#/$defs/State", "deskspec:core#/$defs/Card"),
+    ]
+)
+VALUES = st.recursive(
+    WORDS | st.text(max_size=3) | st.sampled_from([None, True, 0, -1, 0.5]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=40)
+@given(data=st.data())
+def test_a_mangled_spec_is_refused_or_gives_python_that_compiles(tmp_path, data):
+    spec = load_document(SPECS / "small" / "switch.yaml").data
+    places = list(places_in(spec))
+    parent, key = places[data.draw(st.integers(0, len(places) - 1))]
+    parent[data.draw(st.just(key) | WORDS) if isinstance(parent, dict) else key] = data.draw(VALUES)
+    YAML(typ="safe").dump(spec, tmp_path / "switch.yaml")
+    try:
+        python_package(tmp_path / "switch.yaml", tmp_path / "out").write()
+    except SpecError as error:
+        problems = error.problems
+    else:
+        problems = None
+        compile((tmp_path / "out" / "switch.py").read_bytes(), "switch.py", "exec")
+    assert problems != []
