@@ -32,6 +32,8 @@ def main(calls: int, size: str, only: str) -> None:
 
 async def _run(scenarios: Sequence[Scenario], size: tuple[int, int], calls: int) -> None:
     async with open_stage(size) as stage, open_servers(stage.address) as servers:
+        for server in servers:
+            await server.call("computer_screenshot", {})  # A point needs a frame to refer to.
         _print_row(*_COLUMNS)
         _print_row(*["---"] * len(_COLUMNS))
         for scenario in scenarios:
