@@ -1,0 +1,161 @@
+"""Every operation of the spec, over its real transport, on a desktop whose driver runs nothing."""
+
+import importlib
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+import pytest
+from hypothesis import Phase, given, settings
+
+from deskspec.client.protocol import Target
+from deskspec.codegen import installed_spec
+from deskspec.codegen.spec import SECTIONS, Spec, module_name, operations_of
+from deskspec.contract import CodedError, Operation
+from deskspec.contract.schemas import map_children, walk
+from deskspec.contract.validation import field_name
+from deskspec.desktop import Desktop
+from tests.contract.deriving import breakages, full_requests, valid_requests
+from tests.support.fake_driver import FakeDriver
+
+# The core describes this call for any environment, and a desktop may leave it off its card.
+OPTIONAL = {"data/reset"}
+
+
+@dataclass
+class Case:
+    operation: Operation
+    uri: str | None
+    examples: list[dict]
+
+    def __str__(self):
+        return self.operation.path or self.operation.name
+
+
+def cases():
+    """One for each operation of the spec itself, so that one which the generator dropped is an error here."""
+    for document in Spec.load(installed_spec()).documents:
+        module = importlib.import_module(f"deskspec.generated.{module_name(document)}")
+        for _, kind, name, keys in operations_of(document):
+            [operation] = [row for row in module.EXTENSION.operations if (row.kind, row.name) == (kind, name)]
+            yield Case(operation, module.EXTENSION.uri, [example.get("request", {}) for example in keys["examples"]])
+
+
+CASES = list(cases())
+each_operation = pytest.mark.parametrize("case", [case for case in CASES if str(case) not in OPTIONAL], ids=str)
+
+
+class Bench:
+    def __init__(self, client, driver):
+        self.client, self.driver = client, driver
+        self.https_url = client.info.url.replace("http:", "https:")
+
+    def call(self, operation, arguments):
+        """The response as it came over the wire, or the coded error."""
+        target = Target(operation.kind, operation.name, operation.verb, operation.path, operation.errors)
+        try:
+            return self.client.transport.run(self.client.transport.protocol.untyped(target, arguments)).value
+        except CodedError as error:
+            return error
+
+    def request_schema(self, case):
+        entries = {entry.uri: entry for entry in self.client.card().capabilities.extensions}
+        return case.operation.bounded_request_schema((entries[case.uri].params if case.uri else None) or {})
+
+    def state(self):
+        """All that a call could have changed: the card, the settings, the tool rules, the home and the driver."""
+        readers = [case.operation for case in CASES if case.operation.verb == "GET"]
+        return (
+            self.client.card(),
+            [self.call(reader, {}) for reader in readers if not reader.request_schema.get("required")],
+            [self.client.enable_tool.enable(role=role, tools=[]) for role in ("*", "default")],
+            sorted(Path(self.client.info.home).rglob("*")),
+            self.driver.inputs,
+        )
+
+
+@contextmanager
+def running():
+    driver = FakeDriver()
+    with Desktop(driver=driver, settings={"settle_quiet_ms": 0}, keep_files=False) as client:
+        client.computer.screenshot()  # so that points have a frame
+        yield Bench(client, driver)
+
+
+@pytest.fixture
+def own_bench():
+    with running() as bench:
+        yield bench
+
+
+@pytest.fixture(scope="module")
+def shared_bench():
+    with running() as bench:
+        yield bench
+
+
+def closed(schema):
+    """The wire tolerates a field that the spec lacks, but we must not send one."""
+    schema = map_children(schema, closed)
+    return {"additionalProperties": False, **schema} if "properties" in schema else schema
+
+
+def test_the_card_offers_the_operations_of_the_spec_and_no_others(shared_bench):
+    card = shared_bench.client.card().capabilities
+    offered = {*card.operations, *(tool.name for tool in card.tools)}
+    for params in (entry.params or {} for entry in card.extensions):
+        offered |= {method.get("endpoint", params.get("endpoint")) for method in params.get("methods", {}).values()}
+    assert offered - OPTIONAL == set(map(str, CASES)) - OPTIONAL
+    assert {case.operation.kind for case in CASES} == set(SECTIONS.values())
+
+
+@each_operation
+def test_a_valid_request_gets_a_response_that_fits_or_a_declared_code(own_bench, case):
+    operation = case.operation
+    responses = jsonschema.Draft202012Validator(closed(operation.response_schema))
+    successes = []
+
+    def check(request):
+        answer = own_bench.call(operation, request)
+        if isinstance(answer, CodedError):
+            assert answer.code in {error.code for error in operation.errors}, answer
+            assert answer.applied == "no"
+        else:
+            responses.validate(answer)
+            successes.append(answer)
+
+    for example in case.examples:
+        check(example)
+    requests = valid_requests(own_bench.request_schema(case), case.examples, own_bench.https_url)
+    settings(max_examples=20)(given(requests)(check))()
+    assert successes
+
+
+@each_operation
+def test_an_invalid_request_is_refused_by_name_and_changes_nothing(shared_bench, case):
+    operation, schema = case.operation, shared_bench.request_schema(case)
+    requests = jsonschema.Draft202012Validator(schema)
+    own_codes = {inner["x-error"] for _, inner in walk(schema) if "x-error" in inner}
+    codes = own_codes | {"tool": {"invalid_argument"}, "rpc": {"invalid_params"}}.get(
+        operation.kind, {"invalid_argument", "invalid_params"}
+    )
+    before, refused = shared_bench.state(), set()
+
+    def check(request):
+        for path, rule, broken in breakages(schema, request):
+            is_text_anyway = operation.verb == "GET" and rule.startswith("type")
+            if not path or (path, rule) in refused or is_text_anyway or requests.is_valid(broken):
+                continue
+            answer = shared_bench.call(operation, broken)
+            assert isinstance(answer, CodedError), broken
+            assert (answer.code in codes, answer.applied) == (True, "no"), (broken, answer)
+            assert field_name(path) in answer.message, (broken, answer)
+            refused.add((path, rule))
+
+    for example in case.examples:
+        check(example)
+    settings(max_examples=3, phases=[Phase.generate])(given(full_requests(schema, shared_bench.https_url))(check))()
+    assert {path[0] for path, _ in refused} >= set(schema["properties"])
+    assert refused
+    assert shared_bench.state() == before
