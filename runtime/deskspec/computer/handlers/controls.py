@@ -28,7 +28,7 @@ class DisplayControl(computer_display.ComputerDisplayHandler):
         return computer_display.Params(modes=self._sizes)
 
     def capabilities(self) -> Collection[computer_display.Capability]:
-        return ("modes",) if self._sizes else ()
+        return ["modes"] if self._sizes else []
 
     async def get(self, request: computer_display.GetRequest, context: Context) -> computer_display.DisplayState:
         return await self._state()

@@ -1,0 +1,56 @@
+"""A computer behind the real dispatcher, without a socket."""
+
+import asyncio
+import io
+import json
+from contextlib import asynccontextmanager
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from deskspec.computer import load_settings, open_computer
+from deskspec.contract import CodedError, Context
+from deskspec.server import Dispatcher
+from tests.support.fake_driver import FakeDriver
+
+
+class Rig:
+    def __init__(self, driver, computer):
+        self.driver = driver
+        self.parts = computer.parts
+        self.dispatcher = Dispatcher("test", computer.handlers)
+
+    async def __call__(self, name, role="default", **arguments):
+        """Call a tool ("click") or a method ("display/set")."""
+        kind, key = ("method", f"/agentenv/ext/computer-{name}") if "/" in name else ("tool", f"computer_{name}")
+        return await self.dispatcher.call(self.dispatcher.endpoints[kind][key], arguments, Context(role))
+
+    async def refusal(self, name, **arguments):
+        with pytest.raises(CodedError) as caught:
+            await self(name, **arguments)
+        return caught.value
+
+    async def start(self, name, **arguments):
+        """Start a call, and let it run as far as it can without a thread or a timer."""
+        task = asyncio.create_task(self(name, **arguments))
+        for _ in range(20):
+            await asyncio.sleep(0)
+        return task
+
+
+@asynccontextmanager
+async def rig(driver=None, **settings):
+    driver = driver or FakeDriver(200, 100)
+    async with open_computer(driver, load_settings(json.dumps(settings)), {"DISPLAY": ":1"}) as computer:
+        yield Rig(driver, computer)
+
+
+async def cancel(task):
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+
+
+def decoded(result):
+    return np.asarray(Image.open(io.BytesIO(result.image.data)))
