@@ -229,7 +229,7 @@ tools:
           description: The exact text, without control characters other than line ends and tabs.
         screenshot: {$ref: "#/$defs/ThenScreenshot"}
     response: {$ref: "#/$defs/InputResult"}
-    errors: [invalid_argument, unsupported, input_busy, device_unavailable, delivery_failed]
+    errors: [invalid_argument, unsupported, target_unavailable, input_busy, device_unavailable, delivery_failed]
     examples:
       - request: {text: "ls -l\n"}
         response: {summary: Typed 6 characters., applied: "yes", delivery: foreground, others_since_frame: 0}
@@ -305,6 +305,7 @@ $defs:
     description: >-
       One key in each entry, as in ["Control", "c"]: a single character (" " is the space bar) or a W3C name, such as
       Enter, Tab, Escape, Backspace, Delete, ArrowUp, PageDown, Home, F5, Control, Shift, Alt or Meta.
+      A capital letter adds Shift.
   Modifiers:
     type: array
     items: {type: string}

@@ -103,5 +103,9 @@ def test_call_finds_the_one_local_desktop_and_its_token(tmp_path):
         assert (refused.returncode, refused.stderr.partition(":")[0]) == (1, "invalid_argument")
         misspelt = deskspec("call", "computer_clik", env=env)
         assert (misspelt.returncode, "did you mean computer_click?" in misspelt.stderr) == (2, True)
+        assert "it takes paths" in deskspec("call", "data/get", "path=1", env=env).stderr
+        deskspec("call", "computer_screenshot", "--out", tmp_path / "screen.jpg", env=env)
+        assert (tmp_path / "screen.jpg").read_bytes().startswith(b"\xff\xd8")
         with started(*CANVAS, env=env):
             assert "choose one with --url" in deskspec("call", env=env).stderr
+    assert "no desktop of yours" in deskspec("call", env=env).stderr

@@ -105,6 +105,15 @@ def test_threads_share_an_encoder():
         assert_shows(png, rgb)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_encoder_shares_work_with_the_pool_that_it_runs_in(threads):
+    screens = [noise(300, 500)[::step] for step in (1, -1, 1, -1)]
+    with ThreadPoolExecutor(threads) as pool:
+        encoder = PngEncoder(pool)
+        for rgb in screens:
+            assert_shows(pool.submit(encoder.encode, laid_out(rgb, "BGRX")).result(), rgb)
+
+
 def test_kept_pngs_share_their_unchanged_bands():
     encoder, rgb = PngEncoder(), noise(200, 960)
     screens = [laid_out(touched(rgb, Box(x, 0, x + 1, 1), 0), "BGRX") for x in range(10)]

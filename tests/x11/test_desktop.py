@@ -61,10 +61,11 @@ async def test_the_first_screenshot_shows_the_hint_and_a_terminal_ready_for_typi
         await assert_runs_commands(driver, session)
 
 
-async def test_the_shortcuts_open_switch_and_close_terminals():
+@pytest.mark.parametrize("letter", ["t", "T"])
+async def test_the_shortcuts_open_switch_and_close_terminals(letter):
     async with x11_desktop() as (driver, session):
         [first] = await windows(driver)
-        await driver.press(["Control", "Alt", "t"], FAST)
+        await driver.press(["Control", "Alt", letter], FAST)
         second = await new_active_window(driver, [first])
         await assert_runs_commands(driver, session)
         for window in (first, second):

@@ -128,7 +128,8 @@ Direction: TypeAlias = Literal["up", "down", "left", "right"]
 
 Keys: TypeAlias = list[str]
 """One key in each entry, as in ["Control", "c"]: a single character (" " is the space bar) or a W3C name, such as
-Enter, Tab, Escape, Backspace, Delete, ArrowUp, PageDown, Home, F5, Control, Shift, Alt or Meta.
+Enter, Tab, Escape, Backspace, Delete, ArrowUp, PageDown, Home, F5, Control, Shift, Alt or Meta. A capital letter
+adds Shift.
 """
 
 Modifiers: TypeAlias = list[str]
@@ -529,7 +530,8 @@ class KeyRequest(Model):
 
     keys: Keys
     """One key in each entry, as in ["Control", "c"]: a single character (" " is the space bar) or a W3C name, such
-    as Enter, Tab, Escape, Backspace, Delete, ArrowUp, PageDown, Home, F5, Control, Shift, Alt or Meta.
+    as Enter, Tab, Escape, Backspace, Delete, ArrowUp, PageDown, Home, F5, Control, Shift, Alt or Meta. A capital
+    letter adds Shift.
     """
     repeat: int = 1
     """How many times to press them."""
@@ -669,6 +671,7 @@ TYPE_TEXT: Final = Operation(
     errors=(
         _core.InvalidArgumentError,
         _core.UnsupportedError,
+        _core.TargetUnavailableError,
         _core.InputBusyError,
         _core.DeviceUnavailableError,
         _core.DeliveryFailedError,

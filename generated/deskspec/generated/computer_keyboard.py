@@ -119,7 +119,8 @@ class DownRequest(Model):
 
     keys: _computer.Keys
     """One key in each entry, as in ["Control", "c"]: a single character (" " is the space bar) or a W3C name, such
-    as Enter, Tab, Escape, Backspace, Delete, ArrowUp, PageDown, Home, F5, Control, Shift, Alt or Meta.
+    as Enter, Tab, Escape, Backspace, Delete, ArrowUp, PageDown, Home, F5, Control, Shift, Alt or Meta. A capital
+    letter adds Shift.
     """
     hold_ms: int | None = None
     """Milliseconds to hold them for."""

@@ -55,7 +55,8 @@ def call(
     except core.UnreachableError as error:
         raise UsageError(f"{error.message}; start a desktop with `deskspec up`, or name one with --url") from None
     except core.UnauthorizedError as error:
-        raise UsageError(f"{error.message}: give it with --token") from None
+        click.echo(f"{error.code}: {error.message} (give it with --token)", err=True)
+        return EXIT_REFUSED
     except CodedError as error:
         click.echo(error, err=True)
         return EXIT_REFUSED
@@ -83,6 +84,11 @@ def _call(client: "Client", operation: str, pairs: Sequence[str], out: Path | No
         raise UsageError(f"there is no folder {out.parent}; choose another --out")
     properties = schema.get("properties", {})
     arguments = dict(_argument(pair, properties) for pair in pairs)
+    # The data plane ignores an unknown argument, so a slip would pass for a success.
+    if target.kind == "rpc" and schema and (unknown := sorted(arguments.keys() - properties.keys())):
+        raise UsageError(f"{operation} has no argument {unknown[0]}; it takes {', '.join(properties) or 'none'}")
+    if out and out.suffix.lower() in (".jpg", ".jpeg") and "jpeg" in properties.get("format", {}).get("enum", ()):
+        arguments.setdefault("format", "jpeg")
     return client.transport.run(client.transport.protocol.untyped(target, arguments))
 
 
@@ -96,6 +102,8 @@ def _argument(pair: str, properties: dict[str, Any]) -> tuple[str, object]:
     try:
         return name, json.loads(text)
     except (ValueError, RecursionError):
+        if declared == "array":
+            raise click.UsageError(f"""{name} takes a JSON list, as in {name}='["a", "b"]'.""") from None
         return name, text
 
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deskspec.contract import UsageError
-from deskspec.generated.core import DEFAULT_PORT, MCP_PATH
+from deskspec.generated.core import MCP_PATH
 from deskspec.generated.launch import ServerInfo
 
 logger = logging.getLogger(__name__)
@@ -62,11 +62,14 @@ def locate(url: str | None) -> tuple[str, str | None]:
     """The address to call and, if the server is one of ours, its control token."""
     tokens = {server.url: server.control_token for server in local_servers()}
     if url is None:
-        default = f"http://127.0.0.1:{DEFAULT_PORT}"
         chosen = [known for known in tokens if known.endswith(f":{os.environ.get('MCP_PORT')}")] or list(tokens)
         if len(chosen) > 1:
             raise UsageError(f"{len(chosen)} servers are running; choose one with --url: {', '.join(sorted(chosen))}")
-        url = chosen[0] if chosen else default
+        if not chosen:
+            raise UsageError(
+                "no desktop of yours is running; start one with `deskspec up`, or name a server with --url"
+            )
+        url = chosen[0]
     url = url.rstrip("/").removesuffix(MCP_PATH)
     return url, tokens.get(url.replace("//localhost:", "//127.0.0.1:"))
 

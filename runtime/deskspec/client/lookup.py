@@ -32,7 +32,7 @@ def find(card: core.Card, name: str) -> tuple[Target, JsonObject]:
         return targets[known]
     match = nearest(name, targets)
     hint = f"did you mean {match}?" if match else f"it has {', '.join(sorted(targets))}"
-    raise core.InvalidArgumentError(f"{card.name} has no operation {name}", hint=hint)
+    raise core.InvalidArgumentError(f"the server has no operation {name}", hint=hint)
 
 
 def call_by_name(protocol: Protocol, name: str, arguments: JsonObject) -> Exchange[Reply]:

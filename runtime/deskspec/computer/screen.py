@@ -38,7 +38,7 @@ class Screen:
         self._frames = frames
         self._queue = queue
         self._threads = threads
-        self._encoder = PngEncoder()
+        self._encoder = PngEncoder(threads)
 
     async def display(self) -> Display:
         display = await _read(self._driver.display, Display, "display")

@@ -62,6 +62,8 @@ def adopt_home(path: Path, user: User | None, seed: Path | None) -> Home:
     try:
         is_new = not path.exists()
         path.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise UsageError(f"{path} isn't a folder; choose another --home") from None
     except OSError as error:
         raise UsageError(f"can't use {path} as the home: {error.strerror}; choose another --home") from None
     if user and not _allows(path, user, os.W_OK | os.X_OK):

@@ -42,4 +42,6 @@ def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_
         Finding("xkbcomp", "x11-xkb-utils", program("xkbcomp")),
         Finding("keyboard layouts", "xkb-data", data("X11/xkb/symbols/us")),
         Finding("DejaVu fonts", "fonts-dejavu-core", data("fonts/**/DejaVuSansMono.ttf"), "text is harder to read"),
+        Finding("CJK font", "fonts-wqy-microhei", data("fonts/**/wqy-microhei.ttc"), "CJK text may show as boxes"),
+        Finding("emoji font", "fonts-noto-color-emoji", data("fonts/**/NotoColorEmoji.ttf"), "emoji may show as boxes"),
     ]

@@ -5,6 +5,8 @@ picture takes over the bands that stayed the same, and only the stream's checksu
 """
 
 import struct
+from collections import deque
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +16,7 @@ from deskspec.imaging.pixels import Layout, Pixels, Samples, copy_as_rgb
 
 # Taller bands compress slightly better; shorter ones make a small change cheaper, and fit the processor's cache.
 _BAND_ROWS = 32
+_BANDS_WORTH_SHARING = 6  # fewer are done about as soon as another thread has woken
 _DEFLATE_LEVEL = 1
 _RAW_DEFLATE = -15
 _FILTER_NONE, _FILTER_UP = 0, 2
@@ -65,29 +68,55 @@ class Png:
 
 
 class PngEncoder:
-    """Encodes the pictures of one screen, and keeps the last to compare with. Any thread may call it at any time."""
+    """Encodes the pictures of one screen, and keeps the last to compare with. Any thread may call it at any time.
 
-    def __init__(self) -> None:
+    When much has changed, a thread of `helpers` shares the work if one is free.
+    """
+
+    def __init__(self, helpers: Executor | None = None) -> None:
+        self._helpers = helpers
         # Read and replaced whole, and never changed, which is why no lock is needed.
         self._last: tuple[Pixels, tuple[_Band, ...]] | None = None
 
     def encode(self, pixels: Pixels) -> Png:
-        last = self._last
-        if last and (last[0].layout, last[0].array.shape) != (pixels.layout, pixels.array.shape):
-            last = None
-        bands = []
-        for index, top in enumerate(range(0, pixels.height, _BAND_ROWS)):
-            rows = pixels.array[top : top + _BAND_ROWS]
-            if last and _same(rows, last[0].array[top : top + _BAND_ROWS]):
-                bands.append(last[1][index])
-            else:
-                bands.append(_encode_band(rows, pixels.layout))
-        self._last = (pixels, encoded := tuple(bands))
+        tops = range(0, pixels.height, _BAND_ROWS)
+        bands = self._unchanged_bands(pixels, tops)
+        pending = deque(top for top in tops if top not in bands)
+
+        def work() -> None:
+            while (top := _take(pending)) is not None:
+                bands[top] = _encode_band(pixels.array[top : top + _BAND_ROWS], pixels.layout)
+
+        helper = self._helpers.submit(work) if self._helpers and len(pending) >= _BANDS_WORTH_SHARING else None
+        work()
+        if helper and not helper.cancel():
+            helper.result()
+        self._last = (pixels, encoded := tuple(bands[top] for top in tops))
         return Png(pixels.width, pixels.height, encoded)
+
+    def _unchanged_bands(self, pixels: Pixels, tops: range) -> dict[int, _Band]:
+        last = self._last
+        if not last or (last[0].layout, last[0].array.shape) != (pixels.layout, pixels.array.shape):
+            return {}
+        return {
+            top: band
+            for top, band in zip(tops, last[1], strict=True)
+            if _same(pixels.array[top : top + _BAND_ROWS], last[0].array[top : top + _BAND_ROWS])
+        }
+
+
+def _take(pending: deque[int]) -> int | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
 
 
 def _same(first: Samples, second: Samples) -> bool:
     word = np.uint64 if first.size % 8 == 0 else np.uint8
+    # A band that changed usually shows it in any one row, which is far cheaper to compare.
+    if not (first[-1] == second[-1]).all():
+        return False
     return bool((first.reshape(-1).view(word) == second.reshape(-1).view(word)).all())
 
 

@@ -120,5 +120,5 @@ def _encode(data: bytes) -> str:
 
 
 def _unauthorized(wanted: str, authorization: str | None) -> UnauthorizedError:
-    problem = "the token is wrong" if authorization else "there is no token"
-    return UnauthorizedError(f"{problem}; this route needs {wanted}", hint="send `Authorization: Bearer <token>`")
+    problem = "another was sent" if authorization else "none was sent"
+    return UnauthorizedError(f"this route needs {wanted}, and {problem}", hint="send `Authorization: Bearer <token>`")

@@ -22,6 +22,8 @@
   </theme>
 
   <keyboard>
+    <!-- The wallpaper shows a capital T, which a caller sends with Shift. -->
+    <keybind key="C-A-S-t"><action name="Execute"><command>$terminal</command></action></keybind>
     <keybind key="C-A-t"><action name="Execute"><command>$terminal</command></action></keybind>
     <keybind key="A-F4"><action name="Close"/></keybind>
     <keybind key="A-Tab">
