@@ -1,7 +1,20 @@
 """The computer extensions, over any `Driver`: frames, spaces, keys, the input queue, settling and commands."""
 
 from deskspec.computer.computer import Computer, open_computer
-from deskspec.computer.driver import Changes, Commands, DisplayModes, Driver, Keyboard, KeyTiming, Point, Pointer
+from deskspec.computer.driver import (
+    Changes,
+    Commands,
+    DisplayModes,
+    Driver,
+    Keyboard,
+    KeyTiming,
+    Point,
+    Pointer,
+    RecordedFrame,
+    RecordedSegment,
+    Recorder,
+    RecordHints,
+)
 from deskspec.computer.settings import load_settings
 
 __all__ = [
@@ -14,6 +27,10 @@ __all__ = [
     "Keyboard",
     "Point",
     "Pointer",
+    "RecordHints",
+    "RecordedFrame",
+    "RecordedSegment",
+    "Recorder",
     "load_settings",
     "open_computer",
 ]

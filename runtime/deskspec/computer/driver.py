@@ -6,10 +6,12 @@ included. A coded error reaches the caller as it is; any other exception becomes
 """
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
@@ -93,6 +95,57 @@ class Commands(ABC):
         """Run a program to its end. Raise `SpawnError` if it can't start."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class RecordHints:
+    """What a recording asks of its source."""
+
+    fps: int
+    cursor: bool = True
+    """Whether to draw the pointer into the picture."""
+    max_edge: int | None = None
+    """For a native recorder: the cap on the longer side. Frames are scaled by the runtime."""
+    max_segment_s: int
+    """For a native recorder: the longest file."""
+    directory: Path
+    """For a native recorder: where to write. It is the server's own, out of the session's reach."""
+
+
+@dataclass(frozen=True)
+class RecordedFrame:
+    """What the screen shows from `captured_at` until the next frame. The driver must not write to the pixels again."""
+
+    pixels: Pixels
+    captured_at: float = field(default_factory=time.monotonic)
+    """By `time.monotonic`, so that setting the clock doesn't bend the video."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedSegment:
+    """A finished H.264 MP4 in the hints' `directory`, which the runtime takes away. Times are by `time.monotonic`."""
+
+    path: Path
+    started_at: float
+    ended_at: float
+    width: int
+    height: int
+    frames: int
+
+
+class Recorder(ABC):
+    """Optional: a source of video, which saves polling the screen."""
+
+    @abstractmethod
+    def record(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame | RecordedSegment, None]:
+        """An async generator of frames, or of a native recorder's files. Several may run at once.
+
+        Yield a frame at once, and then only when the picture has changed, at most `hints.fps` times a second: the
+        runtime repeats the last one. A generator that raises or ends is started again a second later.
+
+        The recording ends by cancelling the generator. A native recorder catches that `CancelledError`, yields its
+        last file, and returns.
+        """
+
+
 class Driver(ABC):
     """A screen and its input. Set an optional group to have its tools and its extension served."""
 
@@ -102,6 +155,7 @@ class Driver(ABC):
     modes: DisplayModes | None = None
     changes: Changes | None = None
     commands: Commands | None = None
+    recorder: Recorder | None = None
 
     @asynccontextmanager
     async def running(self, session: Session) -> AsyncIterator[None]:
