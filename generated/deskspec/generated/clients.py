@@ -13,6 +13,7 @@ from .computer_spaces import ComputerSpacesAsyncClient, ComputerSpacesClient
 from .core import CoreAsyncClient, CoreClient
 from .disable_tool import DisableToolAsyncClient, DisableToolClient
 from .enable_tool import EnableToolAsyncClient, EnableToolClient
+from .skill import SkillAsyncClient, SkillClient
 from .tokens import TokensAsyncClient, TokensClient
 
 __all__ = ["AsyncClients", "Clients"]
@@ -31,6 +32,7 @@ class Clients:
         self.core = CoreClient(transport)
         self.disable_tool = DisableToolClient(transport)
         self.enable_tool = EnableToolClient(transport)
+        self.skill = SkillClient(transport)
         self.tokens = TokensClient(transport)
 
 
@@ -47,4 +49,5 @@ class AsyncClients:
         self.core = CoreAsyncClient(transport)
         self.disable_tool = DisableToolAsyncClient(transport)
         self.enable_tool = EnableToolAsyncClient(transport)
+        self.skill = SkillAsyncClient(transport)
         self.tokens = TokensAsyncClient(transport)

@@ -6,13 +6,16 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from deskspec.computer.driver import Driver, Keyboard
+from deskspec.computer.guide import write_skill
 from deskspec.computer.handlers import handlers_for
 from deskspec.computer.host import detect_platform
 from deskspec.computer.parts import Parts
 from deskspec.contract import Handler
 from deskspec.generated.computer import Settings
+from deskspec.skills import ServedSkill
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +50,9 @@ async def open_computer(driver: Driver, settings: Settings, environ: Mapping[str
         stack.push_async_callback(parts.holding.release_all)
         # Not a task group, which would wrap the caller's own exceptions in a group.
         stack.push_async_callback(_stop, asyncio.create_task(parts.holding.watch()))
-        yield Computer(handlers_for(parts, detect_platform(environ)), parts)
+        platform = detect_platform(environ)
+        skill = ServedSkill(partial(write_skill, parts, platform, environ))
+        yield Computer([*handlers_for(parts, platform), skill], parts)
 
 
 async def _apply_layout(keyboard: Keyboard, layout: str) -> None:

@@ -150,6 +150,8 @@ class Driver(ABC):
     """A screen and its input. Set an optional group to have its tools and its extension served."""
 
     features: Params = Params()
+    notes: str = ""
+    """Markdown for agents, with which the computer's skill ends."""
     pointer: Pointer | None = None
     keyboard: Keyboard | None = None
     modes: DisplayModes | None = None
