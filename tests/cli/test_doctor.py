@@ -17,7 +17,8 @@ SURVEY = requirements.survey
 def machine(tmp_path, monkeypatch):
     """A folder that stands for a complete machine. Delete a file to uninstall it."""
     programs = [f"bin/{name}" for name in ("Xvfb", "openbox", "xterm", "xkbcomp", "apt-get")]
-    for name in [*programs, "share/X11/xkb/symbols/us", "share/fonts/TTF/DejaVuSansMono.ttf"]:
+    fonts = [f"share/fonts/TTF/{name}" for name in ("DejaVuSansMono.ttf", "wqy-microhei.ttc", "NotoColorEmoji.ttf")]
+    for name in [*programs, *fonts, "share/X11/xkb/symbols/us"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch(0o755)
     monkeypatch.setattr(requirements, "survey", functools.partial(SURVEY, str(tmp_path / "bin"), [tmp_path / "share"]))

@@ -72,7 +72,7 @@ def test_a_computer_describes_itself_as_it_is_now():
         answer = desktop.skill.get(name="desktop")
         tools = {tool.name for tool in desktop.card().capabilities.tools}
     assert front_matter(answer.skill_md) == {"name": "desktop", "description": answer.description}
-    assert "Linux computer with a 1024x768 screen" in answer.description
+    assert "Linux computer (screen: 1024x768)" in answer.description
     assert re.findall(r"^## (.*)", answer.skill_md, re.M) == [
         "How to work",
         "The machine",

@@ -41,7 +41,7 @@ async def open_computer(driver: Driver, settings: Settings, environ: Mapping[str
     """Serve a driver that is running. `environ` is its session's. Leaving releases held input and stops commands."""
     # A display that was already running keeps its layout unless the settings name one.
     if driver.keyboard and "layout" in settings.model_fields_set:
-        await _apply_layout(driver.keyboard, settings.layout)
+        settings = settings.model_copy(update={"layout": await _apply_layout(driver.keyboard, settings.layout)})
     async with AsyncExitStack() as stack:
         threads = ThreadPoolExecutor(PIXEL_THREADS, thread_name_prefix="deskspec-pixels")
         stack.push_async_callback(asyncio.to_thread, threads.shutdown)
@@ -55,11 +55,13 @@ async def open_computer(driver: Driver, settings: Settings, environ: Mapping[str
         yield Computer([*handlers_for(parts, platform), skill], parts)
 
 
-async def _apply_layout(keyboard: Keyboard, layout: str) -> None:
+async def _apply_layout(keyboard: Keyboard, layout: str) -> str:
+    """Return the layout that is in force."""
     if layout in keyboard.layouts:
         await keyboard.set_layout(layout)
-    else:
-        logger.warning("the layout setting %r is ignored: this keyboard has %s", layout, ", ".join(keyboard.layouts))
+        return layout
+    logger.warning("the layout setting %r is ignored: this keyboard has %s", layout, ", ".join(keyboard.layouts))
+    return keyboard.layouts[0]
 
 
 async def _stop(task: asyncio.Task[None]) -> None:

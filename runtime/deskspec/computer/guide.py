@@ -41,8 +41,8 @@ async def write_skill(parts: Parts, detected: Platform, environ: Mapping[str, st
         "Notes": driver.notes.strip(),
     }
     return Skill(
-        f"Use a {system} computer with a {display.width}x{display.height} screen, through screenshots, the mouse and "
-        "the keyboard. Read this before your first call of a computer tool.",
+        f"Use a {system} computer (screen: {display.width}x{display.height}) through screenshots, the mouse and the "
+        "keyboard. Read this before your first call of a computer tool.",
         "\n".join(f"## {title}\n\n{text}\n" for title, text in sections.items() if text),
     )
 
