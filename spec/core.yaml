@@ -39,6 +39,14 @@ errors:
   device_unavailable: {status: 503, retryable: true, summary: "The screen isn't ready, or has been lost."}
   timeout: {status: 504, applied: unknown, summary: The device didn't answer in time.}
   unreachable: {status: 503, retryable: true, summary: No answer came from the server. Only a client raises it.}
+  invalid_transfer: {status: 400, summary: "A path or a grant can't be used, or the file couldn't be read or changed size while it was sent."}
+  grant_expired: {status: 410, summary: The grant had expired before an attempt.}
+  transfer_too_large: {status: 413, summary: A transfer is past a limit on size or count.}
+  integrity_mismatch: {status: 422, summary: "A download's size or hash isn't the one that was given."}
+  transfer_rejected: {status: 502, summary: The store refused the request.}
+  transfer_unavailable: {status: 502, retryable: true, summary: "The store couldn't be reached, or answered 408, 429 or 5xx."}
+  transfer_timeout: {status: 504, retryable: true, summary: The store didn't answer in time. Retryable until the grant expires.}
+  disk_full: {status: 507, summary: The disk has no room for the files.}
   reset_failed: {status: 500, applied: unknown, summary: "`data/reset` failed."}
   add_failed: {status: 500, applied: unknown, summary: "`data/add` failed."}
   get_failed: {status: 500, summary: "`data/get` failed."}
@@ -57,7 +65,8 @@ rpc:
     needs: add
     effect: write
     failure: add_failed
-    errors: [invalid_argument, unsupported]
+    errors: [invalid_argument, unsupported, permission_denied, disk_full, invalid_transfer, grant_expired,
+      transfer_too_large, integrity_mismatch, transfer_rejected, transfer_unavailable, transfer_timeout]
     request:
       type: object
       required: [parts]
@@ -76,7 +85,8 @@ rpc:
     needs: get
     effect: read
     failure: get_failed
-    errors: [invalid_argument, request_too_large]
+    errors: [invalid_argument, request_too_large, invalid_transfer, grant_expired, transfer_too_large,
+      transfer_rejected, transfer_unavailable, transfer_timeout]
     request:
       type: object
       properties:

@@ -4,6 +4,19 @@ description: |
   A declaration only. It says that `data/get` accepts `write_namespace`. A file part carries a Marker in its `metadata`,
   under this extension's URI.
 
+  A grant is a signed request to an object store. Each attempt sends the grant's `headers`, verifies TLS and follows no
+  redirect. There are at most three attempts, and `expires_at` is tested before each. A grant's URL, fields and headers,
+  and the store's replies, stay out of logs and messages.
+
+constants:
+  STAGING_PATH_HEADER:
+    value: AgentEnv-Staging-Path
+    summary: >-
+      Among a grant's headers, a path that the URL's path ends with. If a local port is known, the request goes to that
+      path on `http://127.0.0.1:<port>`, and to the grant's URL only if nothing listens there.
+  STAGING_PORT_VARIABLE: {value: A2A_PORT, summary: The environment variable that gives the local port for staging.}
+  MAX_URL_BYTES: {value: 1073741824, summary: "The largest file that `data/add` fetches from a plain `file.uri`."}
+
 $defs:
   Marker:
     description: Where a file belongs.
@@ -35,6 +48,36 @@ $defs:
       url: {$ref: "core.yaml#/$defs/HttpsUrl"}
       expires_at: {$ref: "core.yaml#/$defs/Timestamp"}
       headers: {$ref: "core.yaml#/$defs/Headers"}
+
+  WriteObject:
+    description: Where to upload one object.
+    type: object
+    additionalProperties: false
+    required: [media_type, max_bytes, write]
+    properties:
+      media_type: {$ref: "#/$defs/MediaType"}
+      max_bytes: {type: integer, minimum: 1, description: The largest file that may be sent.}
+      write: {$ref: "#/$defs/HttpPutGrant"}
+
+  HttpPutGrant:
+    description: A signed URL to PUT the raw bytes to. `Content-Type` and `Content-Length` are added unless it sets them.
+    type: object
+    additionalProperties: false
+    required: [kind, url, expires_at]
+    properties:
+      kind: {type: string, const: http-put, description: Tells the grants apart.}
+      url: {$ref: "core.yaml#/$defs/HttpsUrl"}
+      expires_at: {$ref: "core.yaml#/$defs/Timestamp"}
+      headers: {$ref: "core.yaml#/$defs/Headers"}
+
+  Uploaded:
+    description: What an upload sent.
+    type: object
+    additionalProperties: false
+    required: [size_bytes]
+    properties:
+      size_bytes: {type: integer, minimum: 0, description: Its size.}
+      sha256: {$ref: "#/$defs/Sha256"}
 
   MediaType:
     description: "`type/subtype`, without parameters or a wildcard."

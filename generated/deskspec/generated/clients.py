@@ -9,6 +9,7 @@ from .computer_exec import ComputerExecAsyncClient, ComputerExecClient
 from .computer_keyboard import ComputerKeyboardAsyncClient, ComputerKeyboardClient
 from .computer_pointer import ComputerPointerAsyncClient, ComputerPointerClient
 from .computer_ready import ComputerReadyAsyncClient, ComputerReadyClient
+from .computer_recording import ComputerRecordingAsyncClient, ComputerRecordingClient
 from .computer_spaces import ComputerSpacesAsyncClient, ComputerSpacesClient
 from .core import CoreAsyncClient, CoreClient
 from .disable_tool import DisableToolAsyncClient, DisableToolClient
@@ -28,6 +29,7 @@ class Clients:
         self.computer_keyboard = ComputerKeyboardClient(transport)
         self.computer_pointer = ComputerPointerClient(transport)
         self.computer_ready = ComputerReadyClient(transport)
+        self.computer_recording = ComputerRecordingClient(transport)
         self.computer_spaces = ComputerSpacesClient(transport)
         self.core = CoreClient(transport)
         self.disable_tool = DisableToolClient(transport)
@@ -45,6 +47,7 @@ class AsyncClients:
         self.computer_keyboard = ComputerKeyboardAsyncClient(transport)
         self.computer_pointer = ComputerPointerAsyncClient(transport)
         self.computer_ready = ComputerReadyAsyncClient(transport)
+        self.computer_recording = ComputerRecordingAsyncClient(transport)
         self.computer_spaces = ComputerSpacesAsyncClient(transport)
         self.core = CoreAsyncClient(transport)
         self.disable_tool = DisableToolAsyncClient(transport)

@@ -69,6 +69,7 @@ __all__ = [
     "DataResetResponse",
     "DeliveryFailedError",
     "DeviceUnavailableError",
+    "DiskFullError",
     "Error",
     "ErrorReply",
     "ExtensionEntry",
@@ -77,14 +78,17 @@ __all__ = [
     "FileWithBytes",
     "FileWithUri",
     "GetFailedError",
+    "GrantExpiredError",
     "Headers",
     "HttpPostPolicyGrant",
     "HttpsUrl",
     "InputBusyError",
+    "IntegrityMismatchError",
     "Interface",
     "InternalError",
     "InvalidArgumentError",
     "InvalidParamsError",
+    "InvalidTransferError",
     "LimitExceededError",
     "Metadata",
     "MethodEntry",
@@ -101,6 +105,10 @@ __all__ = [
     "TimeoutError",
     "Timestamp",
     "ToolEntry",
+    "TransferRejectedError",
+    "TransferTimeoutError",
+    "TransferTooLargeError",
+    "TransferUnavailableError",
     "UnauthorizedError",
     "UnreachableError",
     "UnsupportedError",
@@ -335,6 +343,78 @@ class UnreachableError(CodedError):
     applied = "no"
 
 
+class InvalidTransferError(CodedError):
+    """A path or a grant can't be used, or the file couldn't be read or changed size while it was sent."""
+
+    code = "invalid_transfer"
+    status = 400
+    retryable = False
+    applied = "no"
+
+
+class GrantExpiredError(CodedError):
+    """The grant had expired before an attempt."""
+
+    code = "grant_expired"
+    status = 410
+    retryable = False
+    applied = "no"
+
+
+class TransferTooLargeError(CodedError):
+    """A transfer is past a limit on size or count."""
+
+    code = "transfer_too_large"
+    status = 413
+    retryable = False
+    applied = "no"
+
+
+class IntegrityMismatchError(CodedError):
+    """A download's size or hash isn't the one that was given."""
+
+    code = "integrity_mismatch"
+    status = 422
+    retryable = False
+    applied = "no"
+
+
+class TransferRejectedError(CodedError):
+    """The store refused the request."""
+
+    code = "transfer_rejected"
+    status = 502
+    retryable = False
+    applied = "no"
+
+
+class TransferUnavailableError(CodedError):
+    """The store couldn't be reached, or answered 408, 429 or 5xx."""
+
+    code = "transfer_unavailable"
+    status = 502
+    retryable = True
+    applied = "no"
+
+
+class TransferTimeoutError(CodedError):
+    """The store didn't answer in time. Retryable until the grant expires."""
+
+    code = "transfer_timeout"
+    status = 504
+    retryable = True
+    applied = "no"
+
+
+class DiskFullError(CodedError):
+    """The disk has no room for the files."""
+
+    code = "disk_full"
+    status = 507
+    retryable = False
+    applied = "no"
+
+
 class ResetFailedError(CodedError):
     """`data/reset` failed."""
 
@@ -381,6 +461,14 @@ ERRORS: Final[Mapping[str, type[CodedError]]] = {
     "device_unavailable": DeviceUnavailableError,
     "timeout": TimeoutError,
     "unreachable": UnreachableError,
+    "invalid_transfer": InvalidTransferError,
+    "grant_expired": GrantExpiredError,
+    "transfer_too_large": TransferTooLargeError,
+    "integrity_mismatch": IntegrityMismatchError,
+    "transfer_rejected": TransferRejectedError,
+    "transfer_unavailable": TransferUnavailableError,
+    "transfer_timeout": TransferTimeoutError,
+    "disk_full": DiskFullError,
     "reset_failed": ResetFailedError,
     "add_failed": AddFailedError,
     "get_failed": GetFailedError,
@@ -646,7 +734,19 @@ DATA_ADD: Final = Operation(
     response=DataAddResponse,
     schemas=SCHEMAS,
     effect="write",
-    errors=(InvalidArgumentError, UnsupportedError),
+    errors=(
+        InvalidArgumentError,
+        UnsupportedError,
+        PermissionDeniedError,
+        DiskFullError,
+        InvalidTransferError,
+        GrantExpiredError,
+        TransferTooLargeError,
+        IntegrityMismatchError,
+        TransferRejectedError,
+        TransferUnavailableError,
+        TransferTimeoutError,
+    ),
     failure=AddFailedError,
     needs="add",
 )
@@ -660,7 +760,16 @@ DATA_GET: Final = Operation(
     response=DataGetResponse,
     schemas=SCHEMAS,
     effect="read",
-    errors=(InvalidArgumentError, RequestTooLargeError),
+    errors=(
+        InvalidArgumentError,
+        RequestTooLargeError,
+        InvalidTransferError,
+        GrantExpiredError,
+        TransferTooLargeError,
+        TransferRejectedError,
+        TransferUnavailableError,
+        TransferTimeoutError,
+    ),
     failure=GetFailedError,
     needs="get",
 )

@@ -4,6 +4,12 @@
 A declaration only. It says that `data/get` accepts `write_namespace`. A file part carries a Marker in its
 `metadata`,
 under this extension's URI.
+
+A grant is a signed request to an object store. Each attempt sends the grant's `headers`, verifies TLS and follows
+no
+redirect. There are at most three attempts, and `expires_at` is tested before each. A grant's URL, fields and
+headers,
+and the store's replies, stay out of logs and messages.
 """
 
 from __future__ import annotations
@@ -16,18 +22,35 @@ from . import core as _core
 
 __all__ = [
     "EXTENSION",
+    "MAX_URL_BYTES",
     "SCHEMAS",
+    "STAGING_PATH_HEADER",
+    "STAGING_PORT_VARIABLE",
     "URI",
     "DataObjectsHandler",
     "HttpGetGrant",
+    "HttpPutGrant",
     "Marker",
     "MediaType",
     "ReadObject",
     "Sha256",
+    "Uploaded",
+    "WriteObject",
 ]
 
 URI: Final = "urn:agentenv:data-objects/v1"
 SCHEMAS: Final = Schemas(__file__)
+
+STAGING_PATH_HEADER: Final = "AgentEnv-Staging-Path"
+"""Among a grant's headers, a path that the URL's path ends with. If a local port is known, the request goes to that
+path on `http://127.0.0.1:<port>`, and to the grant's URL only if nothing listens there.
+"""
+
+STAGING_PORT_VARIABLE: Final = "A2A_PORT"
+"""The environment variable that gives the local port for staging."""
+
+MAX_URL_BYTES: Final = 1073741824
+"""The largest file that `data/add` fetches from a plain `file.uri`."""
 
 MediaType: TypeAlias = str
 """`type/subtype`, without parameters or a wildcard."""
@@ -71,6 +94,39 @@ class HttpGetGrant(Model):
     """A time in RFC 3339 form, in UTC."""
     headers: _core.Headers | None = None
     """HTTP headers to send with each request."""
+
+
+class WriteObject(Model):
+    """Where to upload one object."""
+
+    media_type: MediaType
+    """`type/subtype`, without parameters or a wildcard."""
+    max_bytes: int
+    """The largest file that may be sent."""
+    write: HttpPutGrant
+    """A signed URL to PUT the raw bytes to. `Content-Type` and `Content-Length` are added unless it sets them."""
+
+
+class HttpPutGrant(Model):
+    """A signed URL to PUT the raw bytes to. `Content-Type` and `Content-Length` are added unless it sets them."""
+
+    kind: Literal["http-put"] = "http-put"
+    """Tells the grants apart."""
+    url: _core.HttpsUrl
+    """An https URL. Plain http is refused, also on loopback."""
+    expires_at: _core.Timestamp
+    """A time in RFC 3339 form, in UTC."""
+    headers: _core.Headers | None = None
+    """HTTP headers to send with each request."""
+
+
+class Uploaded(Model):
+    """What an upload sent."""
+
+    size_bytes: int
+    """Its size."""
+    sha256: Sha256 | None = None
+    """A SHA-256 hash, as 64 lower-case hex digits."""
 
 
 EXTENSION: Final = Extension(
