@@ -18,6 +18,7 @@ from deskspec.x11.launch import require_programs
 from deskspec.x11.modes import RandrModes
 from deskspec.x11.screen import Screen
 from deskspec.x11.server import running_server, virtual_server
+from deskspec.x11.stream import ScreenStream
 from deskspec.x11.terminal import Terminal
 from deskspec.x11.wallpaper import paint_wallpaper
 from deskspec.x11.window_manager import MenuEntry, WindowManager
@@ -79,6 +80,7 @@ class X11Driver(Driver):
                 raise UsageError(f"{error.message}: {cure}") from error
             self.pointer, self.keyboard = self._attachment.input.pointer, self._attachment.input.keyboard
             self.changes = await stack.enter_async_context(open_changes(self.address))
+            self.recorder = ScreenStream(self.address)
             self.commands = SessionCommands(session)
             try:
                 yield

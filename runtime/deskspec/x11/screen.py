@@ -3,10 +3,12 @@
 from contextlib import suppress
 
 import mss
+import numpy as np
 from mss.exception import ScreenShotError
 
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
+from deskspec.imaging.pixels import Samples
 from deskspec.x11.address import connecting_to
 from deskspec.x11.connection import Connection, XlibDisplay
 
@@ -29,26 +31,27 @@ class Screen:
         return await self._connection.call(screen_size)
 
     async def capture(self) -> Pixels:
-        return await self._connection.call(self._capture)
+        return Pixels(await self._connection.call(self.grab), "BGRX")
 
-    def _capture(self, display: XlibDisplay) -> Pixels:
+    def grab(self, display: XlibDisplay) -> Samples:
+        """A new BGRX picture, which the caller may write to. Call it on the connection's thread."""
         with suppress(ScreenShotError):
-            return self._grab(display)
+            return self._grab_once(display)
         # The screen may have outgrown the grabber's buffer, or shrunk since we asked.
         self._drop_grabber()
         try:
-            return self._grab(display)
+            return self._grab_once(display)
         except ScreenShotError as error:
             reason = " ".join(str(error).split())
             raise DeviceUnavailableError(f"{self._connection.address.name} can't be captured: {reason}") from error
 
-    def _grab(self, display: XlibDisplay) -> Pixels:
+    def _grab_once(self, display: XlibDisplay) -> Samples:
         width, height = screen_size(display)
         if self._grabber is None:
             with connecting_to(self._connection.address):
                 self._grabber = mss.MSS(display=self._connection.address.name)
         # mss copies each picture out of the shared memory, so the next one leaves it alone.
-        return Pixels.from_bytes(self._grabber.grab((0, 0, width, height)).raw, width, height, "BGRX")
+        return np.frombuffer(self._grabber.grab((0, 0, width, height)).raw, np.uint8).reshape(height, width, 4)
 
     def _drop_grabber(self) -> None:
         grabber, self._grabber = self._grabber, None

@@ -1,0 +1,97 @@
+"""The screen as a stream of pictures, for recording. A still screen is never captured."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+
+import numpy as np
+from Xlib import X
+from Xlib.ext import damage, xfixes
+
+from deskspec.computer.driver import RecordedFrame, Recorder, RecordHints
+from deskspec.imaging import Pixels
+from deskspec.imaging.pixels import Samples
+from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
+from deskspec.x11.cursor import Cursor, CursorWatch, Patch
+from deskspec.x11.screen import Screen
+
+# Pictures are compared in strips, so that the first difference ends the search.
+_STRIP_ROWS = 32
+
+
+class ScreenStream(Recorder):
+    """Each recording has a connection and a thread of its own, so input and screenshots never queue behind it."""
+
+    def __init__(self, address: DisplayAddress) -> None:
+        self._address = address
+
+    async def record(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
+        async with Connection.open(self._address) as connection:
+            screen = Screen(connection)
+            camera = await connection.call(lambda display: _Camera(display, screen, with_cursor=hints.cursor))
+            due = time.monotonic()
+            while True:
+                if frame := await connection.call(lambda _: camera.next_frame()):
+                    yield frame
+                due = max(due + 1 / hints.fps, time.monotonic())  # No burst to catch up.
+                await asyncio.sleep(due - time.monotonic())
+
+
+class _Camera:
+    """Used on the connection's thread. Without DAMAGE it captures every time, and without XFIXES it has no cursor."""
+
+    def __init__(self, display: XlibDisplay, screen: Screen, *, with_cursor: bool) -> None:
+        self._display = display
+        self._screen = screen
+        root = display.screen().root
+        root.change_attributes(event_mask=X.StructureNotifyMask)  # A new size need not come with any drawing.
+        self._subscription: int | None = None
+        if display.has_extension(damage.extname):
+            display.damage_query_version()
+            self._subscription = damage.damage_create(root, damage.DamageReportNonEmpty)
+        self._cursor_watch = CursorWatch(display) if with_cursor and display.has_extension(xfixes.extname) else None
+        self._picture: Samples | None = None
+        self._cursor: Cursor | None = None
+        self._under_cursor: Patch | None = None
+
+    def next_frame(self) -> RecordedFrame | None:
+        """None if the picture is the same as last time."""
+        was_drawn_on = self._read_events()
+        cursor = self._cursor_watch.cursor() if self._cursor_watch else None
+        previous = self._picture
+        captured_at = time.monotonic()
+        if previous is None or was_drawn_on:
+            picture = self._capture()
+        elif cursor != self._cursor:
+            picture = previous.copy()  # The encoder may still be reading it.
+            if self._under_cursor:
+                self._under_cursor.restore(picture)
+        else:
+            return None
+        self._picture, self._cursor = picture, cursor
+        self._under_cursor = cursor.paint(picture) if cursor else None
+        if previous is not None and _are_equal(previous, picture):
+            return None
+        return RecordedFrame(Pixels(picture, "BGRX"), captured_at)
+
+    def _read_events(self) -> bool:
+        """Take in a new cursor shape, and say whether the screen may have changed."""
+        kinds = {self._display.next_event().type for _ in range(self._display.pending_events())}
+        codes = self._display.extension_event
+        if self._cursor_watch and codes.DisplayCursorNotify[0] in kinds:
+            self._cursor_watch.fetch_shape()
+        return self._subscription is None or codes.DamageNotify in kinds or X.ConfigureNotify in kinds
+
+    def _capture(self) -> Samples:
+        if self._subscription is not None:
+            self._display.damage_subtract(self._subscription)
+            # The capture goes over another socket, and must not overtake this, or a drawing between them is missed.
+            self._display.sync()
+        return self._screen.grab(self._display)
+
+
+def _are_equal(one: Samples, other: Samples) -> bool:
+    if one.shape != other.shape:
+        return False
+    strips = (slice(top, top + _STRIP_ROWS) for top in range(0, len(one), _STRIP_ROWS))
+    return all(np.array_equal(one[strip].view(np.uint32), other[strip].view(np.uint32)) for strip in strips)
