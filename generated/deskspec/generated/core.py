@@ -37,6 +37,7 @@ __all__ = [
     "DATA_ADD",
     "DATA_GET",
     "DATA_RESET",
+    "DEFAULT_MAX_BODY_BYTES",
     "DEFAULT_PORT",
     "DEFAULT_ROLE",
     "ERRORS",
@@ -122,6 +123,9 @@ PROTOCOL_VERSION: Final = "1.0"
 
 DEFAULT_PORT: Final = 18765
 """Where an environment listens unless told otherwise."""
+
+DEFAULT_MAX_BODY_BYTES: Final = 67108864
+"""The largest request that a deskspec server takes unless told otherwise."""
 
 CARD_PATH: Final = "/.well-known/agent-env.json"
 """GET gives the card. It needs no token."""
@@ -699,6 +703,10 @@ class DataGetRequest(Model):
     """Files or folders to export, relative to the home. When left out, the environment chooses."""
     write_namespace: WriteNamespaceGrant | None = None
     """Where the server may upload the files, in place of sending them inline."""
+    list_only: bool | None = None
+    """Give each file's path and size in place of its content, and upload nothing. It lets a client fetch a large
+    folder in batches. Only deskspec's homes heed it.
+    """
 
 
 class DataGetResponse(Model):
@@ -830,9 +838,10 @@ class CoreClient:
         *,
         paths: Sequence[str] | None = None,
         write_namespace: WriteNamespaceGrant | None = None,
+        list_only: bool | None = None,
     ) -> DataGetResponse:
         """Export the environment's data."""
-        _request = DataGetRequest.unchecked(paths=paths, write_namespace=write_namespace)
+        _request = DataGetRequest.unchecked(paths=paths, write_namespace=write_namespace, list_only=list_only)
         return self._transport.call(DATA_GET, _request)
 
 
@@ -861,7 +870,8 @@ class CoreAsyncClient:
         *,
         paths: Sequence[str] | None = None,
         write_namespace: WriteNamespaceGrant | None = None,
+        list_only: bool | None = None,
     ) -> DataGetResponse:
         """Export the environment's data."""
-        _request = DataGetRequest.unchecked(paths=paths, write_namespace=write_namespace)
+        _request = DataGetRequest.unchecked(paths=paths, write_namespace=write_namespace, list_only=list_only)
         return await self._transport.call(DATA_GET, _request)

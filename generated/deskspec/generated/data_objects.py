@@ -22,6 +22,8 @@ from . import core as _core
 
 __all__ = [
     "EXTENSION",
+    "MAX_INLINE_BYTES",
+    "MAX_INLINE_FILES",
     "MAX_URL_BYTES",
     "SCHEMAS",
     "STAGING_PATH_HEADER",
@@ -49,6 +51,12 @@ path on `http://127.0.0.1:<port>`, and to the grant's URL only if nothing listen
 STAGING_PORT_VARIABLE: Final = "A2A_PORT"
 """The environment variable that gives the local port for staging."""
 
+MAX_INLINE_BYTES: Final = 33554432
+"""The most bytes in an inline `data/get`, which is held in memory about four times over."""
+
+MAX_INLINE_FILES: Final = 10000
+"""The most files in an inline `data/get`. Empty files cost memory too."""
+
 MAX_URL_BYTES: Final = 1073741824
 """The largest file that `data/add` fetches from a plain `file.uri`."""
 
@@ -66,6 +74,8 @@ class Marker(Model):
     """A relative path with forward slashes, and no empty, `.` or `..` segment."""
     read: ReadObject | None = None
     """On `data/add`, where to fetch the content. It overrides the part's `file`."""
+    size_bytes: int | None = None
+    """With `list_only`, the file's size."""
 
 
 class ReadObject(Model):

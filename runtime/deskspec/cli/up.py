@@ -22,6 +22,7 @@ _desktop_options = options(
     click.option("--display", metavar=":N", help="Drive a running X server."),
     click.option("--driver", metavar="MODULE:CLASS", help="Use a driver of your own."),
     click.option("--user", metavar="NAME", help="As root, who runs the session.  [default: nobody]"),
+    click.option("--recording", metavar="LIMITS", help="Such as max_fps=60,max_segment_s=30; or off."),
 )
 
 
@@ -80,6 +81,8 @@ def _config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig":
     given = {name: value for name, value in chosen.items() if value is not None}
     if "size" in given and "display" in given:
         raise click.UsageError("A running display keeps its own size: leave out --size or --display.")
+    if "recording" in given:
+        given["recording"] = _recording_limits(given["recording"])
     if mib := given.pop("max_body_mib", None):
         given["max_body_bytes"] = mib * 2**20
     return DesktopConfig(
@@ -87,6 +90,15 @@ def _config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig":
         settings=load_settings(os.environ.get(SETTINGS_VARIABLE)).model_dump(exclude_unset=True),
         control_token=os.environ.get(CONTROL_TOKEN_VARIABLE),
     )
+
+
+def _recording_limits(text: str) -> dict[str, int] | None:
+    if text == "off":
+        return None
+    try:
+        return {name.strip(): int(value) for name, value in (pair.split("=") for pair in text.split(","))}
+    except ValueError:
+        raise click.UsageError("--recording takes off, or limits such as max_fps=60,max_segment_s=30.") from None
 
 
 def _welcome(info: "ServerInfo", config: "DesktopConfig") -> str:

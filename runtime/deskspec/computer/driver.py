@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
 from deskspec.generated.computer_ready import Check
+from deskspec.generated.computer_recording import RecordingLimits
 from deskspec.imaging import Pixels
 from deskspec.process import Completed, Session
 
@@ -158,6 +159,8 @@ class Driver(ABC):
     changes: Changes | None = None
     commands: Commands | None = None
     recorder: Recorder | None = None
+    recording: RecordingLimits | None = RecordingLimits.model_construct()
+    """None turns recording off. Without a `recorder`, `capture` is polled."""
 
     @asynccontextmanager
     async def running(self, session: Session) -> AsyncIterator[None]:

@@ -23,6 +23,7 @@ from deskspec.generated.computer import Settings
 from deskspec.generated.launch import ServerInfo
 from deskspec.process import User, open_session, session_user
 from deskspec.process.link import to_the_end
+from deskspec.recording import HomeRecordings, open_studio, recording_limits
 from deskspec.server import Access, Dispatcher, Listener, serve
 
 _T = TypeVar("_T")
@@ -50,6 +51,9 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
         computer = await stack.enter_async_context(open_computer(driver, settings, session.env))
         data = [HomeData(home, settings.data_paths), FileTreeIntake(), DataObjects()]
         dispatcher = Dispatcher(config.name, [*computer.handlers, *data])
+        if limits := recording_limits(driver, config.recording):
+            studio = await stack.enter_async_context(open_studio(driver, limits))
+            dispatcher.add(HomeRecordings(studio, home))
         await stack.enter_async_context(serve(dispatcher, listener, access, max_body_bytes=config.max_body_bytes))
         info = ServerInfo(
             url=listener.url,

@@ -20,10 +20,12 @@ class DesktopConfig:
     seed: Path | str | None = None
     """A folder whose content is copied into the home."""
     keep_files: bool = True
-    """Whether a fresh home is kept at exit if there are new files under its data paths."""
+    """Whether a fresh home is kept at exit if it has recordings, or new files under its data paths."""
     user: str | None = None
     """Who runs the session when we are root; `nobody` when left out."""
     settings: Mapping[str, object] = field(default_factory=dict)
+    recording: Mapping[str, object] | None = field(default_factory=dict)
+    """Limits to lay over the driver's, such as `{"max_fps": 60}`. None turns recording off."""
     name: str = "deskspec"
     host: str = "127.0.0.1"
     port: int = 0

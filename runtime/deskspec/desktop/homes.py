@@ -10,6 +10,7 @@ from pathlib import Path
 
 from deskspec.contract import UsageError
 from deskspec.data import Home
+from deskspec.generated.computer_recording import RECORDINGS_FOLDER
 from deskspec.process import User
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class FreshHome:
         self.home = Home(Path(tempfile.mkdtemp(prefix="deskspec-home-", dir=scratch_folder(user))), user)
         self._data_paths = data_paths
         self._seeded: set[tuple[str, int, int]] | None = None
+        self._seeded_videos: set[str] = set()
         _give(self.home.path, user)
 
     def fill(self, seed: Path | None) -> None:
@@ -36,13 +38,19 @@ class FreshHome:
                 folder.mkdir()
                 _give(folder, self.home.user)
         self._seeded = self._data_files()
+        self._seeded_videos = self._videos()
 
     def discard(self, *, keep_files: bool) -> None:
-        """Remove the home, unless that would lose files that the agent or the controller put under the data paths."""
+        """Remove the home, unless that would lose video, or files that were put under the data paths."""
         if keep_files and self._seeded is not None and self._data_files() - self._seeded:
             logger.warning("the home has new files, so it is kept: %s", self.home.path)
+        elif keep_files and self._seeded is not None and self._videos() - self._seeded_videos:
+            logger.warning("the home has recordings, so it is kept: %s", self.home.path)
         else:
             _remove(self.home.path)
+
+    def _videos(self) -> set[str]:
+        return {path for path in self.home.walk([RECORDINGS_FOLDER]) if path.endswith(".mp4")}
 
     def _data_files(self) -> set[tuple[str, int, int]]:
         files = set()

@@ -1,0 +1,118 @@
+"""The work of a recording's thread: from a source's items to segments in the folder."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import BinaryIO, NamedTuple
+
+import av
+
+from deskspec.computer import RecordedFrame, RecordedSegment, RecordHints
+from deskspec.generated.computer_recording import MIN_FREE_BYTES, Segment
+from deskspec.recording.cutting import Cut, Cutter, Size
+from deskspec.recording.files import RecordingFiles, open_segment_name
+from deskspec.recording.inbox import Finish, Inbox, Item, Outage
+from deskspec.recording.mp4 import Converter, SegmentWriter
+
+_DISK_CHECK_S = 5
+
+
+class _OpenSegment(NamedTuple):
+    writer: SegmentWriter
+    plain: BinaryIO
+    files: ExitStack
+
+
+class Encoder:
+    def __init__(
+        self, inbox: Inbox, files: RecordingFiles, hints: RecordHints, on_segment: Callable[[Segment], object]
+    ) -> None:
+        self._inbox, self._files, self._fps, self._on_segment = inbox, files, hints.fps, on_segment
+        self._cutter = Cutter(hints.fps, hints.max_segment_s)
+        self._converter = Converter(hints.max_edge)
+        self._picture: av.VideoFrame | None = None
+        self._open: _OpenSegment | None = None
+        self._index = 0
+
+    def run(self) -> None:
+        """Work until told to finish, or until the disk runs low."""
+        try:
+            next_disk_check = 0.0
+            while not isinstance(item := self._inbox.take(self._patience_s()), Finish):
+                self._handle(item)
+                if time.monotonic() >= next_disk_check:
+                    next_disk_check = time.monotonic() + _DISK_CHECK_S
+                    if self._files.folder.free_bytes() < MIN_FREE_BYTES:
+                        break
+            else:
+                if _ms(item.at) - self._cutter.last_ms >= self._cutter.frame_ms:
+                    self._show(_ms(item.at))
+            self._close(self._cutter.close())
+        finally:
+            self._abandon()
+
+    def _patience_s(self) -> float | None:
+        return None if self._picture is None else self._cutter.repeat_deadline_ms / 1000 - time.monotonic()
+
+    def _handle(self, item: Item | None) -> None:
+        match item:
+            case None:
+                self._show(self._cutter.repeat_time(_ms(time.monotonic())))
+            case RecordedFrame():
+                self._picture = self._converter.convert(item.pixels)
+                self._show(_ms(min(item.captured_at, time.monotonic())))
+            case Outage():
+                self._let_go()
+            case RecordedSegment():
+                self._let_go()
+                self._adopt(item)
+
+    def _let_go(self) -> None:
+        self._picture = None
+        self._close(self._cutter.close())
+
+    def _show(self, at_ms: int) -> None:
+        if self._picture is None:
+            return
+        size = Size(self._picture.width, self._picture.height)
+        placement = self._cutter.place(at_ms, size)
+        self._close(placement.closes)
+        self._open = self._open or self._begin(size)
+        self._open.writer.write(self._picture, placement.offset_ms)
+
+    def _begin(self, size: Size) -> _OpenSegment:
+        with ExitStack() as files:
+            plain = files.enter_context(self._files.folder.scratch())
+            fragmented = files.enter_context(self._files.folder.create(open_segment_name(self._index)))
+            writer = SegmentWriter(size, self._fps, plain=plain, fragmented=fragmented)
+            return _OpenSegment(writer, plain, files.pop_all())
+
+    def _close(self, cut: Cut | None) -> None:
+        if cut is None or self._open is None:
+            return
+        segment, self._open = self._open, None
+        name = open_segment_name(self._index)
+        with segment.files:
+            segment.writer.finish(cut.until_ms - cut.first_ms)
+            self._add(cut, segment.plain)
+        self._files.folder.remove(name)
+
+    def _adopt(self, native: RecordedSegment) -> None:
+        first_ms, last_ms = _ms(native.started_at), _ms(native.ended_at)
+        with native.path.open("rb") as content:
+            self._add(Cut(Size(native.width, native.height), first_ms, last_ms, last_ms, native.frames), content)
+        native.path.unlink()
+
+    def _add(self, cut: Cut, content: BinaryIO) -> None:
+        self._on_segment(self._files.add_segment(self._index, cut, content))
+        self._index += 1
+
+    def _abandon(self) -> None:
+        """After a failure the open segment stays on disk, as it does after a kill."""
+        if self._open:
+            with self._open.files, suppress(av.FFmpegError):
+                self._open.writer.abandon()
+
+
+def _ms(seconds: float) -> int:
+    return round(seconds * 1000)

@@ -1,0 +1,96 @@
+"""The files in a recording's folder. Everything here blocks."""
+
+import hashlib
+import io
+import json
+import os
+import time
+from datetime import UTC, datetime
+from typing import BinaryIO
+
+from deskspec.data.folder import GuardedFolder
+from deskspec.generated.computer_recording import MANIFEST_NAME, MANIFEST_VERSION, Manifest, Segment
+from deskspec.recording.cutting import Cut
+
+
+def segment_name(index: int) -> str:
+    return f"{index:04}.mp4"
+
+
+def open_segment_name(index: int) -> str:
+    return f"{index:04}.open.mp4"
+
+
+def json_file(value: object) -> io.BytesIO:
+    return io.BytesIO(json.dumps(value, indent=2).encode() + b"\n")
+
+
+class ChangedFileError(OSError):
+    """A segment's file is not what we wrote."""
+
+    def __init__(self) -> None:
+        super().__init__("the file was changed on the computer")
+
+
+class RecordingFiles:
+    def __init__(self, folder: GuardedFolder) -> None:
+        self.folder = folder
+        # Taken once, so that a clock that is set meanwhile doesn't part the manifest from the video.
+        self._epoch_ms = round((time.time() - time.monotonic()) * 1000)
+
+    def timestamp(self, monotonic_ms: int) -> str:
+        seconds, milliseconds = divmod(self._epoch_ms + monotonic_ms, 1000)
+        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{milliseconds:03}Z"
+
+    def add_segment(self, index: int, cut: Cut, content: BinaryIO) -> Segment:
+        digest = _digest(content)
+        self.folder.put(segment_name(index), content)
+        return Segment(
+            index=index,
+            path=f"{self.folder.path.name}/{segment_name(index)}",
+            started_at=self.timestamp(cut.first_ms),
+            ended_at=self.timestamp(cut.last_ms),
+            width=cut.size.width,
+            height=cut.size.height,
+            frames=cut.frames,
+            bytes=content.tell(),
+            sha256=digest,
+            uploaded=False,
+        )
+
+    def open_segment(self, segment: Segment) -> BinaryIO:
+        """The file, if it still has the content that the manifest vouches for."""
+        file = self.folder.open(segment_name(segment.index))
+        try:
+            if _size(file) != segment.bytes or _digest(file) != segment.sha256:
+                raise ChangedFileError
+        except OSError:
+            file.close()
+            raise
+        return file
+
+    def check_segment(self, segment: Segment) -> None:
+        """Raise if the file is gone or has another size. Reading a day's video would hold up `end`."""
+        with self.folder.open(segment_name(segment.index)) as file:
+            if _size(file) != segment.bytes:
+                raise ChangedFileError
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self.folder.put(MANIFEST_NAME, json_file({"version": MANIFEST_VERSION, **manifest.to_wire()}))
+
+    def remove_manifest_and_folder(self) -> None:
+        self.folder.remove(MANIFEST_NAME)
+        self.folder.remove_if_empty()
+
+
+def _size(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _digest(file: BinaryIO) -> str:
+    digest = hashlib.sha256()
+    file.seek(0)
+    while block := file.read(2**20):
+        digest.update(block)
+    file.seek(0)
+    return digest.hexdigest()

@@ -1,0 +1,66 @@
+"""Recording for the controller."""
+
+import asyncio
+
+from deskspec.contract import Context
+from deskspec.data import Home
+from deskspec.generated import computer_recording as wire
+from deskspec.generated.core import UnsupportedError
+from deskspec.process.link import to_the_end
+from deskspec.recording.studio import Destination, Studio
+
+
+class HomeRecordings(wire.ComputerRecordingHandler):
+    """Records into the session's home."""
+
+    def __init__(self, studio: Studio, home: Home) -> None:
+        self._studio = studio
+        self._destination = Destination(home.path, home.user, wire.RECORDINGS_FOLDER)
+        self._started: dict[str, wire.StartResponse] = {}
+        self._starting = asyncio.Lock()
+
+    def card_params(self) -> wire.Params:
+        studio = self._studio
+        return wire.Params(
+            formats=[wire.FORMAT],
+            scopes=["display"],
+            fps=wire.ParamsFps(default=studio.default_fps, max=studio.max_fps),
+            cursor=True,
+            source=studio.source,
+            max_segment_s=studio.limits.max_segment_s,
+            max_concurrent=studio.limits.max_concurrent,
+            max_duration_s=studio.limits.max_duration_s,
+        )
+
+    async def start(self, request: wire.StartRequest, context: Context) -> wire.StartResponse:
+        async with self._starting:
+            if request.request_id in self._started:
+                return self._started[request.request_id]
+            # A caller who gives up must find the recording under its id, and not start a second one.
+            return await to_the_end(asyncio.create_task(self._start(request)))
+
+    async def end(self, request: wire.EndRequest, context: Context) -> wire.Manifest:
+        return await self._studio.find(request.recording_id).end(request.reason, request.upload)
+
+    async def end_all(self, request: wire.EndAllRequest, context: Context) -> wire.EndAllResponse:
+        return wire.EndAllResponse(manifests=await self._studio.end_all(request.reason))
+
+    async def list_recordings(
+        self, request: wire.ListRecordingsRequest, context: Context
+    ) -> wire.ListRecordingsResponse:
+        capturing = [
+            wire.Capturing(recording_id=each.id, started_at=each.started_at) for each in self._studio.capturing
+        ]
+        return wire.ListRecordingsResponse(recordings=capturing)
+
+    async def _start(self, request: wire.StartRequest) -> wire.StartResponse:
+        if request.scope == "window" or request.window is not None:
+            raise UnsupportedError("a single window can't be recorded", hint="leave out scope and window")
+        recording = await self._studio.start(
+            self._destination, fps=request.fps, max_edge=request.max_edge, cursor=request.cursor, upload=request.upload
+        )
+        response = wire.StartResponse(recording_id=recording.id, started_at=recording.started_at, format=wire.FORMAT)
+        self._started[request.request_id] = response
+        if len(self._started) > wire.REMEMBERED_STARTS:
+            del self._started[next(iter(self._started))]
+        return response

@@ -1,0 +1,95 @@
+"""Pixels to H.264 in MP4. Importing this loads FFmpeg, and everything in it blocks."""
+
+from contextlib import ExitStack
+from fractions import Fraction
+from typing import BinaryIO
+
+import av
+from av.video.reformatter import VideoReformatter
+
+from deskspec.imaging import Pixels
+from deskspec.recording.cutting import Size
+
+_MILLISECOND = Fraction(1, 1000)
+_FORMATS = {"RGB": "rgb24", "RGBA": "rgba", "BGRA": "bgra", "BGRX": "bgra"}
+_X264 = {
+    "preset": "ultrafast",
+    "tune": "zerolatency",  # A frame's packet comes out at once, so a kill finds nothing held back.
+    "crf": "28",
+    # The scaler's matrix. Left unsaid, players guess another for large pictures.
+    "colorspace": "smpte170m",
+    "color_primaries": "bt709",
+    "color_trc": "iec61966-2-1",
+    "color_range": "tv",
+}
+_PLAIN = {"movflags": "+faststart", "video_track_timescale": "1000"}
+_FRAGMENTED = {
+    "movflags": "+empty_moov+default_base_moof",
+    "frag_duration": "400000",  # Microseconds: what a kill costs, besides the wait for the next frame.
+    "flush_packets": "1",
+    "video_track_timescale": "1000",
+}
+
+
+class Converter:
+    """Makes the pictures that the encoder takes."""
+
+    def __init__(self, max_edge: int | None) -> None:
+        self._max_edge = max_edge
+        self._scaler = VideoReformatter()
+
+    def convert(self, pixels: Pixels) -> av.VideoFrame:
+        native = Size(pixels.width, pixels.height)
+        even, size = native.within(None), native.within(self._max_edge)
+        # An odd row or column is cut off, since scaling by one pixel would blur all the others.
+        samples = pixels.array[: even.height, : even.width]
+        frame = av.VideoFrame.from_numpy_buffer(samples, _FORMATS[pixels.layout])
+        return self._scaler.reformat(frame, size.width, size.height, "yuv420p", threads=1)
+
+
+class SegmentWriter:
+    """Encodes once and writes twice: to `fragmented`, which outlives a kill, and to `plain`, which is whole at the end.
+
+    Nothing is read back from `fragmented`, so whoever can write to it can't feed our demuxer.
+    """
+
+    def __init__(self, size: Size, fps: int, *, plain: BinaryIO, fragmented: BinaryIO) -> None:
+        self._held: av.Packet[av.VideoStream] | None = None
+        with ExitStack() as stack:
+            self._plain = stack.enter_context(av.open(_path_of(plain), "w", "mp4", container_options=_PLAIN))
+            self._stream = self._plain.add_stream("libx264", rate=fps, options=dict(_X264))
+            self._stream.time_base = _MILLISECOND
+            codec = self._stream.codec_context
+            codec.width, codec.height, codec.pix_fmt = size.width, size.height, "yuv420p"
+            codec.time_base, codec.gop_size, codec.thread_count = _MILLISECOND, 2 * fps, 1
+            self._plain.start_encoding()
+            self._fragmented = stack.enter_context(
+                av.open(_path_of(fragmented), "w", "mp4", container_options=_FRAGMENTED)
+            )
+            self._fragmented.add_stream_from_template(self._stream)
+            self._containers = stack.pop_all()
+
+    def write(self, picture: av.VideoFrame, offset_ms: int) -> None:
+        picture.pts, picture.time_base = offset_ms, _MILLISECOND
+        [packet] = self._stream.encode(picture)
+        self._fragmented.mux(packet)
+        self._release(until_ms=offset_ms)
+        self._held = packet
+
+    def finish(self, duration_ms: int) -> None:
+        with self._containers:
+            self._release(until_ms=duration_ms)
+
+    def abandon(self) -> None:
+        self._containers.close()
+
+    def _release(self, until_ms: int) -> None:
+        """A packet is held until we know how long its picture is shown."""
+        if self._held is not None:
+            self._held.duration = until_ms - (self._held.pts or 0)
+            self._plain.mux(self._held)
+
+
+def _path_of(file: BinaryIO) -> str:
+    # FFmpeg opens the file a second time to move the index. This path leads to it whatever has become of its name.
+    return f"/proc/self/fd/{file.fileno()}"

@@ -1,0 +1,147 @@
+"""One recording, from its first frame to its last upload."""
+
+import asyncio
+import logging
+import shutil
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from deskspec.computer import Recorder, RecordHints
+from deskspec.data import TransferSettings
+from deskspec.generated.computer_recording import EndedBy, Manifest, Reason, Segment
+from deskspec.generated.core import WriteNamespaceGrant
+from deskspec.recording.encoder import Encoder
+from deskspec.recording.feed import Feed
+from deskspec.recording.files import RecordingFiles
+from deskspec.recording.inbox import Finish, Inbox
+from deskspec.recording.ledger import Ledger
+from deskspec.recording.shipping import Shipper
+
+logger = logging.getLogger(__name__)
+
+
+class _Chore:
+    """Work that runs in the background after each `poke`, never twice at once."""
+
+    def __init__(self, work: Callable[[], Awaitable[None]]) -> None:
+        self._due = asyncio.Event()
+        self._task = asyncio.create_task(self._run(work))
+
+    def poke(self) -> None:
+        self._due.set()
+
+    async def stop(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        if not self._task.cancelled():
+            self._task.result()
+
+    async def _run(self, work: Callable[[], Awaitable[None]]) -> None:
+        while await self._due.wait():
+            self._due.clear()
+            await work()
+
+
+class Recording:
+    """It captures from its making on. Its owner must `close` it. It removes the hints' directory."""
+
+    def __init__(
+        self,
+        source: Recorder,
+        hints: RecordHints,
+        files: RecordingFiles,
+        header: Manifest,
+        *,
+        max_duration_s: float,
+        upload: WriteNamespaceGrant | None,
+        transfers: TransferSettings | None,
+    ) -> None:
+        self.id = header.recording_id
+        self.folder = files.folder.path
+        self.started_at = files.timestamp(int(time.monotonic() * 1000))
+        self.is_ended = False
+        """Whether an `end` has gone through. One that stopped by itself is neither this nor capturing."""
+        self._ledger = Ledger(files, header)
+        self._shipper = Shipper(files, self._ledger, transfers)
+        self._shipper.use(upload)
+        self._stopped: asyncio.Future[EndedBy] = asyncio.get_running_loop().create_future()
+        self._ending = asyncio.Lock()
+        self._saves = _Chore(self._ledger.save)
+        self._uploads = _Chore(self._shipper.send_new)
+        self._inbox = Inbox()
+        self._feed = Feed(source, hints, self._inbox)
+        self._capture = asyncio.create_task(self._run(files, hints, max_duration_s))
+
+    @property
+    def is_capturing(self) -> bool:
+        return not self._stopped.done()
+
+    async def heard_from_source(self) -> None:
+        await self._feed.heard_from.wait()
+
+    def stop(self, reason: EndedBy) -> None:
+        """Stop capturing. The first reason counts."""
+        if self.is_capturing:
+            self._stopped.set_result(reason)
+
+    async def end(self, reason: Reason = "end", upload: WriteNamespaceGrant | None = None) -> Manifest:
+        """Stop, and upload what is left. Once that is done, only a call with a grant does anything."""
+        self.stop(reason)
+        await asyncio.shield(self._capture)
+        async with self._ending:
+            if not self.is_ended or (upload is not None and not self._shipper.is_complete):
+                self._shipper.use(upload)
+                await self._shipper.send_rest()
+                await self._uploads.stop()
+                await self._ledger.check_files()
+                await self._ledger.save()
+                await self._shipper.send_manifest()
+                self.is_ended = True
+            return self._ledger.manifest()
+
+    async def close(self) -> None:
+        """Stop, give up any upload, and leave the folder in order."""
+        self.stop("teardown")
+        try:
+            await asyncio.shield(self._capture)
+        finally:
+            await self._uploads.stop()
+        if not self.is_ended:
+            await self._ledger.save()
+
+    async def _run(self, files: RecordingFiles, hints: RecordHints, max_duration_s: float) -> None:
+        loop = asyncio.get_running_loop()
+        self._saves.poke()
+        with ThreadPoolExecutor(1, thread_name_prefix="deskspec-recording") as thread:
+            on_segment = partial(loop.call_soon_threadsafe, self._add)
+            encoding = loop.run_in_executor(thread, Encoder(self._inbox, files, hints, on_segment).run)
+            try:
+                ends = (self._stopped, self._feed.task, encoding)
+                await asyncio.wait(ends, timeout=max_duration_s, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                # The encoder ends by itself only if it fails or the disk runs low.
+                self.stop("limit")
+                finish = Finish(time.monotonic())
+                source_error = self._feed.task.result() if self._has_source_given_up() else None
+                try:
+                    await self._feed.stop()
+                finally:
+                    self._inbox.put(finish)
+            await asyncio.wait([encoding])
+        self._inbox.clear()
+        if error := encoding.exception() or source_error:
+            logger.warning("the recording %s broke: %r", self.id, error)
+        self._ledger.conclude("error" if error else self._stopped.result(), error)
+        await self._saves.stop()
+        await self._ledger.save()
+        await asyncio.to_thread(shutil.rmtree, hints.directory, ignore_errors=True)
+
+    def _has_source_given_up(self) -> bool:
+        return self._feed.task.done() and not self._feed.task.cancelled()
+
+    def _add(self, segment: Segment) -> None:
+        self._ledger.add(segment)
+        self._saves.poke()
+        self._uploads.poke()
