@@ -7,6 +7,7 @@ description: |
 constants:
   PROTOCOL_VERSION: {value: "1.0", summary: The card's `protocolVersion`.}
   DEFAULT_PORT: {value: 18765, summary: Where an environment listens unless told otherwise.}
+  DEFAULT_MAX_BODY_BYTES: {value: 67108864, summary: The largest request that a deskspec server takes unless told otherwise.}
   CARD_PATH: {value: /.well-known/agent-env.json, summary: GET gives the card. It needs no token.}
   RPC_PATH: {value: /agentenv, summary: POST takes one JSON-RPC request. The status is 200 for errors too.}
   RPC_TRANSPORT: {value: JSONRPC, summary: The card's `preferredTransport`.}
@@ -98,6 +99,11 @@ rpc:
         write_namespace:
           $ref: "#/$defs/WriteNamespaceGrant"
           description: Where the server may upload the files, in place of sending them inline.
+        list_only:
+          type: boolean
+          description: >-
+            Give each file's path and size in place of its content, and upload nothing. It lets a client fetch a large
+            folder in batches. Only deskspec's homes heed it.
     response:
       type: object
       required: [parts]

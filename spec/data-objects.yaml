@@ -15,6 +15,8 @@ constants:
       Among a grant's headers, a path that the URL's path ends with. If a local port is known, the request goes to that
       path on `http://127.0.0.1:<port>`, and to the grant's URL only if nothing listens there.
   STAGING_PORT_VARIABLE: {value: A2A_PORT, summary: The environment variable that gives the local port for staging.}
+  MAX_INLINE_BYTES: {value: 33554432, summary: "The most bytes in an inline `data/get`, which is held in memory about four times over."}
+  MAX_INLINE_FILES: {value: 10000, summary: "The most files in an inline `data/get`. Empty files cost memory too."}
   MAX_URL_BYTES: {value: 1073741824, summary: "The largest file that `data/add` fetches from a plain `file.uri`."}
 
 $defs:
@@ -25,6 +27,7 @@ $defs:
     properties:
       path: {$ref: "core.yaml#/$defs/RelativePath"}
       read: {$ref: "#/$defs/ReadObject", description: "On `data/add`, where to fetch the content. It overrides the part's `file`."}
+      size_bytes: {type: integer, minimum: 0, description: "With `list_only`, the file's size."}
 
   ReadObject:
     description: An object to download, and what it must turn out to be.

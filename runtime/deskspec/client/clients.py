@@ -1,12 +1,16 @@
 """The generated clients of deskspec's own spec, over one connection pool."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
+from deskspec.client.download import download
 from deskspec.client.lookup import call_by_name
 from deskspec.client.protocol import Reply
 from deskspec.client.transports import AsyncHttpTransport, HttpTransport
+from deskspec.client.upload import upload
 from deskspec.generated.clients import AsyncClients, Clients
-from deskspec.generated.core import Card
+from deskspec.generated.core import DEFAULT_MAX_BODY_BYTES, Card
 
 
 class Client(Clients):
@@ -25,6 +29,14 @@ class Client(Clients):
     def call(self, operation: str, /, **arguments: Any) -> Reply:
         """Call anything on the card, untyped: a tool, `extension.method`, or a data-plane method."""
         return self.transport.run(call_by_name(self.transport.protocol, operation, arguments))
+
+    def upload(self, source: Path | str, *, to: str = "", max_body_bytes: int = DEFAULT_MAX_BODY_BYTES) -> list[str]:
+        """Copy a folder's content, or one file, into the home's folder `to`. Give the paths written there."""
+        return self.transport.run(upload(self.transport.protocol, Path(source), to, max_body_bytes))
+
+    def download(self, paths: Sequence[str] | str | None = None, *, into: Path | str) -> list[Path]:
+        """Copy the home's files and folders, by default its data paths, to `into/<path>`. Give the files written."""
+        return self.transport.run(download(self.transport.protocol, paths, Path(into)))
 
     def close(self) -> None:
         self.transport.close()
@@ -52,6 +64,16 @@ class AsyncClient(AsyncClients):
     async def call(self, operation: str, /, **arguments: Any) -> Reply:
         """Call anything on the card, untyped: a tool, `extension.method`, or a data-plane method."""
         return await self.transport.run(call_by_name(self.transport.protocol, operation, arguments))
+
+    async def upload(
+        self, source: Path | str, *, to: str = "", max_body_bytes: int = DEFAULT_MAX_BODY_BYTES
+    ) -> list[str]:
+        """Copy a folder's content, or one file, into the home's folder `to`. Give the paths written there."""
+        return await self.transport.run_blocking(upload(self.transport.protocol, Path(source), to, max_body_bytes))
+
+    async def download(self, paths: Sequence[str] | str | None = None, *, into: Path | str) -> list[Path]:
+        """Copy the home's files and folders, by default its data paths, to `into/<path>`. Give the files written."""
+        return await self.transport.run_blocking(download(self.transport.protocol, paths, Path(into)))
 
     async def aclose(self) -> None:
         await self.transport.aclose()

@@ -1,5 +1,6 @@
 """The pooled HTTP transports that generated clients are given."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -96,5 +97,21 @@ class AsyncHttpTransport(_Base):
         except StopIteration as done:
             return cast(_T, done.value)
 
+    async def run_blocking(self, exchange: Exchange[_T]) -> _T:
+        """`run` for an exchange that reads or writes files. Its steps run in a thread."""
+        step = await asyncio.to_thread(_advance, exchange, None)
+        while isinstance(step, httpx.Request):
+            with self._sending(step):
+                response = await self._http.send(step)
+            step = await asyncio.to_thread(_advance, exchange, response)
+        return cast(_T, step.value)
+
     async def aclose(self) -> None:
         await self._http.aclose()
+
+
+def _advance(exchange: Exchange[_T], response: httpx.Response | None) -> httpx.Request | StopIteration:
+    try:
+        return next(exchange) if response is None else exchange.send(response)
+    except StopIteration as done:
+        return done  # A future can't carry it as an exception.

@@ -11,7 +11,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 def is_public(address: str) -> bool:
-    """Whether a numeric address is one host on the internet. An IPv6 address that carries an IPv4 one is judged by it."""
+    """Whether a numeric address is one host on the internet. IPv6 that carries an IPv4 address is judged by that."""
     parsed = ip_address(address)
     if isinstance(parsed, IPv6Address):
         carried = IPv4Address(parsed.packed[-4:]) if parsed in _NAT64 else parsed.ipv4_mapped or parsed.sixtofour

@@ -19,6 +19,10 @@ def is_machine_fault(error: OSError) -> bool:
     return error.errno in _MACHINE_FAULTS
 
 
+class PartlyWrittenError(Exception):
+    """A commit failed midway, and could not be taken back in full."""
+
+
 class Staging:
     """Files on their way into a home. None of them shows there before `commit`."""
 
@@ -40,6 +44,7 @@ class Staging:
         """Put every file in place, each atomically. If a path is bad, raise PathError and leave the home as it was."""
         drafts, self._drafts = self._drafts, {}
         made: list[str] = []
+        placed: list[tuple[str, str | None]] = []
         try:
             # All parents come first, so that a file which is another's parent shows up as a folder in the way.
             for path in drafts:
@@ -50,9 +55,14 @@ class Staging:
                     self._bring_near(draft, place)
             for path, draft in drafts.items():
                 with self._locate(path) as place:
+                    former = self._keep_former(place)
                     os.rename(draft, place.name, src_dir_fd=place.folder, dst_dir_fd=place.folder)
-        except BaseException:
+                    placed.append((path, former))
+        except BaseException as error:
+            stuck = [path for path, former in reversed(placed) if not self._take_back(path, former)]
             self._undo(drafts, made)
+            if stuck and isinstance(error, Exception):
+                raise PartlyWrittenError(f"{error}; {len(stuck)} files stay written, such as {stuck[0]!r}") from error
             raise
 
     @contextlib.contextmanager
@@ -82,6 +92,26 @@ class Staging:
                     self._tree.hand_over(copy.fileno(), mode)
             else:
                 self._tree.hand_over(content.fileno(), mode)
+
+    def _keep_former(self, place: Place) -> str | None:
+        """Link the file that is about to be replaced into the scratch folder, and give its name there."""
+        if place.status is None:
+            return None
+        name = draft_name()
+        with contextlib.suppress(OSError):  # Not across volumes, nor on every file system. `_take_back` then fails.
+            os.link(place.name, name, src_dir_fd=place.folder, dst_dir_fd=self._scratch, follow_symlinks=False)
+        return name
+
+    def _take_back(self, path: str, former: str | None) -> bool:
+        try:
+            with self._tree.locate(path) as place:
+                if former is None:
+                    os.unlink(place.name, dir_fd=place.folder)
+                else:
+                    os.rename(former, place.name, src_dir_fd=self._scratch, dst_dir_fd=place.folder)
+        except OSError:
+            return False
+        return True
 
     def _undo(self, drafts: dict[str, str], made: list[str]) -> None:
         for path, draft in drafts.items():

@@ -8,7 +8,7 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -38,6 +38,11 @@ def is_relative_path(path: str) -> bool:
 def check_path(path: str) -> None:
     if not is_relative_path(path):
         raise PathError(path, "must be relative, with forward slashes and no empty, '.' or '..' segment")
+
+
+def is_under(path: str, tops: Iterable[str]) -> bool:
+    """Whether a path is one of `tops`, or inside one, by its spelling."""
+    return any(path == top or path.startswith(f"{top}/") for top in tops)
 
 
 def draft_name() -> str:

@@ -1,0 +1,56 @@
+"""What `upload` and `download` share: paths on the wire, and moving files in batches."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from deskspec.client.protocol import Exchange
+from deskspec.generated import core
+
+BATCH_BYTES = 8 << 20  # Each side holds a batch several times over, and larger ones are no faster.
+BATCH_FILES = 1000  # The server validates a request before it starts on it.
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    size: int
+
+
+def is_wire_path(path: str) -> bool:
+    """Whether this is a RelativePath that both JSON and a file system can hold."""
+    return bool(re.fullmatch(core.SCHEMAS["RelativePath"]["pattern"], path)) and not re.search(
+        "[\0\ud800-\udfff]", path
+    )
+
+
+def in_batches(files: Iterable[File], move: Callable[[list[File]], Exchange[None]]) -> Exchange[None]:
+    """Move the files in order. A batch that is too large for this server is halved."""
+    batch: list[File] = []
+    size = 0
+    for file in files:
+        if batch and (size + file.size > BATCH_BYTES or len(batch) == BATCH_FILES):
+            yield from _halving(batch, move)
+            batch, size = [], 0
+        batch.append(file)
+        size += file.size
+    if batch:
+        yield from _halving(batch, move)
+
+
+def too_large(file: File, grant: str) -> core.RequestTooLargeError:
+    message = f"{file.path!r} has {file.size} bytes, which is too many to go inline"
+    return core.RequestTooLargeError(message, hint=f"Move it by grant, with {grant}.")
+
+
+def _halving(batch: list[File], move: Callable[[list[File]], Exchange[None]]) -> Exchange[None]:
+    try:
+        yield from move(batch)
+    except core.RequestTooLargeError as error:
+        if len(batch) == 1:
+            error.message = f"{batch[0].path!r}: {error.message}"
+            raise
+    else:
+        return
+    yield from _halving(batch[: len(batch) // 2], move)
+    yield from _halving(batch[len(batch) // 2 :], move)
