@@ -1,9 +1,11 @@
+import logging
 import os
 
 import pytest
 
 from deskspec.data import Home
 from deskspec.process import session_user
+from tests.support.store import SIGNATURE, object_store
 
 
 @pytest.fixture
@@ -22,3 +24,16 @@ def outside(tmp_path):
     folder.chmod(0o777)
     (folder / "secret").write_text("secret")
     return folder
+
+
+@pytest.fixture
+def store():
+    with object_store() as store:
+        yield store
+
+
+@pytest.fixture(autouse=True)
+def no_signature_is_logged(caplog):
+    caplog.set_level(logging.DEBUG)
+    yield
+    assert not [record for record in caplog.get_records("call") if SIGNATURE in caplog.handler.format(record)]

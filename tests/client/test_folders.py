@@ -1,0 +1,126 @@
+import asyncio
+import os
+
+import pytest
+
+from deskspec.client import Client, batches
+from deskspec.data import Home, HomeData
+from deskspec.generated import core, data_objects
+from deskspec.server.limits import MAX_BODY_BYTES
+from tests.data.calls import part
+from tests.support.serving import served
+
+FILES = {"a.txt": b"hi", ".hidden": b"", "sub/é b.bin": os.urandom(3000), "sub/deep/c": os.urandom(3000)}
+
+
+def content_of(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def source(tmp_path):
+    for name, content in FILES.items():
+        (path := tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return tmp_path / "source"
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "home").mkdir()
+    return Home(tmp_path / "home", None)
+
+
+@pytest.fixture
+async def server(home):
+    async with served([HomeData(home, ["Documents"])]) as server:
+        yield server
+
+
+async def test_a_folder_goes_there_and_back(server, home, source, tmp_path):
+    assert await server.client.upload(source, to="Documents/") == [f"Documents/{name}" for name in sorted(FILES)]
+    assert content_of(home.path / "Documents") == FILES
+    written = await server.client.download(into=tmp_path / "out")
+    assert written == [tmp_path / "out/Documents" / name for name in sorted(FILES)]
+    assert content_of(tmp_path / "out/Documents") == FILES
+
+
+async def test_the_sync_client_takes_one_file_and_one_path(server, source, tmp_path):
+    with Client(server.url, token=server.access.control_token) as client:
+        assert await asyncio.to_thread(client.upload, str(source / "a.txt")) == ["a.txt"]
+        await asyncio.to_thread(client.download, "a.txt", into=str(tmp_path / "out"))
+    assert content_of(tmp_path / "out") == {"a.txt": b"hi"}
+
+
+@pytest.mark.parametrize("batch_bytes", [3000, batches.BATCH_BYTES], ids=["planned", "halved"])
+async def test_a_folder_past_the_servers_limits_goes_in_batches(home, source, tmp_path, monkeypatch, batch_bytes):
+    monkeypatch.setattr(batches, "BATCH_BYTES", batch_bytes)
+    async with served([HomeData(home, [], max_inline_bytes=4000)], max_body_bytes=5000) as server:
+        await server.client.upload(source, to="d")
+        await server.client.download(["d"], into=tmp_path / "out")
+    assert content_of(tmp_path / "out/d") == FILES
+
+
+async def test_a_large_batch_is_halved_for_a_server_with_a_low_limit(home, tmp_path):
+    (source := tmp_path / "large").mkdir()
+    for index in range(12):
+        (source / str(index)).write_bytes(os.urandom(600_000))
+    async with served([HomeData(home, [])], max_body_bytes=2 << 20) as server:
+        await server.client.upload(source)
+    assert content_of(home.path) == content_of(source)
+
+
+async def test_links_are_followed_only_inside_and_special_files_are_skipped(server, source, tmp_path):
+    (tmp_path / "secret").touch()
+    links = {"out": tmp_path / "secret", "sub/up": "..", "loop": "loop", "same": "a.txt", "short": "sub/deep"}
+    for name, target in links.items():
+        (source / name).symlink_to(target)
+    os.mkfifo(source / "fifo")
+    assert set(await server.client.upload(source)) == {*FILES, "same", "short/c"}
+
+
+async def test_what_cannot_be_uploaded_is_refused_before_anything_is_sent(server, home, source):
+    with pytest.raises(core.InvalidArgumentError, match="no such file"):
+        await server.client.upload(source / "missing")
+    with pytest.raises(core.InvalidArgumentError, match="relative to the home"):
+        await server.client.upload(source, to="/")
+    (source / "z").touch()
+    os.truncate(source / "z", MAX_BODY_BYTES * 3 // 4)
+    with pytest.raises(core.RequestTooLargeError, match=r"'z' has .* by grant"):
+        await server.client.upload(source)
+    (source / "y\\").touch()
+    with pytest.raises(core.InvalidArgumentError, match="backslash"):
+        await server.client.upload(source)
+    assert content_of(home.path) == {}
+    assert core.DEFAULT_MAX_BODY_BYTES == MAX_BODY_BYTES
+
+
+async def test_a_later_batch_that_fails_says_what_was_written(server, home, source, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_FILES", 2)
+    (home.path / "sub").touch()
+    with pytest.raises(core.InvalidArgumentError, match="the first 2 of 4 files") as caught:
+        await server.client.upload(source)
+    assert caught.value.applied == "unknown"
+
+
+async def test_a_file_too_large_to_download_is_refused_before_anything_is_written(server, home, source, tmp_path):
+    await server.client.upload(source, to="Documents")
+    os.truncate(home.path / "Documents/sub/deep/c", data_objects.MAX_INLINE_BYTES + 1)
+    with pytest.raises(core.RequestTooLargeError, match=r"deep/c' has .*write_namespace"):
+        await server.client.download(into=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("path", ["../x", "{outside}/x", "a/../../x", "a\\x", "a\0", "", "link/x", "dangling"])
+async def test_a_path_from_the_server_cannot_leave_the_folder(home, tmp_path, path):
+    class Hostile(HomeData):
+        async def data_get(self, request, context):
+            return core.DataGetResponse.from_wire({"parts": [part("good"), part(path.format(outside=tmp_path))]})
+
+    (into := tmp_path / "out").mkdir()
+    (into / "link").symlink_to(home.path)
+    (into / "dangling").symlink_to(tmp_path / "x")
+    async with served([Hostile(home, [])]) as server:
+        with pytest.raises(core.InvalidTransferError, match="doesn't stay inside"):
+            await server.client.download(into=into)
+    assert content_of(tmp_path) == {}
