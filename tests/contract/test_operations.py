@@ -59,6 +59,12 @@ class Bench:
         except CodedError as error:
             return error
 
+    def made_real(self, example):
+        """An example that names a recording needs one to exist."""
+        if "recording_id" not in example:
+            return example
+        return {**example, "recording_id": self.client.computer_recording.start(request_id="example").recording_id}
+
     def request_schema(self, case):
         entries = {entry.uri: entry for entry in self.client.card().capabilities.extensions}
         return case.operation.bounded_request_schema((entries[case.uri].params if case.uri else None) or {})
@@ -126,7 +132,7 @@ def test_a_valid_request_gets_a_response_that_fits_or_a_declared_code(own_bench,
             successes.append(answer)
 
     for example in case.examples:
-        check(example)
+        check(own_bench.made_real(example))
     requests = valid_requests(own_bench.request_schema(case), case.examples, own_bench.https_url)
     settings(max_examples=20)(given(requests)(check))()
     assert successes

@@ -81,6 +81,7 @@ class Encoder:
         self._open.writer.write(self._picture, placement.offset_ms)
 
     def _begin(self, size: Size) -> _OpenSegment:
+        self._files.folder.remove(open_segment_name(self._index))  # The session may have taken the name.
         with ExitStack() as files:
             plain = files.enter_context(self._files.folder.scratch())
             fragmented = files.enter_context(self._files.folder.create(open_segment_name(self._index)))

@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from deskspec.computer import Recorder, RecordHints
 from deskspec.data import TransferSettings
@@ -115,8 +114,8 @@ class Recording:
         loop = asyncio.get_running_loop()
         self._saves.poke()
         with ThreadPoolExecutor(1, thread_name_prefix="deskspec-recording") as thread:
-            on_segment = partial(loop.call_soon_threadsafe, self._add)
-            encoding = loop.run_in_executor(thread, Encoder(self._inbox, files, hints, on_segment).run)
+            encoder = Encoder(self._inbox, files, hints, lambda segment: loop.call_soon_threadsafe(self._add, segment))
+            encoding = loop.run_in_executor(thread, encoder.run)
             try:
                 ends = (self._stopped, self._feed.task, encoding)
                 await asyncio.wait(ends, timeout=max_duration_s, return_when=asyncio.FIRST_COMPLETED)

@@ -1,0 +1,71 @@
+"""The recordings lie in the home, where the session may delete things or leave links."""
+
+import os
+import shutil
+
+import pytest
+
+from deskspec.generated import core
+from tests.recording.studio import GREEN, RED, plain
+from tests.support.video import decode, is_colour
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def outside(tmp_path):
+    (tmp_path / "outside").mkdir()
+    return tmp_path / "outside"
+
+
+async def test_a_link_in_place_of_the_recordings_folder_is_refused(stage, outside):
+    stage.root.symlink_to(outside)
+    with pytest.raises(core.TargetUnavailableError, match="not a link"):
+        await stage.start()
+    assert list(outside.iterdir()) == []
+    stage.root.unlink()
+    assert (await stage.end(await stage.start())).segments
+
+
+async def test_a_folder_that_becomes_a_link_ends_the_recording_with_an_error(stage, outside):
+    recording = await stage.start()
+    await stage.opened(recording, 0)
+    (stage.root / recording).rename(stage.root / "moved")
+    (stage.root / recording).symlink_to(outside)
+    manifest = await stage.end(recording)
+    assert (manifest.ended_by, manifest.segments) == ("error", [])
+    assert manifest.error.startswith("NotADirectoryError: ")
+    assert list(outside.iterdir()) == []
+
+
+async def test_links_under_the_names_of_files_are_never_written_through(stage, outside):
+    (outside / "precious").write_text("mine")
+    recording = await stage.start()
+    await eventually((stage.root / recording / "manifest.json").exists)
+    for name in ("manifest.json", "0000.mp4", "0001.open.mp4"):
+        (stage.root / recording / name).unlink(missing_ok=True)
+        (stage.root / recording / name).symlink_to(outside / "precious")
+    await stage.cut(recording, 0)
+    manifest = await stage.end(recording)
+    assert (outside / "precious").read_text() == "mine"
+    assert (manifest.ended_by, len(manifest.segments)) == ("end", 2)
+    assert is_colour(stage.videos(manifest)[0].pictures[0], RED)
+
+
+async def test_deleting_everything_costs_only_the_closed_segments_and_the_manifest_says_so(stage):
+    recording = await stage.start()
+    await stage.cut(recording, 0)
+    await stage.closed(recording, 1)
+    shutil.rmtree(stage.root.rename(stage.root.with_name("bin")), ignore_errors=True)
+    stage.driver.recorder.show(plain(GREEN, 66))
+    lost, kept = (await stage.end(recording)).segments
+    assert lost.file_error.startswith("FileNotFoundError: ")
+    assert kept.file_error is None
+    assert is_colour(decode(stage.root / kept.path).pictures[0], GREEN)
+
+
+async def test_a_fifo_in_place_of_a_segment_hangs_nothing(stage):
+    recording = await stage.start()
+    await stage.cut(recording, 0)
+    (stage.root / recording / "0000.mp4").unlink()
+    os.mkfifo(stage.root / recording / "0000.mp4")
+    assert "Not a regular file" in (await stage.end(recording)).segments[0].file_error
