@@ -14,7 +14,7 @@ from typing import TypeVar
 from deskspec.client.local import announced
 from deskspec.computer import Driver, load_settings, open_computer
 from deskspec.contract import UsageError
-from deskspec.data import DataObjects, FileTreeIntake, Home, HomeData
+from deskspec.data import DataObjects, FileTreeIntake, Home, HomeData, TransferSettings
 from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
 from deskspec.desktop.loading import load_instance
@@ -49,10 +49,11 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
         session = await stack.enter_async_context(open_session(home.path, runtime_dir, user))
         await stack.enter_async_context(driver.running(session))
         computer = await stack.enter_async_context(open_computer(driver, settings, session.env))
-        data = [HomeData(home, settings.data_paths), FileTreeIntake(), DataObjects()]
+        transfers = TransferSettings(allow_private_urls=config.allow_private_urls)
+        data = [HomeData(home, settings.data_paths, transfers=transfers), FileTreeIntake(), DataObjects()]
         dispatcher = Dispatcher(config.name, [*computer.handlers, *data])
         if limits := recording_limits(driver, config.recording):
-            studio = await stack.enter_async_context(open_studio(driver, limits))
+            studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
             dispatcher.add(HomeRecordings(studio, home))
         await stack.enter_async_context(serve(dispatcher, listener, access, max_body_bytes=config.max_body_bytes))
         info = ServerInfo(
