@@ -33,3 +33,5 @@ class DesktopConfig:
     """Let MCP clients in without a token, and everyone to the other routes unless `control_token` is given."""
     control_token: str | None = field(default=None, repr=False)
     max_body_bytes: int = MAX_BODY_BYTES
+    allow_private_urls: bool = False
+    """Let `data/add` fetch a plain URL from a loopback, link-local or private address."""
