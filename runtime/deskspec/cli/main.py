@@ -8,13 +8,14 @@ from deskspec.cli.call import call
 from deskspec.cli.doctor import doctor
 from deskspec.cli.generate import generate
 from deskspec.cli.up import mcp, up
+from deskspec.cli.video import video
 
 EXIT_MISTAKE = 2
 EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[up, mcp, call, generate, doctor],
+    commands=[up, mcp, call, video, generate, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="deskspec")
