@@ -65,6 +65,13 @@ async def test_a_listing_has_sizes_and_no_content(home):
     assert listed["metadata"] == {URI: {"path": "d/a.txt", "size_bytes": 2}}
 
 
+@pytest.mark.parametrize("request_", [{}, {"list_only": True}])
+async def test_a_file_that_vanishes_once_it_is_found_is_left_out(home, request_):
+    data = HomeData(home, ["d"], get_skips=lambda path: path == "d/a" and (home.path / path).unlink())
+    await add(data, part("d/a"), part("d/b"))
+    assert paths_of(await get(data, **request_)) == ["d/b"]
+
+
 async def test_a_handler_can_keep_to_a_share_of_the_home(home):
     data = HomeData(home, ["app"], add_only_under=["app"], get_skips=lambda path: is_under(path, ["app/cache"]))
     await add(data, part("app/cache/a"), part("app/cached"))

@@ -124,7 +124,11 @@ def _proxy_for(url: httpx.URL) -> str | None:
         return None
     proxies = getproxies()
     proxy = proxies.get("https") or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if proxy and "://" not in proxy:
+        return f"http://{proxy}"
+    if proxy and not proxy.startswith(("http://", "https://")):
+        raise core.InvalidTransferError("the server's HTTPS_PROXY or ALL_PROXY must be an http or https URL")
+    return proxy
 
 
 async def _keep_out_of_logs(event: str, info: dict[str, Any]) -> None:
