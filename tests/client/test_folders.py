@@ -92,7 +92,6 @@ async def test_what_cannot_be_uploaded_is_refused_before_anything_is_sent(server
     with pytest.raises(core.InvalidArgumentError, match="backslash"):
         await server.client.upload(source)
     assert content_of(home.path) == {}
-    assert core.DEFAULT_MAX_BODY_BYTES == MAX_BODY_BYTES
 
 
 async def test_a_later_batch_that_fails_says_what_was_written(server, home, source, monkeypatch):

@@ -4,9 +4,9 @@ from typing import Any
 
 import pydantic_core
 
-from deskspec.generated.core import RequestTooLargeError
+from deskspec.generated.core import DEFAULT_MAX_BODY_BYTES, RequestTooLargeError
 
-MAX_BODY_BYTES = 64 * 2**20  # the default; larger files go by grant
+MAX_BODY_BYTES = DEFAULT_MAX_BODY_BYTES
 MAX_DEPTH = 64  # validation recurses, and no real request comes near this
 MAX_VALUES = 200_000  # about 20,000 files in one data/add, which take seconds to validate
 
