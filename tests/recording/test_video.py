@@ -125,6 +125,13 @@ async def test_an_encoder_slower_than_the_screen_keeps_memory_flat_and_the_right
     assert sum(is_colour(picture, GREEN) for video in videos for picture in video.pictures) <= 2
 
 
+async def test_an_ended_recording_keeps_no_picture(stage):
+    picture = weakref.ref(stage.driver.recorder.picture)
+    await stage.end(await stage.start())
+    stage.driver.recorder.show(plain(BLUE))
+    await eventually(lambda: picture() is None)
+
+
 async def test_a_source_that_fails_leaves_a_gap_and_is_started_again(stage):
     recording = await stage.start()
     stage.driver.recorder.picture = plain(BLUE)

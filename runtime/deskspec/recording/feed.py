@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from deskspec.computer import RecordedFrame, RecordedSegment, Recorder, RecordHints
 from deskspec.generated.computer_recording import MAX_FAILING_S
@@ -16,32 +16,39 @@ LAST_FILE_S = 10  # For a native recorder to finish its file once it is cancelle
 
 
 class Feed:
-    """Runs from its making until `stop`. `task` ends early, with the source's error, if that keeps failing."""
+    """Runs from its making until `stop`. `task` ends early, with `fatal_error` set, if the source keeps failing."""
 
-    def __init__(self, source: Recorder, hints: RecordHints, inbox: Inbox) -> None:
+    def __init__(self, source: Recorder, hints: RecordHints, inbox: Inbox, heard_from: asyncio.Event) -> None:
         self._source, self._hints, self._inbox = source, hints, inbox
         self._failing_since: float | None = None
         self._stopping = False
-        self.heard_from = asyncio.Event()
+        self._heard_from = heard_from
+        self.fatal_error: Exception | None = None
         self.task = asyncio.create_task(self._run())
 
     async def stop(self) -> None:
         self._stopping = True
-        self.heard_from.set()
+        self._heard_from.set()
         while not self.task.done():
             self.task.cancel()
             await asyncio.wait([self.task], timeout=LAST_FILE_S)
+        # Until it is taken from the task, the cancellation's traceback holds the last picture in a cycle.
+        with suppress(asyncio.CancelledError):
+            self.task.result()
 
-    async def _run(self) -> Exception:
+    async def _run(self) -> None:
         while True:
             try:
                 await self._read()
                 raise EOFError("the source ended")
             except Exception as error:
-                if self._stopping or self._has_failed_for_good(error):
-                    return error
+                if self._stopping:
+                    return
+                if self._has_failed_for_good(error):
+                    self.fatal_error = error
+                    return
             self._inbox.put(Outage())
-            self.heard_from.set()
+            self._heard_from.set()
             await asyncio.sleep(RESTART_S)
 
     async def _read(self) -> None:
@@ -54,7 +61,7 @@ class Feed:
                     return
                 self._failing_since = None
                 self._inbox.put(item)
-                self.heard_from.set()
+                self._heard_from.set()
 
     def _has_failed_for_good(self, error: Exception) -> bool:
         if self._failing_since is None:

@@ -41,7 +41,3 @@ class Inbox:
     def take(self, timeout_s: float | None) -> Item | None:
         with self._changed:
             return self._items.pop(0) if self._changed.wait_for(lambda: self._items, timeout_s) else None
-
-    def clear(self) -> None:
-        with self._changed:
-            self._items.clear()

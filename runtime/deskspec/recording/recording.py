@@ -69,16 +69,15 @@ class Recording:
         self._ending = asyncio.Lock()
         self._saves = _Chore(self._ledger.save)
         self._uploads = _Chore(self._shipper.send_new)
-        self._inbox = Inbox()
-        self._feed = Feed(source, hints, self._inbox)
-        self._capture = asyncio.create_task(self._run(files, hints, max_duration_s))
+        self._heard_from_source = asyncio.Event()
+        self._capture = asyncio.create_task(self._run(source, files, hints, max_duration_s))
 
     @property
     def is_capturing(self) -> bool:
         return not self._stopped.done()
 
     async def heard_from_source(self) -> None:
-        await self._feed.heard_from.wait()
+        await self._heard_from_source.wait()
 
     def stop(self, reason: EndedBy) -> None:
         """Stop capturing. The first reason counts."""
@@ -110,35 +109,34 @@ class Recording:
         if not self.is_ended:
             await self._ledger.save()
 
-    async def _run(self, files: RecordingFiles, hints: RecordHints, max_duration_s: float) -> None:
+    async def _run(self, source: Recorder, files: RecordingFiles, hints: RecordHints, max_duration_s: float) -> None:
         loop = asyncio.get_running_loop()
+        # Whatever holds pixels is local to this call, since an ended recording is remembered for long.
+        inbox = Inbox()
+        feed = Feed(source, hints, inbox, self._heard_from_source)
         self._saves.poke()
         with ThreadPoolExecutor(1, thread_name_prefix="deskspec-recording") as thread:
-            encoder = Encoder(self._inbox, files, hints, lambda segment: loop.call_soon_threadsafe(self._add, segment))
+            encoder = Encoder(inbox, files, hints, lambda segment: loop.call_soon_threadsafe(self._add, segment))
             encoding = loop.run_in_executor(thread, encoder.run)
             try:
-                ends = (self._stopped, self._feed.task, encoding)
+                ends = (self._stopped, feed.task, encoding)
                 await asyncio.wait(ends, timeout=max_duration_s, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 # The encoder ends by itself only if it fails or the disk runs low.
                 self.stop("limit")
                 finish = Finish(time.monotonic())
-                source_error = self._feed.task.result() if self._has_source_given_up() else None
+                source_error = feed.fatal_error
                 try:
-                    await self._feed.stop()
+                    await feed.stop()
                 finally:
-                    self._inbox.put(finish)
+                    inbox.put(finish)
             await asyncio.wait([encoding])
-        self._inbox.clear()
         if error := encoding.exception() or source_error:
             logger.warning("the recording %s broke: %r", self.id, error)
         self._ledger.conclude("error" if error else self._stopped.result(), error)
         await self._saves.stop()
         await self._ledger.save()
         await asyncio.to_thread(shutil.rmtree, hints.directory, ignore_errors=True)
-
-    def _has_source_given_up(self) -> bool:
-        return self._feed.task.done() and not self._feed.task.cancelled()
 
     def _add(self, segment: Segment) -> None:
         self._ledger.add(segment)
