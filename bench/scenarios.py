@@ -1,6 +1,7 @@
 """What is timed, a row each, and the checks that a row did what it says."""
 
 import io
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from bench.servers import BenchError, Sample, Server
 from bench.stage import Stage
 
 _WARM_UP_CALLS = 3
+_LEAST_CALLS = 10  # However slow the row: fewer make no median.
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,19 @@ SCENARIOS = (
 )
 
 
-async def measure(scenario: Scenario, stage: Stage, servers: Sequence[Server], calls: int) -> list[list[Sample]]:
-    """Each server's samples. The servers take turns, so that a busy moment of the machine falls on both."""
+async def measure(
+    scenario: Scenario, stage: Stage, servers: Sequence[Server], calls: int, seconds: float
+) -> list[list[Sample]]:
+    """Each server's samples: `calls` of them, or as many as fit into `seconds`.
+
+    The servers take turns, so that a busy moment of the machine falls on both.
+    """
+    deadline = time.monotonic() + seconds
     samples: list[list[Sample]] = [[] for _ in servers]
     clicks_before = await stage.clicks()
-    for _ in range(_WARM_UP_CALLS + calls):
+    for done in range(-_WARM_UP_CALLS, calls):
+        if done >= _LEAST_CALLS and time.monotonic() > deadline:
+            break
         for server, taken in zip(servers, samples, strict=True):
             if scenario.prepare:
                 await scenario.prepare(stage)

@@ -19,7 +19,6 @@ from Xlib import X
 from bench import content
 from deskspec.process import open_session, session_user
 from deskspec.x11 import X11Driver
-from deskspec.x11.address import DisplayAddress
 from deskspec.x11.connection import Connection, XlibDisplay
 
 PAGES = ("text", "photo")
@@ -47,9 +46,10 @@ class _Scene:
 class Stage:
     """Each change returns once it is on the screen."""
 
-    def __init__(self, size: tuple[int, int], address: DisplayAddress, connection: Connection) -> None:
+    def __init__(self, size: tuple[int, int], connection: Connection, x_server_pid: int) -> None:
         self.size = size
-        self.address = address
+        self.address = connection.address
+        self.x_server_pid = x_server_pid
         self._connection = connection
         self._scene = _Scene()
         self._scene_changed = asyncio.Condition()
@@ -62,6 +62,10 @@ class Stage:
         """Move the content, and tint the paper so that the rows between lines of text change too."""
         scroll = (self._scene.scroll + _SCROLL_STEP) % _SCROLL_RANGE
         await self._paint(replace(self._scene, scroll=scroll, paper=255 - self._scene.step % 8))
+
+    async def keep_scrolling(self) -> None:
+        while True:
+            await self._paint(replace(self._scene, scroll=(self._scene.scroll + _SCROLL_STEP) % _SCROLL_RANGE))
 
     async def change_little(self) -> None:
         await self._paint(self._scene)
@@ -110,9 +114,10 @@ async def open_stage(size: tuple[int, int]) -> AsyncIterator[Stage]:
         if user:
             os.chown(folder, user.uid, user.gid)
         session = await stack.enter_async_context(open_session(folder, folder / "run", user))
-        await stack.enter_async_context(X11Driver(size).running(session))
-        address = DisplayAddress(session.env["DISPLAY"], Path(session.env["XAUTHORITY"]))
-        stage = Stage(size, address, await stack.enter_async_context(Connection.open(address)))
+        driver = X11Driver(size)
+        await stack.enter_async_context(driver.running(session))
+        connection = await stack.enter_async_context(Connection.open(driver.address))
+        stage = Stage(size, connection, driver.services["x_server"].pid)
         url = await stack.enter_async_context(_site(stage))
         # Root is mostly met in containers, which deny Chromium the namespaces that its sandbox needs.
         chromium = await session.spawn([*_CHROMIUM, *(["--no-sandbox"] if user else []), url])

@@ -1,0 +1,154 @@
+"""The CPU that recording costs, beside `ffmpeg -f x11grab` with the same settings."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import click
+import numpy as np
+
+from bench.servers import BenchError
+from bench.stage import Stage, open_stage
+from bench.table import Table
+from deskspec.desktop import DesktopClient
+from deskspec.generated.launch import ServerInfo
+
+_FPS = 10
+_WARM_UP_S, _MEASURED_S = 1.5, 7
+_TARGETS = {"still": 0.25, "scrolling": 1.0}
+_ENCODER = (
+    *("-c:v", "libx264", "-pix_fmt", "yuv420p", "-preset", "ultrafast", "-tune", "zerolatency"),
+    *("-crf", "28", "-g", str(2 * _FPS), "-threads", "1", "-movflags", "+faststart"),
+)
+_MOVED_LEVELS = 8  # The mean difference between two pictures, of 255. Scrolled text is far above it, and noise below.
+_COLUMNS = ("Screen   ", "Recorder", "CPU %", "X server CPU %", "Frames/s", "Moved/s", "CPU, ours / ffmpeg's")
+
+
+@dataclass(frozen=True)
+class _Take:
+    """A running recorder. `finish` completes the video, and leaves the process there to be asked for its CPU time."""
+
+    pid: int
+    finish: Callable[[], Sequence[Path]]
+
+
+@dataclass(frozen=True)
+class _Cost:
+    cpu_percent: float
+    x_server_percent: float
+    videos: Sequence[Path]
+
+
+_Recorder = Callable[[Stage, Path], AbstractContextManager[_Take]]
+
+
+async def compare_recorders(size: tuple[int, int]) -> None:
+    if not shutil.which("ffmpeg"):
+        raise BenchError("ffmpeg is missing: install the packages in scripts/requirements/apt-bench.txt")
+    click.echo(f"Recording {size[0]}x{size[1]} at {_FPS} fps; % of one core over {_MEASURED_S} s\n")
+    async with open_stage(size) as stage:
+        table = Table(*_COLUMNS)
+        for screen, target in _TARGETS.items():
+            theirs, cells = await _measure(stage, _ffmpeg, screen)
+            table.add(screen, "ffmpeg", *cells, "")
+            ours, cells = await _measure(stage, _deskspec, screen)
+            verdict = "met" if ours / theirs < target else "MISSED"
+            table.add(screen, "deskspec", *cells, f"{ours / theirs:.2f} ({target:g}: {verdict})")
+
+
+async def _measure(stage: Stage, recorder: _Recorder, screen: str) -> tuple[float, list[str]]:
+    """The recorder's CPU, and the cells of its row."""
+    is_scrolling = screen == "scrolling"
+    with tempfile.TemporaryDirectory(prefix="deskspec-bench-") as folder:
+        async with asyncio.TaskGroup() as group:
+            scrolling = group.create_task(stage.keep_scrolling()) if is_scrolling else None
+            cost = await asyncio.to_thread(_record, stage, recorder, Path(folder))
+            if scrolling:
+                scrolling.cancel()
+        seconds, frames, moved = await asyncio.to_thread(_watch, cost.videos)
+    if seconds < _MEASURED_S or not (moved > seconds * _FPS / 2 if is_scrolling else moved == 0):
+        raise BenchError(f"the video of a {screen} screen lasts {seconds:.1f} s, and {moved} of its frames moved")
+    figures = (cost.cpu_percent, cost.x_server_percent, frames / seconds, moved / seconds)
+    return cost.cpu_percent, [f"{figure:.1f}" for figure in figures]
+
+
+def _record(stage: Stage, recorder: _Recorder, folder: Path) -> _Cost:
+    with recorder(stage, folder) as take:
+        time.sleep(_WARM_UP_S)
+        pids = (take.pid, stage.x_server_pid)
+        before = [_cpu_seconds(pid) for pid in pids]
+        time.sleep(_MEASURED_S)
+        videos = take.finish()
+        own, x_server = (100 * (_cpu_seconds(pid) - was) / _MEASURED_S for pid, was in zip(pids, before, strict=True))
+    return _Cost(own, x_server, videos)
+
+
+def _cpu_seconds(pid: int) -> float:
+    """User and system time, of all threads."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _watch(videos: Sequence[Path]) -> tuple[float, int, int]:
+    """The videos' seconds, their frames, and how many of those differ from the one before."""
+    seconds, thumbnails = 0.0, []
+    for video in videos:
+        with av.open(video) as container:
+            seconds += (container.duration or 0) / av.time_base
+            thumbnails += [
+                frame.to_ndarray()[: frame.height : 8, ::8].astype(np.int16) for frame in container.decode(video=0)
+            ]
+    differences = np.abs(np.diff(thumbnails, axis=0)).mean(axis=(1, 2))
+    return seconds, len(thumbnails), int((differences > _MOVED_LEVELS).sum())
+
+
+@contextmanager
+def _ffmpeg(stage: Stage, folder: Path) -> Iterator[_Take]:
+    video = folder / "video.mp4"
+    source = ("-f", "x11grab", "-draw_mouse", "1", "-framerate", str(_FPS), "-i", stage.address.name)
+    with _running(stage, ["ffmpeg", "-nostdin", "-loglevel", "error", *source, *_ENCODER, str(video)]) as process:
+
+        def finish() -> list[Path]:
+            process.terminate()
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            return [video]
+
+        yield _Take(process.pid, finish)
+
+
+@contextmanager
+def _deskspec(stage: Stage, folder: Path) -> Iterator[_Take]:
+    folder.chmod(0o755)  # The session's user must reach its home.
+    options = ("--json", "--port", "0", "--display", stage.address.name, "--home", str(folder / "home"))
+    with _running(stage, [sys.executable, "-m", "deskspec.cli", "up", *options]) as process:
+        assert process.stdout
+        if not (announcement := process.stdout.readline()):
+            raise BenchError("deskspec did not start")
+        with DesktopClient(ServerInfo.from_wire(json.loads(announcement))) as client:
+            started = client.computer_recording.start(request_id="bench", fps=_FPS, cursor=True)
+
+            def finish() -> list[Path]:
+                manifest = client.computer_recording.end(recording_id=started.recording_id)
+                return [folder / "home/.agentenv-recordings" / segment.path for segment in manifest.segments]
+
+            yield _Take(process.pid, finish)
+
+
+@contextmanager
+def _running(stage: Stage, argv: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+    env = {"PATH": os.environ["PATH"], "XAUTHORITY": str(stage.address.authority)}
+    with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
