@@ -4,6 +4,7 @@
 from deskspec.contract import AsyncTransport, Transport
 
 from .computer import ComputerAsyncClient, ComputerClient
+from .computer_app import ComputerAppAsyncClient, ComputerAppClient
 from .computer_display import ComputerDisplayAsyncClient, ComputerDisplayClient
 from .computer_exec import ComputerExecAsyncClient, ComputerExecClient
 from .computer_keyboard import ComputerKeyboardAsyncClient, ComputerKeyboardClient
@@ -24,6 +25,7 @@ class Clients:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self.computer = ComputerClient(transport)
+        self.computer_app = ComputerAppClient(transport)
         self.computer_display = ComputerDisplayClient(transport)
         self.computer_exec = ComputerExecClient(transport)
         self.computer_keyboard = ComputerKeyboardClient(transport)
@@ -42,6 +44,7 @@ class AsyncClients:
     def __init__(self, transport: AsyncTransport) -> None:
         self.transport = transport
         self.computer = ComputerAsyncClient(transport)
+        self.computer_app = ComputerAppAsyncClient(transport)
         self.computer_display = ComputerDisplayAsyncClient(transport)
         self.computer_exec = ComputerExecAsyncClient(transport)
         self.computer_keyboard = ComputerKeyboardAsyncClient(transport)

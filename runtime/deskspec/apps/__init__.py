@@ -1,0 +1,5 @@
+"""Apps on a computer: their declarations, their programs' lifecycle, and their data."""
+
+from deskspec.apps.app import App, AppHost, Command, Hook, Program
+
+__all__ = ["App", "AppHost", "Command", "Hook", "Program"]

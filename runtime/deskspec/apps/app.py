@@ -1,0 +1,111 @@
+"""The Python side of an app. Only an app with hooks, ready checks, tools or extensions of its own needs one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol, get_args
+
+from deskspec.contract import Handler
+from deskspec.data import Home
+from deskspec.generated import core
+from deskspec.generated.computer_app import LaunchEntry
+from deskspec.process import Session
+from deskspec.skills import Skill
+
+Hook = Literal["skill", "add_data", "get_data", "reset_data"]
+
+
+@dataclass(frozen=True)
+class Command:
+    """What a launch runs. `env` is laid over the session's, and `fds` maps the program's descriptors to ours."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    fds: Mapping[int, int] = field(default_factory=dict)
+
+
+class Program(Protocol):
+    """An app's running program."""
+
+    @property
+    def pid(self) -> int: ...
+
+    @property
+    def returncode(self) -> int | None: ...
+
+    async def wait(self) -> int: ...
+
+
+class AppHost(ABC):
+    """What the computer gives an app."""
+
+    name: str
+    folder: Path
+    settings: Mapping[str, Any]
+    build_settings: Mapping[str, Any]
+    session: Session
+    home: Home
+
+    @abstractmethod
+    async def spawn(self, command: Command) -> Program:
+        """Start the app's program. The end of its stderr is kept, to explain a launch that fails."""
+
+    @abstractmethod
+    async def launches(self) -> Sequence[LaunchEntry]:
+        """The launch log of this boot. A `stop` is in it before the program is signalled."""
+
+    @abstractmethod
+    async def part_bytes(self, part: core.FilePart) -> bytes:
+        """A file part's content, whether it came inline, by grant or by URL."""
+
+
+class App:
+    """Subclass it, override what you need, and name the class in the app's declaration.
+
+    Raise `UsageError` from the constructor to refuse the settings.
+    """
+
+    relaunch_with_server: bool = False
+    """Whether a restarted server must relaunch the program, because it held the program's pipes."""
+
+    def __init__(self, host: AppHost) -> None:
+        self.host = host
+
+    def hooks(self) -> Collection[Hook]:
+        """The optional methods that this app overrides."""
+        return [name for name in get_args(Hook) if getattr(type(self), name) is not getattr(App, name)]
+
+    def handlers(self) -> Sequence[Handler]:
+        """Tools and extensions of the app's own."""
+        return ()
+
+    @asynccontextmanager
+    async def launched(self, command: Command) -> AsyncIterator[Program]:
+        """Start the declared command. The block is left once the program has ended or has been stopped."""
+        yield await self.host.spawn(command)
+
+    async def launch_again(self) -> bool:
+        """Asked to launch while running: return True if that is dealt with, or False to start another copy."""
+        return False
+
+    async def problems(self) -> Sequence[str]:
+        """Why the app isn't ready, beyond its declared checks."""
+        return ()
+
+    async def skill(self) -> Skill:
+        """Override it to write the skill for each request, in place of a file."""
+        raise NotImplementedError
+
+    async def add_data(self, request: core.DataAddRequest) -> None:
+        """Override it to serve `data/add`. The program is stopped meanwhile."""
+        raise NotImplementedError
+
+    async def get_data(self, request: core.DataGetRequest) -> Sequence[core.Part]:
+        """Override it to serve `data/get`. The program keeps running."""
+        raise NotImplementedError
+
+    async def reset_data(self) -> None:
+        """Override it to serve `data/reset`. The program is stopped meanwhile."""
+        raise NotImplementedError

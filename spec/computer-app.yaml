@@ -1,0 +1,100 @@
+extension: urn:agentenv:computer-app/v1
+summary: An app on a computer, which can be launched and says when it is ready.
+description: |
+  Each app has a card of its own among the computer's `children_environments`, and its routes are under `/svc/<name>`.
+
+constants:
+  CHECK_TIMEOUT_S: {value: 10, summary: A ready check that takes longer than this has failed.}
+  DEFAULT_READY_TIMEOUT_S: {value: 60, summary: "How long an app may take to get ready, unless it declares another time."}
+  STOP_GRACE_S: {value: 10, summary: "How long a program has between SIGTERM and SIGKILL when it is stopped."}
+  KEPT_LAUNCH_ENTRIES: {value: 1000, summary: The launch log keeps at least this many of its newest entries.}
+  NAME_VARIABLE: {value: ENVIRONMENT_NAME, summary: "The environment variable that gives a launched program its app's name."}
+
+errors:
+  launch_failed: {status: 500, summary: "The app's program couldn't be started. The message has the end of its stderr."}
+
+params:
+  type: object
+  required: [launch, paths]
+  properties:
+    launch:
+      type: [object, "null"]
+      description: "How the app is launched, as it declares: `at`, `command`, `env`, `window` and `ready`. Null if it has no program."
+    paths: {type: array, items: {type: string}, description: "The app's data paths, relative to the home."}
+
+methods:
+  launch:
+    summary: Launch the app.
+    description: |
+      It waits for a data call that is under way, and doesn't wait until the app is ready. If the app is running, another
+      copy starts, unless the app has a substitute, as a browser opens a window.
+    effect: write
+    failure: launch_failed
+    response:
+      type: object
+      required: [pid]
+      properties:
+        pid: {type: integer, description: "The new process, or after a substitute the running one."}
+    errors: [invalid_argument, launch_failed, timeout]
+    examples:
+      - {request: {}, response: {pid: 4242}}
+
+  ready:
+    summary: Run the app's ready checks now.
+    description: An app that is not ready answers with status 200 too.
+    verb: GET
+    effect: read
+    response:
+      type: object
+      required: [ready, problems, launched, waited_s, timeout_s]
+      properties:
+        ready: {type: boolean, description: Whether there are no problems.}
+        problems:
+          type: array
+          items: {type: string}
+          description: "In this order: the launch, the window, the port, the command, then the app's own checks."
+        launched: {type: boolean, description: Whether it has been launched since the computer started.}
+        waited_s: {type: number, description: "Seconds since the latest launch, or else since the computer started."}
+        timeout_s: {type: number, description: How long the app may take to get ready. The checks go on past it.}
+    errors: []
+    examples:
+      - request: {}
+        response: {ready: false, problems: [nothing listens on port 8025], launched: true, waited_s: 0.4, timeout_s: 60}
+
+  launches:
+    summary: Read the app's launch log. Only deskspec has this.
+    verb: GET
+    effect: read
+    response:
+      type: object
+      required: [launches]
+      properties:
+        launches: {type: array, items: {$ref: "#/$defs/LaunchEntry"}, description: "Since the computer started, oldest first."}
+    errors: []
+    examples:
+      - request: {}
+        response:
+          launches:
+            - {at: "2030-01-01T09:00:00.120000+00:00", event: launch, pid: 4242, cause: boot}
+            - {at: "2030-01-01T09:03:10.500000+00:00", event: exit, pid: 4242, signal: SIGKILL}
+
+$defs:
+  LaunchEntry:
+    description: Something that happened to an app's program.
+    type: object
+    required: [at, event, pid]
+    properties:
+      at: {type: string, description: "When, in ISO 8601 with `+00:00`."}
+      event:
+        type: string
+        enum: [launch, stop, exit]
+        description: "It was started, the computer is stopping it, or it ended in any other way. No `exit` follows a `stop`."
+      pid: {type: integer, description: The program's process.}
+      cause: {$ref: "#/$defs/Cause"}
+      code: {type: integer, description: "With `exit`: the exit status, unless a signal ended it."}
+      signal: {type: string, description: "With `exit`: the signal that ended it, such as `SIGKILL`."}
+
+  Cause:
+    description: "Why a program was launched. `launch` is the method, or the desktop's menu."
+    type: string
+    enum: [boot, server_restart, launch, data/add, data/reset]
