@@ -94,6 +94,14 @@ async def test_what_cannot_be_uploaded_is_refused_before_anything_is_sent(server
     assert content_of(home.path) == {}
 
 
+async def test_home_paths_may_be_typed_as_in_a_shell(server, tmp_path):
+    (tmp_path / "a.txt").write_text("a")
+    assert await server.client.upload(tmp_path / "a.txt", to="~/Desktop/") == ["Desktop/a.txt"]
+    assert await server.client.download("~/Desktop/", into=tmp_path / "out") == [tmp_path / "out/Desktop/a.txt"]
+    with pytest.raises(core.InvalidArgumentError, match="into"):
+        await server.client.download("Desktop", into=tmp_path / "a.txt")
+
+
 async def test_a_later_batch_that_fails_says_what_was_written(server, home, source, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_FILES", 2)
     (home.path / "sub").touch()

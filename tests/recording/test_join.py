@@ -219,6 +219,13 @@ def test_a_damaged_segment_is_named_and_the_rest_keeps_its_time(folder, out, spo
     assert story(out) == {RED: 0, **green, BLUE: 5}
 
 
+def test_a_home_stands_for_its_one_recording_and_a_late_start_is_named(folder, out, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    (shutil.copytree(folder, home / ".agentenv-recordings/rec-1") / "0000.mp4").unlink()
+    missing, late = join_recording(home, out).problems
+    assert (missing, late.startswith("the video starts")) == ("0000.mp4 is missing", True)
+
+
 def test_a_refusal_changes_no_file(folder, out, tmp_path):
     other = make_recording(folder.with_name("rec-ba9876543210"))
     edit_manifest(other, lambda manifest: manifest.update(version=2))

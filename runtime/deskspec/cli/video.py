@@ -16,8 +16,8 @@ def video() -> None:
 def join(folder: Path, out: Path) -> None:
     """Make one MP4 from a recording's FOLDER, even if its server was killed.
 
-    FOLDER is such as ~/.agentenv-recordings/rec-0123456789ab, or a copy from a store. A missing or damaged segment
-    gets a warning, and the rest is joined.
+    FOLDER is a recording's own, a copy from a store, or a desktop's home that has just one. A missing or damaged
+    segment gets a warning, and the rest is joined.
     """
     from deskspec.recording.join import join_recording
 

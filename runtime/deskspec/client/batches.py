@@ -17,6 +17,11 @@ class File:
     size: int
 
 
+def home_path(typed: str) -> str:
+    """A path in the home as people type it, such as `~/Documents/`, in the wire's spelling."""
+    return typed.removeprefix("~/").removesuffix("/") or typed
+
+
 def is_wire_path(path: str) -> bool:
     """Whether this is a RelativePath that both JSON and a file system can hold."""
     return bool(re.fullmatch(core.SCHEMAS["RelativePath"]["pattern"], path)) and not re.search(

@@ -9,21 +9,24 @@ from pathlib import Path
 
 import pybase64
 
-from deskspec.client.batches import File, in_batches, is_wire_path, too_large
+from deskspec.client.batches import File, home_path, in_batches, is_wire_path, too_large
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.generated import core, data_objects
 
 
 def download(protocol: Protocol, paths: Sequence[str] | str | None, into: Path) -> Exchange[list[Path]]:
     """One request if the files fit in it, and otherwise a listing and then batches."""
-    tops = [paths] if isinstance(paths, str) else paths
+    tops = None if paths is None else list(map(home_path, [paths] if isinstance(paths, str) else paths))
     written: list[Path] = []
 
     def fetch(wanted: Sequence[str] | None) -> Exchange[None]:
         reply = yield from protocol.typed(core.DATA_GET, core.DataGetRequest.unchecked(paths=wanted))
         contents = {_target(into, _marker(part).path): _content(part) for part in reply.parts}
         for target, content in contents.items():
-            _write(target, content)
+            try:
+                _write(target, content)
+            except OSError as error:
+                raise core.InvalidArgumentError(f"into: {target} can't be written: {error.strerror}") from None
             written.append(target)
 
     with suppress(core.RequestTooLargeError):

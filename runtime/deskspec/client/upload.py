@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pybase64
 
-from deskspec.client.batches import File, in_batches, is_wire_path, too_large
+from deskspec.client.batches import File, home_path, in_batches, is_wire_path, too_large
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.contract import CodedError
 from deskspec.generated import core, data_objects
@@ -16,7 +16,7 @@ _ENVELOPE_BYTES = 256  # The JSON around one part's content and path.
 
 def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Exchange[list[str]]:
     """Every file is checked before any is sent. Each batch is all or nothing."""
-    to = to.removesuffix("/") or to
+    to = "" if to in ("~", "~/") else home_path(to)
     if to and not is_wire_path(to):
         raise core.InvalidArgumentError(f"to: {to!r} must be a folder relative to the home, such as 'Documents'")
     try:
@@ -44,6 +44,8 @@ def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Ex
 def _files_of(source: Path) -> Iterator[tuple[str, Path]]:
     if source.is_file():
         yield source.name, source
+    elif source.exists() and not source.is_dir():
+        raise core.InvalidArgumentError(f"{str(source)!r} is neither a regular file nor a folder")
     else:
         yield from _walk(source, "", (source.resolve(),))
 

@@ -14,7 +14,7 @@ import av
 from av.container import InputContainer
 
 from deskspec.contract import UsageError
-from deskspec.generated.computer_recording import MANIFEST_NAME, MANIFEST_VERSION, Manifest, Segment
+from deskspec.generated.computer_recording import MANIFEST_NAME, MANIFEST_VERSION, RECORDINGS_FOLDER, Manifest, Segment
 
 _SEGMENT_NAME = re.compile(r"([0-9]{4,9})(\.open)?\.mp4")
 _LONGEST_S = 7 * 86400  # Far beyond any recording, and within the longest pause that an MP4 can hold.
@@ -81,6 +81,9 @@ def find_clips(folder: Path) -> tuple[list[Clip], list[str]]:
             clock = max(clock, _timestamp(entry.ended_at))
     if not clips:
         raise UsageError(f"nothing in {folder} can be played: {'; '.join(problems)}")
+    starts = [_timestamp(entry.started_at) for entry in entries.values() if entry.started_at]
+    if starts and (lost_s := clips[0].start_s - min(starts)) > 0:
+        problems.append(f"the video starts {lost_s:.1f} s into the recording")
     return [replace(clip, start_s=clip.start_s - clips[0].start_s) for clip in clips], problems
 
 
@@ -101,6 +104,8 @@ def _choose_recording(folder: Path) -> Path:
         raise UsageError(f"can't read the folder {folder} ({error.strerror}): name a recording's folder") from error
     if _is_recording(folder):
         return folder
+    if folder / RECORDINGS_FOLDER in children:
+        return _choose_recording(folder / RECORDINGS_FOLDER)
     recordings = [child for child in children if _is_recording(child)]
     if len(recordings) == 1:
         return recordings[0]
@@ -126,7 +131,10 @@ def _read_manifest(path: Path, problems: list[str]) -> Mapping[int, Segment]:
             fields = dict(json.loads(path.read_bytes()))
             if (version := fields.pop("version", MANIFEST_VERSION)) != MANIFEST_VERSION:
                 raise UsageError(f"{path} has version {version}, which this deskspec can't read: upgrade it")
-            segments = Manifest.from_wire(fields).segments
+            manifest = Manifest.from_wire(fields)
+            segments = manifest.segments
+            if manifest.error:
+                problems.append(f"the recording did not end normally, so its end may be missing ({manifest.error})")
             times = [_timestamp(time) for entry in segments for time in (entry.started_at, entry.ended_at) if time]
             if not times or max(times) - min(times) <= _LONGEST_S:
                 return {segment.index: segment for segment in segments}

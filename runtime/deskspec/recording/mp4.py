@@ -2,13 +2,15 @@
 
 from contextlib import ExitStack
 from fractions import Fraction
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import av
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from deskspec.imaging import Pixels
 from deskspec.recording.cutting import Size
+from deskspec.recording.repeats import Repeats
 
 _MILLISECOND = Fraction(1, 1000)
 _FORMATS = {"RGB": "rgb24", "RGBA": "rgba", "BGRA": "bgra", "BGRX": "bgra"}
@@ -16,6 +18,7 @@ _X264 = {
     "preset": "ultrafast",
     "tune": "zerolatency",  # A frame's packet comes out at once, so a kill finds nothing held back.
     "crf": "28",
+    "forced-idr": "1",
     # The scaler's matrix. Left unsaid, players guess another for large pictures.
     "colorspace": "smpte170m",
     "color_primaries": "bt709",
@@ -44,7 +47,9 @@ class Converter:
         # An odd row or column is cut off, since scaling by one pixel would blur all the others.
         samples = pixels.array[: even.height, : even.width]
         frame = av.VideoFrame.from_numpy_buffer(samples, _FORMATS[pixels.layout])
-        return self._scaler.reformat(frame, size.width, size.height, "yuv420p", threads=1)
+        # At the same size only the colour planes are resampled, and the cheapest way saves a third of the time.
+        method = "POINT" if size == even else "BILINEAR"
+        return self._scaler.reformat(frame, size.width, size.height, "yuv420p", interpolation=method, threads=1)
 
 
 class SegmentWriter:
@@ -55,6 +60,7 @@ class SegmentWriter:
 
     def __init__(self, size: Size, fps: int, *, plain: BinaryIO, fragmented: BinaryIO) -> None:
         self._held: av.Packet[av.VideoStream] | None = None
+        self._picture: av.VideoFrame | None = None
         with ExitStack() as stack:
             self._plain = stack.enter_context(av.open(_path_of(plain), "w", "mp4", container_options=_PLAIN))
             self._stream = self._plain.add_stream("libx264", rate=fps, options=dict(_X264))
@@ -63,6 +69,7 @@ class SegmentWriter:
             codec.width, codec.height, codec.pix_fmt = size.width, size.height, "yuv420p"
             codec.time_base, codec.gop_size, codec.thread_count = _MILLISECOND, 2 * fps, 1
             self._plain.start_encoding()
+            self._repeats = Repeats(size, codec.extradata or b"")
             self._fragmented = stack.enter_context(
                 av.open(_path_of(fragmented), "w", "mp4", container_options=_FRAGMENTED)
             )
@@ -70,8 +77,7 @@ class SegmentWriter:
             self._containers = stack.pop_all()
 
     def write(self, picture: av.VideoFrame, offset_ms: int) -> None:
-        picture.pts, picture.time_base = offset_ms, _MILLISECOND
-        [packet] = self._stream.encode(picture)
+        packet = self._encode(picture, offset_ms)
         self._fragmented.mux(packet)
         self._release(until_ms=offset_ms)
         self._held = packet
@@ -82,6 +88,25 @@ class SegmentWriter:
 
     def abandon(self) -> None:
         self._containers.close()
+
+    def _encode(self, picture: av.VideoFrame, offset_ms: int) -> "av.Packet[av.VideoStream]":
+        is_repeat, self._picture = picture is self._picture, picture
+        needs_keyframe = self._repeats.since_keyframe + 1 >= self._stream.codec_context.gop_size
+        if is_repeat and self._repeats.are_possible and not needs_keyframe:
+            return self._packet(self._repeats.repeat(), offset_ms)
+        picture.pts, picture.time_base = offset_ms, _MILLISECOND
+        picture.pict_type = PictureType.I if needs_keyframe else PictureType.NONE
+        [packet] = self._stream.encode(picture)
+        if packet.is_keyframe:
+            self._repeats.since_keyframe = 0
+            return packet
+        return self._packet(self._repeats.numbered(bytes(packet)), offset_ms)
+
+    def _packet(self, content: bytes, offset_ms: int) -> "av.Packet[av.VideoStream]":
+        packet = cast("av.Packet[av.VideoStream]", av.Packet(content))
+        packet.stream, packet.time_base = self._stream, _MILLISECOND
+        packet.pts = packet.dts = offset_ms
+        return packet
 
     def _release(self, until_ms: int) -> None:
         """A packet is held until we know how long its picture is shown."""
