@@ -12,6 +12,7 @@ constants:
   RPC_PATH: {value: /agentenv, summary: POST takes one JSON-RPC request. The status is 200 for errors too.}
   RPC_TRANSPORT: {value: JSONRPC, summary: The card's `preferredTransport`.}
   MCP_PATH: {value: /mcp, summary: MCP over streamable HTTP.}
+  CHILDREN_PATH: {value: /svc, summary: "A nested environment has all its routes under `/svc/<name>`, for the controller."}
   MCP_TRANSPORT: {value: mcp, summary: The `transport` of the card's MCP interface.}
   ROLE_HEADER: {value: AgentEnv-Role, summary: The role that a direct caller claims.}
   ROLE_META_KEY: {value: agentenv.io/role, summary: "The role that a gateway forwards in `_meta`. It overrides the header."}

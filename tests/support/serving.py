@@ -20,12 +20,15 @@ class Served:
 
 
 @asynccontextmanager
-async def served(handlers, *, access=None, host="127.0.0.1", **options):
+async def served(handlers, *, access=None, host="127.0.0.1", children=None, **options):
     access = access or Access()
     authorization = {"Authorization": f"Bearer {access.control_token}"}
+    dispatcher = Dispatcher("test", handlers)
+    for name, nested in (children or {}).items():
+        dispatcher.mount(name, Dispatcher(name, nested))
     with Listener(host, 0) as listener:
         async with (
-            serve(Dispatcher("test", handlers), listener, access, **options),
+            serve(dispatcher, listener, access, **options),
             AsyncClient(listener.url, token=access.control_token) as client,
             httpx.AsyncClient(base_url=listener.url, headers=authorization, trust_env=False, timeout=60) as http,
         ):

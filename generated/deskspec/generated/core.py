@@ -32,6 +32,7 @@ from deskspec.contract import (
 
 __all__ = [
     "CARD_PATH",
+    "CHILDREN_PATH",
     "CONTROL_TOKEN_VARIABLE",
     "CORRELATION_HEADER",
     "DATA_ADD",
@@ -138,6 +139,9 @@ RPC_TRANSPORT: Final = "JSONRPC"
 
 MCP_PATH: Final = "/mcp"
 """MCP over streamable HTTP."""
+
+CHILDREN_PATH: Final = "/svc"
+"""A nested environment has all its routes under `/svc/<name>`, for the controller."""
 
 MCP_TRANSPORT: Final = "mcp"
 """The `transport` of the card's MCP interface."""

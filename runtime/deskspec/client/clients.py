@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from deskspec.client.download import download
 from deskspec.client.lookup import call_by_name
@@ -10,7 +11,7 @@ from deskspec.client.protocol import Reply
 from deskspec.client.transports import AsyncHttpTransport, HttpTransport
 from deskspec.client.upload import upload
 from deskspec.generated.clients import AsyncClients, Clients
-from deskspec.generated.core import DEFAULT_MAX_BODY_BYTES, Card
+from deskspec.generated.core import CHILDREN_PATH, DEFAULT_MAX_BODY_BYTES, Card
 
 
 class Client(Clients):
@@ -22,6 +23,12 @@ class Client(Clients):
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(HttpTransport(url, token=token, role=role, timeout_s=timeout_s))
+
+    def app(self, name: str) -> "Client":
+        """The client of an app on this computer: `client.app("chromium").browser.record()`."""
+        nested = Client.__new__(Client)
+        Clients.__init__(nested, self.transport.under(f"{CHILDREN_PATH}/{quote(name, safe='')}"))
+        return nested
 
     def card(self) -> Card:
         return self.transport.run(self.transport.protocol.card())
@@ -57,6 +64,12 @@ class AsyncClient(AsyncClients):
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(AsyncHttpTransport(url, token=token, role=role, timeout_s=timeout_s))
+
+    def app(self, name: str) -> "AsyncClient":
+        """The client of an app on this computer: `client.app("chromium").browser.record()`."""
+        nested = AsyncClient.__new__(AsyncClient)
+        AsyncClients.__init__(nested, self.transport.under(f"{CHILDREN_PATH}/{quote(name, safe='')}"))
+        return nested
 
     async def card(self) -> Card:
         return await self.transport.run(self.transport.protocol.card())

@@ -63,7 +63,7 @@ class Protocol:
             return (yield from self._call_tool(target, arguments))
         if target.kind == "rpc":
             message = jsonrpc.request(target.name, arguments, next(self._ids))
-            return Reply(_result((yield self._request("POST", core.RPC_PATH, message)), target.errors))
+            return Reply(_result((yield self._request("POST", target.path or core.RPC_PATH, message)), target.errors))
         if target.verb == "GET":
             query = {name: _query_text(value) for name, value in arguments.items() if value is not None}
             return Reply(_body((yield self._request("GET", target.path, query=query)), target.errors))

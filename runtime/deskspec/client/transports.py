@@ -1,9 +1,10 @@
 """The pooled HTTP transports that generated clients are given."""
 
 import asyncio
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import httpx
 
@@ -28,13 +29,22 @@ class _Base:
             raise UsageError(f"{url!r} isn't an http URL; give one like http://127.0.0.1:{core.DEFAULT_PORT}")
         self.url = url.rstrip("/")
         headers = {"Authorization": token and f"Bearer {token}", core.ROLE_HEADER: role}
-        self.protocol = Protocol(url, {name: value for name, value in headers.items() if value})
+        self._headers = {name: value for name, value in headers.items() if value}
+        self.protocol = Protocol(url, self._headers)
+        self._owns_pool = True
         self._timeout = httpx.Timeout(timeout_s, connect=_CONNECT_S)
         self._options: dict[str, Any] = {
             "limits": httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_S),
             "trust_env": address.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy can't reach our loopback
             "verify": address.scheme == "https",  # loading certificates is slow, and plain http has no use for them
         }
+
+    def under(self, path: str) -> Self:
+        """The same connections, for the environment at a path below this one. It closes with this one."""
+        nested = copy.copy(self)
+        nested.url, nested._owns_pool = self.url + path, False
+        nested.protocol = Protocol(nested.url, self._headers)
+        return nested
 
     @contextmanager
     def _sending(self, request: httpx.Request) -> Iterator[None]:
@@ -72,7 +82,8 @@ class HttpTransport(_Base):
             return cast(_T, done.value)
 
     def close(self) -> None:
-        self._http.close()
+        if self._owns_pool:
+            self._http.close()
 
 
 class AsyncHttpTransport(_Base):
@@ -107,7 +118,8 @@ class AsyncHttpTransport(_Base):
         return cast(_T, step.value)
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        if self._owns_pool:
+            await self._http.aclose()
 
 
 def _advance(exchange: Exchange[_T], response: httpx.Response | None) -> httpx.Request | StopIteration:

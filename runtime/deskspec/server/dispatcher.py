@@ -25,6 +25,7 @@ class Dispatcher:
         self.name = name
         self.endpoints: dict[Kind, dict[str, Endpoint]] = {"method": {}, "tool": {}, "rpc": {}}
         """Methods by path; tools and data-plane calls by name."""
+        self.children: dict[str, Dispatcher] = {}
         self._handlers: dict[str, Handler] = {}
         self._tool_access = ToolAccess()
         self._calls: set[Interruptible] = set()
@@ -45,6 +46,15 @@ class Dispatcher:
         for endpoint in endpoints:
             self.endpoints[endpoint.operation.kind][endpoint.operation.path or endpoint.operation.name] = endpoint
 
+    def mount(self, name: str, child: "Dispatcher") -> None:
+        """Nest an environment in this one. Its tools join ours, since an agent has one MCP address."""
+        if name in self.children:
+            raise UsageError(f"there are two apps named {name}; rename or remove one")
+        if taken := sorted(child.endpoints["tool"].keys() & self.endpoints["tool"].keys()):
+            raise UsageError(f"{name} has a tool {taken[0]}, and that name is taken; rename it")
+        self.children[name] = child
+        self.endpoints["tool"].update(child.endpoints["tool"])
+
     def card(self) -> core.Card:
         entries = [handler.card_entry() for handler in self._handlers.values()]
         tools = [
@@ -59,7 +69,8 @@ class Dispatcher:
                 tools=tools,
                 operations=list(self.endpoints["rpc"]),
             ),
-            children_environments=None,
+            children_environments=[_nested(child.card(), name) for name, child in sorted(self.children.items())]
+            or None,
         )
 
     def tools_for(self, role: str) -> list[Endpoint]:
@@ -92,6 +103,8 @@ class Dispatcher:
         """Cancel the calls under way. Their callers are told that the server is stopping."""
         for call in self._calls:
             call.interrupt()
+        for child in self.children.values():
+            child.interrupt()
 
     async def _call(self, endpoint: Endpoint, arguments: Any, context: Context) -> Model:
         operation = endpoint.operation
@@ -108,3 +121,16 @@ class Dispatcher:
 
     def _allows(self, role: str, tool: Endpoint) -> bool:
         return self._tool_access.allows(role, tool.operation.name, hidden=tool.operation.hidden)
+
+
+def _nested(card: core.Card, name: str) -> core.Card:
+    """A child's card, with its paths as its parent serves them."""
+    prefix = f"{core.CHILDREN_PATH}/{name}"
+    for entry in (card.capabilities and card.capabilities.extensions) or ():
+        params = entry.params or {}
+        for holder in (params, *params.get("methods", {}).values()):
+            if str(holder.get("endpoint")).startswith("/"):
+                holder["endpoint"] = prefix + holder["endpoint"]
+    return card.model_copy(
+        update={"url": prefix + card.url, "additional_interfaces": [], "children_environments": None}
+    )

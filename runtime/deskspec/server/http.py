@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pydantic_core
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import Receive, Scope, Send
 
@@ -36,34 +37,52 @@ class Application:
         max_body_bytes: int,
         routes: Sequence[BaseRoute] = (),
     ) -> None:
-        self._dispatcher = dispatcher
         self._access = access
         self._bound_to_loopback = bound_to_loopback
-        self._max_body_bytes = max_body_bytes
-        self._mcp = McpServer(dispatcher)
-        methods = dispatcher.endpoints["method"]
-        self._router = Router(
-            [
-                _route(core.MCP_PATH, ["POST", "DELETE"], self._serve_mcp),
-                _route(core.CARD_PATH, ["GET"], self._serve_card),
-                _route(core.RPC_PATH, ["POST"], self._serve_rpc),
-                *(_route(path, [it.operation.verb], partial(self._serve_method, it)) for path, it in methods.items()),
-                *routes,
-            ]
-        )
+        own = _Environment(dispatcher, access, max_body_bytes)
+        self._router = Router([*own.routes(), *routes])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Request(scope).headers
+        header = Headers(scope=scope).get
         try:
-            self._access.check_site(
-                headers.get("host"), headers.get("origin"), bound_to_loopback=self._bound_to_loopback
-            )
+            self._access.check_site(header("host"), header("origin"), bound_to_loopback=self._bound_to_loopback)
         except CodedError as error:
             await error_response(error)(scope, receive, send)
         else:
             await self._router(scope, receive, send)
 
+
+class _Environment:
+    """The routes of one dispatcher. Those of a nested one are all the controller's."""
+
+    def __init__(self, dispatcher: Dispatcher, access: Access, max_body_bytes: int, prefix: str = "") -> None:
+        self._dispatcher = dispatcher
+        self._access = access
+        self._max_body_bytes = max_body_bytes
+        self._prefix = prefix
+        self._mcp = McpServer(dispatcher)
+
+    def routes(self) -> Iterator[Route]:
+        yield _route(self._prefix + core.MCP_PATH, ["POST", "DELETE"], self._serve_mcp)
+        yield _route(self._prefix + core.CARD_PATH, ["GET"], self._serve_card)
+        yield _route(self._prefix + core.RPC_PATH, ["POST"], self._serve_rpc)
+        for path, endpoint in self._dispatcher.endpoints["method"].items():
+            yield _route(self._prefix + path, [endpoint.operation.verb], partial(self._serve_method, endpoint))
+        for name, child in self._dispatcher.children.items():
+            prefix = f"{self._prefix}{core.CHILDREN_PATH}/{name}"
+            yield from _Environment(child, self._access, self._max_body_bytes, prefix).routes()
+        yield _route(f"{self._prefix}{core.CHILDREN_PATH}/{{name}}/{{rest:path}}", ["GET", "POST"], self._serve_stray)
+
+    async def _serve_stray(self, request: Request, correlation_id: str) -> Response:
+        self._controller(request, correlation_id)
+        if request.path_params["name"] in self._dispatcher.children:
+            return PlainTextResponse("Not Found", 404)
+        apps = ", ".join(self._dispatcher.children) or "none"
+        raise core.TargetUnavailableError("there is no app of that name", hint=f"the apps here are: {apps}")
+
     async def _serve_card(self, request: Request, correlation_id: str) -> Response:
+        if self._prefix:
+            self._controller(request, correlation_id)
         return json_response(self._dispatcher.card().to_wire())
 
     async def _serve_method(self, endpoint: Endpoint, request: Request, correlation_id: str) -> Response:
@@ -85,7 +104,8 @@ class Application:
         return json_response(await answer_rpc(self._dispatcher, message, context))
 
     async def _serve_mcp(self, request: Request, correlation_id: str) -> Response:
-        caller = self._access.admit_agent(request.headers.get("authorization"))
+        admit = self._access.admit_controller if self._prefix else self._access.admit_agent
+        caller = admit(request.headers.get("authorization"))
         if request.method == "DELETE":
             return Response()
         try:
