@@ -1,7 +1,9 @@
 """The recordings lie in the home, where the session may delete things or leave links."""
 
+import itertools
 import os
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -29,8 +31,11 @@ async def test_a_link_in_place_of_the_recordings_folder_is_refused(stage, outsid
 async def test_a_folder_that_becomes_a_link_ends_the_recording_with_an_error(stage, outside):
     recording = await stage.start()
     await stage.opened(recording, 0)
-    (stage.root / recording).rename(stage.root / "moved")
-    (stage.root / recording).symlink_to(outside)
+    for attempt in itertools.count():  # The recorder makes a missing folder again, and may do so before the link is in.
+        (stage.root / recording).rename(stage.root / f"moved-{attempt}")
+        with suppress(FileExistsError):
+            (stage.root / recording).symlink_to(outside)
+            break
     manifest = await stage.end(recording)
     assert (manifest.ended_by, manifest.segments) == ("error", [])
     assert manifest.error.startswith("NotADirectoryError: ")
