@@ -1,6 +1,6 @@
 """Everything that can be chosen about a desktop."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,12 @@ class DesktopConfig:
     settings: Mapping[str, object] = field(default_factory=dict)
     recording: Mapping[str, object] | None = field(default_factory=dict)
     """Limits to lay over the driver's, such as `{"max_fps": 60}`. None turns recording off."""
+    apps: Sequence[Path | str] = ()
+    """Apps by name or folder, after those of `config`."""
+    app_settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict, repr=False)
+    """The last layer of the apps' settings, by app."""
+    config: Path | str | None = None
+    """A TOML file that describes the whole computer. What is chosen here wins over it."""
     name: str = "deskspec"
     host: str = "127.0.0.1"
     port: int = 0

@@ -1,0 +1,166 @@
+"""An app's folder, read and checked."""
+
+import hashlib
+import importlib
+import importlib.machinery
+import importlib.util
+import json
+import os
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from deskspec.apps import rules
+from deskspec.apps.catalog import find_app
+from deskspec.apps.placeholders import fill_arguments, fill_variables
+from deskspec.apps.settings import Layer, checked_schema, deployed_settings, merged
+from deskspec.apps.toml_file import mistake, read_toml
+from deskspec.contract import JsonObject, UsageError
+from deskspec.contract.validation import Validator
+from deskspec.generated.app_files import APP_FILE, APP_NAME_VARIABLE, APP_SETTINGS_VARIABLE, SCHEMAS, Declaration
+from deskspec.skills import Skill
+
+if TYPE_CHECKING:
+    from deskspec.apps.app import App, Command
+
+VENV = ".venv"
+INSTALLED_REQUIREMENTS = "deskspec-requirements.txt"
+"""In the venv: a copy of the requirements, written once they are all in."""
+
+
+@dataclass(frozen=True)
+class AppDefinition:
+    """An app with its settings. `declaration` has its placeholders unfilled, so its `launch` shows no secret."""
+
+    name: str
+    folder: Path
+    declaration: Declaration = field(repr=False)
+    settings: Mapping[str, Any] = field(repr=False)
+    build_settings: Mapping[str, Any]
+    skill: Skill | None = field(repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.declaration.label or self.name
+
+    @property
+    def own_process(self) -> bool:
+        return self.declaration.own_process or self.declaration.install.python is not None
+
+    @property
+    def python(self) -> Path | None:
+        """The interpreter of the app's venv, if it has requirements."""
+        if (requirements := self.declaration.install.python) is None:
+            return None
+        if not self.has_current_venv():
+            cure = f"run `deskspec app install {shlex.quote(str(self.folder))}`"
+            raise mistake(self.folder / APP_FILE, ("install", "python"), f"({requirements}) isn't installed", cure)
+        return self.folder / VENV / "bin" / "python"
+
+    def has_current_venv(self) -> bool:
+        venv = self.folder / VENV
+        try:
+            wanted = (self.folder / (self.declaration.install.python or "")).read_bytes()
+            return (venv / INSTALLED_REQUIREMENTS).read_bytes() == wanted and (venv / "bin" / "python").exists()
+        except OSError:
+            return False
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What tells a process which app it is, and with which settings."""
+        return {APP_NAME_VARIABLE: self.name, APP_SETTINGS_VARIABLE: json.dumps({self.name: dict(self.settings)})}
+
+    def command(self, home: Path | str, argv: Sequence[str] | None = None) -> "Command":
+        """The launch with its placeholders filled. `argv` is another declared command, such as the ready check's."""
+        from deskspec.apps.app import Command
+
+        launch = self.declaration.launch
+        if argv is None:
+            if launch is None:
+                raise UsageError(f"the app {self.name} declares no launch")
+            argv = launch.command
+        values = {
+            "name": self.name,
+            "folder": str(self.folder),
+            "home": str(home),
+            **{f"settings.{name}": value for name, value in self.settings.items()},
+            **{f"build_settings.{name}": value for name, value in self.build_settings.items()},
+        }
+        env = fill_variables(launch.env or {}, values) if launch else {}
+        return Command(fill_arguments(argv, values), {**env, **self.variables})
+
+    def load_class(self) -> "type[App]":
+        """Import the app's class. A file is a module of a package of its own, so it may `from . import sibling`."""
+        from deskspec.apps.app import App
+
+        if (reference := self.declaration.class_) is None:
+            return App
+        module, _, name = reference.partition(":")
+        file = self.folder / APP_FILE
+        if module.endswith(".py"):
+            module = ".".join((_package_of(self.folder), *PurePosixPath(module).with_suffix("").parts))
+        try:
+            found = getattr(importlib.import_module(module), name)
+        except Exception as error:
+            raise mistake(file, ("class",), f"can't be loaded: {type(error).__name__}: {error}") from error
+        if not (isinstance(found, type) and issubclass(found, App)):
+            raise mistake(file, ("class",), "isn't an App", "name a subclass of deskspec.apps.App")
+        if self.skill and found.skill is not App.skill:
+            raise mistake(file, ("skill",), f"is also a method of {name}", "remove one of the two")
+        return found
+
+
+def load_app(
+    name_or_dir: str | Path,
+    *,
+    layers: Sequence[Layer | Mapping[str, Any]] = (),
+    environ: Mapping[str, str] = os.environ,
+    complete: bool = True,
+) -> AppDefinition:
+    """Read an app. Its settings are its own, then `layers`, then its entry of the variable in `environ`.
+
+    Unless `complete`, a required setting may be missing, as it may at install.
+    """
+    folder = find_app(name_or_dir, environ)
+    file = folder / APP_FILE
+    content = read_toml(file, SCHEMAS["Declaration"])
+    declaration = Declaration.from_wire(content)
+    name = declaration.name or folder.name
+    if Validator(SCHEMAS["AppName"]).fault(name):
+        raise mistake(file, ("name",), f"is missing, and the folder's name {name!r} won't do", 'add name = "my-app"')
+
+    def schema(key: str, *, allow_secrets: bool) -> JsonObject:
+        return checked_schema(content.get(key, {}), file, key, allow_secrets=allow_secrets)
+
+    settings_schema = schema("settings_schema", allow_secrets=True)
+    build_schema = schema("build_settings_schema", allow_secrets=False)
+    rules.check_paths(declaration, file)
+    rules.check_launch(declaration, file)
+    rules.check_placeholders(declaration, file, settings_schema, build_schema)
+    declaration.paths = [str(PurePosixPath(path)) for path in declaration.paths]
+
+    all_layers = [
+        Layer(declaration.settings, file, ("settings",)),
+        *(layer if isinstance(layer, Layer) else Layer(layer, key=(name,)) for layer in layers),
+        Layer(deployed_settings(environ).get(name, {}), APP_SETTINGS_VARIABLE, (name,)),
+    ]
+    cure = f"set it there, in the computer's file or in {APP_SETTINGS_VARIABLE}"
+    settings = merged(settings_schema, all_layers, missing=cure if complete else None)
+    built = merged(build_schema, [Layer(declaration.build_settings, file, ("build_settings",))], missing="add it")
+    skill = None
+    if declaration.skill:
+        description = f"How to use the app {declaration.label or name} on this computer."
+        skill = Skill.from_file(folder / declaration.skill, default_description=description)
+    return AppDefinition(name, folder, declaration, settings, built, skill)
+
+
+def _package_of(folder: Path) -> str:
+    """The name of a package that stands for this folder alone."""
+    name = f"deskspec_app_{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+    spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+    spec.submodule_search_locations = [str(folder)]
+    sys.modules.setdefault(name, importlib.util.module_from_spec(spec))
+    return name
