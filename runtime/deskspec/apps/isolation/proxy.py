@@ -1,0 +1,199 @@
+"""The desktop's side: an `App` whose methods run in the app's own server, which is restarted when it dies."""
+
+import asyncio
+import itertools
+import logging
+import os
+import pickle
+import socket
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from deskspec.apps.app import App, AppHost, Command, Hook, Program
+from deskspec.apps.declaration import AppDefinition
+from deskspec.apps.isolation.handlers import stand_in
+from deskspec.apps.isolation.peer import Method, Peer, PeerLostError, RemoteError
+from deskspec.apps.isolation.server import SOCKET_FD
+from deskspec.contract import Handler, JsonObject, UsageError
+from deskspec.generated import core
+from deskspec.process import Child, SpawnError
+from deskspec.skills import Skill
+
+logger = logging.getLogger(__name__)
+
+_BOOT = "from deskspec.apps.isolation.server import main; main()"
+_START_TIMEOUT_S = 60
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 30  # between restarts; it doubles while the server keeps dying young
+
+
+@asynccontextmanager
+async def isolated_app(
+    definition: AppDefinition, host: AppHost, on_restart: Callable[[], Awaitable[None]]
+) -> AsyncIterator[App]:
+    """Raise `UsageError` if the server can't start. `on_restart` is awaited after each later start."""
+    app = _IsolatedApp(definition, host)
+    try:
+        await app.start()
+        supervising = asyncio.create_task(app.supervise(on_restart))
+        try:
+            yield app
+        finally:
+            supervising.cancel()
+            await asyncio.wait([supervising])
+    finally:
+        await app.stop()
+
+
+@dataclass
+class _Launch:
+    started: asyncio.Future[Program]
+    left: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _IsolatedApp(App):
+    def __init__(self, definition: AppDefinition, host: AppHost) -> None:
+        super().__init__(host)
+        self._definition = definition
+        self._process: Child | None = None
+        self._peer: Peer | None = None
+        self._description: JsonObject = {}
+        self._absence: str | None = "it has not started"
+        self._programs: dict[int, Program] = {}
+        self._launches: dict[int, _Launch] = {}
+        self._launch_numbers = itertools.count()
+
+    async def start(self) -> None:
+        session = self.host.session
+        ours, theirs = socket.socketpair()
+        methods: dict[str, Method] = {
+            "spawn": self._spawn,
+            "wait": self._wait,
+            "launched": self._hold_launch,
+            "launches": self._launch_log,
+            "part_bytes": self._part_bytes,
+        }
+        self._peer = Peer(ours, methods)
+        env = {name: value for name, value in os.environ.items() if name != core.CONTROL_TOKEN_VARIABLE}
+        argv = [self._definition.python or sys.executable, "-P", "-c", _BOOT, f"deskspec-app-{self.host.name}"]
+        facts = pickle.dumps((self._definition, session.home, session.runtime_dir, session.user, session.env))
+        try:
+            with theirs:
+                self._process = await session.guardian.spawn(
+                    argv, env=env, cwd=self.host.folder, stdout=2, stderr=2, fds={SOCKET_FD: theirs.fileno()}
+                )
+            async with asyncio.timeout(_START_TIMEOUT_S):
+                self._description = await self._peer.call("start", facts)
+        except (SpawnError, RemoteError, PeerLostError, TimeoutError) as error:
+            reason = str(error) or "it ended or hung before it answered; the log has its output"
+            raise UsageError(f"the server of the app {self.host.name} didn't start: {reason}") from None
+        self.relaunch_with_server = self._description["relaunch_with_server"]
+        self._absence = None
+
+    async def stop(self) -> None:
+        if self._peer:
+            await self._peer.close()
+        if self._process:
+            await self._process.stop()
+
+    async def supervise(self, on_restart: Callable[[], Awaitable[None]]) -> None:
+        pause_s = _FIRST_PAUSE_S
+        while self._peer:
+            since = time.monotonic()
+            await self._peer.lost.wait()
+            self._absence = self._absence or "it ended, and is being restarted"
+            logger.warning("the server of the app %s is down: %s", self.host.name, self._absence)
+            await self.stop()
+            pause_s = _FIRST_PAUSE_S if time.monotonic() - since > _LONGEST_PAUSE_S else pause_s
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            try:
+                await self.start()
+            except UsageError as error:
+                self._absence = str(error)
+                await self.stop()
+                continue
+            try:
+                await on_restart()
+            except Exception:
+                logger.exception("the app %s wasn't relaunched after its server's restart", self.host.name)
+
+    def hooks(self) -> Collection[Hook]:
+        return list(self._description["hooks"])
+
+    def handlers(self) -> Sequence[Handler]:
+        described = enumerate(self._description["handlers"])
+        return [stand_in(handler, partial(self._call, "operate", index)) for index, handler in described]
+
+    @asynccontextmanager
+    async def launched(self, command: Command) -> AsyncIterator[Program]:
+        number, launch = next(self._launch_numbers), _Launch(asyncio.get_running_loop().create_future())
+        self._launches[number] = launch
+        remote = asyncio.create_task(self._call("launch", number, list(command.argv), dict(command.env)))
+        try:
+            await asyncio.wait([launch.started, remote], return_when=asyncio.FIRST_COMPLETED)
+            if not launch.started.done():
+                await remote  # raises why the launch failed
+            yield launch.started.result()
+        finally:
+            launch.left.set()
+            if not launch.started.done():
+                remote.cancel()
+            # The program may have outlived the server that launched it.
+            await asyncio.gather(remote, return_exceptions=True)
+            del self._launches[number]
+            self._programs = {pid: program for pid, program in self._programs.items() if program.returncode is None}
+
+    async def launch_again(self) -> bool:
+        return bool(await self._call("launch_again"))
+
+    async def problems(self) -> Sequence[str]:
+        try:
+            return list(await self._call("problems"))
+        except core.DeliveryFailedError as error:
+            return [error.message]
+
+    async def skill(self) -> Skill:
+        return Skill(*await self._call("skill"))
+
+    async def add_data(self, request: core.DataAddRequest) -> None:
+        await self._call("add_data", request.to_wire(), patient=True)
+
+    async def get_data(self, request: core.DataGetRequest) -> Sequence[core.Part]:
+        return core.DataGetResponse.from_wire({"parts": await self._call("get_data", request.to_wire())}).parts
+
+    async def reset_data(self) -> None:
+        await self._call("reset_data", patient=True)
+
+    async def _call(self, method: str, *arguments: object, patient: bool = False) -> Any:
+        if self._absence or not self._peer:
+            message = f"the app's server is down: {self._absence}"
+            raise core.DeliveryFailedError(message, applied="no", retryable=True)
+        try:
+            return await self._peer.call(method, *arguments, patient=patient)
+        except PeerLostError:
+            raise core.DeliveryFailedError("the app's server ended during the call") from None
+
+    async def _spawn(self, argv: list[str], env: dict[str, str], targets: list[int], fds: Sequence[int] = ()) -> int:
+        program = await self.host.spawn(Command(argv, env, dict(zip(targets, fds, strict=True))))
+        self._programs[program.pid] = program
+        return program.pid
+
+    async def _wait(self, pid: int) -> int:
+        return await self._programs[pid].wait()
+
+    async def _hold_launch(self, number: int, pid: int) -> int | None:
+        launch, program = self._launches[number], self._programs[pid]
+        launch.started.set_result(program)
+        await launch.left.wait()
+        return program.returncode
+
+    async def _launch_log(self) -> list[JsonObject]:
+        return [entry.to_wire() for entry in await self.host.launches()]
+
+    async def _part_bytes(self, part: JsonObject) -> bytes:
+        return await self.host.part_bytes(core.FilePart.from_wire(part))

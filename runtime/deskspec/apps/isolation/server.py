@@ -1,0 +1,117 @@
+"""The process that runs an app's Python. Its socket to the desktop is descriptor 3."""
+
+import asyncio
+import logging
+import pickle
+import socket
+from collections.abc import Sequence
+
+from deskspec.apps.app import App, AppHost, Command, Program
+from deskspec.apps.isolation.handlers import describe, pack_reply
+from deskspec.apps.isolation.peer import Peer
+from deskspec.contract import Context, Handler, JsonObject
+from deskspec.data import Home
+from deskspec.generated import core
+from deskspec.generated.computer_app import LaunchEntry
+from deskspec.process import Guardian, Session
+from deskspec.server import Dispatcher
+
+SOCKET_FD = 3
+
+
+class _RemoteProgram:
+    def __init__(self, peer: Peer, pid: int) -> None:
+        self._peer = peer
+        self.pid = pid
+        self.returncode: int | None = None
+
+    async def wait(self) -> int:
+        if self.returncode is None:
+            self.returncode = int(await self._peer.call("wait", self.pid))
+        return self.returncode
+
+
+class _RemoteHost(AppHost):
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+
+    async def spawn(self, command: Command) -> Program:
+        arguments = (list(command.argv), dict(command.env), list(command.fds))
+        return _RemoteProgram(self._peer, await self._peer.call("spawn", *arguments, fds=list(command.fds.values())))
+
+    async def launches(self) -> Sequence[LaunchEntry]:
+        return list(map(LaunchEntry.from_wire, await self._peer.call("launches")))
+
+    async def part_bytes(self, part: core.FilePart) -> bytes:
+        return bytes(await self._peer.call("part_bytes", part.to_wire()))
+
+
+class _AppServer:
+    """Each method without an underscore is one that the desktop calls."""
+
+    _app: App
+    _handlers: Sequence[Handler]
+
+    def __init__(self, connection: socket.socket, guardian: Guardian) -> None:
+        self._guardian = guardian
+        self.peer = Peer(connection, {name: getattr(self, name) for name in vars(type(self)) if name[0] != "_"})
+
+    async def start(self, pickled: bytes) -> JsonObject:
+        definition, home, runtime_dir, user, env = pickle.loads(pickled)
+        host = _RemoteHost(self.peer)
+        host.name, host.folder = definition.name, definition.folder
+        host.settings, host.build_settings = definition.settings, definition.build_settings
+        host.home, host.session = Home(home, user), Session(self._guardian, home, runtime_dir, user)
+        host.session.env = env
+        self._app = definition.load_class()(host)
+        self._handlers = self._app.handlers()
+        Dispatcher(host.name, self._handlers)  # refuses a handler with a missing or mistyped method
+        return {
+            "hooks": list(self._app.hooks()),
+            "relaunch_with_server": self._app.relaunch_with_server,
+            "handlers": list(map(describe, self._handlers)),
+        }
+
+    async def operate(self, index: int, name: str, request: JsonObject, role: str, correlation_id: str) -> object:
+        handler = self._handlers[index]
+        operation = next(operation for operation in handler.served() if operation.python_name == name)
+        response = await getattr(handler, name)(operation.request.from_wire(request), Context(role, correlation_id))
+        return pack_reply(handler, response)
+
+    async def launch(self, number: int, argv: list[str], env: dict[str, str]) -> None:
+        """Lasts as long as the desktop stays in its `launched` block."""
+        async with self._app.launched(Command(argv, env)) as program:
+            returncode = await self.peer.call("launched", number, program.pid)
+            if isinstance(program, _RemoteProgram):
+                program.returncode = returncode
+
+    async def launch_again(self) -> bool:
+        return await self._app.launch_again()
+
+    async def problems(self) -> list[str]:
+        return list(await self._app.problems())
+
+    async def skill(self) -> object:
+        skill = await self._app.skill()
+        return skill.description, skill.body, dict(skill.files)
+
+    async def add_data(self, request: JsonObject) -> None:
+        await self._app.add_data(core.DataAddRequest.from_wire(request))
+
+    async def get_data(self, request: JsonObject) -> list[JsonObject]:
+        return [part.to_wire() for part in await self._app.get_data(core.DataGetRequest.from_wire(request))]
+
+    async def reset_data(self) -> None:
+        await self._app.reset_data()
+
+
+async def _serve() -> None:
+    async with Guardian() as guardian:
+        server = _AppServer(socket.socket(fileno=SOCKET_FD), guardian)
+        await server.peer.lost.wait()
+        await server.peer.close()
+
+
+def main() -> None:
+    logging.basicConfig(format="deskspec: %(message)s")
+    asyncio.run(_serve())
