@@ -3,6 +3,7 @@
 
 from deskspec.contract import AsyncTransport, Transport
 
+from .browser import BrowserAsyncClient, BrowserClient
 from .computer import ComputerAsyncClient, ComputerClient
 from .computer_app import ComputerAppAsyncClient, ComputerAppClient
 from .computer_display import ComputerDisplayAsyncClient, ComputerDisplayClient
@@ -24,6 +25,7 @@ __all__ = ["AsyncClients", "Clients"]
 class Clients:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
+        self.browser = BrowserClient(transport)
         self.computer = ComputerClient(transport)
         self.computer_app = ComputerAppClient(transport)
         self.computer_display = ComputerDisplayClient(transport)
@@ -43,6 +45,7 @@ class Clients:
 class AsyncClients:
     def __init__(self, transport: AsyncTransport) -> None:
         self.transport = transport
+        self.browser = BrowserAsyncClient(transport)
         self.computer = ComputerAsyncClient(transport)
         self.computer_app = ComputerAppAsyncClient(transport)
         self.computer_display = ComputerDisplayAsyncClient(transport)

@@ -1,0 +1,122 @@
+"""Chromium as an app."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import zoneinfo
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any
+
+from deskspec.apps.app import App, AppHost, Command, Program
+from deskspec.browser import flags, profile
+from deskspec.browser.control import BLANK, NO_ANSWER, Browser
+from deskspec.browser.devtools import BROWSER_READS, BROWSER_WRITES, BrowserGoneError
+from deskspec.browser.executable import find_browser, sandbox_fault
+from deskspec.browser.handler import ServedBrowser
+from deskspec.contract import Handler, UsageError
+from deskspec.contract.validation import Validator
+from deskspec.generated.browser import DOWNLOADS, PROXY_VARIABLE, SCHEMAS, UPLOADS, Settings
+from deskspec.skills import Skill
+
+log = logging.getLogger(__name__)
+
+NO_SANDBOX = "--no-sandbox"
+READY_TIMEOUT_S = 5.0
+
+SKILL = f"""\
+Go to a site by its real name, as you would on any computer.
+
+- Files for you to upload are in `~/{UPLOADS}`.
+- What you download goes to `~/{DOWNLOADS}`.
+"""
+
+
+class BrowserApp(App):
+    """Launches the declared Chromium with our flags, and controls it. `alone` is headless, with no desktop."""
+
+    relaunch_with_server = True
+    profile = ".config/chromium"
+
+    def __init__(self, host: AppHost, *, alone: bool = False) -> None:
+        super().__init__(host)
+        self.settings = read_settings(host.settings)
+        self.browser = Browser(self.settings, host.home, alone=alone)
+        self._sandbox_fails = False
+
+    def handlers(self) -> Sequence[Handler]:
+        return [ServedBrowser(self.browser, self.host.launches)]
+
+    async def skill(self) -> Skill:
+        return Skill("Use the web browser: sites, uploads and downloads.", SKILL)
+
+    @contextlib.asynccontextmanager
+    async def launched(self, command: Command) -> AsyncIterator[Program]:
+        name, *declared = command.argv
+        flags.refuse_owned(declared)
+        executable = await asyncio.to_thread(find_browser, self.settings.executable or name)
+        command = Command([executable, *declared, *self.settings.flags], command.env, command.fds)
+        async with contextlib.AsyncExitStack() as stack:
+            program = await stack.enter_async_context(self._attempt(command))
+            is_suspect = not self._sandbox_fails and await self._ends_at_once()
+            if is_suspect and (fault := await sandbox_fault(self.host.session, executable)):
+                log.warning("%s runs without its sandbox, which can't start here: %s", self.host.name, fault)
+                self._sandbox_fails = True
+                await stack.aclose()
+                program = await stack.enter_async_context(self._attempt(command))
+            yield program
+
+    async def launch_again(self) -> bool:
+        """A second process would pass its window to the first and end, taking the new pipes with it."""
+        await self.browser.open_tab(new_window=True)
+        return True
+
+    async def problems(self) -> Sequence[str]:
+        try:
+            async with asyncio.timeout(READY_TIMEOUT_S):
+                await self.browser.started()
+                await self.browser.devtools.call("Browser.getVersion")
+        except NO_ANSWER as error:
+            return [str(error) or f"the browser didn't answer in {READY_TIMEOUT_S:g} s"]
+        return []
+
+    @contextlib.asynccontextmanager
+    async def _attempt(self, command: Command) -> AsyncIterator[Program]:
+        host, settings = self.host, self.settings
+        await profile.prepare(host.session, host.home, self.profile, settings)
+        executable, *given = command.argv
+        given += [NO_SANDBOX] if self._sandbox_fails else []
+        line = flags.command_line(given, settings, host.home.path, self.profile, alone=self.browser.alone)
+        # On Linux the browser takes its language from the environment, whatever --lang says.
+        env = {**command.env, "TZ": settings.time_zone, "LANGUAGE": settings.locale.replace("-", "_")}
+        async with contextlib.AsyncExitStack() as stack:
+            with contextlib.ExitStack() as its_ends:
+                (its_reading, writing), (reading, its_writing) = os.pipe(), os.pipe()
+                its_ends.callback(os.close, its_reading)
+                its_ends.callback(os.close, its_writing)
+                await stack.enter_async_context(self.browser.connected(reading, writing))
+                fds = {**command.fds, BROWSER_READS: its_reading, BROWSER_WRITES: its_writing}
+                program = await host.spawn(Command([executable, *line, BLANK], env, fds))
+            yield program
+
+    async def _ends_at_once(self) -> bool:
+        """A browser whose sandbox can't start ends before it answers a call."""
+        try:
+            await self.browser.devtools.call("Browser.getVersion")
+        except NO_ANSWER as error:
+            return isinstance(error, BrowserGoneError)
+        return False
+
+
+def read_settings(values: Mapping[str, Any]) -> Settings:
+    """The browser's own among an app's settings, checked."""
+    own = {name: value for name, value in values.items() if name in Settings.model_fields and value is not None}
+    if proxy := os.environ.get(PROXY_VARIABLE):
+        own.setdefault("proxy", proxy)
+    if fault := Validator(SCHEMAS["Settings"]).fault(own):
+        raise UsageError(f"the browser's setting {fault.message}" + (f" ({fault.hint})" if fault.hint else ""))
+    settings = Settings.from_wire(own)
+    flags.refuse_owned(settings.flags)
+    if settings.time_zone != "UTC" and (zones := zoneinfo.available_timezones()) and settings.time_zone not in zones:
+        raise UsageError(f"there is no time zone {settings.time_zone!r}: give an IANA name, such as Europe/Berlin")
+    return settings

@@ -1,0 +1,268 @@
+"""The browser under control."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from deskspec.browser.devtools import DISCONNECTED, BrowserGoneError, DevTools, DevToolsError, Event
+from deskspec.browser.downloads import measure
+from deskspec.browser.record import ANSWERING, CLOSING, HIDDEN, MEASURED, Recorder
+from deskspec.contract.model import JsonObject
+from deskspec.data import Home
+from deskspec.generated.browser import Dialog, Download, Record, Settings, Tab
+from deskspec.generated.computer_app import LaunchEntry
+
+log = logging.getLogger(__name__)
+
+BLANK = "about:blank"
+PAGES = [{"type": "page"}]
+GLANCE_S = 2.0  # For a question that a read can do without. A page in an endless loop never answers.
+CHANGE_TIMEOUT_S = 30.0
+NO_ANSWER = (DevToolsError, BrowserGoneError, TimeoutError)
+
+
+@dataclass(frozen=True)
+class FileChooser:
+    """A page's request for files. `node` is the `backendNodeId` that `DOM.setFileInputFiles` takes."""
+
+    node: int
+    multiple: bool
+
+
+class Browser:
+    """It outlives each launch. Between launches it has no tabs, and calls raise `BrowserGoneError`.
+
+    `file_choosers` holds each tab's pending one, only when alone. Whoever answers one removes it.
+    """
+
+    def __init__(self, settings: Settings, home: Home, *, alone: bool = False) -> None:
+        self.devtools = DevTools()
+        self.settings, self.home, self.alone = settings, home, alone
+        self.version = ""
+        self.file_choosers: dict[str, FileChooser] = {}
+        self._recorder = Recorder(since=_now())
+        self._front: str | None = None
+        self._changed = asyncio.Event()
+        self._start: asyncio.Task[None] | None = None
+        self._chores: set[asyncio.Task[None]] = set()
+        self.devtools.listen(self._on_event)
+
+    @property
+    def tabs(self) -> Mapping[str, Tab]:
+        """The open tabs by id, as last heard of. `list_tabs` has current titles, and says which is active."""
+        return self._recorder.tabs
+
+    @property
+    def sessions(self) -> Mapping[str, str]:
+        """Each open tab's session, on which `Page` is enabled."""
+        return self._recorder.sessions
+
+    @property
+    def downloads(self) -> Sequence[Download]:
+        return list(self._recorder.downloads.values())
+
+    def tab_of(self, session: str | None) -> str | None:
+        return self._recorder.tab_of(session)
+
+    def dialog(self, tab: str) -> Dialog | None:
+        """The dialog that a tab shows. Its page answers no call meanwhile."""
+        return self._recorder.open_dialog(tab)
+
+    @contextlib.asynccontextmanager
+    async def connected(self, reading: int, writing: int) -> AsyncIterator[None]:
+        """Control one launch, over its pipes."""
+        try:
+            async with self.devtools.connected(reading, writing):
+                self._start = self._begin(self._take_control())
+                yield
+        finally:
+            if self._start:
+                self._start.cancel()
+            await asyncio.gather(*self._chores, return_exceptions=True)
+
+    async def started(self) -> None:
+        """Wait until this launch is under control and has its start tabs, or raise why it won't be."""
+        if self._start:
+            await asyncio.wait([self._start])
+        if not self._start or self._start.cancelled() or not self.devtools.is_connected:
+            raise BrowserGoneError("the browser isn't running")
+        self._start.result()
+
+    async def until(self, condition: Callable[[], object], timeout_s: float = CHANGE_TIMEOUT_S) -> None:
+        """Wait for a condition that an event will bring about."""
+        async with asyncio.timeout(timeout_s):
+            while not condition():
+                if not self.devtools.is_connected:
+                    raise BrowserGoneError("the browser isn't running")
+                await self._changed.wait()
+
+    async def record(self, launches: Sequence[LaunchEntry]) -> Record:
+        active, _ = await asyncio.gather(self.active_tab(), self._refresh_titles())
+        return self._recorder.snapshot(active, launches)
+
+    async def list_tabs(self) -> Sequence[Tab]:
+        return (await self.record(())).tabs
+
+    async def active_tab(self) -> str | None:
+        """The visible tab that has the focus, or else a visible one. Alone, the last to be opened or activated."""
+        if self.alone:
+            return self._front if self._front in self.sessions else next(reversed(self._recorder.sessions), None)
+        tabs = list(self.sessions)
+        ranks = dict(zip(tabs, await asyncio.gather(*map(self._prominence, tabs)), strict=True))
+        return max((tab for tab in tabs if ranks[tab] and tab in self.tabs), key=ranks.__getitem__, default=None)
+
+    async def open_tab(self, url: str = BLANK, *, background: bool = False, new_window: bool = False) -> str:
+        """The new tab's id, once it has a session. Its page may not have loaded."""
+        params: JsonObject = {"url": url, "background": background} | ({"newWindow": True} if new_window else {})
+        tab: str = (await self.devtools.call("Target.createTarget", params))["targetId"]
+        await self.until(lambda: tab in self.sessions or tab not in self.tabs)
+        if not background:
+            self._front = tab
+        return tab
+
+    async def activate_tab(self, tab: str) -> None:
+        await self.devtools.call("Target.activateTarget", {"targetId": tab})
+        self._front = tab
+
+    async def close_tab(self, tab: str) -> None:
+        """Close it on record as the controller's doing, and wait until it has gone."""
+        self._note(CLOSING, targetId=tab, ours=True)
+        try:
+            await self.devtools.call("Target.closeTarget", {"targetId": tab})
+            await self.until(lambda: tab not in self.tabs)
+        finally:
+            self._note(CLOSING, targetId=tab, ours=False)
+
+    async def answer_dialog(self, tab: str, *, accept: bool, text: str | None = None) -> None:
+        """Answer on record as the agent. Without `text` a prompt gets what it offered."""
+        dialog = self.dialog(tab)
+        if dialog is None or tab not in self.sessions:
+            raise DevToolsError("Page.handleJavaScriptDialog", "no dialog is open")
+        params = {"accept": accept, "promptText": dialog.default_text or "" if text is None else text}
+        await self.devtools.call("Page.handleJavaScriptDialog", params, session=self.sessions[tab])
+        await self.until(lambda: self.dialog(tab) is not dialog)
+
+    @contextlib.asynccontextmanager
+    async def hidden_page(self, url: str = BLANK) -> AsyncIterator[str]:
+        """The session of a page that has no window, and is in no list."""
+        created = await self.devtools.call("Target.createTarget", {"url": url, "hidden": True, "background": True})
+        target = {"targetId": created["targetId"]}
+        self._note(HIDDEN, **target)  # Today's Chromium gives it the type "other", but doesn't promise to.
+        try:
+            attached = await self.devtools.call("Target.attachToTarget", {**target, "flatten": True})
+            self._note(HIDDEN, **target)
+            yield attached["sessionId"]
+        finally:
+            self.devtools.send("Target.closeTarget", target)
+
+    async def _take_control(self) -> None:
+        call = self.devtools.call
+        self.version = (await call("Browser.getVersion"))["product"].rpartition("/")[2]
+        await call("Target.setDiscoverTargets", {"discover": True, "filter": PAGES})
+        # A new page waits for us, or a dialog in its first script would go unseen.
+        attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True, "filter": PAGES}
+        await call("Target.setAutoAttach", attaching)
+        # Under `allow`, a second download of one name would overwrite the first.
+        await call("Browser.setDownloadBehavior", {"behavior": "default", "eventsEnabled": True})
+        await self.until(lambda: self.sessions)
+        await self._open_start_tabs()
+
+    async def _open_start_tabs(self) -> None:
+        """The browser starts on a blank tab, so that no site runs before we listen."""
+        first, *others = self.settings.start_urls
+        self._front = blank = next(iter(self.sessions))
+        if first != BLANK:
+            self._note(HIDDEN, targetId=blank)
+            await self.open_tab(first)
+            await self.devtools.call("Target.closeTarget", {"targetId": blank})
+        for url in others:
+            await self.open_tab(url, background=True)
+
+    async def _prominence(self, tab: str) -> int:
+        """0 if hidden, 1 if visible, and 2 with the focus too. A hidden page may claim the focus."""
+        if self.dialog(tab):
+            return 1
+        question = {"expression": "document.visibilityState == 'visible' ? 1 + document.hasFocus() : 0"}
+        with contextlib.suppress(KeyError, *NO_ANSWER):
+            answer = await self.devtools.call(
+                "Runtime.evaluate", question, session=self.sessions[tab], timeout_s=GLANCE_S
+            )
+            return rank if (rank := answer["result"]["value"]) in (1, 2) else 0
+        return 0
+
+    async def _refresh_titles(self) -> None:
+        """No event says that a title has changed."""
+        with contextlib.suppress(*NO_ANSWER):
+            answer = await self.devtools.call("Target.getTargets", {"filter": PAGES}, timeout_s=GLANCE_S)
+            for info in answer["targetInfos"]:
+                self._note("Target.targetInfoChanged", targetInfo=info)
+
+    async def _measure(self, guid: str, path: str) -> None:
+        self._note(MEASURED, guid=guid, **await asyncio.to_thread(measure, self.home, path))
+
+    def _on_event(self, event: Event) -> None:
+        method, params = event.method, event.params
+        earlier = self._recorder.downloads.get(params.get("guid", ""))
+        self._apply(event)
+        tab = self.tab_of(event.session)
+        if method == "Target.attachedToTarget" and event.session is None:
+            self._greet(params["sessionId"], params["targetInfo"])
+        elif method == "Browser.downloadProgress" and earlier and earlier.state != "completed":
+            if path := self._recorder.downloads[earlier.guid].path:
+                self._begin(self._measure(earlier.guid, path))
+        elif method == "Target.targetDestroyed":
+            self.file_choosers.pop(params["targetId"], None)
+        elif method == DISCONNECTED:
+            self.file_choosers.clear()
+        elif tab:
+            self._on_page_event(tab, event)
+
+    def _on_page_event(self, tab: str, event: Event) -> None:
+        method, params = event.method, event.params
+        if method == "Page.javascriptDialogOpening" and self.settings.dialogs != "agent":
+            accept = self.settings.dialogs == "accept" or params["type"] == "beforeunload"
+            answer = {"accept": accept, "promptText": params.get("defaultPrompt", "")}
+            self._note(ANSWERING, targetId=tab)
+            self.devtools.send("Page.handleJavaScriptDialog", answer, session=event.session)
+        elif method == "Page.loadEventFired":
+            self._begin(self._refresh_titles())
+        elif method == "Page.fileChooserOpened" and "backendNodeId" in params:
+            self.file_choosers[tab] = FileChooser(params["backendNodeId"], params["mode"] == "selectMultiple")
+        elif method == "Page.frameNavigated" and "parentId" not in params["frame"]:
+            self.file_choosers.pop(tab, None)
+
+    def _greet(self, session: str, info: JsonObject) -> None:
+        if self.tab_of(session):
+            self.devtools.send("Page.enable", session=session)
+            if self.alone:
+                self.devtools.send("Page.setInterceptFileChooserDialog", {"enabled": True}, session=session)
+            if "openerId" in info:
+                self._front = info["targetId"]
+        self.devtools.send("Runtime.runIfWaitingForDebugger", session=session)
+
+    def _note(self, method: str, **params: object) -> None:
+        self._apply(Event(method, params))
+
+    def _apply(self, event: Event) -> None:
+        self._recorder.apply(event, _now())
+        self._changed.set()
+        self._changed.clear()
+
+    def _begin(self, chore: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """Start a task that `connected` waits for."""
+        task = asyncio.create_task(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._end)
+        return task
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        self._chores.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, NO_ANSWER):
+            log.error("controlling the browser failed", exc_info=error)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat()

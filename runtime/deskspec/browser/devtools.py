@@ -1,0 +1,209 @@
+"""The DevTools protocol over a pair of pipes. No port is open, so nothing else can speak it to the browser."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
+
+from deskspec.contract.model import JsonObject
+
+log = logging.getLogger(__name__)
+
+LONGEST_MESSAGE = 256 << 20  # Chromium's own limit.
+CALL_TIMEOUT_S = 30.0
+BROWSER_READS, BROWSER_WRITES = 3, 4
+
+
+class DevToolsError(Exception):
+    """The browser refused a call, or the call's tab closed. `reason` is why, without the method's name."""
+
+    def __init__(self, method: str, reason: str) -> None:
+        super().__init__(f"{method}: {reason}")
+        self.reason = reason
+
+
+class BrowserGoneError(ConnectionError):
+    """No browser is running, or it ended during the call."""
+
+
+class DevToolsTimeoutError(TimeoutError):
+    """The browser didn't answer in time. A page doesn't while it shows a dialog."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """`session` is None for the browser's own events."""
+
+    method: str
+    params: JsonObject
+    session: str | None = None
+
+
+Listener = Callable[[Event], None]
+
+DISCONNECTED = "deskspec.disconnected"
+"""The method of an event of our own, the last of each launch."""
+
+
+class Framer:
+    """Cuts a stream at its NUL bytes. A message of more than `limit` bytes is dropped, and those after it are kept."""
+
+    def __init__(self, limit: int = LONGEST_MESSAGE) -> None:
+        self._limit = limit
+        self._pieces: list[bytes] = []
+        self._length = 0
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *endings, rest = data.split(b"\0")
+        messages = []
+        for ending in endings:
+            if self._length + len(ending) <= self._limit:
+                messages.append(b"".join([*self._pieces, ending]))
+            self._pieces, self._length = [], 0
+        self._length += len(rest)
+        if self._length <= self._limit:
+            self._pieces.append(rest)
+        return messages
+
+
+@dataclass(frozen=True)
+class _Call:
+    method: str
+    session: str | None
+    answer: asyncio.Future[JsonObject]
+
+
+class DevTools:
+    """Calls to whichever browser is connected, and its events."""
+
+    def __init__(self) -> None:
+        self._writer: asyncio.WriteTransport | None = None
+        self._ids = itertools.count(1)
+        self._calls: dict[int, _Call] = {}
+        self._listeners: list[Listener] = []
+
+    @property
+    def is_connected(self) -> bool:
+        return self._writer is not None
+
+    async def call(
+        self,
+        method: str,
+        params: JsonObject | None = None,
+        *,
+        session: str | None = None,
+        timeout_s: float = CALL_TIMEOUT_S,
+    ) -> JsonObject:
+        """The call's result. Without a `session` it goes to the browser itself."""
+        if not self.is_connected:
+            raise BrowserGoneError("the browser isn't running")
+        call = _Call(method, session, asyncio.get_running_loop().create_future())
+        key = self._write(method, params, session)
+        self._calls[key] = call
+        try:
+            async with asyncio.timeout(timeout_s):
+                return await call.answer
+        except TimeoutError:
+            raise DevToolsTimeoutError(f"the browser didn't answer {method} in {timeout_s:g} s") from None
+        finally:
+            del self._calls[key]
+
+    def send(self, method: str, params: JsonObject | None = None, *, session: str | None = None) -> None:
+        """A call whose outcome doesn't matter, not even that there is no browser. A listener may make it."""
+        self._write(method, params, session)
+
+    def listen(self, listener: Listener) -> None:
+        """Hand every event to `listener`, in order, from now on. Its exceptions are only logged."""
+        self._listeners.append(listener)
+
+    @contextlib.contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        """`listen`, for the length of a block."""
+        self.listen(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    @contextlib.asynccontextmanager
+    async def connected(self, reading: int, writing: int) -> AsyncIterator[None]:
+        """Speak over these two descriptors, and close them afterwards."""
+        loop = asyncio.get_running_loop()
+        reader = _Reader(self._receive, self._disconnect)
+        async with contextlib.AsyncExitStack() as stack:
+            incoming = stack.enter_context(os.fdopen(reading, "rb", buffering=0))
+            outgoing = stack.enter_context(os.fdopen(writing, "wb", buffering=0))
+            self._writer, _ = await loop.connect_write_pipe(asyncio.Protocol, outgoing)
+            stack.callback(self._disconnect)
+            transport, _ = await loop.connect_read_pipe(lambda: reader, incoming)
+            stack.push_async_callback(reader.closed.wait)
+            stack.callback(transport.close)
+            yield
+
+    def _write(self, method: str, params: JsonObject | None, session: str | None) -> int:
+        key = next(self._ids)
+        message = {"id": key, "method": method, "params": params or {}} | ({"sessionId": session} if session else {})
+        if self._writer and not self._writer.is_closing():
+            self._writer.write(json.dumps(message).encode() + b"\0")
+        return key
+
+    def _receive(self, data: bytes) -> None:
+        try:
+            message = json.loads(data.decode(errors="replace"))
+        except (ValueError, RecursionError):
+            log.warning("the browser sent %d bytes that can't be read as JSON", len(data))
+            return
+        if "method" in message:
+            event = Event(message["method"], message.get("params", {}), message.get("sessionId"))
+            if event.method == "Target.detachedFromTarget":
+                self._abandon(event.params["sessionId"])
+            self._announce(event)
+        elif (call := self._calls.get(message.get("id"))) and not call.answer.done():
+            if error := message.get("error"):
+                reason = ": ".join(str(error[key]) for key in ("message", "data") if key in error)
+                call.answer.set_exception(DevToolsError(call.method, reason))
+            else:
+                call.answer.set_result(message.get("result", {}))
+
+    def _abandon(self, session: str) -> None:
+        """The browser never answers the calls of a session that has ended."""
+        for call in self._calls.values():
+            if call.session == session and not call.answer.done():
+                call.answer.set_exception(DevToolsError(call.method, "the tab has closed"))
+
+    def _announce(self, event: Event) -> None:
+        for listener in list(self._listeners):
+            try:
+                listener(event)
+            except Exception:
+                log.exception("a listener failed on %s", event.method)
+
+    def _disconnect(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer is None:
+            return
+        if not writer.is_closing():
+            writer.abort()
+        for call in self._calls.values():
+            if not call.answer.done():
+                call.answer.set_exception(BrowserGoneError(f"the browser ended during {call.method}"))
+        self._announce(Event(DISCONNECTED, {}))
+
+
+class _Reader(asyncio.Protocol):
+    def __init__(self, on_message: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
+        self.closed = asyncio.Event()
+        self._on_message, self._on_end = on_message, on_end
+        self._framer = Framer()
+
+    def data_received(self, data: bytes) -> None:
+        for message in self._framer.feed(data):
+            self._on_message(message)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._on_end()
+        self.closed.set()

@@ -1,0 +1,101 @@
+"""The browser's command line."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
+
+from deskspec.contract import UsageError
+from deskspec.generated.browser import Settings
+
+ENOUGH_SHARED_MEMORY = 1 << 30  # Tabs crash in a container's usual 64 MiB.
+
+# The start of each flag that is ours to set, and what to do in its place.
+OWNED = {
+    "--user-data-dir": "the profile is in the home",
+    "--disk-cache-dir": "the cache is in the home",
+    "--remote-debugging-": "DevTools go over a private pipe",
+    "--remote-allow-origins": "DevTools go over a private pipe",
+    "--proxy-": "use the setting `proxy`",
+    "--no-proxy-server": "leave the setting `proxy` out",
+    "--force-webrtc-ip-handling-policy": "it follows the setting `proxy`",
+    "--headless": "use `--driver browser`",
+    "--window-size": "use the setting `window`",
+    "--lang": "use the setting `locale`",
+    "--disable-dev-shm-usage": "it is set where /dev/shm is small",
+}
+UNATTENDED = (
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--hide-crash-restore-bubble",
+    "--disable-search-engine-choice-screen",
+    "--password-store=basic",  # A keyring would ask to be unlocked.
+    "--use-mock-keychain",
+    "--test-type",  # No bar that warns of a flag.
+)
+NO_BACKGROUND_TRAFFIC = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-breakpad",
+    "--disable-default-apps",
+    "--disable-domain-reliability",
+    "--disable-field-trial-config",
+    "--no-pings",
+)
+DISABLED_FEATURES = (
+    "AutofillServerCommunication",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "Translate",
+)
+
+
+def refuse_owned(flags: Iterable[str]) -> None:
+    for flag in flags:
+        spelt = f"-{flag}" if flag.startswith("-") and not flag.startswith("--") else flag  # Chromium takes both.
+        for start, cure in OWNED.items():
+            if spelt.startswith(start):
+                raise UsageError(f"the browser's flag {flag.partition('=')[0]} is set by deskspec: {cure}")
+
+
+def cache_of(profile: str) -> str:
+    return f".cache/{PurePath(profile).name}"
+
+
+def command_line(given: Sequence[str], settings: Settings, home: Path, profile: str, *, alone: bool) -> list[str]:
+    """The `given` flags, and then ours."""
+    # Only the last of a repeated flag counts, so the lists of features become one.
+    disabling = "--disable-features="
+    features = [flag.removeprefix(disabling) for flag in given if flag.startswith(disabling)]
+    flags = [
+        *(flag for flag in given if not flag.startswith(disabling)),
+        f"--user-data-dir={home / profile}",
+        f"--disk-cache-dir={home / cache_of(profile)}",
+        "--remote-debugging-pipe",
+        f"--lang={settings.locale}",
+        *UNATTENDED,
+        *NO_BACKGROUND_TRAFFIC,
+        disabling + ",".join([*features, *DISABLED_FEATURES]),
+    ]
+    if _shared_memory() < ENOUGH_SHARED_MEMORY:
+        flags.append("--disable-dev-shm-usage")
+    if settings.proxy:
+        # A desktop's own apps are reached directly. Names under .localhost are sites, like any other.
+        direct = "" if alone else ";127.0.0.1;[::1];localhost"
+        flags += [
+            f"--proxy-server={settings.proxy.rstrip('/')}",
+            f"--proxy-bypass-list=<-loopback>{direct}",
+            "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+        ]
+    if alone:
+        return [*flags, f"--window-size={settings.window.width},{settings.window.height}", "--headless=new"]
+    return [*flags, "--start-maximized"]
+
+
+def _shared_memory() -> int:
+    try:
+        return shutil.disk_usage("/dev/shm").total
+    except OSError:
+        return 0

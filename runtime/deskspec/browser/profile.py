@@ -1,0 +1,94 @@
+"""Making a profile fit for an unattended launch, wherever it came from and however its last browser ended."""
+
+import asyncio
+import json
+
+from deskspec.browser.flags import cache_of
+from deskspec.contract import UsageError
+from deskspec.contract.model import JsonObject
+from deskspec.data import Home
+from deskspec.generated.browser import DOWNLOADS, UPLOADS, Settings
+from deskspec.process import Session
+
+LARGEST_PREFERENCES = 16 << 20  # Years of use make a few MiB. A larger file counts as broken.
+LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
+TIDY_TIMEOUT_S = 60
+BLOCK = 2
+NEVER = 2
+
+
+def preferences(settings: Settings, downloads: str) -> JsonObject:
+    """What we set, by dotted path. None removes a key."""
+    permissions = {"geolocation": settings.geolocation, "notifications": settings.notifications}
+    return {
+        **{
+            f"profile.default_content_setting_values.{name}": BLOCK if rule == "deny" else None
+            for name, rule in permissions.items()
+        },
+        "profile.default_content_setting_values.automatic_downloads": 1,
+        "profile.exit_type": "Normal",
+        "session.restore_on_startup": None,
+        "browser.window_placement": None,
+        "browser.custom_chrome_frame": True,
+        "download.default_directory": downloads,
+        "download.prompt_for_download": False,
+        "download_bubble.partial_view_enabled": False,
+        "savefile.default_directory": downloads,
+        "intl.accept_languages": settings.locale,
+        "intl.selected_languages": settings.locale,
+        "credentials_enable_service": False,
+        "profile.password_manager_leak_detection": False,
+        "autofill.profile_enabled": False,
+        "autofill.credit_card_enabled": False,
+        "translate.enabled": False,
+        "signin.allowed": False,
+        "signin.allowed_on_next_startup": False,
+        "safebrowsing.enabled": False,
+        "search.suggest_enabled": False,
+        "alternate_error_pages.enabled": False,
+        "browser.enable_spellchecking": False,
+        "net.network_prediction_options": NEVER,
+    }
+
+
+def edited(stored: bytes, changes: JsonObject) -> JsonObject:
+    """The stored preferences with the changes made. Whatever is broken counts as empty."""
+    try:
+        root = json.loads(stored)
+    except (ValueError, RecursionError):
+        root = None
+    top: JsonObject = root if isinstance(root, dict) else {}
+    for path, value in changes.items():
+        *parents, name = path.split(".")
+        table = top
+        for parent in parents:
+            if not isinstance(table.get(parent), dict):
+                table[parent] = {}
+            table = table[parent]
+        if value is None:
+            table.pop(name, None)
+        else:
+            table[name] = value
+    return top
+
+
+async def prepare(session: Session, home: Home, profile: str, settings: Settings) -> None:
+    # The session's user does the removing, so no link can aim it at what isn't theirs.
+    leftovers = [cache_of(profile), *(f"{profile}/{lock}" for lock in LOCKS)]
+    script = f'mkdir -p {UPLOADS} {DOWNLOADS} && rm -rf -- "$@"'
+    done = await session.run(["sh", "-c", script, "sh", *leftovers], timeout_s=TIDY_TIMEOUT_S, output_limit=1024)
+    if done.exit_code != 0:
+        raise UsageError(f"cannot prepare the browser's profile: {done.stderr.decode(errors='replace').strip()}")
+    changes = preferences(settings, str(home.path / DOWNLOADS))
+    await asyncio.to_thread(_edit, home, f"{profile}/Default/Preferences", changes)
+
+
+def _edit(home: Home, path: str, changes: JsonObject) -> None:
+    stored = b""
+    if file := home.open(path):
+        with file:
+            stored = file.read(LARGEST_PREFERENCES)
+    with home.staging() as staging:
+        with staging.open(path) as draft:
+            draft.write(json.dumps(edited(stored, changes)).encode())
+        staging.commit()

@@ -1,0 +1,204 @@
+"""What happened in a browser, as a pure function of a series of events and their times.
+
+Most events are the browser's. Those named here are ours, and say what the protocol doesn't. An entry is replaced and
+never changed, so a snapshot stays as it was.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+from deskspec.browser.devtools import DISCONNECTED, Event
+from deskspec.contract import Model
+from deskspec.contract.model import JsonObject
+from deskspec.generated.browser import KEPT_ENTRIES, LONGEST_TEXT, ClosedTab, Dialog, Download, Record, Tab
+from deskspec.generated.computer_app import LaunchEntry
+
+_M = TypeVar("_M", bound=Model)
+
+CLOSING = "deskspec.closing"  # {targetId, ours}: whether we are asking this tab to close.
+HIDDEN = "deskspec.hidden"  # {targetId}: this page is ours, and belongs in no list.
+ANSWERING = "deskspec.answering"  # {targetId}: the `dialogs` setting is answering this tab's dialog.
+MEASURED = "deskspec.measured"  # {guid, size?, sha256?}: a completed download has been read.
+
+
+class Recorder:
+    """`tabs` are the open ones by id, and `sessions` their sessions. Read them, and leave changing them to `apply`."""
+
+    def __init__(self, since: str, kept: int = KEPT_ENTRIES) -> None:
+        self.tabs: dict[str, Tab] = {}
+        self.sessions: dict[str, str] = {}
+        self.downloads: dict[str, Download] = {}
+        self._since, self._kept = since, kept
+        self._closed: dict[int, ClosedTab] = {}
+        self._dialogs: dict[int, Dialog] = {}
+        self._open_dialogs: dict[str, tuple[int, Dialog]] = {}
+        self._closing: set[str] = set()
+        self._answering: set[str] = set()
+        self._dropped: Counter[str] = Counter()
+        self._serial = 0
+
+    def tab_of(self, session: str | None) -> str | None:
+        return next((tab for tab, its in self.sessions.items() if its == session), None)
+
+    def open_dialog(self, tab: str) -> Dialog | None:
+        return self._open_dialogs[tab][1] if tab in self._open_dialogs else None
+
+    def snapshot(self, active: str | None, launches: Sequence[LaunchEntry]) -> Record:
+        stops = _stops(launches)
+        return Record(
+            since=self._since,
+            tabs=[_with(tab, active=tab.id == active) for tab in self.tabs.values()],
+            closed_tabs=[_blamed(tab, stops) for tab in self._closed.values()],
+            downloads=list(self.downloads.values()),
+            dialogs=list(self._dialogs.values()),
+            launches=list(launches),
+            dropped=dict(self._dropped) or None,
+        )
+
+    def apply(self, event: Event, at: str) -> None:
+        method, params = event.method, event.params
+        target = params.get("targetId", "")
+        if method == "Target.targetCreated":
+            self._open(params["targetInfo"], at)
+        elif method == "Target.attachedToTarget":
+            self._attach(params["targetInfo"], params["sessionId"], at)
+        elif method == "Target.targetInfoChanged":
+            self._describe(params["targetInfo"])
+        elif method == "Target.detachedFromTarget":
+            self.sessions.pop(self.tab_of(params["sessionId"]) or "", None)
+        elif method == "Target.targetDestroyed":
+            self._close(target, "agentenv" if target in self._closing else "unknown", at)
+        elif method == "Page.javascriptDialogOpening":
+            self._open_dialog(self.tab_of(event.session), params, at)
+        elif method == "Page.javascriptDialogClosed":
+            self._close_dialog(self.tab_of(event.session) or "", params, at)
+        elif method == "Browser.downloadWillBegin":
+            self._begin_download(params, at)
+        elif method == "Browser.downloadProgress":
+            self._end_download(params["guid"], params["state"], params.get("filePath"), at)
+        elif method == MEASURED and (download := self.downloads.get(params["guid"])):
+            self.downloads[download.guid] = _with(download, ended_at=at, **params)
+        elif method == CLOSING and target in self.tabs:
+            (self._closing.add if params["ours"] else self._closing.discard)(target)
+        elif method == ANSWERING and target in self._open_dialogs:
+            self._answering.add(target)
+        elif method == HIDDEN:
+            self._forget(target)
+        elif method == DISCONNECTED:
+            for tab in list(self.tabs):
+                self._close(tab, "agentenv" if tab in self._closing else "exit", at)
+            for guid in self.downloads:
+                self._end_download(guid, "canceled", None, at)
+
+    def _open(self, info: JsonObject, at: str) -> None:
+        # A subtype marks a page that is being prerendered, which nobody sees.
+        if info["type"] == "page" and not info.get("subtype") and (key := info["targetId"]) not in self.tabs:
+            self.tabs[key] = Tab(id=key, url="", title="", opened_at=at, opener=info.get("openerId"), active=False)
+            self._describe(info)
+
+    def _attach(self, info: JsonObject, session: str, at: str) -> None:
+        self._open(info, at)
+        if info["targetId"] in self.tabs:
+            self.sessions.setdefault(info["targetId"], session)
+
+    def _describe(self, info: JsonObject) -> None:
+        if tab := self.tabs.get(info["targetId"]):
+            self.tabs[tab.id] = _with(tab, url=_text(info["url"]), title=_text(info["title"]))
+
+    def _close(self, key: str, by: Any, at: str) -> None:
+        if tab := self.tabs.get(key):
+            closed = ClosedTab(**tab.model_dump(exclude={"active"}), closed_at=at, closed_by=by)
+            self._keep("closed_tabs", self._closed, self._next_serial(), closed)
+            self._forget(key)
+
+    def _forget(self, tab: str) -> None:
+        for known in (self.tabs, self.sessions, self._open_dialogs):
+            known.pop(tab, None)
+        self._closing.discard(tab)
+        self._answering.discard(tab)
+
+    def _open_dialog(self, tab: str | None, params: JsonObject, at: str) -> None:
+        if tab is None:
+            return
+        dialog = Dialog(
+            tab=tab,
+            type=params["type"],
+            message=_text(params["message"]),
+            default_text=_text(params.get("defaultPrompt", "")) or None,
+            url=_text(params["url"]),
+            opened_at=at,
+            answer=None,
+            by=None,
+        )
+        self._open_dialogs[tab] = self._next_serial(), dialog
+        self._answering.discard(tab)
+        self._keep("dialogs", self._dialogs, *self._open_dialogs[tab])
+
+    def _close_dialog(self, tab: str, params: JsonObject, at: str) -> None:
+        if tab not in self._open_dialogs:
+            return
+        serial, dialog = self._open_dialogs.pop(tab)
+        accepted = params["result"]
+        if serial in self._dialogs:
+            self._dialogs[serial] = _with(
+                dialog,
+                answer="accepted" if accepted else "dismissed",
+                by="agentenv" if tab in self._answering else "agent",
+                answered_at=at,
+                input=_text(params.get("userInput", "")) or None if accepted else None,
+            )
+        if dialog.type == "beforeunload" and not accepted:
+            self._closing.discard(tab)
+
+    def _begin_download(self, params: JsonObject, at: str) -> None:
+        if (guid := params["guid"]) not in self.downloads:  # One that is resumed begins again.
+            url, filename = _text(params["url"]), _text(params["suggestedFilename"])
+            download = Download(guid=guid, url=url, filename=filename, state="inProgress", started_at=at)
+            self._keep("downloads", self.downloads, guid, download)
+
+    def _end_download(self, guid: str, state: str, path: str | None, at: str) -> None:
+        download = self.downloads.get(guid)
+        if download is None or download.state == "completed" or download.state == state:
+            return
+        path = path or None if state == "completed" else None
+        is_over = state != "inProgress" and path is None  # A file has yet to be measured.
+        self.downloads[guid] = _with(download, state=state, path=path and _text(path), ended_at=at if is_over else None)
+
+    def _next_serial(self) -> int:
+        self._serial += 1
+        return self._serial
+
+    def _keep(self, name: str, entries: dict[Any, _M], key: object, entry: _M) -> None:
+        entries[key] = entry
+        if len(entries) > self._kept:
+            del entries[next(iter(entries))]
+            self._dropped[name] += 1
+
+
+def _with(entry: _M, **changes: object) -> _M:
+    return entry.model_copy(update=changes)
+
+
+def _text(text: str) -> str:
+    """A page's text may be of any length, and hold half of a surrogate pair, which UTF-8 can't."""
+    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+
+
+def _stops(launches: Sequence[LaunchEntry]) -> list[tuple[datetime, datetime | None]]:
+    """The spans from each stop to the launch after it."""
+    spans: list[tuple[datetime, datetime | None]] = []
+    for entry in launches:
+        if entry.event == "stop":
+            spans.append((datetime.fromisoformat(entry.at), None))
+        elif entry.event == "launch" and spans and spans[-1][1] is None:
+            spans[-1] = spans[-1][0], datetime.fromisoformat(entry.at)
+    return spans
+
+
+def _blamed(tab: ClosedTab, stops: Sequence[tuple[datetime, datetime | None]]) -> ClosedTab:
+    """A browser that is told to stop closes its tabs just as a user would, so only the time tells them apart."""
+    at = datetime.fromisoformat(tab.closed_at)
+    is_stopped = any(start <= at and (end is None or at < end) for start, end in stops)
+    return _with(tab, closed_by="stop") if is_stopped and tab.closed_by != "agentenv" else tab
