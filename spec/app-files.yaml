@@ -5,6 +5,7 @@ constants:
   APP_NAME_VARIABLE: {value: ENVIRONMENT_NAME, summary: The environment variable that gives a launched program its app's name.}
   APP_SETTINGS_VARIABLE: {value: AGENTENV_APP_SETTINGS, summary: "The environment variable that holds settings as JSON, by app."}
   BUILD_SETTINGS_VARIABLE: {value: DESKSPEC_BUILD_SETTINGS, summary: The environment variable that gives an install script the build settings as JSON.}
+  ROOT_VARIABLE: {value: DESKSPEC_ROOT, summary: The environment variable that tells an install script where the system's files are.}
   APPS_FOLDER: {value: /opt/agentenv/apps, summary: Where installed apps are found by name.}
   APPS_FOLDER_VARIABLE: {value: DESKSPEC_APPS, summary: The environment variable that names another folder of installed apps.}
 
@@ -22,7 +23,7 @@ $defs:
         pattern: "^[^:]+:[A-Za-z_][A-Za-z0-9_]*$"
         description: Write app.py:Class or package.module:Class.
       own_process: {type: boolean, default: false, description: Serve the app from a process of its own. `install.python` implies it.}
-      supports: {type: array, items: {type: object, additionalProperties: true}, default: [], description: The platforms that it is made for.}
+      supports: {type: array, items: {$ref: "computer.yaml#/$defs/Support"}, default: [], description: The platforms that it is made for.}
       permissions: {type: array, items: {type: string, minLength: 1}, default: [], description: The names of the permissions that it needs.}
       launch: {$ref: "#/$defs/Launch"}
       paths: {type: array, items: {$ref: "#/$defs/InnerPath"}, default: [], description: "Its data, relative to the home. None may contain another."}

@@ -18,6 +18,7 @@ __all__ = [
     "APP_NAME_VARIABLE",
     "APP_SETTINGS_VARIABLE",
     "BUILD_SETTINGS_VARIABLE",
+    "ROOT_VARIABLE",
     "SCHEMAS",
     "AppEntry",
     "AppName",
@@ -58,6 +59,9 @@ APP_SETTINGS_VARIABLE: Final = "AGENTENV_APP_SETTINGS"
 
 BUILD_SETTINGS_VARIABLE: Final = "DESKSPEC_BUILD_SETTINGS"
 """The environment variable that gives an install script the build settings as JSON."""
+
+ROOT_VARIABLE: Final = "DESKSPEC_ROOT"
+"""The environment variable that tells an install script where the system's files are."""
 
 APPS_FOLDER: Final = "/opt/agentenv/apps"
 """Where installed apps are found by name."""
@@ -109,7 +113,7 @@ class Declaration(Model):
     """Write app.py:Class or package.module:Class."""
     own_process: bool = False
     """Serve the app from a process of its own. `install.python` implies it."""
-    supports: list[dict[str, Any]] = wire_default([])
+    supports: list[_computer.Support] = wire_default([])
     """The platforms that it is made for."""
     permissions: list[str] = wire_default([])
     """The names of the permissions that it needs."""

@@ -1,7 +1,7 @@
 """The Python side of an app. Only an app with hooks, ready checks, tools or extensions of its own needs one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, get_args
 from deskspec.contract import Handler
 from deskspec.data import Home
 from deskspec.generated import core
+from deskspec.generated.app_files import Scope
 from deskspec.generated.computer_app import LaunchEntry
 from deskspec.process import Session
 from deskspec.skills import Skill
@@ -24,6 +25,25 @@ class Command:
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
     fds: Mapping[int, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What an install step is told. It has no settings, since those are chosen at each start."""
+
+    name: str
+    folder: Path
+    build_settings: Mapping[str, Any]
+    root: Path
+    """Where the system's files are: write to `root / "etc"`, not to /etc."""
+
+
+@dataclass(frozen=True)
+class InstallStep:
+    """A function that `deskspec app install` calls. It must be safe to repeat."""
+
+    run: Callable[[Installation], None]
+    scope: Scope = "system"
 
 
 class Program(Protocol):
@@ -72,6 +92,11 @@ class App:
 
     def __init__(self, host: AppHost) -> None:
         self.host = host
+
+    @classmethod
+    def install_steps(cls) -> Sequence[InstallStep]:
+        """What `deskspec app install` does last, in this order."""
+        return ()
 
     def hooks(self) -> Collection[Hook]:
         """The optional methods that this app overrides."""

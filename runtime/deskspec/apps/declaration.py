@@ -26,7 +26,7 @@ from deskspec.skills import Skill
 if TYPE_CHECKING:
     from deskspec.apps.app import App, Command
 
-VENV = ".venv"
+VENV = ".deskspec-venv"
 INSTALLED_REQUIREMENTS = "deskspec-requirements.txt"
 """In the venv: a copy of the requirements, written once they are all in."""
 

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from deskspec.cli.app import app
 from deskspec.cli.call import call
 from deskspec.cli.doctor import doctor
 from deskspec.cli.generate import generate
@@ -15,7 +16,7 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[up, mcp, call, video, generate, doctor],
+    commands=[up, mcp, call, app, video, generate, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="deskspec")

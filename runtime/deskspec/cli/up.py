@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from deskspec.cli.serving import options, parse_size, run_until_signalled, server_options
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 _folder = click.Path(path_type=Path)
 _desktop_options = options(
+    click.option("--config", type=_folder, metavar="FILE", help="A TOML file that describes the computer; flags win."),
+    click.option("--app", "apps", multiple=True, metavar="NAME_OR_DIR", help="Add an app. May be repeated."),
     click.option("--size", metavar="WxH", callback=parse_size, help="The screen.  [default: 1280x800]"),
     click.option("--home", type=_folder, metavar="DIR", help="A home to keep, in place of a fresh one."),
     click.option("--seed", type=_folder, metavar="DIR", help="Files to copy into the home."),
@@ -79,18 +82,26 @@ def _config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig":
     from deskspec.generated.computer import SETTINGS_VARIABLE
     from deskspec.generated.core import CONTROL_TOKEN_VARIABLE
 
-    given = {name: value for name, value in chosen.items() if value is not None}
+    source = click.get_current_context().get_parameter_source
+    given = {name: value for name, value in chosen.items() if source(name) != ParameterSource.DEFAULT}
     if "size" in given and "display" in given:
         raise click.UsageError("A running display keeps its own size: leave out --size or --display.")
     if "recording" in given:
         given["recording"] = _recording_limits(given["recording"])
     if mib := given.pop("max_body_mib", None):
         given["max_body_bytes"] = mib * 2**20
-    return DesktopConfig(
-        **{"port": default_port, **given},
+    if "apps" in given or "config" in given:
+        from deskspec.apps.settings import deployed_settings
+
+        given["app_settings"] = deployed_settings(os.environ)
+    config = DesktopConfig(
+        **given,
         settings=load_settings(os.environ.get(SETTINGS_VARIABLE)).model_dump(exclude_unset=True),
         control_token=os.environ.get(CONTROL_TOKEN_VARIABLE),
     )
+    if not config.is_chosen("port"):
+        config.port = default_port
+    return config
 
 
 def _recording_limits(text: str) -> dict[str, int] | None:

@@ -3,9 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from deskspec.computer import Driver
 from deskspec.server.limits import MAX_BODY_BYTES
+
+if TYPE_CHECKING:
+    from deskspec.apps.declaration import AppDefinition
+    from deskspec.process import User
 
 
 @dataclass(kw_only=True)
@@ -41,3 +46,30 @@ class DesktopConfig:
     max_body_bytes: int = MAX_BODY_BYTES
     allow_private_urls: bool = False
     """Let `data/add` fetch a plain URL from a loopback, link-local or private address."""
+
+    def __new__(cls, **chosen: Any) -> Self:
+        # A value that was passed wins over the file even if it equals the default, so the names are kept.
+        self = super().__new__(cls)
+        self._chosen = set(chosen)
+        return self
+
+    def __post_init__(self) -> None:
+        self._chosen: set[str]
+        if self.config is not None:
+            from deskspec.apps.computer_file import options_under
+
+            options = options_under({name: getattr(self, name) for name in self._chosen}, Path(self.config))
+            vars(self).update(options)
+            self._chosen.update(options)
+
+    def is_chosen(self, name: str) -> bool:
+        """Whether the caller or the file gave this field."""
+        return name in self._chosen
+
+    def load_apps(self, user: "User | None" = None) -> "list[AppDefinition]":
+        """The file's apps and then `apps`, with all their settings. `user` is the session's, if it isn't us."""
+        if self.config is None and not self.apps:
+            return []
+        from deskspec.apps.computer_file import load_apps
+
+        return load_apps(self.apps, None if self.config is None else Path(self.config), self.app_settings, user)

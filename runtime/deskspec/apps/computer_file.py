@@ -1,0 +1,110 @@
+"""The file that describes a whole computer, and the list of a computer's apps."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from deskspec.apps.catalog import find_app
+from deskspec.apps.declaration import AppDefinition, load_app
+from deskspec.apps.placeholders import names_in
+from deskspec.apps.reach import check_reach
+from deskspec.apps.rules import templates
+from deskspec.apps.settings import Layer
+from deskspec.apps.toml_file import check, mistake, read_toml
+from deskspec.contract import JsonObject, UsageError
+from deskspec.contract.validation import nearest
+from deskspec.generated import computer_recording
+from deskspec.generated.app_files import APP_FILE, APP_SETTINGS_VARIABLE, SCHEMAS
+from deskspec.process import User
+
+_LAST_LAYER = f"{APP_SETTINGS_VARIABLE} or app_settings"
+_EXCLUDES = {"size": ["display"], "driver": ["display"], "display": ["size", "driver"]}
+
+
+def options_under(chosen: Mapping[str, Any], file: Path) -> dict[str, Any]:
+    """What the file adds to the chosen fields of a desktop. Tables are merged by key, and the chosen ones win."""
+    options = _options(file)
+    for name, value in chosen.items():
+        if isinstance(value, Mapping) and isinstance(options.get(name), Mapping):
+            options[name] = {**options[name], **value}
+        elif value is not None or name == "recording":  # Elsewhere None is no choice.
+            for overruled in (name, *_EXCLUDES.get(name, ())):
+                options.pop(overruled, None)
+    return options
+
+
+def load_apps(
+    apps: Sequence[Path | str], file: Path | None, app_settings: Mapping[str, Mapping[str, Any]], user: User | None
+) -> list[AppDefinition]:
+    """The file's apps, then those of `apps` that it lacks, each with its three layers of settings."""
+    if isinstance(apps, str | Path):
+        raise UsageError(f"apps takes a list; write apps=[{str(apps)!r}]")
+    check(dict(app_settings), SCHEMAS["SettingsByApp"], _LAST_LAYER)
+    layers = _listed_apps(file) if file else {}
+    for name_or_dir in apps:
+        layers.setdefault(find_app(name_or_dir, os.environ), [])
+    names = [load_app(folder, environ={}, complete=False).name for folder in layers]
+    for name in (name for name in app_settings if names and name not in names):
+        match = nearest(name, names)
+        cure = f"did you mean {match}?" if match else f"the apps are {', '.join(names)}"
+        raise mistake(_LAST_LAYER, (name,), "is not an app of this computer", cure)
+    loaded = [
+        load_app(folder, layers=[*listed, Layer(app_settings.get(name, {}), _LAST_LAYER, (name,))], environ={})
+        for name, (folder, listed) in zip(names, layers.items(), strict=True)
+    ]
+    _check_clashes(loaded)
+    for app in loaded:
+        if any("folder" in names_in(text) for _, text in templates(app.declaration)):
+            check_reach(app, user)
+    return loaded
+
+
+def _options(file: Path) -> JsonObject:
+    options = read_toml(file, SCHEMAS["ComputerFile"])
+    for name in ("format", "apps"):
+        options.pop(name, None)
+    for other in _EXCLUDES["display"]:
+        if "display" in options and other in options:
+            raise mistake(file, (other,), "can't be given with display", "remove one of the two")
+    if "size" in options:
+        options["size"] = tuple(int(side) for side in options["size"].lower().split("x"))
+    for name in options.keys() & {"home", "seed"}:
+        options[name] = file.absolute().parent / Path(options[name]).expanduser()
+    if "seed" in options and not options["seed"].is_dir():
+        raise mistake(file, ("seed",), f"names {options['seed']}, which isn't a folder", "paths start at this file")
+    if options.get("driver", "").rpartition(":")[0].endswith(".py"):
+        options["driver"] = str(file.absolute().parent / Path(options["driver"]).expanduser())
+    if "max_body_mib" in options:
+        options["max_body_bytes"] = int(options.pop("max_body_mib")) * 2**20
+    if "port" in options:
+        options["port"] = int(options["port"])
+    if isinstance(recording := options.get("recording"), bool):
+        options["recording"] = {} if recording else None
+    elif recording:
+        check(recording, {**computer_recording.SCHEMAS["RecordingLimits"], "required": []}, file, ("recording",))
+    return options
+
+
+def _listed_apps(file: Path) -> dict[Path, list[Layer]]:
+    layers: dict[Path, list[Layer]] = {}
+    for index, written in enumerate(read_toml(file, SCHEMAS["ComputerFile"]).get("apps", ())):
+        entry = {"app": written} if isinstance(written, str) else written
+        try:
+            folder = find_app(entry["app"], os.environ, file.parent)
+        except UsageError as error:
+            raise UsageError(f"{file}: apps[{index}]: {error}") from None
+        if folder in layers:
+            raise mistake(file, ("apps", index), f"lists {entry['app']} again", "remove one of the two")
+        layers[folder] = [Layer(entry.get("settings", {}), file, ("apps", index, "settings"))]
+    return layers
+
+
+def _check_clashes(apps: Sequence[AppDefinition]) -> None:
+    for index, app in enumerate(apps):
+        file = app.folder / APP_FILE
+        for earlier in apps[:index]:
+            if earlier.name == app.name:
+                raise mistake(file, ("name",), f"is also that of {earlier.folder}", "rename or leave out one of them")
+            if shared := set(earlier.declaration.install.ports) & set(app.declaration.install.ports):
+                raise mistake(file, ("install", "ports"), f"shares {min(shared)} with {earlier.name}", "use another")
