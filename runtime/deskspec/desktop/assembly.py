@@ -14,7 +14,7 @@ from typing import TypeVar
 from deskspec.client.local import announced
 from deskspec.computer import Driver, load_settings, open_computer
 from deskspec.contract import UsageError
-from deskspec.data import DataObjects, FileTreeIntake, Home, HomeData, TransferSettings
+from deskspec.data import DataObjects, FileTreeIntake, Home, HomeData, TransferSettings, is_under
 from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
 from deskspec.desktop.loading import load_instance
@@ -41,6 +41,7 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
     settings = load_settings(json.dumps(dict(config.settings), default=str))
     driver = _driver(config)
     user = session_user(config.user)
+    apps = await asyncio.to_thread(config.load_apps, user)
     access = Access(config.control_token, is_open=config.open)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(Listener(config.host, config.port))
@@ -50,11 +51,16 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
         await stack.enter_async_context(driver.running(session))
         computer = await stack.enter_async_context(open_computer(driver, settings, session.env))
         transfers = TransferSettings(allow_private_urls=config.allow_private_urls)
-        data = [HomeData(home, settings.data_paths, transfers=transfers), FileTreeIntake(), DataObjects()]
-        dispatcher = Dispatcher(config.name, [*computer.handlers, *data])
+        is_apps_own = partial(is_under, tops=[path for app in apps for path in app.declaration.paths])
+        files = HomeData(home, settings.data_paths, get_skips=is_apps_own, transfers=transfers)
+        dispatcher = Dispatcher(config.name, [*computer.handlers, files, FileTreeIntake(), DataObjects()])
         if limits := recording_limits(driver, config.recording):
             studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
             dispatcher.add(HomeRecordings(studio, home))
+        if apps:
+            from deskspec.desktop.apps import run_apps
+
+            await stack.enter_async_context(run_apps(apps, session, driver, computer, dispatcher, transfers))
         await stack.enter_async_context(serve(dispatcher, listener, access, max_body_bytes=config.max_body_bytes))
         info = ServerInfo(
             url=listener.url,

@@ -1,0 +1,112 @@
+"""An app's ready checks: the declared window, port and command, then its own."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from deskspec.apps.app import App
+from deskspec.apps.declaration import AppDefinition
+from deskspec.apps.programs import in_folder
+from deskspec.contract import CodedError
+from deskspec.generated.app_files import LaunchReady
+from deskspec.generated.computer_app import CHECK_TIMEOUT_S
+from deskspec.process import Completed, Session, SpawnError
+
+logger = logging.getLogger(__name__)
+
+_OUTPUT_BYTES = 1 << 16  # Of a check's command, of which only the last line is shown.
+_SHOWN_CHARACTERS = 300
+
+
+class Windows(Protocol):
+    """What apps need from a window system."""
+
+    async def listed(self) -> Mapping[int, Mapping[str, str]]:
+        """Each window's `class`, `instance` and `title` by its id, oldest first."""
+
+    async def focus(self, window: int) -> None:
+        """Raise a window, and wait until it has the keyboard."""
+
+
+class Checks:
+    """Without `windows`, the window check is left out."""
+
+    def __init__(self, definition: AppDefinition, app: App, session: Session, windows: Windows | None) -> None:
+        launch = definition.declaration.launch
+        self._definition, self._app, self._session, self._windows = definition, app, session, windows
+        self._ready = (launch and launch.ready) or LaunchReady()
+        self._window = launch.window.to_wire() if launch and launch.window else {}
+        self.timeout_s = self._ready.timeout_s
+
+    async def problems(self) -> list[str]:
+        checks = {"window": self._check_window, "port": self._check_port, "command": self._check_command}
+        found = await asyncio.gather(
+            *(_run(f"the {name} check", check) for name, check in checks.items()),
+            _run("the app's own check", self._app.problems),
+        )
+        return [problem for problems in found for problem in problems]
+
+    async def focus(self) -> None:
+        """Bring the app's newest window to the front, if it has one."""
+        if self._windows and self._window and (own := self._own(await self._windows.listed())):
+            await self._windows.focus(own[-1])
+
+    def _own(self, listed: Mapping[int, Mapping[str, str]]) -> list[int]:
+        return [window for window, values in listed.items() if self._window.items() <= values.items()]
+
+    async def _check_window(self) -> list[str]:
+        if not (self._windows and self._ready.window) or self._own(listed := await self._windows.listed()):
+            return []
+        others = dict.fromkeys(self._describe(values) for values in listed.values())
+        there = f" (others have {', '.join(others)[:_SHOWN_CHARACTERS]})" if others else ""
+        return [f"no window has {self._describe(self._window)}{there}"]
+
+    def _describe(self, values: Mapping[str, str]) -> str:
+        return " and ".join(f"{key} {values.get(key)!r}" for key in self._window)
+
+    async def _check_port(self) -> list[str]:
+        if self._ready.port is None:
+            return []
+        try:
+            transport, _ = await asyncio.get_running_loop().create_connection(
+                asyncio.Protocol, "127.0.0.1", self._ready.port
+            )
+        except OSError:
+            return [f"nothing listens on port {self._ready.port}"]
+        transport.close()
+        return []
+
+    async def _check_command(self) -> list[str]:
+        if self._ready.command is None:
+            return []
+        command = self._definition.command(self._session.home, self._ready.command)
+
+        async def run(cwd: Path) -> Completed:
+            return await self._session.run(
+                command.argv, cwd=cwd, env=command.env, timeout_s=2 * CHECK_TIMEOUT_S, output_limit=_OUTPUT_BYTES
+            )
+
+        try:
+            result = await in_folder(self._session, self._definition.folder, run)
+        except SpawnError as error:
+            return [f"the ready command can't start: {error}"]
+        if result.exit_code == 0:
+            return []
+        lines = result.stderr.decode(errors="replace").strip().splitlines()
+        complaint = f": {lines[-1][-_SHOWN_CHARACTERS:]}" if lines else ""
+        return [f"the ready command exited with {result.exit_code}{complaint}"]
+
+
+async def _run(name: str, check: Callable[[], Awaitable[Sequence[str]]]) -> Sequence[str]:
+    try:
+        async with asyncio.timeout(CHECK_TIMEOUT_S):
+            return await check()
+    except CodedError as error:
+        return [f"{name} failed: {error.message}"]
+    except TimeoutError:
+        return [f"{name} gave no answer within {CHECK_TIMEOUT_S} s"]
+    except Exception as error:
+        logger.debug("%s crashed", name, exc_info=True)  # It is polled, so a louder level would flood the log.
+        return [f"{name} failed: {type(error).__name__}: {error}"]

@@ -1,0 +1,130 @@
+"""An app's data plane: its hooks, or else the default handling of its paths."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Protocol, TypeVar
+
+from deskspec.apps.lifecycle import Lifecycle
+from deskspec.apps.pristine import Pristine
+from deskspec.contract import CodedError, Context
+from deskspec.data import HomeData
+from deskspec.data.threads import in_thread
+from deskspec.generated import core
+from deskspec.generated.computer_app import Cause, LaunchFailedError
+from deskspec.process.link import to_the_end
+
+logger = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+_Fail = Callable[[Exception], None]
+
+
+class DataHooks(Protocol):
+    async def add_data(self, request: core.DataAddRequest) -> None: ...
+
+    async def get_data(self, request: core.DataGetRequest) -> Sequence[core.Part]: ...
+
+    async def reset_data(self) -> None: ...
+
+
+class PathHooks:
+    """The hooks of an app that only declares its paths."""
+
+    def __init__(self, files: HomeData, pristine: Pristine) -> None:
+        self._files, self._pristine = files, pristine
+
+    async def add_data(self, request: core.DataAddRequest) -> None:
+        await self._files.data_add(request, Context())
+
+    async def get_data(self, request: core.DataGetRequest) -> Sequence[core.Part]:
+        return (await self._files.data_get(request, Context())).parts
+
+    async def reset_data(self) -> None:
+        await in_thread(self._pristine.restore)
+
+
+class AppData(core.CoreHandler):
+    def __init__(
+        self, hooks: DataHooks, served: Collection[core.Capability], lifecycle: Lifecycle, timeout_s: float
+    ) -> None:
+        self._hooks, self._served, self._lifecycle, self._timeout_s = hooks, served, lifecycle, timeout_s
+
+    def capabilities(self) -> Collection[core.Capability]:
+        return self._served
+
+    async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
+        await self._while_stopped("data/add", partial(self._add, request), core.AddFailedError)
+        return core.DataAddResponse()
+
+    async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
+        if request.paths is not None:
+            raise core.InvalidParamsError("paths: an app exports all of its data, so leave this out")
+        parts = await self._lifecycle.in_turn(partial(self._timed, partial(self._hooks.get_data, request)))
+        return core.DataGetResponse(parts=list(parts))
+
+    async def data_reset(self, request: core.DataResetRequest, context: Context) -> core.DataResetResponse:
+        await self._while_stopped("data/reset", partial(self._timed, self._hooks.reset_data), core.ResetFailedError)
+        return core.DataResetResponse()
+
+    async def _add(self, request: core.DataAddRequest, fail: _Fail) -> None:
+        try:
+            await self._timed(partial(self._hooks.add_data, request), fail)
+        except Exception as error:
+            if "reset" in self._served:
+                outcome = await self._reset_after_failure()
+                if isinstance(error, CodedError):
+                    error.message += f"; {outcome}"
+            raise
+
+    async def _reset_after_failure(self) -> str:
+        try:
+            await self._timed(self._hooks.reset_data, lambda _: None)
+        except Exception:
+            logger.exception("the reset after a failed data/add failed too")
+            return "resetting the app's data failed too"
+        return "the app's data was reset"
+
+    async def _while_stopped(
+        self, cause: Cause, change: Callable[[_Fail], Awaitable[None]], failure: type[CodedError]
+    ) -> None:
+        async def work(fail: _Fail) -> None:
+            was_running = self._lifecycle.is_running
+            await self._lifecycle.stop()
+            try:
+                await change(fail)
+            except Exception:
+                if was_running and (fault := await self._relaunch(cause)):
+                    logger.warning("after a failed %s, %s", cause, fault)
+                raise
+            if was_running and (fault := await self._relaunch(cause)):
+                raise failure(f"the data was changed, but then {fault}", applied="yes")
+
+        await self._lifecycle.in_turn(work)
+
+    async def _relaunch(self, cause: Cause) -> str | None:
+        """None once the app is ready again, or else why it isn't."""
+        try:
+            await self._lifecycle.start(cause)
+        except LaunchFailedError as error:
+            return error.message
+        fault = await self._lifecycle.wait_until_ready()
+        with suppress(core.DeviceUnavailableError):  # A lost display is for the computer's checks to report.
+            await self._lifecycle.focus()
+        return fault
+
+    async def _timed(self, hook: Callable[[], Awaitable[_T]], fail: _Fail) -> _T:
+        """On a timeout the caller hears at once, but nothing else touches the data until the hook has unwound."""
+        call = asyncio.ensure_future(hook())
+        try:
+            await asyncio.wait([call], timeout=self._timeout_s)
+            if call.done():
+                return call.result()
+            error = core.TimeoutError(f"the app didn't finish within {self._timeout_s:g} s")
+            fail(error)
+            raise error
+        finally:
+            if call.cancel():
+                await to_the_end(asyncio.gather(call, return_exceptions=True))

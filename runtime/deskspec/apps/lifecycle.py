@@ -1,0 +1,177 @@
+"""When an app is launched, and whether it is ready."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+from deskspec.apps.app import App
+from deskspec.apps.checks import Checks
+from deskspec.apps.declaration import AppDefinition
+from deskspec.apps.programs import Process, Programs
+from deskspec.apps.tasks import Tasks
+from deskspec.contract import UsageError
+from deskspec.generated import core
+from deskspec.generated.computer_app import STOP_GRACE_S, Cause, LaunchFailedError, ReadyResponse
+from deskspec.generated.computer_ready import Check
+
+_T = TypeVar("_T")
+
+_FIRST_POLL_S, _LAST_POLL_S = 0.01, 0.1
+
+
+class Lifecycle:
+    """Launches and data calls take turns. `start` and `stop` are for whoever has the turn."""
+
+    def __init__(
+        self, definition: AppDefinition, app: App, programs: Programs, checks: Checks, services: Mapping[str, Process]
+    ) -> None:
+        self._definition, self._app, self._programs, self._checks = definition, app, programs, checks
+        self._services = services
+        self._name, self._launch = definition.name, definition.declaration.launch
+        self._turn = asyncio.Lock()
+        self._tasks = Tasks(f"the app {definition.name}")
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._programs.running)
+
+    async def boot(self) -> None:
+        """Launch an app that starts with the computer, and wait until it is ready. Raise `UsageError` if it isn't."""
+        if self._is_on_demand():
+            return
+        if self._launch:
+            try:
+                await self.in_turn(lambda _: self.start("boot"))
+            except LaunchFailedError as error:
+                raise UsageError(f"the app {error.message}") from None
+        if fault := await self.wait_until_ready():
+            raise UsageError(f"the app {fault}")
+
+    async def launch(self) -> int:
+        """At the controller's or the menu's request."""
+        if self._launch is None:
+            raise core.InvalidArgumentError(f"the app {self._name} declares no launch")
+
+        async def launch(_: object) -> int:
+            if (running := self._programs.running) and await self._app.launch_again():
+                return running[-1].child.pid
+            return await self.start("launch")
+
+        return await self.in_turn(launch)
+
+    async def server_restarted(self) -> None:
+        """This doesn't wait for its turn, since whoever has it may be waiting for the app's server."""
+        if self._app.relaunch_with_server:
+            self._tasks.start(self._relaunch_for_server())
+
+    async def in_turn(self, work: Callable[[Callable[[Exception], None]], Awaitable[_T]]) -> _T:
+        """Do work that must not be left half done: it keeps the turn to its end, even if the caller has gone.
+
+        It is given a function with which to fail the caller early.
+        """
+        timeout_s = self._definition.declaration.data_timeout_s
+        try:
+            async with asyncio.timeout(timeout_s):
+                await self._turn.acquire()
+        except TimeoutError:
+            message = f"{self._name} was still busy with an earlier call after {timeout_s:g} s"
+            raise core.TimeoutError(message, applied="no", retryable=True) from None
+        answer: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
+
+        def fail(error: Exception) -> None:
+            if not answer.done():
+                answer.set_exception(error)
+
+        async def run() -> None:
+            try:
+                result = await work(fail)
+            except Exception as error:
+                fail(error)
+            else:
+                if not answer.done():
+                    answer.set_result(result)
+
+        def end_turn(_: object) -> None:
+            self._turn.release()
+            fail(core.DeviceUnavailableError("the app is closing", applied="unknown", retryable=False))
+
+        self._tasks.start(run()).add_done_callback(end_turn)
+        return await answer
+
+    async def start(self, cause: Cause) -> int:
+        command = self._definition.command(self._app.host.session.home)
+        return await self._programs.launch(self._app.launched(command), cause, self._checks.timeout_s)
+
+    async def stop(self) -> None:
+        await self._programs.stop(STOP_GRACE_S)
+
+    async def focus(self) -> None:
+        if self.is_running:
+            await self._checks.focus()
+
+    async def ready(self) -> ReadyResponse:
+        problems = await self._checks.problems()
+        if fault := self._fault():
+            problems.insert(0, fault)
+        elif problems and (latest := self._programs.latest) and not self.is_running:
+            problems.insert(0, f"its program {latest.fate()}")
+        return ReadyResponse(
+            ready=not problems,
+            problems=problems,
+            launched=self._programs.latest is not None,
+            waited_s=round(time.monotonic() - self._programs.since, 1),
+            timeout_s=self._checks.timeout_s,
+        )
+
+    async def check(self) -> list[Check]:
+        """The app, as one of the computer's ready checks."""
+        name = f"app {self._name}"
+        if self._is_on_demand() and self._programs.latest is None:
+            return [Check(name=name, ok=True, detail="not launched; it starts on demand")]
+        state = await self.ready()
+        return [Check(name=name, ok=state.ready, detail="; ".join(state.problems) or "ready")]
+
+    async def wait_until_ready(self) -> str | None:
+        """None once it is ready, or else one line on why it isn't."""
+        deadline, pause_s = time.monotonic() + self._checks.timeout_s, _FIRST_POLL_S
+        while problems := (await self.ready()).problems:
+            if fault := self._fault():  # No wait can mend it.
+                return f"{self._name} didn't get ready: {fault}"
+            if time.monotonic() > deadline:
+                stderr = "".join(process.last_words() for process in self._programs.running[-1:])
+                reasons = " ".join("; ".join(problems).split())
+                return f"{self._name} wasn't ready in {self._checks.timeout_s:g} s: {reasons}{stderr}"
+            await asyncio.sleep(pause_s)
+            pause_s = min(1.2 * pause_s, _LAST_POLL_S)
+        return None
+
+    async def aclose(self) -> None:
+        await self._tasks.aclose()
+
+    def _is_on_demand(self) -> bool:
+        return self._launch is not None and self._launch.at == "demand"
+
+    def _fault(self) -> str | None:
+        """What is wrong with the app's processes. A program that has exited with 0 may just have done its job."""
+        for name, service in self._services.items():
+            if not service.is_running:
+                return f"its service {name} {service.fate()}"
+        latest = self._programs.latest
+        if self._launch is None or any(not process.is_stopped for process in self._programs.running):
+            return None
+        if self._programs.failure:
+            return f"the launch failed: {self._programs.failure}"
+        if latest is None:
+            return "it has not been launched"
+        if latest.is_stopped:
+            return "it has been stopped"
+        return f"its program {latest.fate()}" if latest.child.returncode else None
+
+    async def _relaunch_for_server(self) -> None:
+        async with self._turn:
+            if self._programs.latest is not None:
+                await self.stop()
+                with suppress(LaunchFailedError):  # `ready` reports it.
+                    await self.start("server_restart")

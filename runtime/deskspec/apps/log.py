@@ -1,0 +1,78 @@
+"""An app's launch log: JSON lines, appended."""
+
+import asyncio
+import logging
+import os
+import signal
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from deskspec.data.threads import in_thread
+from deskspec.generated.computer_app import KEPT_LAUNCH_ENTRIES, Cause, LaunchEntry
+
+logger = logging.getLogger(__name__)
+
+_ENTRY_BYTES = 128  # No line is longer.
+
+
+class LaunchLog:
+    """A torn line costs only its own entry. The file is cut back to `kept` entries when it passes twice their size."""
+
+    def __init__(self, path: Path, kept: int = KEPT_LAUNCH_ENTRIES) -> None:
+        self._path, self._kept = path, kept
+        self._turn = asyncio.Lock()
+
+    async def launched(self, pid: int, cause: Cause) -> None:
+        await self._add(LaunchEntry(at=_now(), event="launch", pid=pid, cause=cause))
+
+    async def stopping(self, pid: int) -> None:
+        await self._add(LaunchEntry(at=_now(), event="stop", pid=pid))
+
+    async def exited(self, pid: int, returncode: int) -> None:
+        code, name = (returncode, None) if returncode >= 0 else (None, signal_name(-returncode))
+        await self._add(LaunchEntry(at=_now(), event="exit", pid=pid, code=code, signal=name))
+
+    async def entries(self) -> list[LaunchEntry]:
+        async with self._turn:
+            return await in_thread(self._read)
+
+    async def _add(self, entry: LaunchEntry) -> None:
+        async with self._turn:
+            try:
+                await in_thread(self._append, entry)
+            except OSError as error:  # A full disk must not keep a program from being stopped.
+                logger.warning("the launch log %s can't be written: %s", self._path, error.strerror)
+
+    def _append(self, entry: LaunchEntry) -> None:
+        with self._path.open("a+b") as file:
+            size = file.tell()
+            is_torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.write(b"\n" * is_torn + _line(entry))
+        if size > 2 * self._kept * _ENTRY_BYTES:
+            draft = self._path.with_suffix(".draft")
+            draft.write_bytes(b"".join(map(_line, self._read()[-self._kept :])))
+            draft.replace(self._path)
+
+    def _read(self) -> list[LaunchEntry]:
+        entries = []
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError):
+                    entries.append(LaunchEntry.model_validate_json(line))
+        return entries
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:  # Most real-time signals have no name.
+        return f"SIG{number}"
+
+
+def _line(entry: LaunchEntry) -> bytes:
+    return entry.model_dump_json(exclude_none=True).encode() + b"\n"
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,189 @@
+"""An app's processes: starting them, logging how they end, and stopping them."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from deskspec.apps.app import Command, Program
+from deskspec.apps.log import LaunchLog, signal_name
+from deskspec.apps.stderr import StderrTail
+from deskspec.apps.tasks import Tasks
+from deskspec.contract import CodedError, UsageError
+from deskspec.generated.computer_app import Cause, LaunchFailedError
+from deskspec.process import Child, GuardianError, Session, SpawnError
+
+logger = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+
+MAX_COPIES = 32  # Each holds a descriptor of the server's, and anything in the session can ask for one more.
+_KEPT_ENDED = 16  # So that a stop also ends what they left running.
+_CLEAN_UP_S = 10  # For an app to leave its `launched` block once the program has ended.
+
+
+@dataclass(eq=False)
+class Process:
+    child: Child
+    stderr: StderrTail
+    is_stopped: bool = False
+
+    @classmethod
+    async def start(cls, session: Session, folder: Path, command: Command) -> "Process":
+        stderr = StderrTail(session)
+
+        async def spawn(cwd: Path) -> Child:
+            return await session.spawn(command.argv, env=command.env, cwd=cwd, stderr=stderr.writer, fds=command.fds)
+
+        try:
+            return cls(await in_folder(session, folder, spawn), stderr)
+        except BaseException:
+            stderr.close()
+            raise
+        finally:
+            os.close(stderr.writer)
+
+    @property
+    def is_running(self) -> bool:
+        return self.child.returncode is None
+
+    def fate(self) -> str:
+        """How it ended, and its last words."""
+        code = self.child.returncode or 0
+        return (f"was ended by {signal_name(-code)}" if code < 0 else f"exited with {code}") + self.last_words()
+
+    def last_words(self) -> str:
+        return f" (its stderr ends: {text})" if (text := self.stderr.text()) else ""
+
+    async def stop(self, grace_s: float) -> None:
+        await self.child.stop(grace_s)
+        self.stderr.close()
+
+
+async def in_folder(session: Session, folder: Path, start: Callable[[Path], Awaitable[_T]]) -> _T:
+    """Start something in the app's folder or, if the session's user may not enter that, in the home."""
+    try:
+        return await start(folder)
+    except SpawnError as error:
+        if error.field != "cwd":
+            raise
+    return await start(session.home)
+
+
+class Programs:
+    """The copies of one app's program. The caller keeps `launch` and `stop` from overlapping."""
+
+    def __init__(self, name: str, session: Session, folder: Path, log: LaunchLog) -> None:
+        self.latest: Process | None = None
+        """The latest launch that succeeded."""
+        self.failure: str | None = None
+        """Why the latest launch failed, if it did."""
+        self.since = time.monotonic()
+        self._name, self._session, self._folder, self._log = name, session, folder, log
+        self._spawned: list[Process] = []
+        self._holders: dict[Process, asyncio.Task[None]] = {}
+        self._tasks = Tasks(f"the app {name}")
+
+    @property
+    def running(self) -> list[Process]:
+        """Oldest first."""
+        return [process for process in self._holders if process.is_running]
+
+    async def spawn(self, command: Command) -> Child:
+        process = await Process.start(self._session, self._folder, command)
+        for ended in [other for other in self._spawned if not other.is_running][:-_KEPT_ENDED]:
+            self._spawned.remove(ended)
+            ended.stderr.close()
+        self._spawned.append(process)
+        return process.child
+
+    async def launch(self, block: AbstractAsyncContextManager[Program], cause: Cause, timeout_s: float) -> int:
+        """Enter an app's `launched` block, and stay in it until the program ends. Return the pid."""
+        if len(self.running) >= MAX_COPIES:
+            raise LaunchFailedError(f"{MAX_COPIES} copies of {self._name} are running", hint="Close some of them.")
+        earlier = set(self._spawned)
+        started: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._tasks.start(self._hold(block, cause, timeout_s, started))
+        try:
+            pid = await asyncio.shield(started)
+        except Exception as error:
+            attempts = [process for process in self._spawned if process not in earlier]
+            await asyncio.gather(*(attempt.stop(grace_s=0) for attempt in attempts))
+            self.failure = self._explain(error, attempts, timeout_s)
+            raise LaunchFailedError(f"{self._name} couldn't be launched: {self.failure}") from None
+        self.failure = None
+        return pid
+
+    async def stop(self, grace_s: float) -> None:
+        """End every copy, and whatever earlier ones left running."""
+        for process in self.running:
+            process.is_stopped = True
+            await self._log.stopping(process.child.pid)
+        await asyncio.gather(*(process.stop(grace_s) for process in self._spawned))
+        if self._holders:
+            await asyncio.wait(self._holders.values(), timeout=_CLEAN_UP_S)
+
+    async def aclose(self, grace_s: float) -> None:
+        try:
+            await self.stop(grace_s)
+        finally:
+            await self._tasks.aclose()
+            for process in self._spawned:
+                process.stderr.close()
+
+    async def _hold(
+        self, block: AbstractAsyncContextManager[Program], cause: Cause, timeout_s: float, started: asyncio.Future[int]
+    ) -> None:
+        # One task enters and leaves the block, since the app may hold a task group in it.
+        holder = asyncio.current_task()
+        assert holder
+        process = None
+        try:
+            async with AsyncExitStack() as stack:
+                async with asyncio.timeout(timeout_s):
+                    program = await stack.enter_async_context(block)
+                process = self.latest = self._find(program)
+                self._holders[process], self.since = holder, time.monotonic()
+                await self._log.launched(program.pid, cause)
+                started.set_result(program.pid)
+                await self._watch(process)
+        except Exception as error:
+            if started.done():
+                logger.exception("the app %s failed while its program ran", self._name)
+            else:
+                started.set_exception(error)
+            if process and process.is_running:
+                await self._watch(process)
+        finally:
+            if process:
+                del self._holders[process]
+
+    async def _watch(self, process: Process) -> None:
+        with suppress(GuardianError):
+            returncode = await process.child.wait()
+            process.stderr.close()
+            if not process.is_stopped:
+                await self._log.exited(process.child.pid, returncode)
+
+    def _find(self, program: Program) -> Process:
+        for process in reversed(self._spawned):
+            if process.child.pid == program.pid:
+                return process
+        raise UsageError("`launched` must give a program that `host.spawn` started")
+
+    def _explain(self, error: Exception, attempts: list[Process], timeout_s: float) -> str:
+        if isinstance(error, CodedError):
+            reason = error.message
+        elif isinstance(error, SpawnError | UsageError | GuardianError):
+            reason = str(error)
+        elif isinstance(error, TimeoutError):
+            reason = f"it didn't start within {timeout_s:g} s"
+        else:
+            logger.error("the app %s failed to launch its program", self._name, exc_info=error)
+            reason = f"{type(error).__name__}: {error}"
+        return " ".join(reason.split()) + (attempts[-1].last_words() if attempts else "")

@@ -1,0 +1,130 @@
+"""Putting one app together."""
+
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskspec.apps.app import App, AppHost, Hook
+from deskspec.apps.checks import Checks, Windows
+from deskspec.apps.data import AppData, PathHooks
+from deskspec.apps.declaration import AppDefinition
+from deskspec.apps.handler import ServedApp
+from deskspec.apps.host import ComputerHost
+from deskspec.apps.lifecycle import Lifecycle
+from deskspec.apps.log import LaunchLog
+from deskspec.apps.pristine import Pristine
+from deskspec.apps.programs import Process, Programs
+from deskspec.contract import Handler, UsageError
+from deskspec.data import DataObjects, FileTreeIntake, HomeData, TransferSettings
+from deskspec.data.threads import entered_in_thread, in_thread
+from deskspec.generated import core
+from deskspec.process import Session, SpawnError
+from deskspec.process.guardian import GRACE_S
+from deskspec.server import Dispatcher
+from deskspec.skills import ServedSkill
+
+_DATA_HOOKS: Mapping[core.Capability, Hook] = {"reset": "reset_data", "add": "add_data", "get": "get_data"}
+
+
+@dataclass(frozen=True)
+class RunningApp:
+    definition: AppDefinition
+    app: App
+    lifecycle: Lifecycle
+    dispatcher: Dispatcher
+
+
+@asynccontextmanager
+async def open_app(
+    definition: AppDefinition,
+    session: Session,
+    *,
+    windows: Windows | None = None,
+    transfers: TransferSettings | None = None,
+    make_app: Callable[[AppHost], App] | None = None,
+) -> AsyncIterator[RunningApp]:
+    """An app that is served but not yet launched: await `lifecycle.boot()` next. Leaving the block stops it.
+
+    Without `windows` its window is not checked. `make_app` builds its `App` here, in place of the declared class.
+    """
+    name, transfers = definition.name, transfers or TransferSettings()
+    async with AsyncExitStack() as stack:
+        state = await _private_folder(stack, session)
+        log = LaunchLog(state / "launches.v1.jsonl")
+        programs = Programs(name, session, definition.folder, log)
+        stack.push_async_callback(programs.aclose, GRACE_S)  # For what an app spawns before it has been put together.
+        host = ComputerHost(definition, session, programs, log, transfers)
+        lifecycle: Lifecycle | None = None
+
+        async def on_restart() -> None:
+            if lifecycle:
+                await lifecycle.server_restarted()
+
+        app = make_app(host) if make_app else await _load(stack, definition, host, on_restart)
+        pristine = Pristine(host.home, definition.declaration.paths, state / "initial")
+        if not _hooked(app):
+            await in_thread(pristine.save)
+        services = await _start_services(stack, definition, session)
+        stack.push_async_callback(programs.aclose, GRACE_S)  # While the app and its services are still there.
+        lifecycle = Lifecycle(definition, app, programs, Checks(definition, app, session, windows), services)
+        await stack.enter_async_context(aclosing(lifecycle))
+        handlers = [
+            ServedApp(definition.declaration, lifecycle, log),
+            *_data_handlers(definition, app, lifecycle, pristine, transfers),
+            *_skill_handlers(definition, app),
+            *app.handlers(),
+        ]
+        yield RunningApp(definition, app, lifecycle, Dispatcher(name, handlers))
+
+
+async def _private_folder(stack: AsyncExitStack, session: Session) -> Path:
+    """The server's own, outside the home and the session's runtime folder."""
+    folder = tempfile.TemporaryDirectory(prefix="deskspec-app-", ignore_cleanup_errors=True)
+    path = Path(await stack.enter_async_context(entered_in_thread(folder)))
+    session.guardian.remove_on_abandon(path)
+    return path
+
+
+async def _load(
+    stack: AsyncExitStack, definition: AppDefinition, host: AppHost, on_restart: Callable[[], Awaitable[None]]
+) -> App:
+    if definition.own_process:
+        from deskspec.apps.isolation import isolated_app
+
+        return await stack.enter_async_context(isolated_app(definition, host, on_restart))
+    return (await in_thread(definition.load_class))(host)
+
+
+async def _start_services(stack: AsyncExitStack, definition: AppDefinition, session: Session) -> dict[str, Process]:
+    services = {}
+    for service in definition.declaration.install.services:
+        try:
+            process = await Process.start(session, definition.folder, definition.command(session.home, service.command))
+        except SpawnError as error:
+            raise UsageError(f"the service {service.name} of the app {definition.name} can't start: {error}") from None
+        stack.push_async_callback(process.stop, GRACE_S)
+        services[service.name] = process
+    return services
+
+
+def _hooked(app: App) -> list[core.Capability]:
+    return [capability for capability, hook in _DATA_HOOKS.items() if hook in app.hooks()]
+
+
+def _data_handlers(
+    definition: AppDefinition, app: App, lifecycle: Lifecycle, pristine: Pristine, transfers: TransferSettings
+) -> list[Handler]:
+    paths, timeout_s = definition.declaration.paths, definition.declaration.data_timeout_s
+    if hooked := _hooked(app):
+        return [AppData(app, hooked, lifecycle, timeout_s), *([DataObjects()] if "get" in hooked else [])]
+    if not paths:
+        return []
+    hooks = PathHooks(HomeData(app.host.home, paths, add_only_under=paths, transfers=transfers), pristine)
+    return [AppData(hooks, list(_DATA_HOOKS), lifecycle, timeout_s), FileTreeIntake(), DataObjects()]
+
+
+def _skill_handlers(definition: AppDefinition, app: App) -> list[Handler]:
+    skill = app.skill if "skill" in app.hooks() else definition.skill
+    return [ServedSkill(skill)] if skill else []

@@ -1,0 +1,68 @@
+"""A desktop's apps: serving them, listing them in its menu, and launching those that start with it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from deskspec.apps.checks import Windows
+from deskspec.apps.declaration import AppDefinition
+from deskspec.apps.menu import menu_entry
+from deskspec.apps.running import RunningApp, open_app
+from deskspec.computer import Computer, Driver
+from deskspec.data import TransferSettings
+from deskspec.process import Session
+from deskspec.process.link import to_the_end
+from deskspec.server import Dispatcher
+from deskspec.x11 import X11Driver
+from deskspec.x11.connection import Connection
+from deskspec.x11.windows import X11Windows
+
+
+@asynccontextmanager
+async def run_apps(
+    definitions: Sequence[AppDefinition],
+    session: Session,
+    driver: Driver,
+    computer: Computer,
+    dispatcher: Dispatcher,
+    transfers: TransferSettings,
+) -> AsyncIterator[Sequence[RunningApp]]:
+    """The block is entered once the boot apps are ready, with the window of the last one in front."""
+    async with AsyncExitStack() as stack:
+        windows: Windows | None = None
+        if isinstance(driver, X11Driver):
+            windows = X11Windows(await stack.enter_async_context(Connection.open(driver.address)))
+        apps = []
+        for definition in definitions:
+            app = await stack.enter_async_context(open_app(definition, session, windows=windows, transfers=transfers))
+            dispatcher.mount(definition.name, app.dispatcher)
+            computer.parts.readiness.add(f"app {definition.name}", app.lifecycle.check)
+            apps.append(app)
+        if isinstance(driver, X11Driver):
+            await driver.set_menu([await _menu_item(stack, session, app) for app in apps if _has_program(app)])
+        await _boot(apps)
+        for app in apps:
+            await app.lifecycle.focus()
+        # Tools stay shut until the checks have passed once, and an app may be closed before the first is called.
+        await computer.parts.readiness.check()
+        yield apps
+
+
+def _has_program(app: RunningApp) -> bool:
+    return app.definition.declaration.launch is not None
+
+
+async def _menu_item(stack: AsyncExitStack, session: Session, app: RunningApp) -> tuple[str, Sequence[str]]:
+    name, label = app.definition.name, app.definition.label
+    return label, await stack.enter_async_context(menu_entry(session, name, label, app.lifecycle.launch))
+
+
+async def _boot(apps: Sequence[RunningApp]) -> None:
+    """All at once. The first failure is raised as it is, and not in a group."""
+    boots = [asyncio.create_task(app.lifecycle.boot()) for app in apps]
+    try:
+        await asyncio.gather(*boots)
+    finally:
+        for boot in boots:
+            boot.cancel()
+        await to_the_end(asyncio.gather(*boots, return_exceptions=True))
