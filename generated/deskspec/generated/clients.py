@@ -4,6 +4,7 @@
 from deskspec.contract import AsyncTransport, Transport
 
 from .browser import BrowserAsyncClient, BrowserClient
+from .browser_tools import BrowserToolsAsyncClient, BrowserToolsClient
 from .computer import ComputerAsyncClient, ComputerClient
 from .computer_app import ComputerAppAsyncClient, ComputerAppClient
 from .computer_display import ComputerDisplayAsyncClient, ComputerDisplayClient
@@ -26,6 +27,7 @@ class Clients:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self.browser = BrowserClient(transport)
+        self.browser_tools = BrowserToolsClient(transport)
         self.computer = ComputerClient(transport)
         self.computer_app = ComputerAppClient(transport)
         self.computer_display = ComputerDisplayClient(transport)
@@ -46,6 +48,7 @@ class AsyncClients:
     def __init__(self, transport: AsyncTransport) -> None:
         self.transport = transport
         self.browser = BrowserAsyncClient(transport)
+        self.browser_tools = BrowserToolsAsyncClient(transport)
         self.computer = ComputerAsyncClient(transport)
         self.computer_app = ComputerAppAsyncClient(transport)
         self.computer_display = ComputerDisplayAsyncClient(transport)
