@@ -171,6 +171,10 @@ class Driver(ABC):
         """Ready checks of the driver's own. They send no input."""
         return ()
 
+    async def remarks(self) -> Sequence[str]:
+        """Sentences on what a capture can't show. They end the summary of each input, capture and wait."""
+        return ()
+
     @abstractmethod
     async def display(self) -> Display: ...
 

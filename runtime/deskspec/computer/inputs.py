@@ -77,7 +77,9 @@ class Inputs:
         result = InputResult(
             summary=" ".join(sentences), applied="yes", delivery="foreground", others_since_frame=others, effect=effect
         )
-        return await self._with_frame(result, context, before) if screenshot else result
+        if screenshot:
+            result = await self._with_frame(result, context, before)
+        return result.model_copy(update={"summary": await self.screen.remarked(result.summary)})
 
     async def _picture_before(self) -> Pixels | None:
         try:

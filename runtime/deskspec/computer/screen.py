@@ -50,6 +50,15 @@ class Screen:
         moment = Moment(datetime.now(UTC), self._queue.inputs, self._frames.era)
         return Shot(await _read(self._driver.capture, Pixels, "capture"), moment)
 
+    async def remarked(self, summary: str) -> str:
+        """The summary, and then what the driver has to say of its screen."""
+        try:
+            return " ".join([summary, *await self._driver.remarks()])
+        except Exception:
+            # The call itself has succeeded, and an error would make the caller repeat it.
+            logger.exception("the driver's remarks() failed")
+            return summary
+
     async def with_display(self, shot: Shot) -> tuple[Shot, Display]:
         """The display, and a shot that fits it: a new one if the display changed its size meanwhile."""
         display = await self.display()

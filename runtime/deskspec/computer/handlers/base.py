@@ -64,7 +64,7 @@ class BaseTools(ComputerHandler):
             )
         else:
             frame, image = await screen.keep(context.role, await screen.grab(), quality)
-            summary = f"Frame {frame}."
+            summary = await screen.remarked(f"Frame {frame}.")
         return ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()))
 
     async def click(self, request: ClickRequest, context: Context) -> InputResult:
@@ -132,11 +132,10 @@ class BaseTools(ComputerHandler):
         await asyncio.sleep(request.ms / 1000)
         summary = f"Waited {request.ms} ms."
         if not request.screenshot:
-            return WaitResponse(summary=summary, waited_ms=request.ms)
+            return WaitResponse(summary=await self._parts.screen.remarked(summary), waited_ms=request.ms)
         frame, image = await self._parts.screen.keep(context.role, await self._parts.screen.grab())
-        return WaitResponse(
-            summary=f"{summary} Frame {frame}.", waited_ms=request.ms, frame=frame.to_wire(), image=image
-        )
+        summary = await self._parts.screen.remarked(f"{summary} Frame {frame}.")
+        return WaitResponse(summary=summary, waited_ms=request.ms, frame=frame.to_wire(), image=image)
 
     def _modifiers(self, names: Sequence[str] | None) -> list[str]:
         return canonical_keys(names or (), "modifiers", self._params.keys)
