@@ -13,6 +13,7 @@ params:
 
 constants:
   KEPT_ENTRIES: {value: 1000, summary: "How many closed tabs, downloads and dialogs the record keeps: the newest of each."}
+  KEPT_ORIGINS: {value: 1000, summary: "How many origins `local_storage` remembers having seen: the most recent."}
   LONGEST_TEXT: {value: 4096, summary: "The record cuts a URL, a title or a message to this many characters."}
   UPLOADS: {value: Uploads, summary: The folder of the home that holds files for the agent to upload.}
   DOWNLOADS: {value: Downloads, summary: The folder of the home that downloads go to.}
@@ -41,6 +42,270 @@ methods:
               by: null
           launches:
             - {at: "2026-01-05T09:00:00+00:00", event: launch, pid: 4242, cause: boot}
+
+  navigate:
+    summary: Load a URL in a tab, and wait until it has loaded.
+    description: |
+      Redirects are followed, also those by a script that runs while the page loads. A dialog that the tab already shows
+      is dismissed. An HTTP error with a page of its own counts as loaded. A URL that can't be loaded is
+      `invalid_argument`, with the browser's reason. After `timeout_s` the load is stopped, and the answer is `timeout`.
+    effect: write
+    request:
+      type: object
+      required: [url]
+      properties:
+        url: {$ref: "#/$defs/Address"}
+        tab: {$ref: "#/$defs/TabId", description: "Default: the active tab."}
+        timeout_s: {$ref: "#/$defs/LoadTimeout"}
+    response: {$ref: "#/$defs/Navigation"}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - request: {url: "about:blank"}
+        response: {tab: 7B971F51, url: "about:blank", outcome: loaded}
+
+  history:
+    summary: Go back or forward in a tab, or reload it, and wait as `navigate` does.
+    description: With nowhere to go, the answer is `invalid_argument`.
+    effect: write
+    request:
+      type: object
+      required: [direction]
+      properties:
+        direction: {type: string, enum: [back, forward, reload], description: Where to go.}
+        tab: {$ref: "#/$defs/TabId", description: "Default: the active tab."}
+        timeout_s: {$ref: "#/$defs/LoadTimeout"}
+    response: {$ref: "#/$defs/Navigation"}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - request: {direction: reload}
+        response: {tab: 7B971F51, url: "http://localhost:8000/cart", outcome: loaded}
+
+  tabs/list:
+    summary: List the open tabs.
+    verb: GET
+    effect: read
+    request:
+      type: object
+      properties:
+        every: {type: boolean, default: false, description: "Include other browser contexts. There are none, so it changes nothing."}
+    response:
+      type: object
+      required: [tabs]
+      properties:
+        tabs: {type: array, items: {$ref: "#/$defs/Tab"}, description: In opening order.}
+    errors: [device_unavailable]
+    examples:
+      - request: {}
+        response:
+          tabs:
+            - {id: 7B971F51, url: "http://localhost:8000/", title: Shop, opened_at: "2026-01-05T09:30:00+00:00", active: true}
+
+  tabs/open:
+    summary: Open a tab, and wait for its page as `navigate` does.
+    description: If the page can't be loaded in time, the tab is closed again.
+    effect: write
+    request:
+      type: object
+      properties:
+        url: {$ref: "#/$defs/Address", default: "about:blank"}
+        background: {type: boolean, default: false, description: Leave the active tab in front.}
+        timeout_s: {$ref: "#/$defs/LoadTimeout"}
+    response: {$ref: "#/$defs/Navigation"}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - request: {background: true}
+        response: {tab: 8CF29F70, url: "about:blank", outcome: loaded}
+
+  tabs/activate:
+    summary: Bring a tab to the front.
+    effect: write
+    request: {$ref: "#/$defs/TabChoice"}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - {request: {tab: 8CF29F70}, response: {}}
+
+  tabs/close:
+    summary: Close a tab, and wait until it is gone.
+    description: The page is not asked whether it may be left. A browser with a window exits with its last tab.
+    request: {$ref: "#/$defs/TabChoice"}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - {request: {tab: 8CF29F70}, response: {}}
+
+  page/state:
+    summary: Say what the active tab shows, and what it is waiting for.
+    verb: GET
+    effect: read
+    response: {$ref: "#/$defs/PageState"}
+    errors: [device_unavailable, timeout]
+    examples:
+      - request: {}
+        response:
+          tab: 7B971F51
+          url: "http://localhost:8000/"
+          title: Shop
+          dialog: {type: prompt, message: "Your name?", default_text: Ada}
+
+  dialog/answer:
+    summary: Answer a tab's open dialog.
+    description: The record shows it as answered by `agent`. Without an open dialog, the answer is `invalid_argument`.
+    effect: write
+    request:
+      type: object
+      required: [accept]
+      properties:
+        accept: {type: boolean, description: "True for OK or Leave, false for Cancel."}
+        text: {type: string, description: "What to enter into a prompt. Default: the text that it offers."}
+        tab: {$ref: "#/$defs/TabId", description: "Default: the active tab."}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - {request: {accept: true, text: Grace}, response: {}}
+
+  files/choose:
+    summary: Give files to the active tab's open file chooser.
+    description: |
+      Only for a browser that runs alone: on a desktop, the chooser is a window like any other. After a refusal the
+      chooser is still open.
+    effect: write
+    request:
+      type: object
+      required: [paths]
+      properties:
+        paths:
+          type: array
+          minItems: 1
+          maxItems: 1000
+          items: {type: string, minLength: 1, maxLength: 4096}
+          description: >-
+            Files inside `~/Uploads`: relative to it, absolute, or starting with `~/`. A link is followed only if it ends
+            inside that folder.
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - {request: {paths: [invoice.pdf]}, response: {}}
+
+  cookies/get:
+    summary: Read cookies, in the shape of Playwright's `storageState`.
+    effect: read
+    request:
+      type: object
+      properties:
+        urls:
+          type: array
+          items: {$ref: "#/$defs/WebAddress"}
+          description: "Only the cookies that apply to one of these. Default: all."
+    response:
+      type: object
+      required: [cookies]
+      properties:
+        cookies: {type: array, items: {$ref: "#/$defs/Cookie"}, description: "By domain, path and name."}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - request: {urls: ["http://localhost:8000/"]}
+        response:
+          cookies:
+            - {name: user, value: ada, domain: localhost, path: /, expires: -1, httpOnly: true, secure: false, sameSite: Lax}
+
+  cookies/set:
+    summary: Set all of these cookies, or none.
+    description: If the browser refuses or drops one, the answer is `invalid_argument` and names it.
+    effect: write
+    request:
+      type: object
+      required: [cookies]
+      properties:
+        cookies:
+          type: array
+          maxItems: 3000
+          items: {$ref: "#/$defs/NewCookie"}
+          description: "Each replaces the cookie of the same name, domain, path and partition."
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - request:
+          cookies:
+            - {name: user, value: ada, url: "http://localhost:8000/", httpOnly: true}
+            - {name: theme, value: dark, domain: .shop.test, max_age: 3600}
+        response: {}
+
+  cookies/delete:
+    summary: Delete the cookies that match every field given. With no field, delete all.
+    request:
+      type: object
+      properties:
+        name: {type: string, x-refuse-null: true, description: The exact name.}
+        domain: {type: string, x-refuse-null: true, description: "The domain, without its subdomains. Case and a leading dot don't count."}
+        path: {type: string, x-refuse-null: true, description: The exact path.}
+    response:
+      type: object
+      required: [deleted]
+      properties:
+        deleted: {type: integer, description: How many there were.}
+    errors: [device_unavailable, timeout]
+    examples:
+      - {request: {name: user, domain: localhost}, response: {deleted: 1}}
+
+  local_storage/get:
+    summary: Read local storage, in the shape of Playwright's `storageState`.
+    description: Storage is reached through a hidden page that the server answers itself, so no site sees a request.
+    effect: read
+    request: {$ref: "#/$defs/OriginChoice"}
+    response:
+      type: object
+      required: [origins]
+      properties:
+        origins: {type: array, items: {$ref: "#/$defs/OriginStorage"}, description: "Those that hold an item, with their items by name."}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - request: {origins: ["http://localhost:8000"]}
+        response:
+          origins: [{origin: "http://localhost:8000", localStorage: [{name: cart, value: "[42]"}]}]
+
+  local_storage/set:
+    summary: Add items to local storage, or replace those of the same name.
+    description: |
+      Origins are written in turn, each in full or not at all. Items past an origin's quota are `invalid_argument`, with
+      `applied` as `yes` if an earlier origin was written.
+    effect: write
+    request:
+      type: object
+      required: [origins]
+      properties:
+        origins: {type: array, items: {$ref: "#/$defs/OriginStorage"}, description: What to store.}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - request:
+          origins: [{origin: "http://localhost:8000", localStorage: [{name: cart, value: "[42]"}]}]
+        response: {}
+
+  local_storage/clear:
+    summary: Empty the local storage of origins.
+    request: {$ref: "#/$defs/OriginChoice"}
+    response:
+      type: object
+      required: [origins]
+      properties:
+        origins: {type: array, items: {type: string}, description: The origins that are now empty.}
+    errors: [invalid_argument, device_unavailable, timeout]
+    examples:
+      - {request: {origins: ["http://localhost:8000"]}, response: {origins: ["http://localhost:8000"]}}
+
+  downloads/list:
+    summary: List the downloads, as in `record`.
+    verb: GET
+    effect: read
+    response:
+      type: object
+      required: [downloads]
+      properties:
+        downloads: {type: array, items: {$ref: "#/$defs/Download"}, description: In starting order.}
+    examples:
+      - request: {}
+        response:
+          downloads:
+            - guid: 0b1c7e52
+              url: "http://localhost:8000/report.csv"
+              filename: report.csv
+              state: inProgress
+              started_at: "2026-01-05T09:31:00+00:00"
 
 $defs:
   Settings:
@@ -168,3 +433,128 @@ $defs:
         description: "`agentenv` if the `dialogs` setting answered it, and `agent` for any other way."
       answered_at: {$ref: "#/$defs/Time", description: When it was answered.}
       input: {type: string, description: "The text that a prompt was answered with, if not empty."}
+
+  TabId: {type: string, minLength: 1, description: A tab's `id`.}
+
+  TabChoice:
+    type: object
+    required: [tab]
+    properties:
+      tab: {$ref: "#/$defs/TabId"}
+
+  Address: {type: string, minLength: 1, maxLength: 2097152, description: "A whole URL, with its scheme. Not `javascript:`."}
+
+  WebAddress: {type: string, pattern: "^https?://[^/?#]", description: An http or https URL.}
+
+  LoadTimeout: {type: number, exclusiveMinimum: 0, maximum: 600, default: 30, description: Seconds to wait for the page.}
+
+  Navigation:
+    type: object
+    required: [tab, url, outcome]
+    properties:
+      tab: {$ref: "#/$defs/TabId"}
+      url: {type: string, description: Where the tab is now.}
+      outcome:
+        type: string
+        enum: [loaded, download, dialog]
+        description: >-
+          `download`: the URL began a download, and the tab stays where it was. `dialog`: the old page or the new one waits
+          for `dialog/answer`, after which the load goes on.
+
+  PageState:
+    type: object
+    required: [tab, url, title]
+    properties:
+      tab: {$ref: "#/$defs/TabId"}
+      url: {type: string, description: Its address.}
+      title: {type: string, description: Its title.}
+      dialog:
+        type: object
+        description: The dialog that waits for an answer.
+        required: [type, message, default_text]
+        properties:
+          type: {type: string, enum: [alert, confirm, prompt, beforeunload], description: Its kind.}
+          message: {type: string, description: What it says.}
+          default_text: {type: string, description: "What a prompt offers, and otherwise empty."}
+      file_chooser:
+        type: object
+        description: The file chooser that waits for `files/choose`.
+        required: [multiple]
+        properties:
+          multiple: {type: boolean, description: Whether it takes more than one file.}
+
+  Cookie:
+    type: object
+    required: [name, value, domain, path, expires, httpOnly, secure, sameSite]
+    properties:
+      name: {type: string, description: Its name.}
+      value: {type: string, description: Its value.}
+      domain: {type: string, description: "Its host. With a leading dot, the subdomains too."}
+      path: {type: string, description: The path under which it is sent.}
+      expires: {type: number, description: "Seconds since 1970, or -1 if it ends with the browser."}
+      httpOnly: {type: boolean, description: Whether it is hidden from scripts.}
+      secure: {type: boolean, description: Whether it needs a secure connection.}
+      sameSite: {$ref: "#/$defs/SameSite", description: "`Lax` also if the cookie doesn't say."}
+      partitionKey: {$ref: "#/$defs/PartitionKey"}
+
+  NewCookie:
+    type: object
+    required: [name, value]
+    additionalProperties: false
+    properties:
+      name: {type: string, description: Its name.}
+      value: {type: string, description: Its value.}
+      url: {$ref: "#/$defs/WebAddress", description: "Gives its host, and https makes it secure. Give this or `domain`."}
+      domain: {type: string, minLength: 1, description: "Its host. With a leading dot, the subdomains too."}
+      path: {type: string, pattern: "^/", default: /, description: The path under which it is sent.}
+      expires:
+        type: number
+        minimum: -1
+        description: >-
+          Seconds since 1970, or -1 to end with the browser, which is the default. A past time deletes the cookie. The
+          browser keeps none for more than 400 days.
+      max_age: {type: number, description: "Seconds from now, in place of `expires`."}
+      httpOnly: {type: boolean, default: false, description: Hide it from scripts.}
+      secure: {type: boolean, description: Send it over secure connections only.}
+      sameSite: {$ref: "#/$defs/SameSite"}
+      partitionKey: {$ref: "#/$defs/PartitionKey"}
+
+  SameSite: {type: string, enum: [Strict, Lax, None], description: Whether other sites' requests carry it. `None` needs `secure`.}
+
+  PartitionKey:
+    type: object
+    description: Where a partitioned cookie applies.
+    required: [topLevelSite]
+    properties:
+      topLevelSite: {type: string, description: The scheme and site of the tab's own page.}
+      hasCrossSiteAncestor: {type: boolean, default: false, description: Whether it is for a frame inside another site's.}
+
+  Origin:
+    type: string
+    pattern: "^https?://[^/\\\\?#@]+/?$"
+    description: "A scheme, a host and perhaps a port, such as `http://localhost:8000`."
+
+  OriginChoice:
+    type: object
+    properties:
+      origins:
+        type: array
+        items: {$ref: "#/$defs/Origin"}
+        x-refuse-null: true
+        description: "Default: those that a tab has shown, or `local_storage/set` has written, since the server started."
+
+  OriginStorage:
+    type: object
+    required: [origin, localStorage]
+    additionalProperties: false
+    properties:
+      origin: {$ref: "#/$defs/Origin"}
+      localStorage: {type: array, items: {$ref: "#/$defs/StorageItem"}, description: Its items.}
+
+  StorageItem:
+    type: object
+    required: [name, value]
+    additionalProperties: false
+    properties:
+      name: {type: string, description: Its key.}
+      value: {type: string, description: Its value.}

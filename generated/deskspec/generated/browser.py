@@ -7,7 +7,8 @@ For the controller, which sets a task up and grades it. Times are UTC, in ISO 86
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Final, Literal, TypeAlias
+from collections.abc import Sequence
+from typing import Annotated, Final, Literal, TypeAlias
 
 from deskspec.contract import (
     AsyncTransport,
@@ -21,34 +22,93 @@ from deskspec.contract import (
     Schemas,
     Transport,
     wire_default,
+    wire_name,
 )
 
 from . import computer_app as _computer_app
 from . import core as _core
 
 __all__ = [
+    "COOKIES_DELETE",
+    "COOKIES_GET",
+    "COOKIES_SET",
+    "DIALOG_ANSWER",
     "DOWNLOADS",
+    "DOWNLOADS_LIST",
     "EXTENSION",
+    "FILES_CHOOSE",
+    "HISTORY",
     "KEPT_ENTRIES",
+    "KEPT_ORIGINS",
+    "LOCAL_STORAGE_CLEAR",
+    "LOCAL_STORAGE_GET",
+    "LOCAL_STORAGE_SET",
     "LONGEST_TEXT",
+    "NAVIGATE",
+    "PAGE_STATE",
     "PROXY_VARIABLE",
     "RECORD",
     "SCHEMAS",
+    "TABS_ACTIVATE",
+    "TABS_CLOSE",
+    "TABS_LIST",
+    "TABS_OPEN",
     "UPLOADS",
     "URI",
+    "Address",
     "BrowserAsyncClient",
     "BrowserClient",
     "BrowserHandler",
     "ClosedTab",
+    "Cookie",
+    "CookiesDeleteRequest",
+    "CookiesDeleteResponse",
+    "CookiesGetRequest",
+    "CookiesGetResponse",
+    "CookiesSetRequest",
+    "CookiesSetResponse",
     "Dialog",
+    "DialogAnswerRequest",
+    "DialogAnswerResponse",
     "Download",
+    "DownloadsListRequest",
+    "DownloadsListResponse",
+    "FilesChooseRequest",
+    "FilesChooseResponse",
+    "HistoryRequest",
+    "LoadTimeout",
+    "LocalStorageClearResponse",
+    "LocalStorageGetResponse",
+    "LocalStorageSetRequest",
+    "LocalStorageSetResponse",
+    "NavigateRequest",
+    "Navigation",
+    "NewCookie",
+    "Origin",
+    "OriginChoice",
+    "OriginStorage",
+    "PageState",
+    "PageStateDialog",
+    "PageStateFileChooser",
+    "PageStateRequest",
     "Params",
+    "PartitionKey",
     "Permission",
     "Record",
     "RecordRequest",
+    "SameSite",
     "Settings",
+    "StorageItem",
     "Tab",
+    "TabChoice",
+    "TabId",
+    "TabsActivateResponse",
+    "TabsCloseResponse",
+    "TabsListRequest",
+    "TabsListResponse",
+    "TabsOpenRequest",
     "Time",
+    "WebAddress",
     "Window",
 ]
 
@@ -57,6 +117,9 @@ SCHEMAS: Final = Schemas(__file__)
 
 KEPT_ENTRIES: Final = 1000
 """How many closed tabs, downloads and dialogs the record keeps: the newest of each."""
+
+KEPT_ORIGINS: Final = 1000
+"""How many origins `local_storage` remembers having seen: the most recent."""
 
 LONGEST_TEXT: Final = 4096
 """The record cuts a URL, a title or a message to this many characters."""
@@ -74,6 +137,24 @@ Permission: TypeAlias = Literal["deny", "ask"]
 """`deny` shows no prompt."""
 
 Time: TypeAlias = str
+
+TabId: TypeAlias = str
+"""A tab's `id`."""
+
+Address: TypeAlias = str
+"""A whole URL, with its scheme. Not `javascript:`."""
+
+WebAddress: TypeAlias = str
+"""An http or https URL."""
+
+LoadTimeout: TypeAlias = float
+"""Seconds to wait for the page."""
+
+SameSite: TypeAlias = Literal["Strict", "Lax", "None"]
+"""Whether other sites' requests carry it. `None` needs `secure`."""
+
+Origin: TypeAlias = str
+"""A scheme, a host and perhaps a port, such as `http://localhost:8000`."""
 
 
 class Settings(Model):
@@ -203,6 +284,129 @@ class Dialog(Model):
     """The text that a prompt was answered with, if not empty."""
 
 
+class TabChoice(Model):
+    tab: TabId
+    """A tab's `id`."""
+
+
+class Navigation(Model):
+    tab: TabId
+    """A tab's `id`."""
+    url: str
+    """Where the tab is now."""
+    outcome: OpenEnum[Literal["loaded", "download", "dialog"]]
+    """`download`: the URL began a download, and the tab stays where it was. `dialog`: the old page or the new one
+    waits for `dialog/answer`, after which the load goes on.
+    """
+
+
+class PageStateDialog(Model):
+    """The dialog that waits for an answer."""
+
+    type: OpenEnum[Literal["alert", "confirm", "prompt", "beforeunload"]]
+    """Its kind."""
+    message: str
+    """What it says."""
+    default_text: str
+    """What a prompt offers, and otherwise empty."""
+
+
+class PageStateFileChooser(Model):
+    """The file chooser that waits for `files/choose`."""
+
+    multiple: bool
+    """Whether it takes more than one file."""
+
+
+class PageState(Model):
+    tab: TabId
+    """A tab's `id`."""
+    url: str
+    """Its address."""
+    title: str
+    """Its title."""
+    dialog: PageStateDialog | None = None
+    """The dialog that waits for an answer."""
+    file_chooser: PageStateFileChooser | None = None
+    """The file chooser that waits for `files/choose`."""
+
+
+class Cookie(Model):
+    name: str
+    """Its name."""
+    value: str
+    """Its value."""
+    domain: str
+    """Its host. With a leading dot, the subdomains too."""
+    path: str
+    """The path under which it is sent."""
+    expires: float
+    """Seconds since 1970, or -1 if it ends with the browser."""
+    http_only: Annotated[bool, wire_name("httpOnly")]
+    """Whether it is hidden from scripts."""
+    secure: bool
+    """Whether it needs a secure connection."""
+    same_site: Annotated[OpenEnum[SameSite], wire_name("sameSite")]
+    """`Lax` also if the cookie doesn't say."""
+    partition_key: Annotated[PartitionKey | None, wire_name("partitionKey")] = None
+    """Where a partitioned cookie applies."""
+
+
+class NewCookie(Model):
+    name: str
+    """Its name."""
+    value: str
+    """Its value."""
+    url: WebAddress | None = None
+    """Gives its host, and https makes it secure. Give this or `domain`."""
+    domain: str | None = None
+    """Its host. With a leading dot, the subdomains too."""
+    path: str = "/"
+    """The path under which it is sent."""
+    expires: float | None = None
+    """Seconds since 1970, or -1 to end with the browser, which is the default. A past time deletes the cookie. The
+    browser keeps none for more than 400 days.
+    """
+    max_age: float | None = None
+    """Seconds from now, in place of `expires`."""
+    http_only: Annotated[bool, wire_name("httpOnly")] = False
+    """Hide it from scripts."""
+    secure: bool | None = None
+    """Send it over secure connections only."""
+    same_site: Annotated[OpenEnum[SameSite] | None, wire_name("sameSite")] = None
+    """Whether other sites' requests carry it. `None` needs `secure`."""
+    partition_key: Annotated[PartitionKey | None, wire_name("partitionKey")] = None
+    """Where a partitioned cookie applies."""
+
+
+class PartitionKey(Model):
+    """Where a partitioned cookie applies."""
+
+    top_level_site: Annotated[str, wire_name("topLevelSite")]
+    """The scheme and site of the tab's own page."""
+    has_cross_site_ancestor: Annotated[bool, wire_name("hasCrossSiteAncestor")] = False
+    """Whether it is for a frame inside another site's."""
+
+
+class OriginChoice(Model):
+    origins: list[Origin] | None = None
+    """Default: those that a tab has shown, or `local_storage/set` has written, since the server started."""
+
+
+class OriginStorage(Model):
+    origin: Origin
+    """A scheme, a host and perhaps a port, such as `http://localhost:8000`."""
+    local_storage: Annotated[list[StorageItem], wire_name("localStorage")]
+    """Its items."""
+
+
+class StorageItem(Model):
+    name: str
+    """Its key."""
+    value: str
+    """Its value."""
+
+
 class Params(Model):
     chromium: str
     """The browser's build. Empty until it has been launched."""
@@ -218,6 +422,172 @@ class RecordRequest(Model):
     """The request of `record`."""
 
 
+class NavigateRequest(Model):
+    """The request of `navigate`."""
+
+    url: Address
+    """A whole URL, with its scheme. Not `javascript:`."""
+    tab: TabId | None = None
+    """Default: the active tab."""
+    timeout_s: LoadTimeout = 30
+    """Seconds to wait for the page."""
+
+
+class HistoryRequest(Model):
+    """The request of `history`."""
+
+    direction: OpenEnum[Literal["back", "forward", "reload"]]
+    """Where to go."""
+    tab: TabId | None = None
+    """Default: the active tab."""
+    timeout_s: LoadTimeout = 30
+    """Seconds to wait for the page."""
+
+
+class TabsListRequest(Model):
+    """The request of `tabs/list`."""
+
+    every: bool = False
+    """Include other browser contexts. There are none, so it changes nothing."""
+
+
+class TabsListResponse(Model):
+    """The response of `tabs/list`."""
+
+    tabs: list[Tab]
+    """In opening order."""
+
+
+class TabsOpenRequest(Model):
+    """The request of `tabs/open`."""
+
+    url: Address = "about:blank"
+    """A whole URL, with its scheme. Not `javascript:`."""
+    background: bool = False
+    """Leave the active tab in front."""
+    timeout_s: LoadTimeout = 30
+    """Seconds to wait for the page."""
+
+
+class TabsActivateResponse(Model):
+    """The response of `tabs/activate`."""
+
+
+class TabsCloseResponse(Model):
+    """The response of `tabs/close`."""
+
+
+class PageStateRequest(Model):
+    """The request of `page/state`."""
+
+
+class DialogAnswerRequest(Model):
+    """The request of `dialog/answer`."""
+
+    accept: bool
+    """True for OK or Leave, false for Cancel."""
+    text: str | None = None
+    """What to enter into a prompt. Default: the text that it offers."""
+    tab: TabId | None = None
+    """Default: the active tab."""
+
+
+class DialogAnswerResponse(Model):
+    """The response of `dialog/answer`."""
+
+
+class FilesChooseRequest(Model):
+    """The request of `files/choose`."""
+
+    paths: list[str]
+    """Files inside `~/Uploads`: relative to it, absolute, or starting with `~/`. A link is followed only if it ends
+    inside that folder.
+    """
+
+
+class FilesChooseResponse(Model):
+    """The response of `files/choose`."""
+
+
+class CookiesGetRequest(Model):
+    """The request of `cookies/get`."""
+
+    urls: list[WebAddress] | None = None
+    """Only the cookies that apply to one of these. Default: all."""
+
+
+class CookiesGetResponse(Model):
+    """The response of `cookies/get`."""
+
+    cookies: list[Cookie]
+    """By domain, path and name."""
+
+
+class CookiesSetRequest(Model):
+    """The request of `cookies/set`."""
+
+    cookies: list[NewCookie]
+    """Each replaces the cookie of the same name, domain, path and partition."""
+
+
+class CookiesSetResponse(Model):
+    """The response of `cookies/set`."""
+
+
+class CookiesDeleteRequest(Model):
+    """The request of `cookies/delete`."""
+
+    name: str | None = None
+    """The exact name."""
+    domain: str | None = None
+    """The domain, without its subdomains. Case and a leading dot don't count."""
+    path: str | None = None
+    """The exact path."""
+
+
+class CookiesDeleteResponse(Model):
+    """The response of `cookies/delete`."""
+
+    deleted: int
+    """How many there were."""
+
+
+class LocalStorageGetResponse(Model):
+    """The response of `local_storage/get`."""
+
+    origins: list[OriginStorage]
+    """Those that hold an item, with their items by name."""
+
+
+class LocalStorageSetRequest(Model):
+    """The request of `local_storage/set`."""
+
+    origins: list[OriginStorage]
+    """What to store."""
+
+
+class LocalStorageSetResponse(Model):
+    """The response of `local_storage/set`."""
+
+
+class LocalStorageClearResponse(Model):
+    """The response of `local_storage/clear`."""
+
+    origins: list[str]
+    """The origins that are now empty."""
+
+
+class DownloadsListRequest(Model):
+    """The request of `downloads/list`."""
+
+
+class DownloadsListResponse(Model):
+    """The response of `downloads/list`."""
+
+    downloads: list[Download]
+    """In starting order."""
+
+
 RECORD: Final = Operation(
     kind="method",
     name="record",
@@ -231,11 +601,296 @@ RECORD: Final = Operation(
     effect="read",
 )
 
+NAVIGATE: Final = Operation(
+    kind="method",
+    name="navigate",
+    python_name="navigate",
+    verb="POST",
+    path="/agentenv/ext/browser/navigate",
+    description=(
+        "Load a URL in a tab, and wait until it has loaded.\n"
+        "\n"
+        "Redirects are followed, also those by a script that runs while the page loads. A dialog that the tab already "
+        "shows\n"
+        "is dismissed. An HTTP error with a page of its own counts as loaded. A URL that can't be loaded is\n"
+        "`invalid_argument`, with the browser's reason. After `timeout_s` the load is stopped, and the answer is "
+        "`timeout`."
+    ),
+    request=NavigateRequest,
+    response=Navigation,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+HISTORY: Final = Operation(
+    kind="method",
+    name="history",
+    python_name="history",
+    verb="POST",
+    path="/agentenv/ext/browser/history",
+    description=(
+        "Go back or forward in a tab, or reload it, and wait as `navigate` does.\n"
+        "\n"
+        "With nowhere to go, the answer is `invalid_argument`."
+    ),
+    request=HistoryRequest,
+    response=Navigation,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+TABS_LIST: Final = Operation(
+    kind="method",
+    name="tabs/list",
+    python_name="tabs_list",
+    verb="GET",
+    path="/agentenv/ext/browser/tabs/list",
+    description="List the open tabs.",
+    request=TabsListRequest,
+    response=TabsListResponse,
+    schemas=SCHEMAS,
+    effect="read",
+    errors=(_core.DeviceUnavailableError,),
+)
+
+TABS_OPEN: Final = Operation(
+    kind="method",
+    name="tabs/open",
+    python_name="tabs_open",
+    verb="POST",
+    path="/agentenv/ext/browser/tabs/open",
+    description=(
+        "Open a tab, and wait for its page as `navigate` does.\n"
+        "\n"
+        "If the page can't be loaded in time, the tab is closed again."
+    ),
+    request=TabsOpenRequest,
+    response=Navigation,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+TABS_ACTIVATE: Final = Operation(
+    kind="method",
+    name="tabs/activate",
+    python_name="tabs_activate",
+    verb="POST",
+    path="/agentenv/ext/browser/tabs/activate",
+    description="Bring a tab to the front.",
+    request=TabChoice,
+    response=TabsActivateResponse,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+TABS_CLOSE: Final = Operation(
+    kind="method",
+    name="tabs/close",
+    python_name="tabs_close",
+    verb="POST",
+    path="/agentenv/ext/browser/tabs/close",
+    description=(
+        "Close a tab, and wait until it is gone.\n"
+        "\n"
+        "The page is not asked whether it may be left. A browser with a window exits with its last tab."
+    ),
+    request=TabChoice,
+    response=TabsCloseResponse,
+    schemas=SCHEMAS,
+    effect="destructive",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+PAGE_STATE: Final = Operation(
+    kind="method",
+    name="page/state",
+    python_name="page_state",
+    verb="GET",
+    path="/agentenv/ext/browser/page/state",
+    description="Say what the active tab shows, and what it is waiting for.",
+    request=PageStateRequest,
+    response=PageState,
+    schemas=SCHEMAS,
+    effect="read",
+    errors=(_core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+DIALOG_ANSWER: Final = Operation(
+    kind="method",
+    name="dialog/answer",
+    python_name="dialog_answer",
+    verb="POST",
+    path="/agentenv/ext/browser/dialog/answer",
+    description=(
+        "Answer a tab's open dialog.\n"
+        "\n"
+        "The record shows it as answered by `agent`. Without an open dialog, the answer is `invalid_argument`."
+    ),
+    request=DialogAnswerRequest,
+    response=DialogAnswerResponse,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+FILES_CHOOSE: Final = Operation(
+    kind="method",
+    name="files/choose",
+    python_name="files_choose",
+    verb="POST",
+    path="/agentenv/ext/browser/files/choose",
+    description=(
+        "Give files to the active tab's open file chooser.\n"
+        "\n"
+        "Only for a browser that runs alone: on a desktop, the chooser is a window like any other. After a refusal "
+        "the\n"
+        "chooser is still open."
+    ),
+    request=FilesChooseRequest,
+    response=FilesChooseResponse,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+COOKIES_GET: Final = Operation(
+    kind="method",
+    name="cookies/get",
+    python_name="cookies_get",
+    verb="POST",
+    path="/agentenv/ext/browser/cookies/get",
+    description="Read cookies, in the shape of Playwright's `storageState`.",
+    request=CookiesGetRequest,
+    response=CookiesGetResponse,
+    schemas=SCHEMAS,
+    effect="read",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+COOKIES_SET: Final = Operation(
+    kind="method",
+    name="cookies/set",
+    python_name="cookies_set",
+    verb="POST",
+    path="/agentenv/ext/browser/cookies/set",
+    description=(
+        "Set all of these cookies, or none.\n"
+        "\n"
+        "If the browser refuses or drops one, the answer is `invalid_argument` and names it."
+    ),
+    request=CookiesSetRequest,
+    response=CookiesSetResponse,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+COOKIES_DELETE: Final = Operation(
+    kind="method",
+    name="cookies/delete",
+    python_name="cookies_delete",
+    verb="POST",
+    path="/agentenv/ext/browser/cookies/delete",
+    description="Delete the cookies that match every field given. With no field, delete all.",
+    request=CookiesDeleteRequest,
+    response=CookiesDeleteResponse,
+    schemas=SCHEMAS,
+    effect="destructive",
+    errors=(_core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+LOCAL_STORAGE_GET: Final = Operation(
+    kind="method",
+    name="local_storage/get",
+    python_name="local_storage_get",
+    verb="POST",
+    path="/agentenv/ext/browser/local_storage/get",
+    description=(
+        "Read local storage, in the shape of Playwright's `storageState`.\n"
+        "\n"
+        "Storage is reached through a hidden page that the server answers itself, so no site sees a request."
+    ),
+    request=OriginChoice,
+    response=LocalStorageGetResponse,
+    schemas=SCHEMAS,
+    effect="read",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+LOCAL_STORAGE_SET: Final = Operation(
+    kind="method",
+    name="local_storage/set",
+    python_name="local_storage_set",
+    verb="POST",
+    path="/agentenv/ext/browser/local_storage/set",
+    description=(
+        "Add items to local storage, or replace those of the same name.\n"
+        "\n"
+        "Origins are written in turn, each in full or not at all. Items past an origin's quota are "
+        "`invalid_argument`, with\n"
+        "`applied` as `yes` if an earlier origin was written."
+    ),
+    request=LocalStorageSetRequest,
+    response=LocalStorageSetResponse,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+LOCAL_STORAGE_CLEAR: Final = Operation(
+    kind="method",
+    name="local_storage/clear",
+    python_name="local_storage_clear",
+    verb="POST",
+    path="/agentenv/ext/browser/local_storage/clear",
+    description="Empty the local storage of origins.",
+    request=OriginChoice,
+    response=LocalStorageClearResponse,
+    schemas=SCHEMAS,
+    effect="destructive",
+    errors=(_core.InvalidArgumentError, _core.DeviceUnavailableError, _core.TimeoutError),
+)
+
+DOWNLOADS_LIST: Final = Operation(
+    kind="method",
+    name="downloads/list",
+    python_name="downloads_list",
+    verb="GET",
+    path="/agentenv/ext/browser/downloads/list",
+    description="List the downloads, as in `record`.",
+    request=DownloadsListRequest,
+    response=DownloadsListResponse,
+    schemas=SCHEMAS,
+    effect="read",
+)
+
 EXTENSION: Final = Extension(
     name="browser",
     uri=URI,
     summary="A browser that keeps a record of its tabs, downloads, dialogs and launches.",
-    operations=(RECORD,),
+    operations=(
+        RECORD,
+        NAVIGATE,
+        HISTORY,
+        TABS_LIST,
+        TABS_OPEN,
+        TABS_ACTIVATE,
+        TABS_CLOSE,
+        PAGE_STATE,
+        DIALOG_ANSWER,
+        FILES_CHOOSE,
+        COOKIES_GET,
+        COOKIES_SET,
+        COOKIES_DELETE,
+        LOCAL_STORAGE_GET,
+        LOCAL_STORAGE_SET,
+        LOCAL_STORAGE_CLEAR,
+        DOWNLOADS_LIST,
+    ),
 )
 
 
@@ -256,6 +911,70 @@ class BrowserHandler(Handler):
     async def record(self, request: RecordRequest, context: Context) -> Record:
         """What has happened in the browser since this server started, across relaunches."""
 
+    @abstractmethod
+    async def navigate(self, request: NavigateRequest, context: Context) -> Navigation:
+        """Load a URL in a tab, and wait until it has loaded."""
+
+    @abstractmethod
+    async def history(self, request: HistoryRequest, context: Context) -> Navigation:
+        """Go back or forward in a tab, or reload it, and wait as `navigate` does."""
+
+    @abstractmethod
+    async def tabs_list(self, request: TabsListRequest, context: Context) -> TabsListResponse:
+        """List the open tabs."""
+
+    @abstractmethod
+    async def tabs_open(self, request: TabsOpenRequest, context: Context) -> Navigation:
+        """Open a tab, and wait for its page as `navigate` does."""
+
+    @abstractmethod
+    async def tabs_activate(self, request: TabChoice, context: Context) -> TabsActivateResponse:
+        """Bring a tab to the front."""
+
+    @abstractmethod
+    async def tabs_close(self, request: TabChoice, context: Context) -> TabsCloseResponse:
+        """Close a tab, and wait until it is gone."""
+
+    @abstractmethod
+    async def page_state(self, request: PageStateRequest, context: Context) -> PageState:
+        """Say what the active tab shows, and what it is waiting for."""
+
+    @abstractmethod
+    async def dialog_answer(self, request: DialogAnswerRequest, context: Context) -> DialogAnswerResponse:
+        """Answer a tab's open dialog."""
+
+    @abstractmethod
+    async def files_choose(self, request: FilesChooseRequest, context: Context) -> FilesChooseResponse:
+        """Give files to the active tab's open file chooser."""
+
+    @abstractmethod
+    async def cookies_get(self, request: CookiesGetRequest, context: Context) -> CookiesGetResponse:
+        """Read cookies, in the shape of Playwright's `storageState`."""
+
+    @abstractmethod
+    async def cookies_set(self, request: CookiesSetRequest, context: Context) -> CookiesSetResponse:
+        """Set all of these cookies, or none."""
+
+    @abstractmethod
+    async def cookies_delete(self, request: CookiesDeleteRequest, context: Context) -> CookiesDeleteResponse:
+        """Delete the cookies that match every field given. With no field, delete all."""
+
+    @abstractmethod
+    async def local_storage_get(self, request: OriginChoice, context: Context) -> LocalStorageGetResponse:
+        """Read local storage, in the shape of Playwright's `storageState`."""
+
+    @abstractmethod
+    async def local_storage_set(self, request: LocalStorageSetRequest, context: Context) -> LocalStorageSetResponse:
+        """Add items to local storage, or replace those of the same name."""
+
+    @abstractmethod
+    async def local_storage_clear(self, request: OriginChoice, context: Context) -> LocalStorageClearResponse:
+        """Empty the local storage of origins."""
+
+    @abstractmethod
+    async def downloads_list(self, request: DownloadsListRequest, context: Context) -> DownloadsListResponse:
+        """List the downloads, as in `record`."""
+
 
 class BrowserClient:
     """A browser that keeps a record of its tabs, downloads, dialogs and launches."""
@@ -268,6 +987,152 @@ class BrowserClient:
         _request = RecordRequest.unchecked()
         return self._transport.call(RECORD, _request)
 
+    def navigate(
+        self,
+        *,
+        url: Address,
+        tab: TabId | None = None,
+        timeout_s: LoadTimeout = 30,
+    ) -> Navigation:
+        """Load a URL in a tab, and wait until it has loaded."""
+        _request = NavigateRequest.unchecked(url=url, tab=tab, timeout_s=timeout_s)
+        return self._transport.call(NAVIGATE, _request)
+
+    def history(
+        self,
+        *,
+        direction: Literal["back", "forward", "reload"],
+        tab: TabId | None = None,
+        timeout_s: LoadTimeout = 30,
+    ) -> Navigation:
+        """Go back or forward in a tab, or reload it, and wait as `navigate` does."""
+        _request = HistoryRequest.unchecked(direction=direction, tab=tab, timeout_s=timeout_s)
+        return self._transport.call(HISTORY, _request)
+
+    def tabs_list(
+        self,
+        *,
+        every: bool = False,
+    ) -> TabsListResponse:
+        """List the open tabs."""
+        _request = TabsListRequest.unchecked(every=every)
+        return self._transport.call(TABS_LIST, _request)
+
+    def tabs_open(
+        self,
+        *,
+        url: Address = "about:blank",
+        background: bool = False,
+        timeout_s: LoadTimeout = 30,
+    ) -> Navigation:
+        """Open a tab, and wait for its page as `navigate` does."""
+        _request = TabsOpenRequest.unchecked(url=url, background=background, timeout_s=timeout_s)
+        return self._transport.call(TABS_OPEN, _request)
+
+    def tabs_activate(
+        self,
+        *,
+        tab: TabId,
+    ) -> TabsActivateResponse:
+        """Bring a tab to the front."""
+        _request = TabChoice.unchecked(tab=tab)
+        return self._transport.call(TABS_ACTIVATE, _request)
+
+    def tabs_close(
+        self,
+        *,
+        tab: TabId,
+    ) -> TabsCloseResponse:
+        """Close a tab, and wait until it is gone."""
+        _request = TabChoice.unchecked(tab=tab)
+        return self._transport.call(TABS_CLOSE, _request)
+
+    def page_state(self) -> PageState:
+        """Say what the active tab shows, and what it is waiting for."""
+        _request = PageStateRequest.unchecked()
+        return self._transport.call(PAGE_STATE, _request)
+
+    def dialog_answer(
+        self,
+        *,
+        accept: bool,
+        text: str | None = None,
+        tab: TabId | None = None,
+    ) -> DialogAnswerResponse:
+        """Answer a tab's open dialog."""
+        _request = DialogAnswerRequest.unchecked(accept=accept, text=text, tab=tab)
+        return self._transport.call(DIALOG_ANSWER, _request)
+
+    def files_choose(
+        self,
+        *,
+        paths: Sequence[str],
+    ) -> FilesChooseResponse:
+        """Give files to the active tab's open file chooser."""
+        _request = FilesChooseRequest.unchecked(paths=paths)
+        return self._transport.call(FILES_CHOOSE, _request)
+
+    def cookies_get(
+        self,
+        *,
+        urls: Sequence[WebAddress] | None = None,
+    ) -> CookiesGetResponse:
+        """Read cookies, in the shape of Playwright's `storageState`."""
+        _request = CookiesGetRequest.unchecked(urls=urls)
+        return self._transport.call(COOKIES_GET, _request)
+
+    def cookies_set(
+        self,
+        *,
+        cookies: Sequence[NewCookie],
+    ) -> CookiesSetResponse:
+        """Set all of these cookies, or none."""
+        _request = CookiesSetRequest.unchecked(cookies=cookies)
+        return self._transport.call(COOKIES_SET, _request)
+
+    def cookies_delete(
+        self,
+        *,
+        name: str | None = None,
+        domain: str | None = None,
+        path: str | None = None,
+    ) -> CookiesDeleteResponse:
+        """Delete the cookies that match every field given. With no field, delete all."""
+        _request = CookiesDeleteRequest.unchecked(name=name, domain=domain, path=path)
+        return self._transport.call(COOKIES_DELETE, _request)
+
+    def local_storage_get(
+        self,
+        *,
+        origins: Sequence[Origin] | None = None,
+    ) -> LocalStorageGetResponse:
+        """Read local storage, in the shape of Playwright's `storageState`."""
+        _request = OriginChoice.unchecked(origins=origins)
+        return self._transport.call(LOCAL_STORAGE_GET, _request)
+
+    def local_storage_set(
+        self,
+        *,
+        origins: Sequence[OriginStorage],
+    ) -> LocalStorageSetResponse:
+        """Add items to local storage, or replace those of the same name."""
+        _request = LocalStorageSetRequest.unchecked(origins=origins)
+        return self._transport.call(LOCAL_STORAGE_SET, _request)
+
+    def local_storage_clear(
+        self,
+        *,
+        origins: Sequence[Origin] | None = None,
+    ) -> LocalStorageClearResponse:
+        """Empty the local storage of origins."""
+        _request = OriginChoice.unchecked(origins=origins)
+        return self._transport.call(LOCAL_STORAGE_CLEAR, _request)
+
+    def downloads_list(self) -> DownloadsListResponse:
+        """List the downloads, as in `record`."""
+        _request = DownloadsListRequest.unchecked()
+        return self._transport.call(DOWNLOADS_LIST, _request)
+
 
 class BrowserAsyncClient:
     """A browser that keeps a record of its tabs, downloads, dialogs and launches."""
@@ -279,3 +1144,149 @@ class BrowserAsyncClient:
         """What has happened in the browser since this server started, across relaunches."""
         _request = RecordRequest.unchecked()
         return await self._transport.call(RECORD, _request)
+
+    async def navigate(
+        self,
+        *,
+        url: Address,
+        tab: TabId | None = None,
+        timeout_s: LoadTimeout = 30,
+    ) -> Navigation:
+        """Load a URL in a tab, and wait until it has loaded."""
+        _request = NavigateRequest.unchecked(url=url, tab=tab, timeout_s=timeout_s)
+        return await self._transport.call(NAVIGATE, _request)
+
+    async def history(
+        self,
+        *,
+        direction: Literal["back", "forward", "reload"],
+        tab: TabId | None = None,
+        timeout_s: LoadTimeout = 30,
+    ) -> Navigation:
+        """Go back or forward in a tab, or reload it, and wait as `navigate` does."""
+        _request = HistoryRequest.unchecked(direction=direction, tab=tab, timeout_s=timeout_s)
+        return await self._transport.call(HISTORY, _request)
+
+    async def tabs_list(
+        self,
+        *,
+        every: bool = False,
+    ) -> TabsListResponse:
+        """List the open tabs."""
+        _request = TabsListRequest.unchecked(every=every)
+        return await self._transport.call(TABS_LIST, _request)
+
+    async def tabs_open(
+        self,
+        *,
+        url: Address = "about:blank",
+        background: bool = False,
+        timeout_s: LoadTimeout = 30,
+    ) -> Navigation:
+        """Open a tab, and wait for its page as `navigate` does."""
+        _request = TabsOpenRequest.unchecked(url=url, background=background, timeout_s=timeout_s)
+        return await self._transport.call(TABS_OPEN, _request)
+
+    async def tabs_activate(
+        self,
+        *,
+        tab: TabId,
+    ) -> TabsActivateResponse:
+        """Bring a tab to the front."""
+        _request = TabChoice.unchecked(tab=tab)
+        return await self._transport.call(TABS_ACTIVATE, _request)
+
+    async def tabs_close(
+        self,
+        *,
+        tab: TabId,
+    ) -> TabsCloseResponse:
+        """Close a tab, and wait until it is gone."""
+        _request = TabChoice.unchecked(tab=tab)
+        return await self._transport.call(TABS_CLOSE, _request)
+
+    async def page_state(self) -> PageState:
+        """Say what the active tab shows, and what it is waiting for."""
+        _request = PageStateRequest.unchecked()
+        return await self._transport.call(PAGE_STATE, _request)
+
+    async def dialog_answer(
+        self,
+        *,
+        accept: bool,
+        text: str | None = None,
+        tab: TabId | None = None,
+    ) -> DialogAnswerResponse:
+        """Answer a tab's open dialog."""
+        _request = DialogAnswerRequest.unchecked(accept=accept, text=text, tab=tab)
+        return await self._transport.call(DIALOG_ANSWER, _request)
+
+    async def files_choose(
+        self,
+        *,
+        paths: Sequence[str],
+    ) -> FilesChooseResponse:
+        """Give files to the active tab's open file chooser."""
+        _request = FilesChooseRequest.unchecked(paths=paths)
+        return await self._transport.call(FILES_CHOOSE, _request)
+
+    async def cookies_get(
+        self,
+        *,
+        urls: Sequence[WebAddress] | None = None,
+    ) -> CookiesGetResponse:
+        """Read cookies, in the shape of Playwright's `storageState`."""
+        _request = CookiesGetRequest.unchecked(urls=urls)
+        return await self._transport.call(COOKIES_GET, _request)
+
+    async def cookies_set(
+        self,
+        *,
+        cookies: Sequence[NewCookie],
+    ) -> CookiesSetResponse:
+        """Set all of these cookies, or none."""
+        _request = CookiesSetRequest.unchecked(cookies=cookies)
+        return await self._transport.call(COOKIES_SET, _request)
+
+    async def cookies_delete(
+        self,
+        *,
+        name: str | None = None,
+        domain: str | None = None,
+        path: str | None = None,
+    ) -> CookiesDeleteResponse:
+        """Delete the cookies that match every field given. With no field, delete all."""
+        _request = CookiesDeleteRequest.unchecked(name=name, domain=domain, path=path)
+        return await self._transport.call(COOKIES_DELETE, _request)
+
+    async def local_storage_get(
+        self,
+        *,
+        origins: Sequence[Origin] | None = None,
+    ) -> LocalStorageGetResponse:
+        """Read local storage, in the shape of Playwright's `storageState`."""
+        _request = OriginChoice.unchecked(origins=origins)
+        return await self._transport.call(LOCAL_STORAGE_GET, _request)
+
+    async def local_storage_set(
+        self,
+        *,
+        origins: Sequence[OriginStorage],
+    ) -> LocalStorageSetResponse:
+        """Add items to local storage, or replace those of the same name."""
+        _request = LocalStorageSetRequest.unchecked(origins=origins)
+        return await self._transport.call(LOCAL_STORAGE_SET, _request)
+
+    async def local_storage_clear(
+        self,
+        *,
+        origins: Sequence[Origin] | None = None,
+    ) -> LocalStorageClearResponse:
+        """Empty the local storage of origins."""
+        _request = OriginChoice.unchecked(origins=origins)
+        return await self._transport.call(LOCAL_STORAGE_CLEAR, _request)
+
+    async def downloads_list(self) -> DownloadsListResponse:
+        """List the downloads, as in `record`."""
+        _request = DownloadsListRequest.unchecked()
+        return await self._transport.call(DOWNLOADS_LIST, _request)

@@ -106,6 +106,13 @@ class Browser:
     async def list_tabs(self) -> Sequence[Tab]:
         return (await self.record(())).tabs
 
+    async def describe_tab(self, tab: str) -> Tab:
+        """A tab with its current URL and title. Its page isn't asked, and may be busy."""
+        await self._refresh_titles()
+        if tab not in self.tabs:
+            raise DevToolsError("Target.getTargets", "the tab has closed")
+        return self.tabs[tab]
+
     async def active_tab(self) -> str | None:
         """The visible tab that has the focus, or else a visible one. Alone, the last to be opened or activated."""
         if self.alone:
@@ -239,6 +246,11 @@ class Browser:
             self.devtools.send("Page.enable", session=session)
             if self.alone:
                 self.devtools.send("Page.setInterceptFileChooserDialog", {"enabled": True}, session=session)
+                # Even a headless window gives some of its size to a toolbar.
+                width, height = self.settings.window.width, self.settings.window.height
+                size = {"width": width, "height": height, "screenWidth": width, "screenHeight": height}
+                metrics = {**size, "deviceScaleFactor": 1, "mobile": False}
+                self.devtools.send("Emulation.setDeviceMetricsOverride", metrics, session=session)
             if "openerId" in info:
                 self._front = info["targetId"]
         self.devtools.send("Runtime.runIfWaitingForDebugger", session=session)

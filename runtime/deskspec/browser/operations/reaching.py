@@ -1,0 +1,61 @@
+"""Reaching the browser and its tabs, with the wire's errors."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable
+from typing import TypeVar
+
+from deskspec.browser.control import CHANGE_TIMEOUT_S, Browser
+from deskspec.browser.devtools import BrowserGoneError, DevToolsError
+from deskspec.generated.core import DeviceUnavailableError, InvalidArgumentError
+from deskspec.generated.core import TimeoutError as CodedTimeoutError
+
+_T = TypeVar("_T")
+
+
+@contextlib.asynccontextmanager
+async def reaching(browser: Browser) -> AsyncIterator[None]:
+    """Wait for a browser that is starting, and give each of its failures in the block a code."""
+    is_started = False
+    try:
+        await browser.started()
+        is_started = True
+        yield
+    except (BrowserGoneError, DevToolsError) as error:
+        raise DeviceUnavailableError(str(error), applied="unknown" if is_started else "no") from error
+    except TimeoutError as error:
+        raise CodedTimeoutError(str(error) or "the browser didn't answer in time") from error
+
+
+async def find_tab(browser: Browser, tab: str | None) -> str:
+    """The given tab if it is open, or for None the active one. It has a session."""
+    if tab is not None:
+        if tab not in browser.sessions:
+            raise InvalidArgumentError(f"tab {tab[:64]!r} is not open", hint="list the tabs for their ids")
+        return tab
+    # A page that is too busy to say that it is visible is still the only one.
+    if len(browser.sessions) == 1:
+        return next(iter(browser.sessions))
+    if active := await browser.active_tab():
+        return active
+    raise DeviceUnavailableError("no tab says that it is visible" if browser.sessions else "no tab is open")
+
+
+async def unless_asked(
+    browser: Browser, tab: str, work: Awaitable[_T], timeout_s: float = CHANGE_TIMEOUT_S
+) -> _T | None:
+    """The work's result, or None as soon as the tab opens a dialog that waits for an answer and so holds it up."""
+    earlier = browser.dialog(tab)
+
+    def is_asking() -> bool:
+        dialog = browser.dialog(tab)
+        return browser.settings.dialogs == "agent" and dialog is not None and dialog is not earlier
+
+    working, asking = asyncio.ensure_future(work), asyncio.create_task(browser.until(is_asking, timeout_s))
+    try:
+        done, _ = await asyncio.wait([working, asking], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        asking.cancel()
+        await asyncio.gather(working, asking, return_exceptions=True)
+    return working.result() if working in done else asking.result()

@@ -1,0 +1,135 @@
+"""Local storage, reached through a hidden page whose requests never leave the browser."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any
+
+from deskspec.browser.control import Browser
+from deskspec.browser.devtools import DevTools, DevToolsError, Event
+from deskspec.browser.operations.reaching import reaching
+from deskspec.contract import Applied
+from deskspec.generated.browser import KEPT_ORIGINS, OriginStorage, StorageItem
+from deskspec.generated.core import InvalidArgumentError
+
+# Object.entries would skip an item with a name such as "length".
+_READ = """() => Array.from({length: localStorage.length}, (_, index) => localStorage.key(index))
+    .map(name => [name.toWellFormed(), localStorage.getItem(name).toWellFormed()])"""
+_WRITE = """items => {
+    const before = items.map(([name]) => [name, localStorage.getItem(name)]);
+    try {
+        for (const [name, value] of items) localStorage.setItem(name, value);
+    } catch (error) {
+        for (const [name] of before) localStorage.removeItem(name);
+        for (const [name, value] of before) if (value !== null) localStorage.setItem(name, value);
+        throw error;
+    }
+}"""
+_CLEAR = "() => localStorage.clear()"
+_EMPTY_PAGE = {"responseCode": 200, "responseHeaders": [{"name": "Content-Type", "value": "text/html"}], "body": ""}
+
+
+class LocalStorage:
+    """DevTools can't list the origins that have storage, so this notes those that it sees from now on."""
+
+    def __init__(self, browser: Browser) -> None:
+        self._browser = browser
+        self._seen: dict[str, None] = {}  # The most recent is last.
+        browser.devtools.listen(self._on_event)
+
+    async def get(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
+        found = []
+        async with self._visitor() as visitor:
+            for origin in await self._chosen(visitor, origins):
+                if items := sorted(await visitor.run_at(origin, _READ)):
+                    stored = [StorageItem(name=name, value=value) for name, value in items]
+                    found.append(OriginStorage(origin=origin, local_storage=stored))
+        return found
+
+    async def set(self, origins: Sequence[OriginStorage]) -> None:
+        async with self._visitor() as visitor:
+            spelt = await visitor.spell([entry.origin for entry in origins])
+            for origin, entry in zip(spelt, origins, strict=True):
+                await visitor.run_at(origin, _WRITE, [[item.name, item.value] for item in entry.local_storage])
+                visitor.applied = "yes"
+                self._note(origin)
+
+    async def clear(self, origins: Sequence[str] | None = None) -> list[str]:
+        async with self._visitor() as visitor:
+            chosen = await self._chosen(visitor, origins)
+            for origin in chosen:
+                await visitor.run_at(origin, _CLEAR)
+                visitor.applied = "yes"
+        return chosen
+
+    async def _chosen(self, visitor: "_Visitor", origins: Sequence[str] | None) -> list[str]:
+        return sorted(self._seen) if origins is None else list(dict.fromkeys(await visitor.spell(origins)))
+
+    @contextlib.asynccontextmanager
+    async def _visitor(self) -> AsyncIterator["_Visitor"]:
+        devtools = self._browser.devtools
+        async with reaching(self._browser), self._browser.hidden_page() as session:
+            visitor = _Visitor(devtools, session)
+            with devtools.listening(visitor.serve):
+                await visitor.cut_off()
+                yield visitor
+
+    def _on_event(self, event: Event) -> None:
+        if event.method == "Page.frameNavigated" and self._browser.tab_of(event.session):
+            origin = event.params["frame"]["securityOrigin"]
+            if origin.startswith(("http://", "https://")):
+                self._note(origin)
+
+    def _note(self, origin: str) -> None:
+        self._seen.pop(origin, None)
+        self._seen[origin] = None
+        if len(self._seen) > KEPT_ORIGINS:
+            del self._seen[next(iter(self._seen))]
+
+
+class _Visitor:
+    """A hidden page to which every site is an empty page. `applied` is what its refusals say."""
+
+    def __init__(self, devtools: DevTools, session: str) -> None:
+        self.applied: Applied = "no"
+        self._devtools, self._session = devtools, session
+
+    async def cut_off(self) -> None:
+        # A site's service worker would otherwise answer first, with the site's own scripts.
+        await self._call("Network.enable")
+        await self._call("Network.setBypassServiceWorker", bypass=True)
+        await self._call("Fetch.enable")
+
+    def serve(self, event: Event) -> None:
+        if event.session == self._session and event.method == "Fetch.requestPaused":
+            answer = {"requestId": event.params["requestId"], **_EMPTY_PAGE}
+            self._devtools.send("Fetch.fulfillRequest", answer, session=self._session)
+
+    async def spell(self, origins: Iterable[str]) -> list[str]:
+        """Each as the browser writes it, so that a bad one is refused before any is touched."""
+        return [await self._run(origin, "origin => new URL(origin).origin", origin) for origin in origins]
+
+    async def run_at(self, origin: str, function: str, argument: object = None) -> Any:
+        try:
+            fault = (await self._call("Page.navigate", url=f"{origin}/")).get("errorText")
+        except DevToolsError as error:
+            fault = error.reason
+        if fault:
+            raise self._refusal(origin, fault)
+        # The browser may have moved on, as it does to https for a site that insists on it.
+        if (reached := await self._run(origin, "() => location.origin")) != origin:
+            raise self._refusal(origin, f"the browser went to {reached} instead")
+        return await self._run(origin, function, argument)
+
+    async def _run(self, origin: str, function: str, argument: object = None) -> Any:
+        expression = f"({function})({json.dumps(argument)})"
+        answer = await self._call("Runtime.evaluate", expression=expression, returnByValue=True)
+        if "exceptionDetails" in answer:
+            raise self._refusal(origin, answer["result"].get("description", "it failed").splitlines()[0][:200])
+        return answer["result"].get("value")
+
+    async def _call(self, method: str, **params: object) -> dict[str, Any]:
+        return await self._devtools.call(method, params, session=self._session)
+
+    def _refusal(self, origin: str, reason: str) -> InvalidArgumentError:
+        return InvalidArgumentError(f"origins: {origin[:200]!r} can't be used: {reason}", applied=self.applied)
