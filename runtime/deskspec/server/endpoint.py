@@ -82,7 +82,7 @@ def _implementation(handler: Handler, operation: Operation[Any, Any]) -> Callabl
     function: Callable[[Any, Context], Awaitable[Model]] = getattr(handler, name)
     stub = next(cls for cls in type(handler).__mro__ if "extension" in vars(cls))
     cure = f"define `async def {name}(self, request, context)`"
-    if getattr(function, "__func__", None) is vars(stub).get(name):
+    if getattr(function, "__func__", function) is vars(stub).get(name):
         raise UsageError(f"{type(handler).__name__} doesn't implement {operation.name}; {cure}")
     try:
         inspect.signature(function).bind(None, None)
