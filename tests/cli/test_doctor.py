@@ -16,7 +16,7 @@ SURVEY = requirements.survey
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """A folder that stands for a complete machine. Delete a file to uninstall it."""
-    programs = [f"bin/{name}" for name in ("Xvfb", "openbox", "xterm", "xkbcomp", "apt-get")]
+    programs = [f"bin/{name}" for name in ("Xvfb", "openbox", "xterm", "xkbcomp", "apt-get", "google-chrome")]
     fonts = [f"share/fonts/TTF/{name}" for name in ("DejaVuSansMono.ttf", "wqy-microhei.ttc", "NotoColorEmoji.ttf")]
     for name in [*programs, *fonts, "share/X11/xkb/symbols/us"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -54,6 +54,13 @@ def test_a_missing_font_is_named_but_is_no_failure(machine):
     status, lines = diagnose()
     assert status == 0
     assert lines[-1].endswith("install -y fonts-dejavu-core")
+
+
+def test_a_snap_counts_as_no_browser_which_is_no_failure(machine):
+    (machine / "bin/google-chrome").write_text('#!/bin/sh\nexec /snap/bin/chromium "$@"\n')
+    status, lines = diagnose()
+    assert status == 0
+    assert [line.split()[1] for line in lines if line.startswith("missing") and "optional" in line] == ["Chromium"]
 
 
 def test_without_apt_the_packages_are_named(machine):

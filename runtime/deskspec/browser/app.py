@@ -5,7 +5,7 @@ import contextlib
 import logging
 import os
 import zoneinfo
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any
 
 from deskspec.apps.app import App, AppHost, Command, Program
@@ -37,10 +37,12 @@ class BrowserApp(App):
 
     relaunch_with_server = True
     profile = ".config/chromium"
+    own_settings: Collection[str] = ()
+    """The names of the settings that a subclass adds."""
 
     def __init__(self, host: AppHost, *, alone: bool = False) -> None:
         super().__init__(host)
-        self.settings = read_settings(host.settings)
+        self.settings = read_settings({k: v for k, v in host.settings.items() if k not in self.own_settings})
         self.browser = Browser(self.settings, host.home, alone=alone)
         self._sandbox_fails = False
 
@@ -77,7 +79,7 @@ class BrowserApp(App):
                 await self.browser.started()
                 await self.browser.devtools.call("Browser.getVersion")
         except NO_ANSWER as error:
-            return [str(error) or f"the browser didn't answer in {READY_TIMEOUT_S:g} s"]
+            return [str(error) or "the browser is still starting, or doesn't answer"]
         return []
 
     @contextlib.asynccontextmanager
@@ -109,8 +111,7 @@ class BrowserApp(App):
 
 
 def read_settings(values: Mapping[str, Any]) -> Settings:
-    """The browser's own among an app's settings, checked."""
-    own = {name: value for name, value in values.items() if name in Settings.model_fields and value is not None}
+    own = {name: value for name, value in values.items() if value is not None}
     if proxy := os.environ.get(PROXY_VARIABLE):
         own.setdefault("proxy", proxy)
     if fault := Validator(SCHEMAS["Settings"]).fault(own):

@@ -21,6 +21,7 @@ BLANK = "about:blank"
 PAGES = [{"type": "page"}]
 GLANCE_S = 2.0  # For a question that a read can do without. A page in an endless loop never answers.
 CHANGE_TIMEOUT_S = 30.0
+START_PAGE_S = 5.0  # The first screenshot should show the start page, but a slow site must not hold up a launch.
 NO_ANSWER = (DevToolsError, BrowserGoneError, TimeoutError)
 
 
@@ -181,12 +182,22 @@ class Browser:
         """The browser starts on a blank tab, so that no site runs before we listen."""
         first, *others = self.settings.start_urls
         self._front = blank = next(iter(self.sessions))
-        if first != BLANK:
-            self._note(HIDDEN, targetId=blank)
-            await self.open_tab(first)
-            await self.devtools.call("Target.closeTarget", {"targetId": blank})
-        for url in others:
-            await self.open_tab(url, background=True)
+        loaded: set[str | None] = set()
+
+        def note_load(event: Event) -> None:
+            if event.method == "Page.loadEventFired":
+                loaded.add(self.tab_of(event.session))
+
+        with self.devtools.listening(note_load):
+            if first != BLANK:
+                self._note(HIDDEN, targetId=blank)
+                await self.open_tab(first)
+                await self.devtools.call("Target.closeTarget", {"targetId": blank})
+            for url in others:
+                await self.open_tab(url, background=True)
+            front = self._front
+            with contextlib.suppress(TimeoutError):
+                await self.until(lambda: front in (blank, *loaded) or self.dialog(front), START_PAGE_S)
 
     async def _prominence(self, tab: str) -> int:
         """0 if hidden, 1 if visible, and 2 with the focus too. A hidden page may claim the focus."""

@@ -22,9 +22,9 @@ _SANDBOX_FAULT = re.compile(
 )
 
 
-def find_browser(name: str = ANY_BROWSER) -> str:
+def find_browser(name: str = ANY_BROWSER, search_path: str = SYSTEM_PATH) -> str:
     """The path of the named program. `chromium` stands for any Chromium or Chrome."""
-    path = os.pathsep.join([os.environ.get("PATH", ""), SYSTEM_PATH])
+    path = os.pathsep.join([os.environ.get("PATH", ""), search_path])
     names = CANDIDATES if name == ANY_BROWSER else (name,)
     found = [program for each in names if (program := shutil.which(each, path=path))]
     if usable := next((program for program in found if not _is_snap(program)), None):

@@ -30,8 +30,11 @@ UNATTENDED = (
     "--disable-search-engine-choice-screen",
     "--password-store=basic",  # A keyring would ask to be unlocked.
     "--use-mock-keychain",
+    "--allow-pre-commit-input",  # Or keys are dropped for a moment after each page has loaded.
     "--test-type",  # No bar that warns of a flag.
 )
+# For services that no flag turns off. The browser refuses port 9 before it asks a resolver or a proxy.
+NOWHERE = "https://nowhere.invalid:9"
 NO_BACKGROUND_TRAFFIC = (
     "--disable-background-networking",
     "--disable-component-update",
@@ -42,6 +45,9 @@ NO_BACKGROUND_TRAFFIC = (
     "--disable-domain-reliability",
     "--disable-field-trial-config",
     "--no-pings",
+    f"--gaia-url={NOWHERE}",
+    f"--gcm-checkin-url={NOWHERE}",
+    f"--component-updater=url-source={NOWHERE}",
 )
 DISABLED_FEATURES = (
     "AutofillServerCommunication",

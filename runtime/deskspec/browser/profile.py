@@ -28,6 +28,7 @@ def preferences(settings: Settings, downloads: str) -> JsonObject:
         "profile.default_content_setting_values.automatic_downloads": 1,
         "profile.exit_type": "Normal",
         "session.restore_on_startup": None,
+        "newtab_page_location_override": "about:blank",  # The usual page comes from the search engine.
         "browser.window_placement": None,
         "browser.custom_chrome_frame": True,
         "download.default_directory": downloads,

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskspec.browser.executable import find_browser
+from deskspec.contract import UsageError
 from deskspec.process.session import SYSTEM_PATH
 from deskspec.x11 import REQUIRED_PROGRAMS
 
@@ -36,6 +38,12 @@ def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_
     def data(pattern: str) -> Path | None:
         return next((path for folder in data_folders for path in folder.glob(pattern)), None)
 
+    def browser() -> Path | None:
+        try:
+            return Path(find_browser(search_path=search_path))
+        except UsageError:
+            return None
+
     return [
         *(Finding(name, package, program(name)) for name, package in REQUIRED_PROGRAMS.items()),
         # Xvfb compiles its keymap with these two, and exits if it can't.
@@ -44,4 +52,5 @@ def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_
         Finding("DejaVu fonts", "fonts-dejavu-core", data("fonts/**/DejaVuSansMono.ttf"), "text is harder to read"),
         Finding("CJK font", "fonts-wqy-microhei", data("fonts/**/wqy-microhei.ttc"), "CJK text may show as boxes"),
         Finding("emoji font", "fonts-noto-color-emoji", data("fonts/**/NotoColorEmoji.ttf"), "emoji may show as boxes"),
+        Finding("Chromium or Chrome", "chromium", browser(), "there is no browser. A snap doesn't count"),
     ]

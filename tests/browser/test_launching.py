@@ -1,0 +1,125 @@
+"""The command line, the profile, the program and its sandbox."""
+
+import hashlib
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from deskspec.apps.catalog import STOCK_FOLDER
+from deskspec.browser import BrowserApp
+from deskspec.browser.app import read_settings
+from deskspec.browser.downloads import measure
+from deskspec.browser.executable import find_browser
+from deskspec.browser.flags import command_line
+from deskspec.browser.profile import edited, preferences
+from deskspec.contract import UsageError
+from deskspec.data import Home
+from tests.support.browser import BareHost, evaluate, launched
+from tests.support.site import loopback_site
+from tests.support.x11 import fresh_session
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"flags": ["--remote-debugging-port=9222"]}, "--remote-debugging-port is set by deskspec"),
+        ({"flags": ["--proxy-server=x"]}, "use the setting `proxy`"),
+        ({"start_urls": ["--headless"]}, r"start_urls\[0\]"),
+        ({"dialogs": "acept"}, "did you mean accept"),
+        ({"start_url": "x"}, "did you mean start_urls"),
+        ({"window": {"width": 0, "height": 1}}, "window.width"),
+        ({"time_zone": "Mars/Olympus"}, "IANA"),
+        ({"proxy": "http://ann:secret@proxy"}, "without a user or password"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_its_cure(settings, words):
+    with pytest.raises(UsageError, match=words):
+        read_settings(settings)
+
+
+def test_the_proxy_setting_wins_over_the_variable(monkeypatch):
+    monkeypatch.setenv("AGENTENV_SITE_PROXY", "http://127.0.0.1:1")
+    assert read_settings({}).proxy == "http://127.0.0.1:1"
+    assert read_settings({"proxy": "127.0.0.1:2"}).proxy == "127.0.0.1:2"
+
+
+def test_a_users_disabled_features_join_ours():
+    line = command_line(["--disable-features=Theirs"], read_settings({}), Path("/h"), "p", alone=False)
+    [features] = [flag.partition("=")[2].split(",") for flag in line if flag.startswith("--disable-features")]
+    assert {"Theirs", "Translate"} <= set(features)
+
+
+@pytest.mark.parametrize("stored", [b"", b"[]", b"\xff{", b'{"profile": 3}'])
+def test_broken_preferences_count_as_none(stored):
+    result = edited(stored, preferences(read_settings({}), "/d"))
+    assert result["profile"]["default_content_setting_values"]["geolocation"] == 2
+
+
+def test_asking_removes_a_denial_and_other_preferences_stay():
+    denied = edited(b'{"profile": {"name": "Ann"}}', preferences(read_settings({}), "/d"))
+    profile = edited(json.dumps(denied), preferences(read_settings({"geolocation": "ask"}), "/d"))["profile"]
+    assert profile["name"] == "Ann"
+    assert {"geolocation", "notifications"} & set(profile["default_content_setting_values"]) == {"notifications"}
+
+
+def test_a_download_is_never_read_outside_the_home(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (tmp_path / "outside").write_text("private")
+    (home / "file").write_text("mine")
+    (home / "link").symlink_to(tmp_path / "outside")
+    paths = [home / "file", home / "link", home / "gone", home / "../outside", tmp_path / "outside"]
+    expected = {"size": 4, "sha256": hashlib.sha256(b"mine").hexdigest()}
+    assert [measure(Home(home, None), str(path)) for path in paths] == [expected, {}, {}, {}, {}]
+
+
+def test_chrome_is_found_behind_a_snap(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UsageError, match="no Chromium or Chrome"):
+        find_browser(search_path="")
+    (tmp_path / "snap").touch(0o755)
+    (tmp_path / "chromium").symlink_to("snap")
+    with pytest.raises(UsageError, match="is a snap"):
+        find_browser(search_path="")
+    (tmp_path / "google-chrome").touch(0o755)
+    assert find_browser(search_path="") == str(tmp_path / "google-chrome")
+
+
+def test_the_install_step_writes_policies_for_each_build(tmp_path):
+    script = STOCK_FOLDER / "chromium/install-policies.sh"
+    subprocess.run(["sh", script], env={"DESTDIR": str(tmp_path), "PATH": "/usr/bin:/bin"}, check=True)
+    files = list(tmp_path.glob("etc/**/policies/managed/deskspec.json"))
+    assert [json.loads(file.read_text())["PasswordManagerEnabled"] for file in files] == [False] * 3
+
+
+async def test_where_the_sandbox_cannot_start_the_browser_runs_without_and_says_so(caplog):
+    # With both kinds turned off, Chromium fails as it does in a container without user namespaces.
+    script = f'#!/bin/sh\nexec {find_browser()} --disable-namespace-sandbox --disable-setuid-sandbox "$@"\n'
+    async with fresh_session() as session:
+        program = session.write_runtime_file("confined", script.encode(), 0o700)
+        app = BrowserApp(BareHost(session, {"executable": str(program)}), alone=True)
+        async with launched(app):
+            assert await evaluate(app.browser, await app.browser.active_tab(), "6 * 7") == 42
+    assert "runs without its sandbox" in caplog.text
+
+
+async def test_settings_reach_the_page_and_a_hidden_page_is_in_no_list():
+    facts = """Promise.all([navigator.language, Intl.DateTimeFormat().resolvedOptions().timeZone,
+        ...['geolocation', 'notifications'].map(async name => (await navigator.permissions.query({name})).state)])"""
+    with loopback_site() as site:
+        settings = {"locale": "de-DE", "time_zone": "Asia/Tokyo", "notifications": "ask", "proxy": site.url}
+        async with fresh_session() as session:
+            app = BrowserApp(BareHost(session, {**settings, "start_urls": [site.page("/a")]}), alone=True)
+            async with launched(app):
+                browser = app.browser
+                [tab] = browser.tabs
+                assert await evaluate(browser, tab, facts) == ["de-DE", "Asia/Tokyo", "denied", "prompt"]
+                async with browser.hidden_page() as hidden:
+                    answer = await browser.devtools.call("Runtime.evaluate", {"expression": "1"}, session=hidden)
+                    assert answer["result"]["value"] == 1
+                    assert list(browser.tabs) == [tab]
+                await browser.close_tab(ours := await browser.open_tab())
+                closed = await browser.record(())
+                assert [(each.id, each.closed_by) for each in closed.closed_tabs] == [(ours, "agentenv")]
+    assert f"{site.url}/a" in [request.target for request in site.requests], "alone, even loopback is proxied"
