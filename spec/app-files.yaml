@@ -5,7 +5,7 @@ constants:
   APP_NAME_VARIABLE: {value: ENVIRONMENT_NAME, summary: The environment variable that gives a launched program its app's name.}
   APP_SETTINGS_VARIABLE: {value: AGENTENV_APP_SETTINGS, summary: "The environment variable that holds settings as JSON, by app."}
   BUILD_SETTINGS_VARIABLE: {value: DESKSPEC_BUILD_SETTINGS, summary: The environment variable that gives an install script the build settings as JSON.}
-  ROOT_VARIABLE: {value: DESKSPEC_ROOT, summary: The environment variable that tells an install script where the system's files are.}
+  ROOT_VARIABLE: {value: DESTDIR, summary: The environment variable that tells an install script where the system's files are.}
   APPS_FOLDER: {value: /opt/agentenv/apps, summary: Where installed apps are found by name.}
   APPS_FOLDER_VARIABLE: {value: DESKSPEC_APPS, summary: The environment variable that names another folder of installed apps.}
 

@@ -60,7 +60,7 @@ APP_SETTINGS_VARIABLE: Final = "AGENTENV_APP_SETTINGS"
 BUILD_SETTINGS_VARIABLE: Final = "DESKSPEC_BUILD_SETTINGS"
 """The environment variable that gives an install script the build settings as JSON."""
 
-ROOT_VARIABLE: Final = "DESKSPEC_ROOT"
+ROOT_VARIABLE: Final = "DESTDIR"
 """The environment variable that tells an install script where the system's files are."""
 
 APPS_FOLDER: Final = "/opt/agentenv/apps"

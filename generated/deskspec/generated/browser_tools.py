@@ -167,7 +167,8 @@ BROWSER_NAVIGATE: Final = Operation(
     errors=(
         _core.InvalidArgumentError,
         _core.PermissionDeniedError,
-        _core.TargetUnavailableError,
+        _core.UnsupportedError,
+        _core.TimeoutError,
         _core.InputBusyError,
         _core.DeviceUnavailableError,
         _core.DeliveryFailedError,
@@ -187,7 +188,8 @@ BROWSER_HISTORY: Final = Operation(
     effect="write",
     errors=(
         _core.InvalidArgumentError,
-        _core.TargetUnavailableError,
+        _core.UnsupportedError,
+        _core.TimeoutError,
         _core.InputBusyError,
         _core.DeviceUnavailableError,
         _core.DeliveryFailedError,
@@ -225,6 +227,7 @@ BROWSER_OPEN_TAB: Final = Operation(
     errors=(
         _core.InvalidArgumentError,
         _core.PermissionDeniedError,
+        _core.TimeoutError,
         _core.InputBusyError,
         _core.DeviceUnavailableError,
         _core.DeliveryFailedError,

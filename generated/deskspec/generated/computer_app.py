@@ -29,13 +29,11 @@ from . import core as _core
 
 __all__ = [
     "CHECK_TIMEOUT_S",
-    "DEFAULT_READY_TIMEOUT_S",
     "ERRORS",
     "EXTENSION",
     "KEPT_LAUNCH_ENTRIES",
     "LAUNCH",
     "LAUNCHES",
-    "NAME_VARIABLE",
     "READY",
     "SCHEMAS",
     "STOP_GRACE_S",
@@ -61,17 +59,11 @@ SCHEMAS: Final = Schemas(__file__)
 CHECK_TIMEOUT_S: Final = 10
 """A ready check that takes longer than this has failed."""
 
-DEFAULT_READY_TIMEOUT_S: Final = 60
-"""How long an app may take to get ready, unless it declares another time."""
-
 STOP_GRACE_S: Final = 10
 """How long a program has between SIGTERM and SIGKILL when it is stopped."""
 
 KEPT_LAUNCH_ENTRIES: Final = 1000
 """The launch log keeps at least this many of its newest entries."""
-
-NAME_VARIABLE: Final = "ENVIRONMENT_NAME"
-"""The environment variable that gives a launched program its app's name."""
 
 Cause: TypeAlias = Literal["boot", "server_restart", "launch", "data/add", "data/reset"]
 """Why a program was launched. `launch` is the method, or the desktop's menu."""

@@ -89,7 +89,7 @@ def _options(file: Path) -> JsonObject:
 def _listed_apps(file: Path) -> dict[Path, list[Layer]]:
     layers: dict[Path, list[Layer]] = {}
     for index, written in enumerate(read_toml(file, SCHEMAS["ComputerFile"]).get("apps", ())):
-        entry = {"app": written} if isinstance(written, str) else written
+        entry: JsonObject = {"app": written} if isinstance(written, str) else written
         try:
             folder = find_app(entry["app"], os.environ, file.parent)
         except UsageError as error:

@@ -58,7 +58,7 @@ def merged(schema: JsonObject, layers: Sequence[Layer], *, missing: str | None) 
     for layer in layers:
         check(_with_defaults(dict(layer.values), schema), each_layer, layer.source, layer.key)
         values.update(layer.values)
-    values = _with_defaults(values, schema)
+    values = dict(_with_defaults(values, schema))
     if missing is not None and (fault := Validator(schema).fault(values)):
         first = layers[0]
         if fault.kind == "missing":

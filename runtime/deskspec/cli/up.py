@@ -23,7 +23,7 @@ _desktop_options = options(
     click.option("--home", type=_folder, metavar="DIR", help="A home to keep, in place of a fresh one."),
     click.option("--seed", type=_folder, metavar="DIR", help="Files to copy into the home."),
     click.option("--display", metavar=":N", help="Drive a running X server."),
-    click.option("--driver", metavar="MODULE:CLASS", help="Use a driver of your own."),
+    click.option("--driver", metavar="NAME", help="browser, which needs no X server; or MODULE:CLASS."),
     click.option("--user", metavar="NAME", help="As root, who runs the session.  [default: nobody]"),
     click.option("--allow-private-urls", is_flag=True, help="Let data/add fetch from private addresses."),
     click.option("--recording", metavar="LIMITS", help="Such as max_fps=60,max_segment_s=30; or off."),

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from deskspec.apps.declaration import AppDefinition
     from deskspec.process import User
 
+BROWSER_APP = "chromium"
+"""The app that the browser driver runs."""
+
 
 @dataclass(kw_only=True)
 class DesktopConfig:
@@ -19,7 +22,7 @@ class DesktopConfig:
     display: str | None = None
     """A running X display to drive, such as ":0", in place of a new one."""
     driver: Driver | str | None = None
-    """A driver of your own, or `module:Class`."""
+    """`browser` for a headless Chromium with no X server; or a driver of your own, or `module:Class`."""
     home: Path | str | None = None
     """Made if missing, and never wiped or removed. Without it the desktop gets a fresh home."""
     seed: Path | str | None = None
@@ -62,14 +65,21 @@ class DesktopConfig:
             vars(self).update(options)
             self._chosen.update(options)
 
+    @property
+    def is_browser_alone(self) -> bool:
+        return self.driver == "browser"
+
     def is_chosen(self, name: str) -> bool:
         """Whether the caller or the file gave this field."""
         return name in self._chosen
 
     def load_apps(self, user: "User | None" = None) -> "list[AppDefinition]":
         """The file's apps and then `apps`, with all their settings. `user` is the session's, if it isn't us."""
-        if self.config is None and not self.apps:
+        if self.config is None and not self.apps and not self.is_browser_alone:
             return []
         from deskspec.apps.computer_file import load_apps
 
-        return load_apps(self.apps, None if self.config is None else Path(self.config), self.app_settings, user)
+        apps = self.apps
+        if self.is_browser_alone and not isinstance(apps, str | Path):
+            apps = [*apps, BROWSER_APP]
+        return load_apps(apps, None if self.config is None else Path(self.config), self.app_settings, user)

@@ -40,7 +40,7 @@ def _facts(app: AppDefinition, target: Target) -> dict[str, str]:
     return {
         APP_NAME_VARIABLE: app.name,
         BUILD_SETTINGS_VARIABLE: json.dumps(dict(app.build_settings)),
-        ROOT_VARIABLE: str(target.root),
+        ROOT_VARIABLE: str(target.root).rstrip("/"),
     }
 
 
