@@ -27,7 +27,7 @@ tools:
         url: {$ref: "#/$defs/Url"}
         screenshot: {$ref: "computer.yaml#/$defs/ThenScreenshot"}
     response: {$ref: "computer.yaml#/$defs/InputResult"}
-    errors: [invalid_argument, permission_denied, target_unavailable, input_busy, device_unavailable, delivery_failed]
+    errors: [invalid_argument, permission_denied, unsupported, timeout, input_busy, device_unavailable, delivery_failed]
     examples:
       - request: {url: "about:blank"}
         response: {summary: "Now at about:blank.", applied: "yes", delivery: foreground, others_since_frame: 0}
@@ -43,7 +43,7 @@ tools:
         direction: {type: string, enum: [back, forward, reload], description: Which of the browser's buttons to press.}
         screenshot: {$ref: "computer.yaml#/$defs/ThenScreenshot"}
     response: {$ref: "computer.yaml#/$defs/InputResult"}
-    errors: [invalid_argument, target_unavailable, input_busy, device_unavailable, delivery_failed]
+    errors: [invalid_argument, unsupported, timeout, input_busy, device_unavailable, delivery_failed]
     examples:
       - request: {direction: reload}
         response: {summary: "Now at about:blank.", applied: "yes", delivery: foreground, others_since_frame: 0}
@@ -77,7 +77,7 @@ tools:
         url: {$ref: "#/$defs/Url", description: "What to open in it, as for browser_navigate. Default: a blank page."}
         screenshot: {$ref: "computer.yaml#/$defs/ThenScreenshot"}
     response: {$ref: "computer.yaml#/$defs/InputResult"}
-    errors: [invalid_argument, permission_denied, input_busy, device_unavailable, delivery_failed]
+    errors: [invalid_argument, permission_denied, timeout, input_busy, device_unavailable, delivery_failed]
     examples:
       - request: {}
         response: {summary: "Opened a tab. Tab 2 is now active: about:blank.", applied: "yes", delivery: foreground, others_since_frame: 0}

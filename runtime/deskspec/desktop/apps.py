@@ -1,8 +1,10 @@
 """A desktop's apps: serving them, listing them in its menu, and launching those that start with it."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, TypeGuard
 
 from deskspec.apps.checks import Windows
 from deskspec.apps.declaration import AppDefinition
@@ -13,9 +15,9 @@ from deskspec.data import TransferSettings
 from deskspec.process import Session
 from deskspec.process.link import to_the_end
 from deskspec.server import Dispatcher
-from deskspec.x11 import X11Driver
-from deskspec.x11.connection import Connection
-from deskspec.x11.windows import X11Windows
+
+if TYPE_CHECKING:
+    from deskspec.x11 import X11Driver
 
 
 @asynccontextmanager
@@ -30,7 +32,10 @@ async def run_apps(
     """The block is entered once the boot apps are ready, with the window of the last one in front."""
     async with AsyncExitStack() as stack:
         windows: Windows | None = None
-        if isinstance(driver, X11Driver):
+        if _is_x11(driver):
+            from deskspec.x11.connection import Connection
+            from deskspec.x11.windows import X11Windows
+
             windows = X11Windows(await stack.enter_async_context(Connection.open(driver.address)))
         apps = []
         for definition in definitions:
@@ -38,7 +43,7 @@ async def run_apps(
             dispatcher.mount(definition.name, app.dispatcher)
             computer.parts.readiness.add(f"app {definition.name}", app.lifecycle.check)
             apps.append(app)
-        if isinstance(driver, X11Driver):
+        if _is_x11(driver):
             await driver.set_menu([await _menu_item(stack, session, app) for app in apps if _has_program(app)])
         await _boot(apps)
         for app in apps:
@@ -46,6 +51,12 @@ async def run_apps(
         # Tools stay shut until the checks have passed once, and an app may be closed before the first is called.
         await computer.parts.readiness.check()
         yield apps
+
+
+def _is_x11(driver: Driver) -> TypeGuard["X11Driver"]:
+    """Asked without importing X11, which other drivers do without."""
+    x11 = sys.modules.get("deskspec.x11")
+    return x11 is not None and isinstance(driver, x11.X11Driver)
 
 
 def _has_program(app: RunningApp) -> bool:

@@ -15,7 +15,7 @@ from deskspec.client.local import announced
 from deskspec.computer import Driver, load_settings, open_computer
 from deskspec.contract import UsageError
 from deskspec.data import DataObjects, FileTreeIntake, Home, HomeData, TransferSettings, is_under
-from deskspec.desktop.config import DesktopConfig
+from deskspec.desktop.config import BROWSER_APP, DesktopConfig
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
 from deskspec.desktop.loading import load_instance
 from deskspec.generated import core
@@ -57,6 +57,11 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
         if limits := recording_limits(driver, config.recording):
             studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
             dispatcher.add(HomeRecordings(studio, home))
+        if config.is_browser_alone:
+            from deskspec.desktop.alone import run_alone
+
+            browser = apps.pop([app.name for app in apps].index(BROWSER_APP))
+            await stack.enter_async_context(run_alone(browser, session, driver, computer, dispatcher, transfers))
         if apps:
             from deskspec.desktop.apps import run_apps
 
@@ -83,6 +88,10 @@ def _driver(config: DesktopConfig) -> Driver:
         return X11Driver(config.size, config.display)
     if config.display is not None:
         raise UsageError("--display is for the X11 driver; leave out either it or --driver")
+    if config.is_browser_alone:
+        from deskspec.browser.alone import BrowserDriver
+
+        return BrowserDriver(config.size)
     if isinstance(config.driver, Driver):
         return config.driver
     if not isinstance(config.driver, str):

@@ -48,7 +48,7 @@ class PollingRecorder(Recorder):
                 tip = await self._pointer_pixel() if hints.cursor else None
             if shown is None or tip != shown_tip or not await asyncio.to_thread(_same, pixels, shown):
                 shown, shown_tip = pixels, tip
-                yield RecordedFrame(await asyncio.to_thread(_with_arrow, pixels, tip) if tip else pixels, captured_at)
+                yield RecordedFrame(await asyncio.to_thread(with_arrow, pixels, tip) if tip else pixels, captured_at)
             due = max(due + 1 / hints.fps, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
 
@@ -64,7 +64,7 @@ def _same(one: Pixels, other: Pixels) -> bool:
     return one.layout == other.layout and np.array_equal(one.array, other.array)
 
 
-def _with_arrow(pixels: Pixels, tip: Point) -> Pixels:
+def with_arrow(pixels: Pixels, tip: Point) -> Pixels:
     samples = pixels.array.copy()
     for y, row in enumerate(_ARROW, tip.y):
         for x, mark in enumerate(row, tip.x):

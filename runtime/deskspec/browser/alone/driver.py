@@ -1,0 +1,133 @@
+"""The Driver whose screen is the active tab of a headless Chromium."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+
+from deskspec.browser.alone.fence import fenced
+from deskspec.browser.alone.hands import Hands, with_shift
+from deskspec.browser.alone.page import Interrupted, Page, coded_failures
+from deskspec.browser.alone.probes import has_popup, page_takes
+from deskspec.browser.alone.screencast import Screencast
+from deskspec.browser.alone.shortcuts import shortcut_for
+from deskspec.browser.alone.stage import POPUP_KEYS, Stage
+from deskspec.browser.alone.toolbar import Toolbar
+from deskspec.browser.control import Browser
+from deskspec.computer import Driver, KeyTiming, Point
+from deskspec.contract import UsageError
+from deskspec.generated import browser_tools as tools
+from deskspec.generated.browser import DOWNLOADS, UPLOADS
+from deskspec.generated.computer import Button, Direction, Display, Effect, Params
+from deskspec.generated.core import DeviceUnavailableError, UnsupportedError
+from deskspec.imaging import Pixels
+
+# Below, no page is of use. Above, one picture passes 256 MiB.
+_MIN_SIDE, _MAX_SIDE = 100, 8192
+
+_NOTES = f"""\
+The screen is the page in a browser's active tab. There is no desktop, address bar or tab strip.
+
+- Go to a URL with `{tools.BROWSER_NAVIGATE.name}`, and back, forward or reload with `{tools.BROWSER_HISTORY.name}`.
+- `{tools.BROWSER_TABS.name}` lists the tabs. Change them with `{tools.BROWSER_OPEN_TAB.name}`, \
+`{tools.BROWSER_SWITCH_TAB.name}` and `{tools.BROWSER_CLOSE_TAB.name}`. A tab that a page opens becomes the active one.
+- Read each result: it tells you of a new tab, a dialog, a file chooser or an open list.
+- A dialog blocks its page. Enter accepts it and Escape cancels it. To fill in a prompt, type first.
+- To upload, click the page's control, then call `{tools.BROWSER_CHOOSE_FILES.name}` with files in `~/{UPLOADS}`. \
+Downloads go to `~/{DOWNLOADS}`.
+- The mouse opens a drop-down list or a date picker, but can't choose in it: {POPUP_KEYS}.
+- Shortcuts for editing, tabs, history and reloading work. There is no find bar, zoom, printing or browser menu.
+"""
+
+
+class BrowserDriver(Driver):
+    """It shows nothing until it is `showing` a browser, which it neither starts nor stops."""
+
+    features = Params(buttons=["left", "right", "middle", "back", "forward"], max_click_count=3, max_drag_points=50)
+    notes = _NOTES
+
+    def __init__(self, size: tuple[int, int] = (1280, 800)) -> None:
+        width, height = self.size = size[0], size[1]
+        if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
+            raise UsageError(f"a page can't be {width}x{height}: make each side {_MIN_SIDE} to {_MAX_SIDE} pixels")
+        self._hands = Hands()
+        self._stage: Stage | None = None
+        self.recorder = Screencast(lambda: self.stage, self._hands)
+
+    @asynccontextmanager
+    async def showing(self, browser: Browser) -> AsyncIterator[None]:
+        async with fenced(browser):
+            self._stage = Stage(browser)
+            try:
+                yield
+            finally:
+                self._stage = None
+
+    @property
+    def stage(self) -> Stage:
+        if self._stage is None:
+            raise DeviceUnavailableError("the browser isn't running")
+        return self._stage
+
+    async def display(self) -> Display:
+        return Display(width=self.size[0], height=self.size[1], scale=1)
+
+    async def capture(self) -> Pixels:
+        return await self.stage.capture()
+
+    async def remarks(self) -> Sequence[str]:
+        with suppress(DeviceUnavailableError, ConnectionError):
+            return await self.stage.remarks()
+        return ["The browser has ended."]
+
+    async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
+        async with self._mousing(modifiers) as page:
+            await self._hands.click(page, point, button, count)
+        return Effect(detail="Only a page's own context menu can show here") if button == "right" else None
+
+    async def drag(self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]) -> None:
+        async with self._mousing(modifiers) as page:
+            await self._hands.drag(page, path, button, duration_ms)
+
+    async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
+        async with self._mousing(modifiers) as page:
+            await self._hands.scroll(page, point, direction, amount)
+
+    async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
+        page = await self.stage.page()
+        with coded_failures():
+            if dialog := self.stage.dialog(page):
+                return Effect(detail=await dialog.type_text(text))
+            typed = await self._hands.type_text(page, text, timing)
+        cause = "a dialog opened" if page.dialog else "the tab closed"
+        return Effect(detail=f"Only the first {typed} arrived, and then {cause}") if typed < len(text) else None
+
+    async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
+        page, shortcut = await self.stage.page(), shortcut_for(with_shift(keys))
+        with coded_failures(), suppress(Interrupted):
+            if shortcut and shortcut.is_reserved:
+                return Effect(detail=await shortcut.act(Toolbar(self.stage)))
+            if dialog := self.stage.dialog(page):
+                return Effect(detail=await dialog.press(keys))
+            if list(keys) == ["Escape"] and page.browser.file_choosers.pop(page.tab, None):
+                return Effect(detail="Cancelled the file chooser")
+            press = partial(self._hands.press, page, keys, timing)
+            if shortcut is None:
+                await press()
+            elif not await page_takes(page, press):
+                return Effect(detail=await shortcut.act(Toolbar(self.stage)))
+        return None
+
+    @asynccontextmanager
+    async def _mousing(self, modifiers: Sequence[str]) -> AsyncIterator[Page]:
+        """The page, with the modifiers down. A dialog that the input opens ends it."""
+        page = await self.stage.page()
+        with coded_failures():
+            if await has_popup(page):
+                raise UnsupportedError("a list or picker is open, which the mouse can't reach", hint=POPUP_KEYS)
+            if dialog := self.stage.dialog(page):
+                raise dialog.refusal()
+            async with AsyncExitStack() as stack:
+                stack.enter_context(suppress(Interrupted))
+                with suppress(Interrupted):
+                    await stack.enter_async_context(self._hands.holding(page, modifiers))
+                yield page

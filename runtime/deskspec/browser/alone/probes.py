@@ -1,0 +1,52 @@
+"""Questions to a page that an input depends on. They leave nothing in it, and can't see into another site's frame."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from deskspec.browser.alone.page import Interrupted, Page
+from deskspec.browser.devtools import DevToolsError
+from deskspec.contract.model import JsonObject
+
+# A page that is being replaced answers nothing until the next one arrives, and input must not wait for that.
+_TIMEOUT_S = 0.5
+
+_FOCUSED = """
+let focused = document.activeElement;
+for (let inner; inner = (focused?.shadowRoot ?? focused?.contentDocument)?.activeElement; ) focused = inner;
+"""
+# A styled select draws its list in the page, where clicks do reach it.
+_HAS_POPUP = f"""(() => {{{_FOCUSED}
+return focused.matches(":is(select, input):open") && getComputedStyle(focused).appearance != "base-select";
+}})()"""
+_WATCH_KEYS = f"""(() => {{{_FOCUSED}
+const view = focused?.ownerDocument.defaultView ?? window;
+let last;
+const note = event => last = event;
+view.addEventListener("keydown", note, true);
+return () => (view.removeEventListener("keydown", note, true), !!last?.defaultPrevented);
+}})()"""
+
+
+async def has_popup(page: Page) -> bool:
+    """Whether a select's list or a picker is open. It is a window of its own, which CDP's mouse can't reach."""
+    return (await _ask(page, "Runtime.evaluate", {"expression": _HAS_POPUP})).get("value") is True
+
+
+async def page_takes(page: Page, press: Callable[[], Awaitable[None]]) -> bool:
+    """Press a chord, and say whether the page kept it from the browser, as an editor does with Control+s."""
+    watch = (await _ask(page, "Runtime.evaluate", {"expression": _WATCH_KEYS})).get("objectId")
+    try:
+        await press()
+    finally:
+        ending = {"objectId": watch, "functionDeclaration": "function () { return this() }"}
+        verdict = await _ask(page, "Runtime.callFunctionOn", ending) if watch else {}
+        if watch:
+            await _ask(page, "Runtime.releaseObject", {"objectId": watch})
+    return verdict.get("value") is True or page.is_blocked
+
+
+async def _ask(page: Page, method: str, params: JsonObject) -> JsonObject:
+    with suppress(Interrupted, DevToolsError, TimeoutError):
+        answer = await page.call(method, params, _TIMEOUT_S)
+        return {} if "exceptionDetails" in answer else dict(answer.get("result", {}))
+    return {}

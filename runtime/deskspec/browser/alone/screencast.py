@@ -1,0 +1,67 @@
+"""Video of whichever tab is active."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
+
+from deskspec.browser.alone.hands import Hands
+from deskspec.browser.alone.page import Page
+from deskspec.browser.alone.stage import Stage
+from deskspec.browser.devtools import DevToolsError, Event
+from deskspec.computer import RecordedFrame, Recorder, RecordHints
+from deskspec.recording.polling import with_arrow
+
+# Finer than the video that is made of it, and far cheaper than PNG for the browser to encode.
+_FORMAT = {"format": "jpeg", "quality": 90}
+
+
+class Screencast(Recorder):
+    def __init__(self, stage: Callable[[], Stage], hands: Hands) -> None:
+        self._stage, self._hands = stage, hands
+
+    async def record(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
+        stage = self._stage()
+        while True:
+            page = await stage.page()
+            with suppress(DevToolsError):  # The tab is closing.
+                async with aclosing(self._while_active(stage, page, hints)) as frames:
+                    async for frame in frames:
+                        yield frame
+            await asyncio.sleep(1 / hints.fps)
+
+    async def _while_active(self, stage: Stage, page: Page, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
+        async with _casting(page) as newest:
+            painted, shown, due = await stage.last_or_new_picture(page), None, time.monotonic()
+            while await stage.page() == page:
+                now = time.monotonic()
+                if newest:
+                    painted = await stage.decode(newest.pop()) or painted
+                dialog, tip = stage.dialog(page), self._hands.position if hints.cursor else None
+                if (scene := (painted, dialog, dialog and dialog.field, tip)) != shown:
+                    shown, pixels = scene, await stage.with_dialog(painted, dialog) if dialog else painted
+                    yield RecordedFrame(await asyncio.to_thread(with_arrow, pixels, tip) if tip else pixels, now)
+                due = max(due + 1 / hints.fps, time.monotonic())
+                await asyncio.sleep(due - time.monotonic())
+
+
+@asynccontextmanager
+async def _casting(page: Page) -> AsyncIterator[list[str]]:
+    """A list that holds the newest picture, until it is taken. A session has one screencast, so each gets its own."""
+    devtools = page.browser.devtools
+    session = (await devtools.call("Target.attachToTarget", {"targetId": page.tab, "flatten": True}))["sessionId"]
+    newest: list[str] = []
+
+    def on_event(event: Event) -> None:
+        if event.method == "Page.screencastFrame" and event.session == session:
+            newest[:] = [event.params["data"]]
+            # At once: the browser drops what it paints while it waits, and that may be the final picture.
+            devtools.send("Page.screencastFrameAck", {"sessionId": event.params["sessionId"]}, session=session)
+
+    try:
+        with devtools.listening(on_event):
+            devtools.send("Page.enable", session=session)
+            devtools.send("Page.startScreencast", _FORMAT, session=session)
+            yield newest
+    finally:
+        devtools.send("Target.detachFromTarget", {"sessionId": session})
