@@ -483,6 +483,16 @@ $defs:
         properties:
           multiple: {type: boolean, description: Whether it takes more than one file.}
 
+  SameSite: {type: string, enum: [Strict, Lax, None], description: Whether other sites' requests carry it. `None` needs `secure`.}
+
+  PartitionKey:
+    type: object
+    description: Where a partitioned cookie applies.
+    required: [topLevelSite]
+    properties:
+      topLevelSite: {type: string, description: The scheme and site of the tab's own page.}
+      hasCrossSiteAncestor: {type: boolean, default: false, description: Whether it is for a frame inside another site's.}
+
   Cookie:
     type: object
     required: [name, value, domain, path, expires, httpOnly, secure, sameSite]
@@ -519,16 +529,6 @@ $defs:
       sameSite: {$ref: "#/$defs/SameSite"}
       partitionKey: {$ref: "#/$defs/PartitionKey"}
 
-  SameSite: {type: string, enum: [Strict, Lax, None], description: Whether other sites' requests carry it. `None` needs `secure`.}
-
-  PartitionKey:
-    type: object
-    description: Where a partitioned cookie applies.
-    required: [topLevelSite]
-    properties:
-      topLevelSite: {type: string, description: The scheme and site of the tab's own page.}
-      hasCrossSiteAncestor: {type: boolean, default: false, description: Whether it is for a frame inside another site's.}
-
   Origin:
     type: string
     pattern: "^https?://[^/\\\\?#@]+/?$"
@@ -543,14 +543,6 @@ $defs:
         x-refuse-null: true
         description: "Default: those that a tab has shown, or `local_storage/set` has written, since the server started."
 
-  OriginStorage:
-    type: object
-    required: [origin, localStorage]
-    additionalProperties: false
-    properties:
-      origin: {$ref: "#/$defs/Origin"}
-      localStorage: {type: array, items: {$ref: "#/$defs/StorageItem"}, description: Its items.}
-
   StorageItem:
     type: object
     required: [name, value]
@@ -558,3 +550,11 @@ $defs:
     properties:
       name: {type: string, description: Its key.}
       value: {type: string, description: Its value.}
+
+  OriginStorage:
+    type: object
+    required: [origin, localStorage]
+    additionalProperties: false
+    properties:
+      origin: {$ref: "#/$defs/Origin"}
+      localStorage: {type: array, items: {$ref: "#/$defs/StorageItem"}, description: Its items.}

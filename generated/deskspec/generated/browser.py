@@ -331,6 +331,15 @@ class PageState(Model):
     """The file chooser that waits for `files/choose`."""
 
 
+class PartitionKey(Model):
+    """Where a partitioned cookie applies."""
+
+    top_level_site: Annotated[str, wire_name("topLevelSite")]
+    """The scheme and site of the tab's own page."""
+    has_cross_site_ancestor: Annotated[bool, wire_name("hasCrossSiteAncestor")] = False
+    """Whether it is for a frame inside another site's."""
+
+
 class Cookie(Model):
     name: str
     """Its name."""
@@ -379,25 +388,9 @@ class NewCookie(Model):
     """Where a partitioned cookie applies."""
 
 
-class PartitionKey(Model):
-    """Where a partitioned cookie applies."""
-
-    top_level_site: Annotated[str, wire_name("topLevelSite")]
-    """The scheme and site of the tab's own page."""
-    has_cross_site_ancestor: Annotated[bool, wire_name("hasCrossSiteAncestor")] = False
-    """Whether it is for a frame inside another site's."""
-
-
 class OriginChoice(Model):
     origins: list[Origin] | None = None
     """Default: those that a tab has shown, or `local_storage/set` has written, since the server started."""
-
-
-class OriginStorage(Model):
-    origin: Origin
-    """A scheme, a host and perhaps a port, such as `http://localhost:8000`."""
-    local_storage: Annotated[list[StorageItem], wire_name("localStorage")]
-    """Its items."""
 
 
 class StorageItem(Model):
@@ -405,6 +398,13 @@ class StorageItem(Model):
     """Its key."""
     value: str
     """Its value."""
+
+
+class OriginStorage(Model):
+    origin: Origin
+    """A scheme, a host and perhaps a port, such as `http://localhost:8000`."""
+    local_storage: Annotated[list[StorageItem], wire_name("localStorage")]
+    """Its items."""
 
 
 class Params(Model):

@@ -58,11 +58,14 @@ async def open_tab(
             await load.call("Page.getFrameTree")  # The blank page's events are in once it answers.
             if url == BLANK:
                 return Navigation(tab=tab, url=url, outcome="loaded")
-            return await load.follow(lambda: load.go_to(url))
+            navigation = await load.follow(lambda: load.go_to(url))
         except CodedError:
             with contextlib.suppress(*NO_ANSWER):
                 await browser.close_tab(tab)
             raise
+        with contextlib.suppress(DevToolsError):  # The page is already moving on.
+            await load.call("Page.resetNavigationHistory")  # Or Back would lead to the blank page.
+        return navigation
 
 
 def _refuse_script(url: str) -> None:

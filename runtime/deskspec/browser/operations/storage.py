@@ -27,6 +27,7 @@ _WRITE = """items => {
 }"""
 _CLEAR = "() => localStorage.clear()"
 _EMPTY_PAGE = {"responseCode": 200, "responseHeaders": [{"name": "Content-Type", "value": "text/html"}], "body": ""}
+_NO_PAGE = {"errorReason": "ConnectionRefused"}
 
 
 class LocalStorage:
@@ -93,6 +94,7 @@ class _Visitor:
     def __init__(self, devtools: DevTools, session: str) -> None:
         self.applied: Applied = "no"
         self._devtools, self._session = devtools, session
+        self._url = ""
 
     async def cut_off(self) -> None:
         # A site's service worker would otherwise answer first, with the site's own scripts.
@@ -102,23 +104,23 @@ class _Visitor:
 
     def serve(self, event: Event) -> None:
         if event.session == self._session and event.method == "Fetch.requestPaused":
-            answer = {"requestId": event.params["requestId"], **_EMPTY_PAGE}
-            self._devtools.send("Fetch.fulfillRequest", answer, session=self._session)
+            # The browser may try https in place of http, and falls back if that fails.
+            is_wanted = event.params["request"]["url"] == self._url
+            method, answer = ("Fetch.fulfillRequest", _EMPTY_PAGE) if is_wanted else ("Fetch.failRequest", _NO_PAGE)
+            self._devtools.send(method, {"requestId": event.params["requestId"], **answer}, session=self._session)
 
     async def spell(self, origins: Iterable[str]) -> list[str]:
         """Each as the browser writes it, so that a bad one is refused before any is touched."""
         return [await self._run(origin, "origin => new URL(origin).origin", origin) for origin in origins]
 
     async def run_at(self, origin: str, function: str, argument: object = None) -> Any:
+        self._url = f"{origin}/"
         try:
-            fault = (await self._call("Page.navigate", url=f"{origin}/")).get("errorText")
+            fault = (await self._call("Page.navigate", url=self._url)).get("errorText")
         except DevToolsError as error:
             fault = error.reason
         if fault:
             raise self._refusal(origin, fault)
-        # The browser may have moved on, as it does to https for a site that insists on it.
-        if (reached := await self._run(origin, "() => location.origin")) != origin:
-            raise self._refusal(origin, f"the browser went to {reached} instead")
         return await self._run(origin, function, argument)
 
     async def _run(self, origin: str, function: str, argument: object = None) -> Any:
