@@ -8,7 +8,7 @@ RUN apt-get update \
     && useradd --create-home desktop
 
 RUN --mount=target=/src pip install --no-cache-dir uv \
-    && UV_PROJECT_ENVIRONMENT=/opt/deskspec uv sync --project /src --locked --no-dev --no-editable --no-cache --compile-bytecode \
+    && UV_PROJECT_ENVIRONMENT=/opt/deskspec uv sync --project /src --frozen --no-dev --no-editable --no-cache --compile-bytecode \
     && ln -s /opt/deskspec/bin/deskspec /usr/local/bin/
 
 # Stock apps by name, and folders of the build context.

@@ -16,7 +16,7 @@ class Review:
         self.file, self.reviewer = file, reviewer
         self.claims = json.loads(file.read_bytes()) if file.exists() else []
         self.window = tk.Tk(className="Expenses")
-        self.window.title("Expenses")
+        self.window.geometry(f"{self.window.winfo_screenwidth()}x{self.window.winfo_screenheight()}")
         self.window.attributes("-fullscreen", True)
         for name in ("TkDefaultFont", "TkHeadingFont"):
             font.nametofont(name).configure(family="DejaVu Sans", size=-18)
@@ -37,6 +37,10 @@ class Review:
         for claim in self.claims:
             amount, receipt = f"{claim['amount']:.2f} {currency}", "yes" if claim["receipt"] else "no"
             self.table.insert("", "end", values=(claim["who"], claim["what"], amount, receipt, claim["status"]))
+        # The ready check waits for this title, so it comes once a click would reach the table.
+        self.table.wait_visibility()
+        self.window.update()
+        self.window.title("Expense claims")
 
     def decide(self, status: str) -> None:
         for row in self.table.selection():
