@@ -5,10 +5,8 @@ description: |
 
 constants:
   CHECK_TIMEOUT_S: {value: 10, summary: A ready check that takes longer than this has failed.}
-  DEFAULT_READY_TIMEOUT_S: {value: 60, summary: "How long an app may take to get ready, unless it declares another time."}
   STOP_GRACE_S: {value: 10, summary: "How long a program has between SIGTERM and SIGKILL when it is stopped."}
   KEPT_LAUNCH_ENTRIES: {value: 1000, summary: The launch log keeps at least this many of its newest entries.}
-  NAME_VARIABLE: {value: ENVIRONMENT_NAME, summary: "The environment variable that gives a launched program its app's name."}
 
 errors:
   launch_failed: {status: 500, summary: "The app's program couldn't be started. The message has the end of its stderr."}

@@ -15,7 +15,8 @@ from deskspec.codegen.spec import SECTIONS, Spec, module_name, operations_of
 from deskspec.contract import CodedError, Operation
 from deskspec.contract.schemas import map_children, walk
 from deskspec.contract.validation import field_name
-from deskspec.desktop import Desktop
+from deskspec.generated import computer_app
+from tests.apps.small_apps import IDLE, desktop_with
 from tests.contract.deriving import breakages, full_requests, valid_requests
 from tests.support.fake_driver import FakeDriver
 
@@ -47,15 +48,16 @@ each_operation = pytest.mark.parametrize("case", [case for case in CASES if str(
 
 
 class Bench:
-    def __init__(self, client, driver):
-        self.client, self.driver = client, driver
+    def __init__(self, client, app, driver):
+        self.client, self.app, self.driver = client, app, driver
         self.https_url = client.info.url.replace("http:", "https:")
 
     def call(self, operation, arguments):
         """The response as it came over the wire, or the coded error."""
         target = Target(operation.kind, operation.name, operation.verb, operation.path, operation.errors)
+        transport = (self.app if operation in computer_app.EXTENSION.operations else self.client).transport
         try:
-            return self.client.transport.run(self.client.transport.protocol.untyped(target, arguments)).value
+            return transport.run(transport.protocol.untyped(target, arguments)).value
         except CodedError as error:
             return error
 
@@ -65,16 +67,20 @@ class Bench:
             return example
         return {**example, "recording_id": self.client.computer_recording.start(request_id="example").recording_id}
 
+    def extensions(self):
+        return [entry for client in (self.client, self.app) for entry in client.card().capabilities.extensions]
+
     def request_schema(self, case):
-        entries = {entry.uri: entry for entry in self.client.card().capabilities.extensions}
+        entries = {entry.uri: entry for entry in self.extensions()}
         return case.operation.bounded_request_schema((entries[case.uri].params if case.uri else None) or {})
 
     def state(self):
         """All that a call could have changed: the card, the settings, the tool rules, the home and the driver."""
         readers = [case.operation for case in CASES if case.operation.verb == "GET"]
+        readers.remove(computer_app.READY)  # It tells the time.
         return (
             self.client.card(),
-            [self.call(reader, {}) for reader in readers if not reader.request_schema.get("required")],
+            [repr(self.call(reader, {})) for reader in readers if not reader.request_schema.get("required")],
             [self.client.enable_tool.enable(role=role, tools=[]) for role in ("*", "default")],
             sorted(Path(self.client.info.home).rglob("*")),
             self.driver.inputs,
@@ -84,9 +90,9 @@ class Bench:
 @contextmanager
 def running():
     driver = FakeDriver()
-    with Desktop(driver=driver, settings={"settle_quiet_ms": 0}, keep_files=False) as client:
+    with desktop_with(IDLE, driver=driver, settings={"settle_quiet_ms": 0}) as (client, app, _):
         client.computer.screenshot()  # so that points have a frame
-        yield Bench(client, driver)
+        yield Bench(client, app, driver)
 
 
 @pytest.fixture
@@ -110,7 +116,7 @@ def closed(schema):
 def test_the_card_offers_the_operations_of_the_spec_and_no_others(shared_bench):
     card = shared_bench.client.card().capabilities
     offered = {*card.operations, *(tool.name for tool in card.tools)}
-    for params in (entry.params or {} for entry in card.extensions):
+    for params in (entry.params or {} for entry in shared_bench.extensions()):
         offered |= {method.get("endpoint", params.get("endpoint")) for method in params.get("methods", {}).values()}
     assert offered - OPTIONAL == set(map(str, CASES)) - OPTIONAL
     assert {case.operation.kind for case in CASES} == set(SECTIONS.values())

@@ -51,6 +51,7 @@ class AppData(core.CoreHandler):
         self, hooks: DataHooks, served: Collection[core.Capability], lifecycle: Lifecycle, timeout_s: float
     ) -> None:
         self._hooks, self._served, self._lifecycle, self._timeout_s = hooks, served, lifecycle, timeout_s
+        self._owes_relaunch = False  # So that a reset brings back an app which bad data kept from starting.
 
     def capabilities(self) -> Collection[core.Capability]:
         return self._served
@@ -91,7 +92,7 @@ class AppData(core.CoreHandler):
         self, cause: Cause, change: Callable[[_Fail], Awaitable[None]], failure: type[CodedError]
     ) -> None:
         async def work(fail: _Fail) -> None:
-            was_running = self._lifecycle.is_running
+            was_running = self._lifecycle.is_running or self._owes_relaunch
             await self._lifecycle.stop()
             try:
                 await change(fail)
@@ -106,11 +107,13 @@ class AppData(core.CoreHandler):
 
     async def _relaunch(self, cause: Cause) -> str | None:
         """None once the app is ready again, or else why it isn't."""
+        self._owes_relaunch = True
         try:
             await self._lifecycle.start(cause)
         except LaunchFailedError as error:
             return error.message
         fault = await self._lifecycle.wait_until_ready()
+        self._owes_relaunch = fault is not None
         with suppress(core.DeviceUnavailableError):  # A lost display is for the computer's checks to report.
             await self._lifecycle.focus()
         return fault

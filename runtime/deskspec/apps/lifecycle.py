@@ -55,7 +55,7 @@ class Lifecycle:
             raise core.InvalidArgumentError(f"the app {self._name} declares no launch")
 
         async def launch(_: object) -> int:
-            if (running := self._programs.running) and await self._app.launch_again():
+            if (running := self._programs.running) and await self._launch_again():
                 return running[-1].child.pid
             return await self.start("launch")
 
@@ -168,6 +168,13 @@ class Lifecycle:
         if latest.is_stopped:
             return "it has been stopped"
         return f"its program {latest.fate()}" if latest.child.returncode else None
+
+    async def _launch_again(self) -> bool:
+        try:
+            async with asyncio.timeout(self._checks.timeout_s):
+                return await self._app.launch_again()
+        except TimeoutError:
+            raise core.TimeoutError(f"{self._name} didn't answer within {self._checks.timeout_s:g} s") from None
 
     async def _relaunch_for_server(self) -> None:
         async with self._turn:

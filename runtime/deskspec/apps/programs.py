@@ -32,6 +32,7 @@ class Process:
     child: Child
     stderr: StderrTail
     is_stopped: bool = False
+    is_exit_logged: bool = False
 
     @classmethod
     async def start(cls, session: Session, folder: Path, command: Command) -> "Process":
@@ -157,7 +158,7 @@ class Programs:
                 logger.exception("the app %s failed while its program ran", self._name)
             else:
                 started.set_exception(error)
-            if process and process.is_running:
+            if process:
                 await self._watch(process)
         finally:
             if process:
@@ -167,7 +168,8 @@ class Programs:
         with suppress(GuardianError):
             returncode = await process.child.wait()
             process.stderr.close()
-            if not process.is_stopped:
+            if not (process.is_stopped or process.is_exit_logged):
+                process.is_exit_logged = True
                 await self._log.exited(process.child.pid, returncode)
 
     def _find(self, program: Program) -> Process:
