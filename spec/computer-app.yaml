@@ -16,8 +16,10 @@ params:
   required: [launch, paths]
   properties:
     launch:
-      type: [object, "null"]
-      description: "How the app is launched, as it declares: `at`, `command`, `env`, `window` and `ready`. Null if it has no program."
+      description: How the app is launched, as it declares. Null if it has no program.
+      anyOf:
+        - $ref: "app-files.yaml#/$defs/Launch"
+        - type: "null"
     paths: {type: array, items: {type: string}, description: "The app's data paths, relative to the home."}
 
 methods:

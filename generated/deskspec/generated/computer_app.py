@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Final, Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 from deskspec.contract import (
     AsyncTransport,
@@ -25,6 +25,7 @@ from deskspec.contract import (
     Transport,
 )
 
+from . import app_files as _app_files
 from . import core as _core
 
 __all__ = [
@@ -101,10 +102,8 @@ class LaunchEntry(Model):
 
 
 class Params(Model):
-    launch: Nullable[dict[str, Any]]
-    """How the app is launched, as it declares: `at`, `command`, `env`, `window` and `ready`. Null if it has no
-    program.
-    """
+    launch: Nullable[_app_files.Launch]
+    """How the app is launched, as it declares. Null if it has no program."""
     paths: list[str]
     """The app's data paths, relative to the home."""
 

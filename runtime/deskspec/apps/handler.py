@@ -12,8 +12,7 @@ class ServedApp(wire.ComputerAppHandler):
         self._declaration, self._lifecycle, self._log = declaration, lifecycle, log
 
     def card_params(self) -> wire.Params:
-        launch = self._declaration.launch
-        return wire.Params(launch=launch.to_wire() if launch else None, paths=self._declaration.paths)
+        return wire.Params(launch=self._declaration.launch, paths=self._declaration.paths)
 
     async def launch(self, request: wire.LaunchRequest, context: Context) -> wire.LaunchResponse:
         return wire.LaunchResponse(pid=await self._lifecycle.launch())
