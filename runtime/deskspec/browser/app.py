@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 NO_SANDBOX = "--no-sandbox"
 READY_TIMEOUT_S = 5.0
+LONGEST_TEMP_FOLDER = 55  # The browser puts a socket 46 bytes below it, and a socket's path may have 103.
 
 SKILL = f"""\
 Go to a site by its real name, as you would on any computer.
@@ -91,6 +92,8 @@ class BrowserApp(App):
         line = flags.command_line(given, settings, host.home.path, self.profile, alone=self.browser.alone)
         # On Linux the browser takes its language from the environment, whatever --lang says.
         env = {**command.env, "TZ": settings.time_zone, "LANGUAGE": settings.locale.replace("-", "_")}
+        if len(os.fsencode(host.session.runtime_dir)) <= LONGEST_TEMP_FOLDER:
+            env.setdefault("TMPDIR", str(host.session.runtime_dir))  # What a killed browser leaves goes with it.
         async with contextlib.AsyncExitStack() as stack:
             with contextlib.ExitStack() as its_ends:
                 (its_reading, writing), (reading, its_writing) = os.pipe(), os.pipe()

@@ -22,6 +22,11 @@ PAGES = [{"type": "page"}]
 GLANCE_S = 2.0  # For a question that a read can do without. A page in an endless loop never answers.
 CHANGE_TIMEOUT_S = 30.0
 START_PAGE_S = 5.0  # The first screenshot should show the start page, but a slow site must not hold up a launch.
+# A page drops keys until its first frame.
+_PAINTED = {
+    "expression": "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))",
+    "awaitPromise": True,
+}
 NO_ANSWER = (DevToolsError, BrowserGoneError, TimeoutError)
 
 
@@ -196,18 +201,20 @@ class Browser:
             for url in others:
                 await self.open_tab(url, background=True)
             front = self._front
-            with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(TimeoutError, DevToolsError):
                 await self.until(lambda: front in (blank, *loaded) or self.dialog(front), START_PAGE_S)
+                if not self.alone and not self.dialog(front) and (session := self.sessions.get(front)):
+                    await self.devtools.call("Runtime.evaluate", _PAINTED, session=session, timeout_s=GLANCE_S)
 
     async def _prominence(self, tab: str) -> int:
         """0 if hidden, 1 if visible, and 2 with the focus too. A hidden page may claim the focus."""
         if self.dialog(tab):
             return 1
         question = {"expression": "document.visibilityState == 'visible' ? 1 + document.hasFocus() : 0"}
+        # A dialog also stops the other pages of its process.
+        limit = GLANCE_S / 8 if any(map(self.dialog, self.tabs)) else GLANCE_S
         with contextlib.suppress(KeyError, *NO_ANSWER):
-            answer = await self.devtools.call(
-                "Runtime.evaluate", question, session=self.sessions[tab], timeout_s=GLANCE_S
-            )
+            answer = await self.devtools.call("Runtime.evaluate", question, session=self.sessions[tab], timeout_s=limit)
             return rank if (rank := answer["result"]["value"]) in (1, 2) else 0
         return 0
 

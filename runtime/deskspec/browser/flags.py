@@ -54,6 +54,7 @@ DISABLED_FEATURES = (
     "MediaRouter",
     "NetworkTimeServiceQuerying",
     "OptimizationHints",
+    "PaintHolding",  # It shows the last page a while longer, and drops input meanwhile.
     "Translate",
 )
 

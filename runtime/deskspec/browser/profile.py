@@ -13,7 +13,7 @@ from deskspec.process import Session
 LARGEST_PREFERENCES = 16 << 20  # Years of use make a few MiB. A larger file counts as broken.
 LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
 TIDY_TIMEOUT_S = 60
-BLOCK = 2
+ALLOW, BLOCK = 1, 2
 NEVER = 2
 
 
@@ -25,12 +25,15 @@ def preferences(settings: Settings, downloads: str) -> JsonObject:
             f"profile.default_content_setting_values.{name}": BLOCK if rule == "deny" else None
             for name, rule in permissions.items()
         },
-        "profile.default_content_setting_values.automatic_downloads": 1,
+        "profile.default_content_setting_values.automatic_downloads": ALLOW,
+        # Or a download from a plain http site would wait to be confirmed.
+        "profile.content_settings.exceptions.mixed_script.http://*,*": {"setting": ALLOW},
+        "https_first_balanced_mode_enabled": False,
         "profile.exit_type": "Normal",
         "session.restore_on_startup": None,
         "newtab_page_location_override": "about:blank",  # The usual page comes from the search engine.
         "browser.window_placement": None,
-        "browser.custom_chrome_frame": True,
+        "browser.custom_chrome_frame": False,  # Its own frame can minimise it, and there is no task bar.
         "download.default_directory": downloads,
         "download.prompt_for_download": False,
         "download_bubble.partial_view_enabled": False,
