@@ -11,7 +11,7 @@ import pytest
 
 from deskspec.browser.operations import LocalStorage
 from deskspec.generated.browser import EXTENSION, OriginStorage
-from tests.contract.test_operations import closed
+from tests.contract.test_operations import CASES, closed
 from tests.support.browser import controlled_browser, evaluate
 from tests.support.serving import served
 from tests.support.site import loopback_site
@@ -96,6 +96,19 @@ def gate(site):
     site.routes["/slow"] = lambda request: gate.wait(60) and ({"Content-Length": 0}, [])
     yield gate
     gate.set()
+
+
+async def test_each_example_of_the_spec_gets_a_response_that_fits_or_a_declared_code(call):
+    examples = [(case.operation, each) for case in CASES if case.uri == EXTENSION.uri for each in case.examples]
+    assert {operation.name for operation, _ in examples} == set(OPERATIONS)
+    for operation, request in examples:
+        response = await call.send(operation.name, request)
+        if response.is_success:
+            jsonschema.validate(response.json(), closed(operation.response_schema))
+        else:
+            # These name a tab, a dialog or a chooser that isn't there.
+            assert operation.name in {"tabs/activate", "tabs/close", "dialog/answer", "files/choose"}
+            assert response.json()["error"]["code"] == "invalid_argument"
 
 
 async def test_navigate_answers_after_the_load_event(call, site, gate):

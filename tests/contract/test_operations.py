@@ -15,13 +15,15 @@ from deskspec.codegen.spec import SECTIONS, Spec, module_name, operations_of
 from deskspec.contract import CodedError, Operation
 from deskspec.contract.schemas import map_children, walk
 from deskspec.contract.validation import field_name
-from deskspec.generated import computer_app
+from deskspec.generated import browser, computer_app
 from tests.apps.small_apps import IDLE, desktop_with
 from tests.contract.deriving import breakages, full_requests, valid_requests
 from tests.support.fake_driver import FakeDriver
 
 # The core describes this call for any environment, and a desktop may leave it off its card.
 OPTIONAL = {"data/reset"}
+# These need a real browser, on which tests/browser calls each of them.
+OPTIONAL |= {operation.path for operation in browser.EXTENSION.operations}
 
 
 @dataclass
@@ -76,7 +78,7 @@ class Bench:
 
     def state(self):
         """All that a call could have changed: the card, the settings, the tool rules, the home and the driver."""
-        readers = [case.operation for case in CASES if case.operation.verb == "GET"]
+        readers = [case.operation for case in CASES if case.operation.verb == "GET" and str(case) not in OPTIONAL]
         readers.remove(computer_app.READY)  # It tells the time.
         return (
             self.client.card(),
