@@ -71,6 +71,8 @@ class Model(BaseModel):
 
     def to_wire(self) -> JsonObject:
         """The JSON value, with the wire's names and without absent fields."""
+        # A class that was only ever built as part of another may not have read its own annotations yet.
+        self.model_rebuild()
         wire = {}
         for name, info in type(self).model_fields.items():
             value = self.__dict__.get(name)
