@@ -15,7 +15,7 @@ from deskspec.codegen.spec import SECTIONS, Spec, module_name, operations_of
 from deskspec.contract import CodedError, Operation
 from deskspec.contract.schemas import map_children, walk
 from deskspec.contract.validation import field_name
-from deskspec.generated import browser, computer_app
+from deskspec.generated import browser, browser_tools, computer_app
 from tests.apps.small_apps import IDLE, desktop_with
 from tests.contract.deriving import breakages, full_requests, valid_requests
 from tests.support.fake_driver import FakeDriver
@@ -24,6 +24,7 @@ from tests.support.fake_driver import FakeDriver
 OPTIONAL = {"data/reset"}
 # These need a real browser, on which tests/browser calls each of them.
 OPTIONAL |= {operation.path for operation in browser.EXTENSION.operations}
+OPTIONAL |= {operation.name for operation in browser_tools.EXTENSION.operations}
 
 
 @dataclass

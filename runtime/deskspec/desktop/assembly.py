@@ -54,14 +54,14 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
         is_apps_own = partial(is_under, tops=[path for app in apps for path in app.declaration.paths])
         files = HomeData(home, settings.data_paths, get_skips=is_apps_own, transfers=transfers)
         dispatcher = Dispatcher(config.name, [*computer.handlers, files, FileTreeIntake(), DataObjects()])
-        if limits := recording_limits(driver, config.recording):
-            studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
-            dispatcher.add(HomeRecordings(studio, home))
         if config.is_browser_alone:
             from deskspec.desktop.alone import run_alone
 
             browser = apps.pop([app.name for app in apps].index(BROWSER_APP))
             await stack.enter_async_context(run_alone(browser, session, driver, computer, dispatcher, transfers))
+        if limits := recording_limits(driver, config.recording):
+            studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
+            dispatcher.add(HomeRecordings(studio, home))
         if apps:
             from deskspec.desktop.apps import run_apps
 

@@ -108,7 +108,8 @@ class BrowserDriver(Driver):
                 return Effect(detail=await shortcut.act(Toolbar(self.stage)))
             if dialog := self.stage.dialog(page):
                 return Effect(detail=await dialog.press(keys))
-            if list(keys) == ["Escape"] and page.browser.file_choosers.pop(page.tab, None):
+            if list(keys) == ["Escape"] and page.tab in page.browser.file_choosers:
+                del page.browser.file_choosers[page.tab]
                 return Effect(detail="Cancelled the file chooser")
             press = partial(self._hands.press, page, keys, timing)
             if shortcut is None:

@@ -101,8 +101,8 @@ class Hands:
                 await self.move(page, point)
             # A target that was entered by the last move accepts a drop only after a `dragover`.
             await self.move(page, path[-1])
-        except BaseException:
-            await _surely(_cancel_drag(page))
+        except asyncio.CancelledError:
+            await _surely(self._cancel_drag(page))
             raise
         finally:
             await _surely(self.button_up(page, button))
@@ -112,6 +112,13 @@ class Hands:
         x, y = _WHEEL[direction]
         for _ in range(notches):
             await self._mouse(page, "mouseWheel", deltaX=x * NOTCH_PIXELS, deltaY=y * NOTCH_PIXELS)
+
+    async def _cancel_drag(self, page: Page) -> None:
+        """Or the release would drop the thing halfway."""
+        with suppress(Interrupted):
+            # The move in flight may be starting the drag, which can't be cancelled until the browser knows of it.
+            await self.move(page, self.position)
+            await page.call("Input.cancelDragging")
 
     async def _surely_key_up(self, page: Page, key: str) -> None:
         await _surely(self.key_up(page, key))
@@ -138,12 +145,6 @@ def _along(path: Sequence[Point], moves: int) -> Iterator[Point]:
         steps = max(_MIN_MOVES_PER_LEG, round(moves * math.dist(start, end) / length))
         for step in range(1, steps + 1):
             yield Point(*(round(a + (b - a) * step / steps) for a, b in zip(start, end, strict=True)))
-
-
-async def _cancel_drag(page: Page) -> None:
-    """Or the release would drop the thing halfway."""
-    with suppress(Interrupted):
-        await page.call("Input.cancelDragging")
 
 
 async def _surely(release: Coroutine[object, object, None]) -> None:

@@ -23,7 +23,11 @@ const view = focused?.ownerDocument.defaultView ?? window;
 let last;
 const note = event => last = event;
 view.addEventListener("keydown", note, true);
-return () => (view.removeEventListener("keydown", note, true), !!last?.defaultPrevented);
+return () => {{
+  view.removeEventListener("keydown", note, true);
+  const underlines = last?.code == "KeyU" && focused?.isContentEditable;
+  return !!(underlines || last?.defaultPrevented);
+}};
 }})()"""
 
 

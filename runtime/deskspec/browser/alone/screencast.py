@@ -14,6 +14,8 @@ from deskspec.recording.polling import with_arrow
 
 # Finer than the video that is made of it, and far cheaper than PNG for the browser to encode.
 _FORMAT = {"format": "jpeg", "quality": 90}
+# A page that is stuck paints nothing, and its last screenshot stands in.
+_FIRST_PICTURE_S = 2.0
 
 
 class Screencast(Recorder):
@@ -24,7 +26,7 @@ class Screencast(Recorder):
         stage = self._stage()
         while True:
             page = await stage.page()
-            with suppress(DevToolsError):  # The tab is closing.
+            with suppress(DevToolsError):  # The tab is closing, or between two pages.
                 async with aclosing(self._while_active(stage, page, hints)) as frames:
                     async for frame in frames:
                         yield frame
@@ -32,7 +34,9 @@ class Screencast(Recorder):
 
     async def _while_active(self, stage: Stage, page: Page, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
         async with _casting(page) as newest:
-            painted, shown, due = await stage.last_or_new_picture(page), None, time.monotonic()
+            with suppress(TimeoutError):
+                await page.browser.until(lambda: newest or page.is_blocked, _FIRST_PICTURE_S)
+            painted, shown, due = stage.last_picture_of(page), None, time.monotonic()
             while await stage.page() == page:
                 now = time.monotonic()
                 if newest:
@@ -60,8 +64,8 @@ async def _casting(page: Page) -> AsyncIterator[list[str]]:
 
     try:
         with devtools.listening(on_event):
-            devtools.send("Page.enable", session=session)
-            devtools.send("Page.startScreencast", _FORMAT, session=session)
+            with suppress(TimeoutError):  # It has started, but a blocked page can't say so.
+                await devtools.call("Page.startScreencast", _FORMAT, session=session, timeout_s=_FIRST_PICTURE_S)
             yield newest
     finally:
         devtools.send("Target.detachFromTarget", {"sessionId": session})

@@ -19,8 +19,9 @@ from deskspec.imaging import Pixels
 
 POPUP_KEYS = "use the arrow keys or type, then press Enter; Escape closes it"
 
-# A capture that a navigation overtakes is never answered, so several short waits beat a long one.
-_CAPTURE_WAITS_S = (1.0, 1.0, 3.0)
+# A capture that meets a navigation is refused or never answered, so it is tried again, each time with more patience.
+_FIRST_WAIT_S, _RETRY_PAUSE_S = 1.0, 0.02
+_STUCK_AFTER_S = 5.0
 _NAMED_UPLOADS = 20
 _URL_CHARACTERS = 300
 
@@ -72,23 +73,21 @@ class Stage:
 
     async def capture(self) -> Pixels:
         """A page that shows a dialog, or is stuck, paints nothing. Its last picture stands in."""
-        for wait_s in _CAPTURE_WAITS_S:
+        clock = asyncio.get_running_loop().time
+        started, patience_s = clock(), _FIRST_WAIT_S if self._is_stuck else _STUCK_AFTER_S
+        while (waited_s := clock() - started) < patience_s:
+            wait_s = min(_FIRST_WAIT_S + waited_s, patience_s - waited_s)
             page = await self.page()
             if dialog := self.dialog(page):
-                return await self.with_dialog(self._last_picture_of(page), dialog)
+                return await self.with_dialog(self.last_picture_of(page), dialog)
             with suppress(Interrupted, DevToolsError, BrowserGoneError, TimeoutError):
                 answer = await page.call("Page.captureScreenshot", {"optimizeForSpeed": True}, wait_s)
                 if pixels := await self.decode(answer["data"]):
                     self._last_picture, self._is_stuck = (page.tab, pixels), False
                     return pixels
-            if self._is_stuck:
-                break
+            await asyncio.sleep(_RETRY_PAUSE_S)
         self._is_stuck = True
-        return self._last_picture_of(await self.page())
-
-    async def last_or_new_picture(self, page: Page) -> Pixels:
-        """The page without its dialog."""
-        return self._last_picture_of(page) if page.dialog else await self.capture()
+        return self.last_picture_of(await self.page())
 
     async def decode(self, data: str) -> Pixels | None:
         """None for a picture from before the tab had its size."""
@@ -122,7 +121,7 @@ class Stage:
             remarks.append(f"A list or picker is open, which the mouse can't reach: {POPUP_KEYS}.")
         return remarks
 
-    def _last_picture_of(self, page: Page) -> Pixels:
+    def last_picture_of(self, page: Page) -> Pixels:
         if self._last_picture and self._last_picture[0] == page.tab:
             return self._last_picture[1]
         return Pixels(np.full((self.size[1], self.size[0], 3), 255, np.uint8), "RGB")
