@@ -8,6 +8,7 @@ from deskspec.cli.app import app
 from deskspec.cli.call import call
 from deskspec.cli.doctor import doctor
 from deskspec.cli.generate import generate
+from deskspec.cli.publish import publish
 from deskspec.cli.up import mcp, up
 from deskspec.cli.video import video
 
@@ -16,7 +17,7 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[up, mcp, call, app, video, generate, doctor],
+    commands=[up, mcp, call, app, video, generate, publish, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="deskspec")

@@ -1,0 +1,184 @@
+"""`vectors/`: values that each request and response must accept or reject. docs/toolchain.md gives the format."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from deskspec.codegen.emit.json_schemas import SchemaFile, sides_in
+from deskspec.codegen.emit.samples import FORMATTED, LONGEST, Samples, implied_types
+from deskspec.codegen.model import Module
+from deskspec.contract import JsonObject
+from deskspec.contract.schemas import types_of
+from deskspec.contract.validation import Validator, field_name
+
+FORMAT = 1
+
+Path = tuple[str | int, ...]
+Change = tuple[str, Any]
+"""What is special about a value, and the value."""
+Variant = tuple[Path, str, Any]
+"""The same for a whole value that was changed at one place."""
+
+_ASTRAL = "\U0001f600"  # one character, but two UTF-16 units and four bytes
+_LARGEST_EXACT = 2**53 - 1  # past it, languages read one number differently
+_MOST_ITEMS = 256
+_UNKNOWN = "unknown_field"
+_OF_EACH_TYPE: dict[str, Any] = {"null": None, "boolean": True, "integer": 1, "string": "1", "array": [], "object": {}}
+_NEAR_FORMAT = {
+    "date-time": ("2024-02-29T12:30:00.5+01:00", "2023-02-29T12:30:00Z", "2024-02-29T12:30:00", "2024-02-29"),
+    "date": ("2023-02-29", "2024-13-01", "20240229"),
+    "time": ("12:30:00.5+01:00", "25:30:00Z", "12:30:00"),
+    "uuid": (FORMATTED["uuid"].upper(), FORMATTED["uuid"].replace("-", ""), FORMATTED["uuid"][:-1] + "g"),
+}
+
+
+def emit(modules: Sequence[Module]) -> dict[str, str]:
+    return {file.path: _text(file) for module in modules for file in sides_in(module)}
+
+
+def _text(file: SchemaFile) -> str:
+    """One vector to a line, in ASCII, so that a diff reads well and no tool trips on an encoding."""
+    head = {"format": FORMAT, "schema": f"schemas/{file.path}", "schema_id": file.id}
+    keys = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items())
+    rows = ",\n".join(f"    {json.dumps(vector)}" for vector in _vectors(file))
+    return f'{{\n{keys}  "vectors": [\n{rows}\n  ]\n}}\n'
+
+
+def _vectors(file: SchemaFile) -> Iterator[JsonObject]:
+    validator, samples, seen = Validator(file.schema), Samples(file.schema), set[str]()
+    examples = [(f"example {number}", value) for number, value in enumerate(file.examples, start=1)]
+    base = [*samples.some(file.schema), *file.examples, {}][0]
+    variants = _Variants(samples).of(file.schema, base)
+    for name, value in [*examples, *((f"{field_name(path)}: {what}", value) for path, what, value in variants)]:
+        if (text := json.dumps(value, sort_keys=True)) not in seen:
+            seen.add(text)
+            yield {"name": name, "valid": validator.fault(value) is None, "value": value}
+
+
+class _Variants:
+    """Changes a fitting value at one place at a time, to both sides of each rule there."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples = samples
+        self._followed: set[str] = set()
+
+    def of(self, schema: JsonObject, value: Any) -> Iterator[Variant]:
+        yield (), "a plain value", value
+        if "$ref" in schema:
+            if schema["$ref"] in self._followed:
+                yield (), "type null", None
+                return
+            self._followed.add(schema["$ref"])
+        schema = self._samples.resolved(schema)
+        if forms := self._samples.forms(schema):
+            yield from self._of_union(schema, forms)
+        else:
+            for name in implied_types(schema):
+                typed = self._samples.some({**schema, "type": name}) if len(types_of(schema)) > 1 else [value]
+                for start in typed:
+                    yield from self._of_value(schema, start)
+        yield from (((), *change) for change in (*_choices(schema), *_other_types()))
+
+    def _of_union(self, schema: JsonObject, forms: list[JsonObject]) -> Iterator[Variant]:
+        objects = []
+        for branch, form in zip([*schema.get("oneOf", ()), *schema.get("anyOf", ())], forms, strict=True):
+            linked = {**form, "$ref": branch["$ref"]} if "$ref" in branch else form
+            for start in self._samples.some(form):
+                objects += [start] if isinstance(start, dict) else []
+                yield from self.of(linked, start)
+        if len(objects) > 1:
+            yield (), "two forms at once", {**objects[1], **objects[0]}
+
+    def _of_value(self, schema: JsonObject, value: Any) -> Iterator[Variant]:
+        yield (), "a plain value", value
+        if isinstance(value, dict):
+            yield from self._of_object(schema, value)
+        elif isinstance(value, list):
+            yield from self._of_array(schema, value)
+        elif isinstance(value, str):
+            yield from (((), *change) for change in _strings(schema, value))
+        elif isinstance(value, int | float) and not isinstance(value, bool):
+            yield from (((), *change) for change in _numbers(schema, value))
+
+    def _of_object(self, schema: JsonObject, value: JsonObject) -> Iterator[Variant]:
+        for name in schema.get("required", ()):
+            yield (name,), "missing", {key: item for key, item in value.items() if key != name}
+        fields, others = dict(schema.get("properties", {})), schema.get("additionalProperties")
+        if isinstance(others, dict) or "propertyNames" in schema:
+            others = others if isinstance(others, dict) else {}
+            for start in self._samples.some(naming := {**schema.get("propertyNames", {}), "type": "string"}):
+                fields.setdefault(start, others)
+                for what, name in (*_strings(naming, start), *_choices(naming)):
+                    named = {str(name): item for item in self._samples.some(others)}
+                    yield (), f"a field's name: {what}", {**value, **named}
+        yield (), "an unknown field", {**value, _UNKNOWN: 1}
+        for what, size in _sizes(schema, "minProperties", "maxProperties", _MOST_ITEMS):
+            if len(sized := dict(list(self._samples.object(schema, size).items())[:size])) == size:
+                yield (), what, sized
+        for name, inner in fields.items():
+            for start in [value[name]] if name in value else self._samples.some(inner) or [None]:
+                yield from (((name, *path), what, {**value, name: new}) for path, what, new in self.of(inner, start))
+
+    def _of_array(self, schema: JsonObject, value: list[Any]) -> Iterator[Variant]:
+        for what, size in _sizes(schema, "minItems", "maxItems", _MOST_ITEMS):
+            if len(sized := self._samples.array(schema, size)) == size:
+                yield (), what, sized
+        for start in value[:1] or self._samples.some(schema.get("items", {})):
+            yield (), "an item twice", [start, start, *value[2:]]
+            for path, what, new in self.of(schema.get("items", {}), start):
+                yield (0, *path), what, [new, *value[1:]]
+
+
+def _other_types() -> Iterator[Change]:
+    return ((f"type {name}", value) for name, value in _OF_EACH_TYPE.items())
+
+
+def _choices(schema: JsonObject) -> Iterator[Change]:
+    choices = [schema["const"]] if "const" in schema else schema.get("enum", [])
+    yield from (("a listed value", choice) for choice in choices)
+    for choice in choices[:1]:
+        if isinstance(choice, bool):
+            yield "the other boolean", not choice
+            yield "a boolean as a number", int(choice)
+        elif isinstance(choice, str):
+            yield "a listed value in the other case", choice.swapcase()
+            yield "a listed value with more after it", f"{choice}x"
+        elif choice is not None:
+            yield "a number that isn't listed", max(item for item in choices if isinstance(item, int | float)) + 1
+
+
+def _sizes(schema: JsonObject, least: str, most: str, limit: int) -> Iterator[tuple[str, int]]:
+    for keyword, word, step in ((least, "below", -1), (most, "above", 1)):
+        if keyword in schema and (size := int(schema[keyword])) <= limit:
+            yield f"at {keyword}", size
+            if size + step >= 0:
+                yield f"{word} {keyword}", size + step
+
+
+def _strings(schema: JsonObject, value: str) -> Iterator[Change]:
+    for what, size in _sizes(schema, "minLength", "maxLength", LONGEST):
+        yield what, value[:size].ljust(size, value[-1:] or "a")
+        yield f"{what} in astral characters", _ASTRAL * size
+    yield "empty", ""
+    if "pattern" in schema or schema.get("format") in _NEAR_FORMAT:
+        yield "a trailing newline", f"{value}\n"
+        yield "a leading newline", f"\n{value}"
+        yield "a space", " "
+        yield "the other case", value.swapcase()
+        yield "cut short", value[:-1]
+        yield "an astral character at the end", value + _ASTRAL
+    yield from ((f"near format {schema['format']}", text) for text in _NEAR_FORMAT.get(schema.get("format", ""), ()))
+
+
+def _numbers(schema: JsonObject, value: float) -> Iterator[Change]:
+    step = 1 if "integer" in types_of(schema) else 2**-10
+    for keyword in ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"):
+        if keyword in schema and abs(bound := schema[keyword]) < _LARGEST_EXACT:
+            yield from (
+                (f"below {keyword}", bound - step),
+                (f"at {keyword}", bound),
+                (f"above {keyword}", bound + step),
+            )
+    if abs(value) < _LARGEST_EXACT:
+        yield "written with a decimal point", float(value)
+        yield "with a fraction", value + 0.5

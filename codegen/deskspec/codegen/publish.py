@@ -1,0 +1,21 @@
+"""A spec as others use it: schemas, OpenAPI, test vectors, a reference and a TypeScript package."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from deskspec.codegen.emit import json_schemas, vectors
+from deskspec.codegen.generate import load_modules
+from deskspec.codegen.model import Module
+from deskspec.codegen.output import Output
+
+_FOLDERS: dict[str, Callable[[Sequence[Module]], dict[str, str]]] = {
+    "schemas": json_schemas.emit,
+    "vectors": vectors.emit,
+}
+
+
+def publication(spec: Path, out: Path) -> Output:
+    """All that the spec publishes, ready to be written at `out` or compared with it."""
+    modules = load_modules(spec)
+    files = {f"{folder}/{name}": text for folder, emit in _FOLDERS.items() for name, text in emit(modules).items()}
+    return Output(out, files)
