@@ -105,9 +105,13 @@ def test_a_failed_add_is_followed_by_a_reset_and_a_relaunch(seed):
     with desktop_with(PATHS + IDLE, seed=seed) as (_, app, home):
         before = snapshot(home)
         app.core.data_add(parts=[part("Documents/notes/c")])
-        with pytest.raises(core.InvalidArgumentError, match=r"parts\[1\].*must be under.*the app's data was reset"):
+        added = snapshot(home)
+        with pytest.raises(core.InvalidArgumentError, match=r"parts\[1\].*must be under") as refused:
             app.core.data_add(parts=[part("Documents/notes/d"), part("Documents/other")])
-        assert snapshot(home) == before
+        assert (refused.value.applied, snapshot(home), len(story(app))) == ("no", added, 3)
+        with pytest.raises(core.InvalidArgumentError, match=r"parts\[1\].*the app's data was reset") as failed:
+            app.core.data_add(parts=[part("Documents/notes/d"), part("Documents/notes/c/under-a-file")])
+        assert (failed.value.applied, snapshot(home)) == ("unknown", before)
         assert story(app) == ["launch boot", *["stop", "launch data/add"] * 2]
 
 

@@ -132,8 +132,17 @@ def test_two_apps_may_have_files_of_the_same_names(make_app):
     assert load_app(make_app("")).load_class() is App
 
 
+MINE = "from deskspec.apps import App\nclass Mine(App):\n"
+
+
 @pytest.mark.parametrize(
-    ("source", "expected"), [("1 / 0", "class can't be loaded: ZeroDivisionError"), ("Mine = 1", "class isn't an App")]
+    ("source", "expected"),
+    [
+        ("1 / 0", "class can't be loaded: ZeroDivisionError"),
+        ("Mine = 1", "class isn't an App"),
+        (f"{MINE}    def problems(self): ...", "write `async def problems`"),
+        (f"{MINE}    def __init__(self): ...", "can't be given its host"),
+    ],
 )
 def test_a_bad_class_is_a_mistake(make_app, source, expected):
     assert expected in refusal(load_app(make_app('class = "app.py:Mine"', app=source)).load_class)

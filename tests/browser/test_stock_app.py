@@ -11,7 +11,7 @@ from PIL import Image
 
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
-from tests.browser.driving import browsing
+from tests.browser.driving import KEYS, browsing
 from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until
 
@@ -115,3 +115,14 @@ def test_a_launch_that_fails_shows_the_browsers_stderr():
         desktop = Desktop(apps=["chromium"], app_settings={"chromium": {"executable": str(broken)}})
         with pytest.raises(UsageError, match=r"libnss3\.so is missing"), desktop:
             pass
+
+
+def test_a_page_that_the_controller_opens_in_a_blank_tab_gets_the_keyboard():
+    with browsing(start_urls=["about:blank"]) as agent:
+        agent.app.browser.navigate(url=agent.site.page("/task", KEYS))
+
+        def is_heard():
+            agent.press("k")
+            return "key k" in agent.site.reports()
+
+        wait_until(is_heard)

@@ -102,7 +102,8 @@ class Checks:
 async def _run(name: str, check: Callable[[], Awaitable[Sequence[str]]]) -> Sequence[str]:
     try:
         async with asyncio.timeout(CHECK_TIMEOUT_S):
-            return await check()
+            found = await check()
+        return [found] if isinstance(found, str) and found else found
     except CodedError as error:
         return [f"{name} failed: {error.message}"]
     except TimeoutError:

@@ -36,6 +36,9 @@ class PathHooks:
     def __init__(self, files: HomeData, pristine: Pristine) -> None:
         self._files, self._pristine = files, pristine
 
+    async def check(self, request: core.DataAddRequest) -> None:
+        await in_thread(self._files.incoming, request.parts)
+
     async def add_data(self, request: core.DataAddRequest) -> None:
         await self._files.data_add(request, Context())
 
@@ -57,6 +60,9 @@ class AppData(core.CoreHandler):
         return self._served
 
     async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
+        # A slip that shows in the request itself must not cost a stop, or the reset that follows a failure.
+        if isinstance(self._hooks, PathHooks):
+            await self._hooks.check(request)
         await self._while_stopped("data/add", partial(self._add, request), core.AddFailedError)
         return core.DataAddResponse()
 
@@ -78,6 +84,7 @@ class AppData(core.CoreHandler):
                 outcome = await self._reset_after_failure()
                 if isinstance(error, CodedError):
                     error.message += f"; {outcome}"
+                    error.applied = "unknown"
             raise
 
     async def _reset_after_failure(self) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
+import inspect
 import json
 import os
 import shlex
@@ -25,6 +26,8 @@ from deskspec.skills import Skill
 
 if TYPE_CHECKING:
     from deskspec.apps.app import App, Command
+
+_ASYNC_METHODS = ("launch_again", "problems", "skill", "add_data", "get_data", "reset_data")
 
 VENV = ".deskspec-venv"
 INSTALLED_REQUIREMENTS = "deskspec-requirements.txt"
@@ -108,6 +111,14 @@ class AppDefinition:
             raise mistake(file, ("class",), f"can't be loaded: {type(error).__name__}: {error}") from error
         if not (isinstance(found, type) and issubclass(found, App)):
             raise mistake(file, ("class",), "isn't an App", "name a subclass of deskspec.apps.App")
+        for method in _ASYNC_METHODS:
+            if not inspect.iscoroutinefunction(getattr(found, method)):
+                raise mistake(file, ("class",), f"has a {method} that isn't async", f"write `async def {method}`")
+        try:
+            inspect.signature(found).bind(None)
+        except TypeError:
+            cure = "write `def __init__(self, host)`, and call `super().__init__(host)`"
+            raise mistake(file, ("class",), "can't be given its host", cure) from None
         if self.skill and found.skill is not App.skill:
             raise mistake(file, ("skill",), f"is also a method of {name}", "remove one of the two")
         return found

@@ -41,6 +41,7 @@ class Lifecycle:
         """Launch an app that starts with the computer, and wait until it is ready. Raise `UsageError` if it isn't."""
         if self._is_on_demand():
             return
+        self._programs.is_booting = True
         if self._launch:
             try:
                 await self.in_turn(lambda _: self.start("boot"))
@@ -48,6 +49,7 @@ class Lifecycle:
                 raise UsageError(f"the app {error.message}") from None
         if fault := await self.wait_until_ready():
             raise UsageError(f"the app {fault}")
+        self._programs.is_booting = False
 
     async def launch(self) -> int:
         """At the controller's or the menu's request."""

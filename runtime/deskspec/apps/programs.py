@@ -53,10 +53,13 @@ class Process:
     def is_running(self) -> bool:
         return self.child.returncode is None
 
-    def fate(self) -> str:
-        """How it ended, and its last words."""
+    def ending(self) -> str:
         code = self.child.returncode or 0
-        return (f"was ended by {signal_name(-code)}" if code < 0 else f"exited with {code}") + self.last_words()
+        return f"was ended by {signal_name(-code)}" if code < 0 else f"exited with {code}"
+
+    def fate(self) -> str:
+        """How it ended and, if that was badly, its last words."""
+        return self.ending() + (self.last_words() if self.child.returncode else "")
 
     def last_words(self) -> str:
         return f" (its stderr ends: {text})" if (text := self.stderr.text()) else ""
@@ -84,6 +87,8 @@ class Programs:
         """The latest launch that succeeded."""
         self.failure: str | None = None
         """Why the latest launch failed, if it did."""
+        self.is_booting = False
+        """While it is, a crash is the boot's error to report."""
         self.since = time.monotonic()
         self._name, self._session, self._folder, self._log = name, session, folder, log
         self._spawned: list[Process] = []
@@ -171,6 +176,8 @@ class Programs:
             if not (process.is_stopped or process.is_exit_logged):
                 process.is_exit_logged = True
                 await self._log.exited(process.child.pid, returncode)
+                if returncode and not self.is_booting:
+                    logger.warning("the app %s %s", self._name, process.ending())
 
     def _find(self, program: Program) -> Process:
         for process in reversed(self._spawned):

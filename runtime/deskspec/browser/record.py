@@ -105,7 +105,8 @@ class Recorder:
 
     def _describe(self, info: JsonObject) -> None:
         if tab := self.tabs.get(info["targetId"]):
-            self.tabs[tab.id] = _with(tab, url=_text(info["url"]), title=_text(info["title"]))
+            # In mid-navigation the browser may report no URL, and the tab is still where it was.
+            self.tabs[tab.id] = _with(tab, url=_text(info["url"]) or tab.url, title=_text(info["title"]))
 
     def _close(self, key: str, by: Any, at: str) -> None:
         if tab := self.tabs.get(key):

@@ -47,7 +47,7 @@ class HomeData(core.CoreHandler):
         return ("add", "get")
 
     async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
-        await add_files(self._home, await in_thread(self._incoming, request.parts), self._transfers)
+        await add_files(self._home, await in_thread(self.incoming, request.parts), self._transfers)
         return core.DataAddResponse()
 
     async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
@@ -60,7 +60,8 @@ class HomeData(core.CoreHandler):
             parts = await in_thread(inline_parts, self._home, paths, self._max_bytes, self._max_files)
         return core.DataGetResponse(parts=parts)
 
-    def _incoming(self, parts: Sequence[core.Part]) -> list[Incoming]:
+    def incoming(self, parts: Sequence[core.Part]) -> list[Incoming]:
+        """Check the parts of a `data/add` without touching the home. It blocks."""
         files = [Incoming.from_part(part, f"parts[{index}]") for index, part in enumerate(parts)]
         if (tops := self._add_only_under) is not None:
             for file in files:

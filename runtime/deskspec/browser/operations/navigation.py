@@ -26,7 +26,11 @@ async def navigate(
 ) -> Navigation:
     _refuse_script(url)
     async with reaching(browser):
-        load = _Load(browser, await find_tab(browser, tab), timeout_s)
+        found = await find_tab(browser, tab)
+        if tab is None and not browser.alone:
+            # A blank tab has the keyboard in its address bar, where an agent's first keys would go.
+            browser.devtools.send("Page.bringToFront", session=browser.sessions[found])
+        load = _Load(browser, found, timeout_s)
         return await load.follow(lambda: load.go_to(url))
 
 

@@ -22,7 +22,8 @@ async def reaching(browser: Browser) -> AsyncIterator[None]:
         is_started = True
         yield
     except (BrowserGoneError, DevToolsError) as error:
-        raise DeviceUnavailableError(str(error), applied="unknown" if is_started else "no") from error
+        hint = "`computer-app.launch` starts a browser that has closed" if isinstance(error, BrowserGoneError) else None
+        raise DeviceUnavailableError(str(error), hint=hint, applied="unknown" if is_started else "no") from error
     except TimeoutError as error:
         raise CodedTimeoutError(str(error) or "the browser didn't answer in time") from error
 
