@@ -126,3 +126,10 @@ def test_a_page_that_the_controller_opens_in_a_blank_tab_gets_the_keyboard():
             return "key k" in agent.site.reports()
 
         wait_until(is_heard)
+
+
+def test_text_typed_straight_after_a_shortcut_waits_for_a_slow_page_to_pass_it_on():
+    slow = "onkeydown = event => { for (const end = Date.now() + 200; event.key == 'l' && Date.now() < end;); }"
+    with browsing() as agent:
+        agent.visit("slow", f"<script>{slow}</script>")
+        agent.visit("next")

@@ -15,7 +15,7 @@ from deskspec.generated.computer_app import LaunchEntry
 from deskspec.process import Session
 from deskspec.skills import Skill
 
-Hook = Literal["skill", "add_data", "get_data", "reset_data"]
+Hook = Literal["skill", "add_data", "get_data", "reset_data", "catch_up"]
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,10 @@ class App:
     async def problems(self) -> Sequence[str]:
         """Why the app isn't ready, beyond its declared checks."""
         return ()
+
+    async def catch_up(self) -> None:
+        """Override it to return once the program has acted on a shortcut. Further input waits for it, up to 1 s."""
+        raise NotImplementedError
 
     async def skill(self) -> Skill:
         """Override it to write the skill for each request, in place of a file."""

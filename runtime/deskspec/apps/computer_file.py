@@ -73,8 +73,10 @@ def _options(file: Path) -> JsonObject:
         options[name] = file.absolute().parent / Path(options[name]).expanduser()
     if "seed" in options and not options["seed"].is_dir():
         raise mistake(file, ("seed",), f"names {options['seed']}, which isn't a folder", "paths start at this file")
-    if options.get("driver", "").rpartition(":")[0].endswith(".py"):
-        options["driver"] = str(file.absolute().parent / Path(options["driver"]).expanduser())
+    if "driver" in options:
+        options["driver"] = _anchored(options["driver"], file)
+    if "handlers" in options:
+        options["handlers"] = [_anchored(reference, file) for reference in options["handlers"]]
     if "max_body_mib" in options:
         options["max_body_bytes"] = int(options.pop("max_body_mib")) * 2**20
     if "port" in options:
@@ -84,6 +86,12 @@ def _options(file: Path) -> JsonObject:
     elif recording:
         check(recording, {**computer_recording.SCHEMAS["RecordingLimits"], "required": []}, file, ("recording",))
     return options
+
+
+def _anchored(reference: str, file: Path) -> str:
+    """The path in `path.py:object` starts at the file."""
+    is_path = reference.rpartition(":")[0].endswith(".py")
+    return str(file.absolute().parent / Path(reference).expanduser()) if is_path else reference
 
 
 def _listed_apps(file: Path) -> dict[Path, list[Layer]]:

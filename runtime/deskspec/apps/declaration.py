@@ -27,7 +27,7 @@ from deskspec.skills import Skill
 if TYPE_CHECKING:
     from deskspec.apps.app import App, Command
 
-_ASYNC_METHODS = ("launch_again", "problems", "skill", "add_data", "get_data", "reset_data")
+_ASYNC_METHODS = ("launch_again", "problems", "catch_up", "skill", "add_data", "get_data", "reset_data")
 
 VENV = ".deskspec-venv"
 INSTALLED_REQUIREMENTS = "deskspec-requirements.txt"

@@ -74,6 +74,9 @@ class BrowserApp(App):
         await self.browser.open_tab(new_window=True)
         return True
 
+    async def catch_up(self) -> None:
+        await self.browser.catch_up()
+
     async def problems(self) -> Sequence[str]:
         try:
             async with asyncio.timeout(READY_TIMEOUT_S):

@@ -27,6 +27,12 @@ _PAINTED = {
     "expression": "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))",
     "awaitPromise": True,
 }
+# A page handles the input that it has been sent before its next frame.
+_CAUGHT_UP = {
+    "expression": "document.hidden || new Promise(done => requestAnimationFrame(() => setTimeout(done)))",
+    "awaitPromise": True,
+}
+_CATCH_UP_S = 0.9
 NO_ANSWER = (DevToolsError, BrowserGoneError, TimeoutError)
 
 
@@ -205,6 +211,19 @@ class Browser:
                 await self.until(lambda: front in (blank, *loaded) or self.dialog(front), START_PAGE_S)
                 if not self.alone and not self.dialog(front) and (session := self.sessions.get(front)):
                     await self.devtools.call("Runtime.evaluate", _PAINTED, session=session, timeout_s=GLANCE_S)
+
+    async def catch_up(self) -> None:
+        """Return once the pages have handled their keys, and the browser those that they passed back.
+
+        A shortcut such as Control+L is offered to the page first. Keys typed meanwhile would go to the page too.
+        """
+
+        async def ask(session: str) -> None:
+            with contextlib.suppress(*NO_ANSWER):
+                await self.devtools.call("Runtime.evaluate", _CAUGHT_UP, session=session, timeout_s=_CATCH_UP_S)
+
+        if not any(map(self.dialog, self.tabs)):
+            await asyncio.gather(*map(ask, self.sessions.values()))
 
     async def _prominence(self, tab: str) -> int:
         """0 if hidden, 1 if visible, and 2 with the focus too. A hidden page may claim the focus."""

@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 
 from deskspec.computer.aiming import Aiming
 from deskspec.computer.driver import Driver
+from deskspec.computer.followers import Followers
 from deskspec.computer.frames import Frames
 from deskspec.computer.holding import Holding
 from deskspec.computer.inputs import Inputs
@@ -29,6 +30,7 @@ class Parts:
         self.inputs = Inputs(
             self.queue, self.frames, self.screen, self.aiming, self.holding, self.settings, driver.changes
         )
+        self.followers = Followers()
         self.runs = Runs()
         self.readiness = Readiness(self.screen)
         self.readiness.add("driver", driver.checks)

@@ -42,6 +42,8 @@ async def run_apps(
             app = await stack.enter_async_context(open_app(definition, session, windows=windows, transfers=transfers))
             dispatcher.mount(definition.name, app.dispatcher)
             computer.parts.readiness.add(f"app {definition.name}", app.lifecycle.check)
+            if "catch_up" in app.app.hooks():
+                computer.parts.followers.add(app.app.catch_up)
             apps.append(app)
         if _is_x11(driver):
             await driver.set_menu([await _menu_item(stack, session, app) for app in apps if _has_program(app)])

@@ -157,6 +157,9 @@ class _IsolatedApp(App):
         except core.DeliveryFailedError as error:
             return [error.message]
 
+    async def catch_up(self) -> None:
+        await self._call("catch_up")
+
     async def skill(self) -> Skill:
         return Skill(*await self._call("skill"))
 

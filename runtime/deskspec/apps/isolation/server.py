@@ -91,6 +91,9 @@ class _AppServer:
     async def problems(self) -> list[str]:
         return list(await self._app.problems())
 
+    async def catch_up(self) -> None:
+        await self._app.catch_up()
+
     async def skill(self) -> object:
         skill = await self._app.skill()
         return skill.description, skill.body, dict(skill.files)

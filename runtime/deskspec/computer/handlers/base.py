@@ -123,6 +123,7 @@ class BaseTools(ComputerHandler):
         async def press(steps: Steps) -> str:
             for _ in range(request.repeat):
                 await steps.send(self._driver.press(keys, self._parts.settings.key_timing))
+            await self._parts.followers.after(keys)
             return f"Pressed {chord(keys)}{_times(request.repeat)}."
 
         return await self._parts.inputs.perform(context, press, screenshot=request.screenshot)
