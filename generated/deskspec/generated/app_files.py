@@ -287,6 +287,8 @@ class ComputerFile(Model):
     """A running X server to drive."""
     driver: str | None = None
     """As `--driver`."""
+    handlers: list[str] | None = None
+    """Each as `--handler`."""
     home: str | None = None
     """A home to keep, in place of a fresh one."""
     seed: str | None = None

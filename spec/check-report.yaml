@@ -1,0 +1,43 @@
+summary: What `deskspec check --json` writes.
+
+$defs:
+  Report:
+    description: One run of the conformance checks against one server.
+    type: object
+    required: [format, url, server, level, passed, checks, extensions, notes]
+    properties:
+      format: {type: integer, const: 1, description: The version of this layout.}
+      url: {type: string, description: The server's base address.}
+      server: {type: string, description: The name on its card.}
+      level: {type: string, enum: [basic, full], description: "`full` adds the checks that need a test window."}
+      passed: {type: boolean, description: No check failed. Some may still be unverified.}
+      checks: {type: array, items: {$ref: "#/$defs/Result"}, description: In the order in which they ran.}
+      extensions:
+        type: object
+        additionalProperties: {$ref: "#/$defs/Verdict"}
+        description: A verdict for each URI on the card, or on a nested environment's.
+      notes:
+        type: array
+        items: {type: string}
+        description: Where the server is laxer than the spec in a way that the wire allows.
+
+  Result:
+    description: How one check ended.
+    type: object
+    required: [check, name, status, detail, extensions]
+    properties:
+      check: {type: string, description: Its id.}
+      name: {type: string, description: What must hold.}
+      status:
+        type: string
+        enum: [passed, failed, unverified, not_applicable]
+        description: "`unverified` means that it couldn't run, and `not_applicable` that the server doesn't claim the feature."
+      detail: {type: string, description: What was seen. It may be empty.}
+      extensions: {type: array, items: {type: string}, description: The declared extensions that it counts towards.}
+
+  Verdict:
+    description: |
+      `failed` if one of the extension's checks failed, `verified` if some passed and none is unverified, and otherwise
+      `unverified`.
+    type: string
+    enum: [verified, unverified, failed]
