@@ -12,12 +12,13 @@ from hypothesis import Phase, given, settings
 from deskspec.client.protocol import Target
 from deskspec.codegen import installed_spec
 from deskspec.codegen.spec import SECTIONS, Spec, module_name, operations_of
+from deskspec.conformance.deriving import breakages
 from deskspec.contract import CodedError, Operation
 from deskspec.contract.schemas import map_children, walk
 from deskspec.contract.validation import field_name
 from deskspec.generated import browser, browser_tools, computer_app
 from tests.apps.small_apps import IDLE, desktop_with
-from tests.contract.deriving import breakages, full_requests, valid_requests
+from tests.contract.deriving import full_requests, valid_requests
 from tests.support.fake_driver import FakeDriver
 
 # The core describes this call for any environment, and a desktop may leave it off its card.

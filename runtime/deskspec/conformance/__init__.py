@@ -17,6 +17,7 @@ run ends. A set-up that raises isn't tried again: each check that asks for it en
 """
 
 from deskspec.conformance.check import Check, Failed, Level, NotApplicable, Unverified, expect
+from deskspec.conformance.running import checks, connect, run
 from deskspec.conformance.subject import Subject
 
-__all__ = ["Check", "Failed", "Level", "NotApplicable", "Subject", "Unverified", "expect"]
+__all__ = ["Check", "Failed", "Level", "NotApplicable", "Subject", "Unverified", "checks", "connect", "expect", "run"]

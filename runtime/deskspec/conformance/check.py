@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+from unittest import SkipTest
 
 import pydantic
 
@@ -41,6 +42,17 @@ class Check:
     """The URIs of the extensions whose verdict this counts towards, where they are declared."""
     needs: tuple[str, ...] = ()
     """The URIs without which it is not applicable."""
+
+    def __str__(self) -> str:
+        return self.id
+
+    def verify(self, subject: Subject) -> None:
+        """Run it as a test: one that isn't applicable is skipped, and one that is unverified fails."""
+        status, detail = self.outcome(subject)
+        if status == "not_applicable":
+            raise SkipTest(detail)
+        if status != "passed":
+            raise AssertionError(f"{self.id} ({self.name}) is {status}: {detail}")
 
     def outcome(self, subject: Subject) -> tuple[Status, str]:
         """Run it, and give its status and detail."""

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from deskspec import generated
-from deskspec.client.protocol import Protocol
+from deskspec.client.protocol import Exchange, Protocol
 from deskspec.contract import Extension, JsonObject
 from deskspec.generated import core
 
@@ -17,6 +17,21 @@ def entries_of(card: core.Card) -> dict[str, JsonObject]:
     """The params of each declared extension, by URI."""
     entries = card.capabilities.extensions if card.capabilities else None
     return {entry.uri: entry.params or {} for entry in entries or ()}
+
+
+def cards_in(card: core.Card) -> Iterator[core.Card]:
+    """The card and those nested in it, whose paths are all relative to the same base."""
+    yield card
+    for child in card.children_environments or ():
+        yield from cards_in(child)
+
+
+def declared_uris(card: core.Card) -> list[str]:
+    return sorted({uri for each in cards_in(card) for uri in entries_of(each)})
+
+
+def tools_of(card: core.Card) -> dict[str, core.ToolEntry]:
+    return {tool.name: tool for tool in (card.capabilities.tools if card.capabilities else None) or ()}
 
 
 def methods_of(params: JsonObject) -> dict[str, tuple[str, str]]:
@@ -44,6 +59,17 @@ class CardProtocol(Protocol):
             for operation in extension.operations:
                 if operation.kind == "method" and operation.name in methods:
                     self._routes[operation.verb, operation.path] = methods[operation.name]
+
+    def raw(
+        self, verb: str, path: str, content: bytes | None = None, query: Mapping[str, str] | None = None
+    ) -> Exchange[httpx.Response]:
+        """Any bytes to any path, and the response unread."""
+        return (yield httpx.Request(verb, self._url + path, params=query, content=content, headers=self._headers))
+
+    def mcp(self, message: JsonObject) -> Exchange[httpx.Response]:
+        """A message in this client's MCP session, and the response unread."""
+        headers = self._mcp_headers or (yield from self._handshake())
+        return (yield self._request("POST", core.MCP_PATH, message, headers=headers))
 
     def _request(self, verb: str, path: str, body: JsonObject | None = None, **options: Any) -> httpx.Request:
         return super()._request(*self._routes.get((verb, path), (verb, path)), body, **options)

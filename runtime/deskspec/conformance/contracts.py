@@ -1,0 +1,229 @@
+"""The checks that follow from a spec: each card entry, and each operation with valid and invalid requests."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from deskspec.codegen.model import Module, Operation
+from deskspec.conformance.catalogue import Catalogue, Offer, offer_on, offers
+from deskspec.conformance.check import Check, Failed, NotApplicable, Unverified, expect
+from deskspec.conformance.deriving import Place, breakages, requests_for, sample
+from deskspec.conformance.routing import cards_in, entries_of
+from deskspec.conformance.safety import harmless, is_wait, unusable_requests
+from deskspec.conformance.subject import Subject
+from deskspec.conformance.wire import Refusal, Wire, expect_fit, quoted
+from deskspec.contract import JsonObject
+from deskspec.contract.schemas import types_of, walk
+from deskspec.contract.validation import Validator, field_name
+from deskspec.generated import core
+
+_RANDOM_REQUESTS = 20
+_REQUESTS_TO_BREAK = 3
+_INVALID_PARAMS, _INVALID_ARGUMENT = core.InvalidParamsError.code, core.InvalidArgumentError.code
+_OF_ANY_CALL = {core.PermissionDeniedError.code, core.LimitExceededError.code, core.RequestTooLargeError.code}
+
+_Trial = Callable[[Catalogue, Subject, Offer], int]
+"""Tries one offer, and gives the number of requests that it sent."""
+
+
+def contract_checks(catalogue: Catalogue) -> Iterator[Check]:
+    for module in catalogue.modules:
+        credits = (module.uri,) if module.uri else ()
+        if module.uri:
+            name = f"The entry of {module.uri} has its params and operations"
+            yield Check(f"{module.name}.entry", name, partial(_entry, module), credits=credits)
+        for operation in module.operations:
+            stem, run = f"{module.name}.{operation.python_name}", partial(_each_offer, catalogue, module, operation)
+            if operation.effect == "read":
+                name = f"{operation.name} answers valid requests by its schema or a declared code"
+                yield Check(f"{stem}.valid", name, partial(run, _valid), credits=credits)
+            if _may_be_called(operation):
+                name = f"{operation.name} refuses invalid requests"
+                yield Check(f"{stem}.invalid", name, partial(run, _invalid), credits=credits)
+
+
+def _may_be_called(operation: Operation) -> bool:
+    return operation.effect == "read" or bool(unusable_requests(operation.request_schema, operation.effect))
+
+
+def _entry(module: Module, subject: Subject) -> str:
+    cards = [card for card in cards_in(subject.card) if module.uri in entries_of(card)]
+    if not cards:
+        raise NotApplicable("no card declares it")
+    for card in cards:
+        if module.params:
+            params = entries_of(card)[module.uri or ""]
+            own = {key: value for key, value in params.items() if key not in ("methods", "endpoint")}
+            expect_fit(own, module.schemas[module.params.name], f"the entry on the card of {card.name}")
+        for operation in module.operations:
+            offer = offer_on(card, module, operation)
+            expect(offer or operation.needs, f"the card of {card.name} lacks {operation.name}")
+            if offer and offer.left_out:
+                subject.note(f"{module.name}.{operation.python_name} doesn't offer {', '.join(offer.left_out)}")
+    spared = [operation.name for operation in module.operations if not _may_be_called(operation)]
+    return f"no request is safe for {', '.join(spared)}" if spared else ""
+
+
+def _each_offer(catalogue: Catalogue, module: Module, operation: Operation, trial: _Trial, subject: Subject) -> str:
+    found = list(offers(module, operation, subject.card))
+    if not found:
+        raise NotApplicable("no card offers it")
+    if operation.kind == "tool" and operation.name not in Wire.of(subject).tools:
+        raise Unverified("it is on the card, but tools/list doesn't give it to this caller")
+    sent, gaps = 0, []
+    for offer in found:
+        where = "" if offer.card is subject.card else f"in {offer.card.name}: "
+        try:
+            sent += trial(catalogue, subject, offer)
+        except Failed as fault:
+            raise Failed(f"{where}{fault}") from None
+        except Unverified as gap:
+            gaps.append(f"{where}{gap}")
+    if gaps:
+        raise Unverified("; ".join(gaps))
+    if not sent:
+        raise NotApplicable("the wire has no invalid request for it")
+    return f"{sent} request{'s' * (sent > 1)}"
+
+
+def _valid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
+    schema = _harmless_schema(offer)
+    examples = _examples(offer, schema)
+    requests = examples + sample(requests_for(schema, examples), _RANDOM_REQUESTS)
+    requests = list({repr(request): request for request in requests}.values())
+    allowed, refusals = _declared_codes(catalogue, offer) | _OF_ANY_CALL, []
+    for request in requests:
+        answer = offer.call(Wire.of(subject), request)
+        if isinstance(answer, Refusal):
+            expect(answer.code in allowed, f"the valid {quoted(request)} got {answer}, which the spec doesn't declare")
+            _expect_status(catalogue, request, answer)
+            refusals.append(answer)
+        elif answer is not None or offer.operation.response_schema.get("properties"):
+            expect_fit(answer, offer.operation.response_schema, f"the response to {quoted(request)}")
+    if len(refusals) == len(requests):
+        reason = f"each request was refused, first with {refusals[0]}" if refusals else "no valid request was found"
+        raise Unverified(f"no response was seen: {reason}")
+    return len(requests)
+
+
+def _invalid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
+    operation, wire = offer.operation, Wire.of(subject)
+    requests = list(_invalid_requests(offer))
+    allowed = _declared_codes(catalogue, offer) | {_INVALID_PARAMS, _INVALID_ARGUMENT}
+    for place, rule, request in requests:
+        answer = offer.call(wire, request)
+        told = f"{quoted(request)} ({field_name(place)}: {rule})"
+        is_refused = isinstance(answer, Refusal) and answer.code in {*allowed, None}
+        if not is_refused and (leniency := _leniency(offer, place, rule)):
+            subject.note(leniency)
+            continue
+        expect(isinstance(answer, Refusal), f"the invalid {told} was accepted")
+        if answer.code is None and operation.kind == "tool":
+            subject.note("a tool's schema faults have no code")
+            continue
+        is_of_shape = operation.kind != "tool" and len(place) == 1 and rule in ("required", "unknown")
+        codes = {_INVALID_PARAMS} | _own_codes(offer) if is_of_shape else allowed
+        expect(answer.code in codes, f"the invalid {told} got {answer}, not {' or '.join(sorted(codes))}")
+        expect(answer.applied == "no", f"the invalid {told} got applied: {answer.applied}")
+        _expect_status(catalogue, request, answer)
+    return len(requests) + _unreadable_bodies(wire, offer)
+
+
+def _unreadable_bodies(wire: Wire, offer: Offer) -> int:
+    """A careless server takes these for the empty request, so they go only where that may."""
+    operation = offer.operation
+    is_safe = operation.effect == "read" or {} in unusable_requests(offer.schema, operation.effect)
+    bodies = (b"{", b"[]") if is_safe and operation.kind == "method" and offer.verb != "GET" else ()
+    for body in bodies:
+        answer = wire.method(offer.verb, offer.path, body)
+        is_refused = isinstance(answer, Refusal) and answer.code == _INVALID_PARAMS
+        expect(is_refused, f"the body {body.decode()} got {answer}, not {_INVALID_PARAMS}")
+    return len(bodies)
+
+
+def _invalid_requests(offer: Offer) -> Iterator[tuple[Place, str, JsonObject]]:
+    schema, validator = offer.schema, Validator(offer.schema)
+    if offer.operation.effect != "read":
+        for request in unusable_requests(schema, offer.operation.effect):
+            yield (next(iter(request or schema["required"])),), "type 'many'" if request else "required", request
+        return
+    narrow = _harmless_schema(offer)
+    examples = _examples(offer, narrow)
+    full = sample(requests_for({**narrow, "required": list(narrow["properties"])}, []), _REQUESTS_TO_BREAK)
+    # A field is broken in a request that is known to work, where there is one, so that nothing else is at fault.
+    bases = [examples[0] | {name: value} for each in full for name, value in each.items()] if examples else full
+    seen = set()
+    for base in examples + bases:
+        for place, rule, request in breakages(schema, base):
+            if not place or (place, rule) in seen or validator.fault(request) is None:
+                continue
+            seen.add((place, rule))
+            may_wait = any(map(is_wait, place)) and "maximum" in rule.lower()
+            if not may_wait and not (offer.verb == "GET" and _is_valid_as_text(schema, place, rule)):
+                yield place, rule, request
+
+
+def _is_valid_as_text(schema: JsonObject, place: Place, rule: str) -> bool:
+    """In a query string every value is text, so only a number or a boolean can have the wrong type."""
+    field = schema["properties"].get(place[0], {})
+    return "type " in rule and not {"integer", "number", "boolean"} & set(types_of(field))
+
+
+def _leniency(offer: Offer, place: Place, rule: str) -> str | None:
+    """The wire's excuse for a server that doesn't refuse this fault, if it has one."""
+    kind = offer.operation.kind
+    if rule == "unknown" and (kind != "method" or len(place) > 1):
+        return "unknown arguments of tools, or of nested objects, are ignored"
+    if kind == "rpc" and place[0] not in offer.schema.get("required", ()):
+        return "the data plane's optional params aren't all checked"
+    if kind == "method" and "type " in rule and (len(place) > 1 or not rule.endswith("'many'")):
+        return "methods don't check the type of each value that isn't text"
+    return None
+
+
+def _harmless_schema(offer: Offer) -> JsonObject:
+    schema = harmless(offer.schema)
+    if schema is None:
+        raise Unverified("it needs an address or a grant, and none is ever sent")
+    if offer.verb == "GET":  # The wire has no way to write an array or an object in a query.
+        fields = schema["properties"].items()
+        kept = {k: v for k, v in fields if k in schema["required"] or v.get("type") not in ("array", "object")}
+        return {**schema, "properties": kept}
+    return schema
+
+
+def _examples(offer: Offer, schema: JsonObject) -> list[JsonObject]:
+    """Harmless requests that are likely to succeed: the least, those that name what the card does, and the spec's."""
+    required = schema["required"]
+    least = {name: schema["properties"][name].get("minimum") for name in required}
+    named = [{name: found[name] for name in required} for found in _objects_in(offer.params) if {*required} <= {*found}]
+    candidates = [least, *named[:_REQUESTS_TO_BREAK], *(example.request for example in offer.operation.examples)]
+    validator = Validator(schema)
+    return [request for request in candidates if validator.fault(request) is None]
+
+
+def _objects_in(value: Any) -> Iterator[JsonObject]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _objects_in(item)
+
+
+def _declared_codes(catalogue: Catalogue, offer: Offer) -> set[str]:
+    operation = offer.operation
+    errors = list(operation.errors)
+    if operation.kind == "rpc" and operation.failure:  # On the data plane it stands for each of the others.
+        errors.append(operation.failure)
+    return {catalogue.codes[error.name] for error in errors} | _own_codes(offer)
+
+
+def _own_codes(offer: Offer) -> set[str]:
+    return {inner["x-error"] for _, inner in walk(offer.operation.request_schema) if "x-error" in inner}
+
+
+def _expect_status(catalogue: Catalogue, request: JsonObject, refusal: Refusal) -> None:
+    wanted = catalogue.statuses.get(refusal.code or "")
+    expect(
+        refusal.status in (None, wanted), f"{quoted(request)} got {refusal} with status {refusal.status}, not {wanted}"
+    )
