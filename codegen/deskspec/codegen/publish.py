@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from deskspec.codegen.emit import json_schemas, vectors
+from deskspec.codegen.emit import json_schemas, openapi, reference, vectors
 from deskspec.codegen.generate import load_modules
 from deskspec.codegen.model import Module
 from deskspec.codegen.output import Output
@@ -11,11 +11,17 @@ from deskspec.codegen.output import Output
 _FOLDERS: dict[str, Callable[[Sequence[Module]], dict[str, str]]] = {
     "schemas": json_schemas.emit,
     "vectors": vectors.emit,
+    "reference": reference.emit,
 }
 
 
-def publication(spec: Path, out: Path) -> Output:
-    """All that the spec publishes, ready to be written at `out` or compared with it."""
+def publication(spec: Path, out: Path, only: str | None = None) -> Output:
+    """All that the spec publishes, ready to be written at `out` or compared with it.
+
+    With `only`, `out` is that one folder.
+    """
     modules = load_modules(spec)
+    if only:
+        return Output(out, _FOLDERS[only](modules))
     files = {f"{folder}/{name}": text for folder, emit in _FOLDERS.items() for name, text in emit(modules).items()}
-    return Output(out, files)
+    return Output(out, {**files, **openapi.emit(modules)})

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 _DEFAULT_SPEC = Path("spec")
+_FOLDERS = ("schemas", "vectors", "reference", "typescript")
 
 
 @click.command()
@@ -12,8 +13,9 @@ _DEFAULT_SPEC = Path("spec")
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path, file_okay=False), metavar="DIR", help="Where it all goes."
 )
+@click.option("--only", type=click.Choice(_FOLDERS), help="Write one folder alone, as DIR itself.")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if DIR is stale.")
-def publish(spec: Path, out: Path, check: bool) -> int:
+def publish(spec: Path, out: Path, only: str | None, check: bool) -> int:
     """Write a spec's schemas, OpenAPI, vectors, reference and TypeScript.
 
     SPEC is a folder or one file; `spec` when left out.
@@ -22,7 +24,7 @@ def publish(spec: Path, out: Path, check: bool) -> int:
     from deskspec.codegen.publish import publication
 
     try:
-        output = publication(spec, out)
+        output = publication(spec, out, only)
     except SpecError as error:
         click.echo(error, err=True)
         return 1

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from deskspec.codegen.emit.package_data import DIALECT
 from deskspec.codegen.emit.portable import portable
 from deskspec.codegen.emit.rendering import json_text
+from deskspec.codegen.meta import meta_schema
 from deskspec.codegen.model import Module
 from deskspec.contract import JsonObject
 
@@ -21,7 +22,8 @@ class SchemaFile:
 
 def emit(modules: Sequence[Module]) -> dict[str, str]:
     files = (file for module in modules for file in (*types_in(module), *sides_in(module)))
-    return {file.path: json_text({"$schema": DIALECT, "$id": file.id, **portable(file.schema)}) for file in files}
+    schemas = {file.path: {"$schema": DIALECT, "$id": file.id, **portable(file.schema)} for file in files}
+    return {path: json_text(schema) for path, schema in {**schemas, "meta-schema.json": meta_schema()}.items()}
 
 
 def types_in(module: Module) -> Iterator[SchemaFile]:
