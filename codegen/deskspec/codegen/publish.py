@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from deskspec.codegen.emit import json_schemas, openapi, reference, vectors
+from deskspec.codegen.emit import json_schemas, openapi, reference, typescript, vectors
 from deskspec.codegen.generate import load_modules
 from deskspec.codegen.model import Module
 from deskspec.codegen.output import Output
 
 _FOLDERS: dict[str, Callable[[Sequence[Module]], dict[str, str]]] = {
     "schemas": json_schemas.emit,
+    "typescript": typescript.emit,
     "vectors": vectors.emit,
     "reference": reference.emit,
 }
