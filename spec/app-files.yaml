@@ -180,6 +180,7 @@ $defs:
       size: {type: string, pattern: "^[0-9]{1,6}[xX][0-9]{1,6}$", description: Write it like "1280x800".}
       display: {type: string, minLength: 1, description: A running X server to drive.}
       driver: {type: string, minLength: 1, description: As `--driver`.}
+      handlers: {type: array, items: {type: string, minLength: 1}, description: Each as `--handler`.}
       home: {type: string, minLength: 1, description: "A home to keep, in place of a fresh one."}
       seed: {type: string, minLength: 1, description: A folder of files to copy into the home.}
       user: {type: string, minLength: 1, description: "As root, who runs the session."}

@@ -6,9 +6,15 @@ import click
 
 from deskspec.cli.app import app
 from deskspec.cli.call import call
+from deskspec.cli.check import check
+from deskspec.cli.diff import diff
 from deskspec.cli.doctor import doctor
 from deskspec.cli.generate import generate
+from deskspec.cli.lint import lint
+from deskspec.cli.mock import mock
+from deskspec.cli.new import new
 from deskspec.cli.publish import publish
+from deskspec.cli.serve import serve
 from deskspec.cli.up import mcp, up
 from deskspec.cli.video import video
 
@@ -17,7 +23,7 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[up, mcp, call, app, video, generate, publish, doctor],
+    commands=[up, mcp, call, app, video, new, generate, lint, diff, serve, mock, publish, check, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="deskspec")

@@ -1,12 +1,19 @@
-"""What the serving commands share: their options, their logging, and running until a signal."""
+"""What the serving commands share: their options, their welcome, their logging, and running until a signal."""
 
+import json
 import re
+import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from deskspec.generated.launch import ServerInfo
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 Decorator = Callable[[_Command], _Command]
@@ -47,6 +54,24 @@ def parse_size(_context: click.Context, _option: click.Parameter, text: str | No
     if not (match := re.fullmatch(r"([0-9]{1,6})[xX]([0-9]{1,6})", text.strip())):
         raise click.BadParameter(f"{text!r} isn't a size like 1280x800.")
     return int(match[1]), int(match[2])
+
+
+def own_command() -> str:
+    """How the user runs us from another terminal."""
+    return "deskspec" if shutil.which("deskspec") else shlex.quote(str(Path(sys.argv[0]).absolute()))
+
+
+def welcome(what: str, info: "ServerInfo", is_open: bool, advice: str) -> str:
+    headers = {} if is_open else {"headers": {"Authorization": f"Bearer {info.agent_token}"}}
+    config = json.dumps({"mcpServers": {what: {"type": "http", "url": info.mcp_url, **headers}}})
+    facts = {"URL": info.url, "Home": info.home, "Display": info.display, "Control token": info.control_token}
+    return "\n".join(
+        [
+            click.style(f"The {what} is ready.", bold=True) + " Ctrl-C stops it.\n",
+            *(f"  {label:<15}{value}" for label, value in facts.items() if value),
+            f"\nGive it to an agent, in an MCP client's config:\n\n  {config}\n\n{advice}\n",
+        ]
+    )
 
 
 def run_until_signalled(work: Coroutine[Any, Any, None], *, verbose: bool) -> None:

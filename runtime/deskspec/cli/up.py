@@ -2,14 +2,13 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from deskspec.cli.serving import options, parse_size, run_until_signalled, server_options
+from deskspec.cli.serving import options, own_command, parse_size, run_until_signalled, server_options, welcome
 
 if TYPE_CHECKING:
     from deskspec.desktop.config import DesktopConfig
@@ -19,6 +18,7 @@ _folder = click.Path(path_type=Path)
 _desktop_options = options(
     click.option("--config", type=_folder, metavar="FILE", help="A TOML file that describes the computer; flags win."),
     click.option("--app", "apps", multiple=True, metavar="NAME_OR_DIR", help="Add an app. May be repeated."),
+    click.option("--handler", "handlers", multiple=True, metavar="MODULE:OBJECT", help="Add a handler of your own."),
     click.option("--size", metavar="WxH", callback=parse_size, help="The screen.  [default: 1280x800]"),
     click.option("--home", type=_folder, metavar="DIR", help="A home to keep, in place of a fresh one."),
     click.option("--seed", type=_folder, metavar="DIR", help="Files to copy into the home."),
@@ -114,20 +114,5 @@ def _recording_limits(text: str) -> dict[str, int] | None:
 
 
 def _welcome(info: "ServerInfo", config: "DesktopConfig") -> str:
-    import shlex
-    import shutil
-
-    headers = {} if config.open else {"headers": {"Authorization": f"Bearer {info.agent_token}"}}
-    server = json.dumps({"type": "http", "url": info.mcp_url, **headers})
-    command = "deskspec" if shutil.which("deskspec") else shlex.quote(sys.argv[0])
-    facts = {"URL": info.url, "Home": info.home, "Display": info.display, "Control token": info.control_token}
-    return "\n".join(
-        [
-            click.style("The desktop is ready.", bold=True) + " Ctrl-C stops it.\n",
-            *(f"  {label:<15}{value}" for label, value in facts.items() if value),
-            "\nGive it to an agent, in an MCP client's config:\n",
-            f'  {{"mcpServers": {{"desktop": {server}}}}}',
-            "\nOr look at it yourself, from another terminal:\n",
-            f"  {command} call computer_screenshot --out screen.png --url {info.url}\n",
-        ]
-    )
+    look = f"{own_command()} call computer_screenshot --out screen.png --url {info.url}"
+    return welcome("desktop", info, config.open, f"Or look at it yourself, from another terminal:\n\n  {look}")

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -17,10 +16,10 @@ from deskspec.contract import UsageError
 from deskspec.data import DataObjects, FileTreeIntake, Home, HomeData, TransferSettings, is_under
 from deskspec.desktop.config import BROWSER_APP, DesktopConfig
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
-from deskspec.desktop.loading import load_instance
-from deskspec.generated import core
 from deskspec.generated.computer import Settings
 from deskspec.generated.launch import ServerInfo
+from deskspec.hosting.loading import load_handlers, load_instance
+from deskspec.hosting.running import server_info
 from deskspec.process import User, open_session, session_user
 from deskspec.process.link import to_the_end
 from deskspec.recording import HomeRecordings, open_studio, recording_limits
@@ -40,6 +39,7 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
     """A desktop that is ready and served. Leaving the block ends its processes."""
     settings = load_settings(json.dumps(dict(config.settings), default=str))
     driver = _driver(config)
+    own_handlers = load_handlers(config.handlers)
     user = session_user(config.user)
     apps = await asyncio.to_thread(config.load_apps, user)
     access = Access(config.control_token, is_open=config.open)
@@ -53,7 +53,9 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
         transfers = TransferSettings(allow_private_urls=config.allow_private_urls)
         is_apps_own = partial(is_under, tops=[path for app in apps for path in app.declaration.paths])
         files = HomeData(home, settings.data_paths, get_skips=is_apps_own, transfers=transfers)
-        dispatcher = Dispatcher(config.name, [*computer.handlers, files, FileTreeIntake(), DataObjects()])
+        dispatcher = Dispatcher(
+            config.name, [*computer.handlers, files, FileTreeIntake(), DataObjects(), *own_handlers]
+        )
         if config.is_browser_alone:
             from deskspec.desktop.alone import run_alone
 
@@ -67,16 +69,7 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
 
             await stack.enter_async_context(run_apps(apps, session, driver, computer, dispatcher, transfers))
         await stack.enter_async_context(serve(dispatcher, listener, access, max_body_bytes=config.max_body_bytes))
-        info = ServerInfo(
-            url=listener.url,
-            mcp_url=listener.url + core.MCP_PATH,
-            view_url=None,
-            control_token=access.control_token,
-            agent_token=access.agent_token(),
-            home=str(home.path),
-            display=session.env.get("DISPLAY"),
-            pid=os.getpid(),
-        )
+        info = server_info(listener, access, home=str(home.path), display=session.env.get("DISPLAY"))
         stack.enter_context(announced(info))
         yield RunningDesktop(info, dispatcher)
 

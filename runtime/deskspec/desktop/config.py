@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from deskspec.computer import Driver
+from deskspec.hosting.loading import HandlerSource
 from deskspec.server.limits import MAX_BODY_BYTES
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class DesktopConfig:
     """Apps by name or folder, after those of `config`."""
     app_settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict, repr=False)
     """The last layer of the apps' settings, by app."""
+    handlers: Sequence[HandlerSource] = ()
+    """Extensions of your own to serve too: each a handler, its class, or `module:object`."""
     config: Path | str | None = None
     """A TOML file that describes the whole computer. What is chosen here wins over it."""
     name: str = "deskspec"

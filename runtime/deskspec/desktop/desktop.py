@@ -1,8 +1,5 @@
 """The Python entry point."""
 
-import asyncio
-import threading
-from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
 
@@ -10,6 +7,7 @@ from deskspec.client import AsyncClient, Client
 from deskspec.desktop.assembly import run_desktop
 from deskspec.desktop.config import DesktopConfig
 from deskspec.generated.launch import ServerInfo
+from deskspec.hosting.thread import in_thread
 
 
 class DesktopClient(Client):
@@ -41,9 +39,8 @@ class Desktop(DesktopConfig):
 
     def __enter__(self) -> DesktopClient:
         with ExitStack() as stack:
-            thread = _ServerThread(self)
-            stack.callback(thread.stop)
-            client = stack.enter_context(DesktopClient(thread.ready.result()))
+            running = stack.enter_context(in_thread(run_desktop(self)))
+            client = stack.enter_context(DesktopClient(running.info))
             self._exits.append(stack.pop_all())
         return client
 
@@ -59,32 +56,3 @@ class Desktop(DesktopConfig):
 
     async def __aexit__(self, *exception: object) -> None:
         await self._async_exits.pop().aclose()
-
-
-class _ServerThread:
-    """A desktop on an event loop of its own, for callers that have none."""
-
-    def __init__(self, config: DesktopConfig) -> None:
-        self.ready: Future[ServerInfo] = Future()
-        self._stopping: Future[None] = Future()
-        self._failure: Exception | None = None
-        # If the caller never leaves the block, the guardian ends the desktop with the interpreter.
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(config)), name="deskspec", daemon=True)
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping.set_result(None)
-        self._thread.join()
-        if self._failure:
-            raise self._failure
-
-    async def _serve(self, config: DesktopConfig) -> None:
-        try:
-            async with run_desktop(config) as running:
-                self.ready.set_result(running.info)
-                await asyncio.shield(asyncio.wrap_future(self._stopping))
-        except Exception as error:
-            if self.ready.done():
-                self._failure = error
-            else:
-                self.ready.set_exception(error)

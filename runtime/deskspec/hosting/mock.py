@@ -1,0 +1,115 @@
+"""Handlers that answer with a spec's examples."""
+
+import importlib.util
+import io
+import logging
+import secrets
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from deskspec.codegen import load_modules, model, python_package
+from deskspec.contract import ABSENT, Context, Handler, Image, JsonObject, Model, ModelWithImage, Operation, UsageError
+from deskspec.contract.validation import Validator
+from deskspec.generated import core, disable_tool, enable_tool, tokens
+from deskspec.hosting.samples import completed, stated
+
+logger = logging.getLogger(__name__)
+
+_SERVED_BY_EVERY_SERVER = (disable_tool.URI, enable_tool.URI, tokens.URI)
+_PICTURE_SIDE = 256
+_LONGEST_PICTURE_SIDE = 4096  # whatever an example claims, a picture stays cheap to make
+
+
+def mock_handlers(spec: Path | str) -> list[Handler]:
+    """One handler for each file of the spec. Raise `SpecError` if it has faults."""
+    spec = Path(spec)
+    modules = [module for module in load_modules(spec) if module.has_stub and module.uri not in _SERVED_BY_EVERY_SERVER]
+    if not modules:
+        raise UsageError(f"{spec} has nothing to serve; give it an extension or an operation")
+    # All is read before the folder goes, so not even a killed server leaves a file.
+    with tempfile.TemporaryDirectory(prefix="deskspec-mock-") as folder:
+        python_package(spec, Path(folder)).write()
+        package = _import_package(Path(folder))
+        return [_handler(module, importlib.import_module(f"{package}.{module.name}")) for module in modules]
+
+
+def _import_package(folder: Path) -> str:
+    name = f"deskspec_mock_{secrets.token_hex(6)}"
+    found = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    assert found is not None
+    sys.modules[name] = importlib.util.module_from_spec(found)
+    return name
+
+
+def _handler(module: model.Module, api: ModuleType) -> Handler:
+    """A subclass of the generated stub, as an implementer would write it."""
+    stub: type[Handler] = getattr(api, f"{module.class_prefix}Handler")
+    bounds, params = _params(module, api)
+    rows = {operation.python_name: getattr(api, operation.row_name) for operation in module.operations}
+    schemas = {row: row.bounded_request_schema(bounds) for row in rows.values()}
+
+    def card_entry(self: Handler) -> Model | None:
+        # A spec with a core of its own has its own class for the entry.
+        entry = stub.card_entry(self)
+        return entry and core.ExtensionEntry.from_wire(entry.to_wire())
+
+    members = {
+        "card_entry": card_entry,
+        "card_params": lambda self: params,
+        "capabilities": lambda self: module.capabilities,
+        "live_values": lambda self: {name: f"<{name}>" for name in module.live_names},
+        "request_schema": lambda self, operation: schemas[operation],
+        **{each.python_name: _answering(rows[each.python_name], each.examples) for each in module.operations},
+    }
+    handler: Handler = type(f"{module.class_prefix}Mock", (stub,), members)()
+    return handler
+
+
+def _params(module: model.Module, api: ModuleType) -> tuple[JsonObject, Model | None]:
+    """The params that the spec states, which alone may bound a request, and those for the card."""
+    if module.params is None:
+        return {}, None
+    schema = module.schemas[module.params.name]
+    known = {} if (value := stated(schema)) is ABSENT else value
+    params = completed(schema, known)
+    if fault := Validator(schema).fault(params):
+        raise UsageError(f"{module.document.path}: no value for the params ({fault.message}); add `examples` there")
+    if made_up := [name for name in params if params[name] != known.get(name, ABSENT)]:
+        logger.info("%s: made up %s, for want of a default or examples", module.document.path.name, ", ".join(made_up))
+    return known, getattr(api, module.params.name).from_wire(params)
+
+
+def _answering(operation: Operation[Any, Any], examples: tuple[model.Example, ...]) -> Callable[..., Awaitable[Model]]:
+    # Through the model, so that a default which is spelt out matches one which is left out.
+    requests = [operation.request.from_wire(example.request).to_wire() for example in examples]
+    responses: list[Model] = [operation.response.from_wire(example.response) for example in examples]
+    for response in responses:
+        if isinstance(response, ModelWithImage):
+            response.image = _picture(response.to_wire())
+
+    async def answer(self: Handler, request: Model, context: Context) -> Model:
+        if not examples:
+            raise core.UnsupportedError(
+                f"{operation.name} has no example for the mock to answer with", hint="give it `examples` in the spec"
+            )
+        asked = request.to_wire()
+        return responses[requests.index(asked) if asked in requests else 0]
+
+    return answer
+
+
+def _picture(response: JsonObject) -> Image:
+    """A grey PNG, of the response's `width` and `height` if it has them."""
+    import PIL.Image
+
+    width, height = (
+        side if isinstance(side := response.get(name), int) and 0 < side <= _LONGEST_PICTURE_SIDE else _PICTURE_SIDE
+        for name in ("width", "height")
+    )
+    encoded = io.BytesIO()
+    PIL.Image.new("L", (width, height), "grey").save(encoded, "PNG")
+    return Image(encoded.getvalue(), "image/png")
