@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from deskspec.codegen.build import build
 from deskspec.codegen.emit import typescript_syntax as syntax
+from deskspec.codegen.generate import load_modules
 from deskspec.codegen.model import Alias, Array, Choice, Map, Module, Named, Operation, Primitive, Record, Type, Union
-from deskspec.codegen.spec import Spec, installed_spec, schemas_of
+from deskspec.codegen.spec import installed_spec, schemas_of
 
 _PRIMITIVES = {"integer": "number", "any": "unknown"}
 
@@ -160,7 +160,7 @@ def _borrowed_modules(modules: Sequence[Module]) -> list[Module]:
     if any(module.document.data.get("core") for module in modules):
         return []
     wanted = {"core"} | {named.module for module in modules for named in _all_references(module) if named.built_in}
-    installed = build(Spec.load(installed_spec() / "core.json" if wanted == {"core"} else installed_spec()))
+    installed = load_modules(installed_spec() / "core.json" if wanted == {"core"} else installed_spec())
     while more := {name for module in installed if module.name in wanted for name in module.imports} - wanted:
         wanted |= more
     return [module for module in installed if module.name in wanted]
