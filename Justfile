@@ -12,9 +12,9 @@ up *args:
 test *args:
     scripts/test "$@"
 
-# Write generated/ from spec/
+# Write generated/ and docs/reference/ from spec/
 generate: setup
-    .venv/bin/deskspec generate
+    .venv/bin/deskspec generate && .venv/bin/deskspec publish --only reference --out docs/reference
 
 # Format the code and apply ruff's safe fixes
 format: setup

@@ -88,9 +88,7 @@ class Wording:
         """The fields of an object, and of those written inside it. A named type has a table of its own."""
         for name, inner in schema.get("properties", {}).items():
             inner_path = f"{path}.{name}" if path else name
-            described = {"description": self._catalog.shape(inner, source)[0].get("description", ""), **inner}
-            required = name in schema.get("required", ())
-            yield Row(code(inner_path) + form, self.type(inner, source), required, self.about(described))
+            yield self._row(code(inner_path) + form, inner, source, required=name in schema.get("required", ()))
             yield from self.rows(inner, source, inner_path, form)
         for keyword, step in (("items", "[]"), ("additionalProperties", ".*")):
             if isinstance(inner := schema.get(keyword), dict):
@@ -99,6 +97,14 @@ class Wording:
         for number, branch in enumerate(branches_of(schema), start=1):
             label = f" ({line(branch.get('title', f'form {number}'))})" if len(objects) > 1 else ""
             yield from self.rows(branch, source, path, form + label)
+
+    def _row(self, name: str, schema: JsonObject, source: Document, *, required: bool) -> Row:
+        """A named scalar is spelt out in place, which saves the reader a jump."""
+        target, _ = self._catalog.shape(schema, source)
+        kind = self.type(schema, source)
+        if "$ref" in schema and target.get("type") in ("string", "integer", "number", "boolean"):
+            return Row(name, f"{kind} ({target['type']})", required, self.about({**target, **schema}))
+        return Row(name, kind, required, self.about({"description": target.get("description", ""), **schema}))
 
     def _named_type(self, name: str, schema: JsonObject, source: Document) -> str:
         inner = schema.get({"array": "items", "object": "additionalProperties"}.get(name, ""))
