@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 summary: The two TOML files that describe an app and a whole computer.
 
 constants:

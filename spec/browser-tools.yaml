@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:deskspec:browser-tools/v1
 summary: The address bar, the tabs and the file chooser of a browser that has no window.
 description: |

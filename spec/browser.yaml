@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:browser/v1
 summary: A browser that keeps a record of its tabs, downloads, dialogs and launches.
 description: For the controller, which sets a task up and grades it. Times are UTC, in ISO 8601.
@@ -309,6 +310,7 @@ methods:
 
 $defs:
   Settings:
+    $comment: Read at start, and not over the wire.
     type: object
     description: How a browser is launched.
     additionalProperties: false

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 summary: What `deskspec check --json` writes.
 
 $defs:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-app/v1
 summary: An app on a computer, which can be launched and says when it is ready.
 description: |

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-display/v1
 summary: The screen's size and scale.
 

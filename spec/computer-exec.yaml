@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-exec/v1
 summary: Run a program on the computer, to set a task up or to grade it.
 description: Commands run as the session's user, side by side, and outside the input queue.

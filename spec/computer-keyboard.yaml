@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-keyboard/v1
 summary: Keys that stay down between calls, and the keyboard's pace and layout.
 description: |

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-pointer/v1
 summary: A pointer that moves, presses and releases in separate calls.
 description: A button stays down until it is released, the computer is reset or stops, or 5 minutes have passed.

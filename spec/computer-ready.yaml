@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-ready/v1
 summary: Whether the computer can be used, and if not, why.
 description: |

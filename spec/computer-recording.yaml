@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-recording/v1
 summary: Record the screen as H.264 video, in MP4 segments with a manifest.
 description: |
@@ -180,6 +181,7 @@ $defs:
       file_error: {type: string, description: Says that the file was removed or changed on the computer.}
 
   RecordingLimits:
+    $comment: Read at start, and not over the wire.
     type: object
     description: A computer's limits on recording, which its driver or whoever starts it may set.
     additionalProperties: false

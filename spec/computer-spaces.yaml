@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer-spaces/v1
 summary: The coordinate space of calls that name none.
 description: |

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:computer/v1
 summary: A screen to look at, with a mouse and a keyboard.
 description: |
@@ -313,6 +314,7 @@ $defs:
     description: "Keys to hold meanwhile: Control, Shift, Alt, Meta."
   ThenScreenshot: {type: boolean, default: false, description: "Return a screenshot afterwards, once the screen is still."}
   NamedKey:
+    $comment: For drivers; a request takes any case, so it can't refer to this.
     type: string
     description: The W3C key values that are not a single character. Case does not matter in a request.
     enum: [
@@ -407,6 +409,7 @@ $defs:
       arch: {$ref: "#/$defs/OneOrSeveral", description: The processor architectures.}
 
   Settings:
+    $comment: Read at start, and not over the wire.
     type: object
     description: What AGENTENV_COMPUTER_SETTINGS holds. It is read at start; later changes are kept in memory only.
     additionalProperties: false

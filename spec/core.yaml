@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 core: true
 summary: The card, the data plane and the errors that every agentenv environment shares.
 description: |

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:data-objects/v1
 summary: Files on the data plane have paths, and may travel through an object store.
 description: |
@@ -21,6 +22,7 @@ constants:
 
 $defs:
   Marker:
+    $comment: Travels in a file part's `metadata`.
     description: Where a file belongs.
     type: object
     required: [path]
@@ -30,6 +32,7 @@ $defs:
       size_bytes: {type: integer, minimum: 0, description: "With `list_only`, the file's size."}
 
   ReadObject:
+    $comment: For the code that moves objects, and for other extensions to refer to.
     description: An object to download, and what it must turn out to be.
     type: object
     additionalProperties: false
@@ -53,6 +56,7 @@ $defs:
       headers: {$ref: "core.yaml#/$defs/Headers"}
 
   WriteObject:
+    $comment: For the code that moves objects, and for other extensions to refer to.
     description: Where to upload one object.
     type: object
     additionalProperties: false
@@ -74,6 +78,7 @@ $defs:
       headers: {$ref: "core.yaml#/$defs/Headers"}
 
   Uploaded:
+    $comment: For the code that moves objects, and for other extensions to refer to.
     description: What an upload sent.
     type: object
     additionalProperties: false

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:disable-tool/v1
 summary: Take tools away from a role.
 description: |

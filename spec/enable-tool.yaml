@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:enable-tool/v1
 summary: Give tools to a role.
 description: It shares its rules with `urn:agentenv:disable-tool/v1`. A hidden tool must be enabled by name.

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:intake/v1
 summary: The forms of data that this environment loads and exports.
 description: A declaration only. Servers don't enforce it, and an empty one claims nothing.

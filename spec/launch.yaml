@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 summary: What a serving command says once it is ready.
 
 $defs:

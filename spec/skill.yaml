@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:agentenv:skill/v1
 summary: Instructions that tell an agent about this environment.
 description: The answer is an Agent Skills `SKILL.md`, and can be given to an agent's `skill-config/v1` unchanged.

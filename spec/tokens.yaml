@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:deskspec:tokens/v1
 summary: Make a bearer token that stands for one role.
 description: |

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -5,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from deskspec.codegen import SpecError, python_package
-from deskspec.codegen.lint import RULE_IDS
+from deskspec.codegen import SpecError, lint_spec, python_package
+from deskspec.codegen.lint import FAULT_IDS, WARNING_IDS
 from deskspec.codegen.load import load_document
 from tests.codegen.generating import CHECKOUT, SPECS, files_in, generate, problems_of
 
@@ -49,12 +50,14 @@ BAD_SPECS = [
     ("dangling-ref", "did you mean #/$defs/A?", DEFS + "  B: {$ref: '#/$defs/a'} #!\n"),
     ("dangling-ref", "nothing", DEFS + "  B: {$ref: 'other.yaml#/$defs/A'} #!\n"),
     ("dangling-ref", "nothing", DEFS + "  B: {$ref: 'deskspec:" + "a" * 300 + "%00#/$defs/A'} #!\n"),
+    ("dangling-ref", "mean deskspec:core#/$defs/Card?", DEFS + "  B: {$ref: 'deskspec:core#/$defs/Crd'} #!\n"),
     ("empty-cycle", "itself", DEFS + "  B: {anyOf: [{$ref: '#/$defs/B'}]} #!\n"),
     ("pattern", "\\d differs", DEFS + "  B: {pattern: '\\d'} #!\n"),
     ("pattern", "differs", DEFS + "  B: {pattern: '(?=a)'} #!\n"),
     ("pattern", "not valid", DEFS + "  B: {pattern: 'a{99999999999999999999}'} #!\n"),
     ("pattern", "not valid", DEFS + "  B: {pattern: '[[:alpha:]]'} #!\n"),
     ("undeclared-error", "oops", METHOD + "    errors:\n      - timeout\n      - oops #!\n"),
+    ("undeclared-error", "did you mean timeout?", METHOD + "    failure: timout #!\n"),
     ("undeclared-error", "oops", METHOD + FIELD + "{x-error: oops} #!\n"),
     ("misplaced-key", "extension", "summary: A.\nparams: {} #!\n"),
     ("misplaced-key", "exactly one", HEAD + "endpoint: /a #!\n"),
@@ -73,10 +76,50 @@ BAD_SPECS = [
     ("unknown-bound", "suit", METHOD + FIELD + "{x-bounds: {enum: b}} #!\nparams: {type: object, properties: {b: {}}}"),
     ("bad-default", "integer", DEFS + "  B:\n    type: integer\n    default: a #!\n"),
     ("bad-example", "b is not", METHOD + FIELD + "{}\n    examples:\n      - request:\n          b: 1 #!\n"),
+    ("bad-example", "integer", DEFS + "  B:\n    type: integer\n    examples:\n      - 1\n      - a #!\n"),
     ("name-clash", "a_b", DEFS + "  B:\n    properties:\n      aB: {}\n      a-b: {} #!\n"),
     ("name-clash", "named A", DEFS + "  a: {} #!\n"),
     ("name-clash", "generator", METHOD + "$defs:\n  SpecHandler: {} #!\n"),
 ]
+EXAMPLE = "    examples: [{}]\n"
+WARNED_SPECS = [
+    ("no-description", "what a means", METHOD + EXAMPLE + FIELD + "{} #!\n"),
+    ("no-example", "go", HEAD + "tools:\n  go: {summary: Go.} #!\n"),
+    ("naming", "urn:acme:a/v1", "extension: urn:acme:a #!\nsummary: A.\n"),
+    ("naming", "MyThing", "summary: A.\n$defs:\n  my_thing: {} #!\n"),
+    ("naming", "MAX_SIZE", HEAD + "constants:\n  maxSize: {value: 1, summary: A.} #!\n"),
+    ("naming", "go_on", HEAD + "tools:\n  goOn: {summary: Go., examples: [{}]} #!\n"),
+    ("unused-definition", "A", HEAD + "$defs:\n  A: {} #!\n"),
+]
+
+# For each rule, a spec that comes close to breaking it.
+GOOD_SPECS = {
+    "unreadable": HEAD,
+    "syntax": HEAD + "description: '.inf'\n",
+    "duplicate-key": "<<: {summary: B.}\n" + HEAD,
+    "too-deep": DEFS + chain(20, "a") + "constants: {DEEP: {summary: A., value: " + "[" * 50 + "]" * 50 + "}}",
+    "too-large": DEFS + chain(5, "ab"),
+    "unknown-key": DEFS + "  B: {properties: {allOf: {}}}\n",
+    "meta-schema": HEAD + "format: 1\n",
+    "dangling-ref": DEFS + "  B: {$ref: 'spec.yaml#/$defs/A'}\n  C: {$ref: 'deskspec:core#/$defs/Card'}\n",
+    "empty-cycle": DEFS + "  B: {anyOf: [{type: array, items: {$ref: '#/$defs/B'}}]}\n",
+    "pattern": DEFS + "  B: {pattern: '(?:[0-9]\\\\d)'}\n",
+    "undeclared-error": METHOD + "    errors: [timeout, oops]\nerrors: {oops: {summary: Oops.}}\n",
+    "misplaced-key": METHOD + "endpoint: /a\n",
+    "clash": METHOD + "tools: {stop: {summary: Stop.}}\nrpc: {stop: {summary: Stop., python_name: halt}}\n",
+    "live-name": TOOL + "    live_description: It is from {origin}.\n",
+    "not-an-object": METHOD + "    response: {type: object, properties: {}}\n",
+    "tool-not-flat": METHOD + FIELD + "{type: [string, integer]}\n",
+    "unknown-property": METHOD + FIELD + "{type: string}\n      required: [a]\n      x-text: a\n",
+    "unknown-bound": METHOD + FIELD + "{x-bounds: {enum: b}}\nparams: {properties: {b: {type: array}}}",
+    "bad-default": DEFS + "  B: {type: integer, default: 1.0}\n",
+    "bad-example": METHOD + FIELD + "{examples: [1]}\n    examples: [{request: {a: 1}}]\n",
+    "name-clash": DEFS + "  B: {properties: {aB: {}, ab: {}}}\n",
+    "no-description": METHOD + FIELD + "{$ref: '#/$defs/A'}\n$defs: {A: {description: A.}}",
+    "no-example": METHOD + EXAMPLE,
+    "naming": DEFS + "tools: {go_on: {summary: Go.}}\nconstants: {MAX_SIZE: {value: 1, summary: A.}}",
+    "unused-definition": DEFS + "  B: {$comment: For drivers., items: {$ref: '#/$defs/A'}}\n",
+}
 
 
 @pytest.mark.parametrize(("rule", "words", "text"), BAD_SPECS, ids=[rule for rule, _, _ in BAD_SPECS])
@@ -87,17 +130,33 @@ def test_a_bad_spec_fails_on_the_right_line(tmp_path, rule, words, text):
     assert words in problem.message
 
 
-def test_every_rule_has_a_bad_spec_and_a_row_in_the_manual():
+@pytest.mark.parametrize(("rule", "words", "text"), WARNED_SPECS, ids=[rule for rule, _, _ in WARNED_SPECS])
+def test_a_matter_of_taste_is_a_warning_and_stops_nothing(tmp_path, rule, words, text):
+    (tmp_path / "spec.yaml").write_text(text)
+    [problem] = lint_spec(tmp_path)
+    assert (problem.rule, problem.line, problem.is_warning) == (rule, text.partition("#!")[0].count("\n") + 1, True)
+    assert words in problem.message
+    assert problems_of(tmp_path) == []
+
+
+@pytest.mark.parametrize("rule", GOOD_SPECS)
+def test_a_rule_lets_its_near_miss_through(tmp_path, rule):
+    (tmp_path / "spec.yaml").write_text(GOOD_SPECS[rule])
+    assert [problem for problem in lint_spec(tmp_path) if problem.rule == rule or not problem.is_warning] == []
+
+
+def test_every_rule_has_a_case_on_both_sides_and_a_row_in_the_manual():
     section = (CHECKOUT / "docs" / "spec-language.md").read_text().partition("## Lint rules")[2].partition("\n## ")[0]
     documented = set(re.findall(r"^\| `([a-z-]+)` \|", section, re.MULTILINE))
-    assert documented == {rule for rule, _, _ in BAD_SPECS} | {"unreadable"}
-    assert documented >= RULE_IDS
+    assert {rule for rule, _, _ in BAD_SPECS} | {"unreadable"} == FAULT_IDS
+    assert {rule for rule, _, _ in WARNED_SPECS} == WARNING_IDS
+    assert documented == set(GOOD_SPECS) == FAULT_IDS | WARNING_IDS
 
 
 def test_the_manual_s_example_is_a_good_spec(tmp_path):
     text = (CHECKOUT / "docs" / "spec-language.md").read_text().partition("```yaml\n")[2].partition("```")[0]
     (tmp_path / "lamp.yaml").write_text(text)
-    assert problems_of(tmp_path) == []
+    assert lint_spec(tmp_path) == []
 
 
 def test_an_unreadable_file_is_named(tmp_path):
@@ -127,6 +186,10 @@ def test_the_command_prints_every_fault_and_writes_nothing(tmp_path):
     ("name", "save"),
     [
         ("switch.yml", str.encode),
+        (
+            "switch.json",
+            lambda text: json.dumps(YAML(typ="safe", pure=True).load(text), indent="\t").encode("utf-8-sig"),
+        ),
         ("switch.yaml", lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
         ("switch.yaml", lambda text: text.encode("utf-16")),
         ("switch.yaml", lambda text: f"%YAML 1.2\n---\n{text}...\n".encode()),

@@ -5,7 +5,7 @@ import re
 from deskspec.codegen import names
 from deskspec.codegen.load import Document, Location
 from deskspec.codegen.model import Constant, Error, Example, Module, Named, Operation, Record
-from deskspec.codegen.problems import Problem, SpecError
+from deskspec.codegen.problems import Problem
 from deskspec.codegen.shapes import Shapes
 from deskspec.codegen.spec import Definition, Spec, module_name, operations_of
 from deskspec.contract import JsonObject
@@ -23,12 +23,15 @@ _ANNOTATIONS: dict[str, JsonObject] = {
 
 
 def build(spec: Spec) -> list[Module]:
-    """Raise `SpecError` if two things would get one name."""
+    """The modules of a spec that has passed lint."""
+    return build_draft(spec)[0]
+
+
+def build_draft(spec: Spec) -> tuple[list[Module], list[Problem]]:
+    """The modules, and the places where two things would get one name."""
     builders = [_ModuleBuilder(spec, document) for document in spec.documents]
     modules = [builder.build() for builder in builders]
-    if problems := [problem for builder in builders for problem in builder.problems]:
-        raise SpecError(problems)
-    return modules
+    return modules, [problem for builder in builders for problem in builder.problems]
 
 
 def method_path(document: Document, name: str, operation: JsonObject) -> str:

@@ -26,16 +26,28 @@ class Document:
     path: Path
     data: Any
     lines: dict[Location, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    """The faults that reading could go past, such as a key given twice."""
+    unread: set[Location] = field(default_factory=set)
+    """The places whose values those faults leave in doubt."""
 
-    def problem(self, location: Location, rule: str, message: str) -> Problem:
+    def problem(self, location: Location, rule: str, message: str, *, is_warning: bool = False) -> Problem:
         """A problem at the location, or at the nearest place above it that the file has."""
         while location and location not in self.lines:
             location = location[:-1]
-        return Problem(self.path, self.lines.get(location, 1), rule, message)
+        return Problem(self.path, self.lines.get(location, 1), rule, message, is_warning)
 
 
 def load_document(path: Path) -> Document:
     """Read a file, or raise `SpecError`."""
+    document = read_document(path)
+    if document.problems:
+        raise SpecError(document.problems)
+    return document
+
+
+def read_document(path: Path) -> Document:
+    """Read as much of a file as can be. Raise `SpecError` if that is nothing."""
     yaml = YAML(typ="safe", pure=True)
     yaml.composer.warn_double_anchors = False  # YAML allows an anchor's name to be used again
     try:
@@ -58,9 +70,7 @@ def load_document(path: Path) -> Document:
         raise SpecError([Problem(path, 1, "syntax", "a spec is YAML 1.2; remove the %YAML line")])
     builder = _Builder(path, yaml)
     data = None if root is None else builder.build(root, ())
-    if builder.problems:
-        raise SpecError(builder.problems)
-    return Document(path, data, builder.lines)
+    return Document(path, data, builder.lines, builder.problems, builder.unread)
 
 
 class _Builder:
@@ -70,6 +80,7 @@ class _Builder:
         self._values = 0
         self.lines: dict[Location, int] = {}
         self.problems: list[Problem] = []
+        self.unread: set[Location] = set()
 
     def build(self, node: Node, location: Location, depth: int = 0) -> Any:
         self._values += 1
@@ -82,7 +93,7 @@ class _Builder:
             return self._mapping(node, location, depth + 1)
         if isinstance(node, SequenceNode):
             return [self.build(item, (*location, index), depth + 1) for index, item in enumerate(node.value)]
-        return self._scalar(node)
+        return self._scalar(node, location)
 
     def _mapping(self, node: MappingNode, location: Location, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -94,6 +105,7 @@ class _Builder:
                 merged = {**self._merge(value_node, location, depth), **merged}
             elif (key := _text(key_node)) in own:
                 self.problems.append(self._problem(key_node, "duplicate-key", f"{key} is given twice"))
+                self.unread.add((*location, key))
             else:
                 self.lines[*location, key] = key_node.start_mark.line + 1
                 own[key] = self.build(value_node, (*location, key), depth)
@@ -104,12 +116,13 @@ class _Builder:
         for source in node.value if isinstance(node, SequenceNode) else [node]:
             if not isinstance(source, MappingNode):
                 self.problems.append(self._problem(source, "syntax", "<< takes a mapping or a list of them"))
+                self.unread.add(location)
                 continue
             for key, value in self.build(source, location, depth).items():
                 merged.setdefault(key, value)
         return merged
 
-    def _scalar(self, node: Node) -> Any:
+    def _scalar(self, node: Node, location: Location) -> Any:
         if node.tag in _TEXT_TAGS:
             return _text(node)
         try:
@@ -118,6 +131,8 @@ class _Builder:
             value = math.nan
         if isinstance(value, float) and not math.isfinite(value):
             self.problems.append(self._problem(node, "syntax", f"{node.value[:40]} is not a JSON value; quote it"))
+            self.unread.add(location)
+            return None
         return value
 
     def _problem(self, node: Node, rule: str, message: str) -> Problem:

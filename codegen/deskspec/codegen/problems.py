@@ -11,9 +11,11 @@ class Problem:
     line: int
     rule: str
     message: str
+    is_warning: bool = False
+    """A matter of taste, which stops nothing."""
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.rule} {self.message}"
+        return f"{self.file}:{self.line}: {self.rule} {'warning: ' if self.is_warning else ''}{self.message}"
 
 
 class SpecError(Exception):

@@ -1,15 +1,14 @@
 """A spec's files, and the references between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
 from deskspec.codegen import names
-from deskspec.codegen.load import Document, Location, load_document
+from deskspec.codegen.load import Document, Location, load_document, read_document
 from deskspec.codegen.problems import Problem, SpecError
 from deskspec.contract import JsonObject, UsageError
 from deskspec.contract.operation import Kind
@@ -43,18 +42,12 @@ class Spec:
     @classmethod
     def load(cls, path: Path) -> "Spec":
         """Read a folder or one file. Raise `SpecError` if a file isn't well-formed."""
-        documents: list[Document] = []
-        problems: list[Problem] = []
-        for file in spec_files(path):
-            try:
-                documents.append(load_document(file))
-            except SpecError as error:
-                problems += error.problems
+        documents, problems = read_documents(path)
         if problems:
             raise SpecError(problems)
         return cls(documents)
 
-    @cached_property
+    @property
     def core(self) -> Document:
         """The protocol's core: this spec's if it has one, as deskspec's own does, or else the installed one."""
         core = self._own.get("core")
@@ -64,9 +57,8 @@ class Spec:
         return document in self.documents
 
     def resolve(self, reference: str, source: Document) -> Definition | None:
-        file, separator, key = reference.partition(DEFS)
-        document = self._document(unquote(file), source) if separator else None
-        key = unquote(key).replace("~1", "/").replace("~0", "~")
+        file, key = split_reference(reference)
+        document = self.document_named(file, source) if DEFS in reference else None
         return Definition(document, key) if document and key in document.data.get("$defs", {}) else None
 
     def target(self, schema: JsonObject, source: Document) -> Definition:
@@ -109,23 +101,37 @@ class Spec:
     def is_cyclic(self, start: Definition) -> bool:
         """Whether references lead from a definition back to it."""
         if start not in self._cyclic:
-            reached: set[Definition] = set()
-            pending = [start]
-            while pending:
-                current = pending.pop()
-                targets = {self.target(inner, current.document) for _, inner in walk(current.schema) if "$ref" in inner}
-                pending += targets - reached
-                reached |= targets
-            self._cyclic[start] = start in reached
+            self._cyclic[start] = start in self.reached([(start.schema, start.document)])
         return self._cyclic[start]
 
-    def _document(self, file: str, source: Document) -> Document | None:
+    def reached(self, roots: Iterable[tuple[JsonObject, Document]]) -> set[Definition]:
+        """The definitions that references lead to from these schemas, directly or not."""
+        reached: set[Definition] = set()
+        pending = list(roots)
+        while pending:
+            schema, source = pending.pop()
+            targets = {self.target(inner, source) for _, inner in walk(schema) if "$ref" in inner} - reached
+            pending += [(target.schema, target.document) for target in targets]
+            reached |= targets
+        return reached
+
+    def unused(self) -> list[Definition]:
+        """The definitions that no operation and no params lead to."""
+        used = self.reached(
+            (schema, document)
+            for document in self.documents
+            for location, schema in roots_of(document)
+            if location[0] != "$defs"
+        )
+        every = (Definition(document, key) for document in self.documents for key in document.data.get("$defs", {}))
+        return [definition for definition in every if definition not in used]
+
+    def document_named(self, file: str, source: Document) -> Document | None:
+        """The file that the first part of a reference names."""
         if not file:
             return source
-        name = PurePosixPath(file.removeprefix(BUILT_IN))
-        if len(name.parts) != 1:
+        if (stem := stem_of(file.removeprefix(BUILT_IN))) is None:
             return None
-        stem = name.stem if name.suffix in SUFFIXES else name.name
         if self.is_own(source) and (not file.startswith(BUILT_IN) or self.is_own(self.core)):
             return self._own.get(stem)
         return self._installed(stem) if stem in {file.stem for file in installed_spec().glob("*.json")} else None
@@ -145,12 +151,60 @@ def installed_spec() -> Path:
     raise UsageError("deskspec's own spec is missing; reinstall deskspec, or in its checkout run `deskspec generate`")
 
 
+def split_reference(reference: str) -> tuple[str, str]:
+    """The file and the key that a `$ref` names."""
+    file, _, key = reference.partition(DEFS)
+    return unquote(file), unquote(key).replace("~1", "/").replace("~0", "~")
+
+
+def stem_of(file: str) -> str | None:
+    """A file's name without its suffix, which references ignore. None if it is in another folder."""
+    name = PurePosixPath(file)
+    if len(name.parts) != 1:
+        return None
+    return name.stem if name.suffix in SUFFIXES else name.name
+
+
+def read_documents(path: Path) -> tuple[list[Document], list[Problem]]:
+    """The files of a folder, or one file and the siblings that it refers to, with the faults met in reading them."""
+    documents: list[Document] = []
+    problems: list[Problem] = []
+    files = spec_files(path)
+    siblings = {file.stem: file for file in _files_in(path.parent) if file.stem != path.stem} if path.is_file() else {}
+    while files:
+        try:
+            documents.append(document := read_document(files.pop(0)))
+        except SpecError as error:
+            problems += error.problems
+            continue
+        problems += document.problems
+        named = {stem_of(split_reference(reference)[0]) for reference in _references_in(document.data)}
+        files += [siblings.pop(stem) for stem in list(siblings) if stem in named]
+    return documents, problems
+
+
+def _references_in(value: object) -> Iterator[str]:
+    """Each `$ref` of a file whose shape hasn't been checked yet."""
+    if isinstance(value, dict) and isinstance(value.get("$ref"), str):
+        yield value["$ref"]
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _references_in(inner)
+
+
+def is_spec_name(name: str) -> bool:
+    return name.endswith(SUFFIXES) and not name.startswith(".")
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if is_spec_name(file.name))
+
+
 def spec_files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     if not path.is_dir():
         raise UsageError(f"there is no spec at {path}; give a folder of YAML files, or one file")
-    files = sorted(file for file in path.glob("*") if file.suffix in SUFFIXES and not file.name.startswith("."))
+    files = _files_in(path)
     if not files:
         raise UsageError(f"{path} holds no spec; its files must end in {', '.join(SUFFIXES)}")
     return files
@@ -167,14 +221,20 @@ def operations_of(document: Document) -> Iterator[tuple[Location, Kind, str, Jso
             yield (section, name), kind, name, operation
 
 
-def schemas_of(document: Document) -> Iterator[tuple[Location, JsonObject]]:
-    """Every schema in a file, the nested ones too."""
+def roots_of(document: Document) -> Iterator[tuple[Location, JsonObject]]:
+    """A file's outermost schemas: its params, its definitions, and the sides of its operations."""
     data: dict[str, Any] = document.data
     if "params" in data:
-        yield from walk(data["params"], ("params",))
+        yield ("params",), data["params"]
     for key, schema in data.get("$defs", {}).items():
-        yield from walk(schema, ("$defs", key))
+        yield ("$defs", key), schema
     for location, _, _, operation in operations_of(document):
         for side in ("request", "response"):
             if side in operation:
-                yield from walk(operation[side], (*location, side))
+                yield (*location, side), operation[side]
+
+
+def schemas_of(document: Document) -> Iterator[tuple[Location, JsonObject]]:
+    """Every schema in a file, the nested ones too."""
+    for location, root in roots_of(document):
+        yield from walk(root, location)

@@ -1,0 +1,6 @@
+"""Comparing two versions of a spec."""
+
+from deskspec.codegen.diff.revisions import load_version
+from deskspec.codegen.diff.rules import RULES, Change, changes
+
+__all__ = ["RULES", "Change", "changes", "load_version"]

@@ -1,0 +1,212 @@
+"""The table of what can change between two versions of a spec, and whom each change breaks."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal
+
+from deskspec.codegen.diff.keywords import Difference, Kind, change_of
+from deskspec.codegen.diff.versions import Versions
+from deskspec.codegen.model import Module, Operation
+
+Impact = Literal["wire", "source", "safe"]
+Findings = Iterator[tuple[str, str]]
+"""What changed, and how."""
+
+_IMPACTS: Sequence[Impact] = ("wire", "source", "safe")
+_EFFECTS = ("read", "write", "destructive")
+
+
+@dataclass(frozen=True)
+class Change:
+    impact: Impact
+    """`wire` breaks programs that are running, and `source` only code that is built on the generated package."""
+    rule: str
+    subject: str
+    detail: str
+
+    @property
+    def is_breaking(self) -> bool:
+        return self.impact != "safe"
+
+    def __str__(self) -> str:
+        return f"{self.impact}: {self.rule} {self.subject}: {self.detail}"
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    impact: Impact
+    sentence: str
+    find: Callable[[Versions], Findings]
+
+
+def changes(old: Sequence[Module], new: Sequence[Module]) -> list[Change]:
+    """Every change from one typed model to another, the gravest first."""
+    versions = Versions(old, new)
+    found = {Change(rule.impact, rule.id, *finding) for rule in RULES for finding in rule.find(versions)}
+    return sorted(found, key=lambda change: (_IMPACTS.index(change.impact), change.subject, change.rule, change.detail))
+
+
+def _of_kind(differences: Iterable[Difference], *kinds: Kind) -> Findings:
+    return ((difference.path, difference.detail) for difference in differences if difference.kind in kinds)
+
+
+def _anywhere(versions: Versions, kind: Kind) -> Findings:
+    return _of_kind([*versions.inputs, *versions.outputs, *versions.undirected], kind)
+
+
+def _changed(pairs: Iterable[tuple[str, object, object]], *attributes: str) -> Findings:
+    for title, old, new in pairs:
+        for name in attributes:
+            if detail := change_of(name, {name: getattr(old, name)}, {name: getattr(new, name)}):
+                yield title, detail
+
+
+def _only_in(one: Mapping[str, object], other: Mapping[str, object], detail: str) -> Findings:
+    return ((title, detail) for title in one.keys() - other.keys())
+
+
+def _removed(versions: Versions) -> Findings:
+    old, new = versions.old, versions.new
+    yield from _only_in(old.extensions, new.extensions, "it is gone")
+    yield from _only_in(old.operations, new.operations, "it is gone")
+    yield from _only_in(old.errors, new.errors, "it is gone")
+    yield from _anywhere(versions, "removed")
+
+
+def _added(versions: Versions) -> Findings:
+    old, new = versions.old, versions.new
+    yield from _only_in(new.extensions, old.extensions, "it is new")
+    yield from _only_in(new.operations, old.operations, "it is new")
+    yield from _only_in(new.errors, old.errors, "it is new")
+    yield from _anywhere(versions, "added")
+
+
+def _codes(operation: Operation) -> set[str]:
+    """By the names of their classes, which don't depend on the file that declares them."""
+    return {error.name for error in operation.errors}
+
+
+def _errors_raised(versions: Versions) -> Findings:
+    for title, old, new in versions.operations:
+        yield from ((title, f"it may now raise {name}") for name in _codes(new) - _codes(old))
+
+
+def _errors_spared(versions: Versions) -> Findings:
+    for title, old, new in versions.operations:
+        yield from ((title, f"it no longer raises {name}") for name in _codes(old) - _codes(new))
+
+
+def _terms(versions: Versions, *, harder: bool) -> Findings:
+    for pair in versions.operations:
+        _, old, new = pair
+        is_harder = {
+            "needs": new.needs is not None,
+            "hidden": new.hidden,
+            "effect": _EFFECTS.index(new.effect) > _EFFECTS.index(old.effect),
+        }
+        yield from _changed([pair], *(name for name in is_harder if is_harder[name] == harder))
+
+
+def _constants_changed(versions: Versions) -> Findings:
+    for title, old, new in versions.constants:
+        if detail := change_of("value", {"value": old}, {"value": new}):
+            yield f"constant {title}", detail
+
+
+def _unclassified(versions: Versions) -> Findings:
+    yield from _anywhere(versions, "unknown")
+    yield from _of_kind(versions.undirected, "tighter", "looser")
+    yield from _changed(versions.extensions, "required")
+    for title, old, new in versions.operations:
+        homes = versions.old.homes[title], versions.new.homes[title]
+        if homes[0].uri not in (None, homes[1].uri):
+            yield title, f"it has left the extension {homes[0].uri}"
+        before, after = _unranked(old, homes[0]), _unranked(new, homes[1])
+        yield from ((title, detail) for key in before if (detail := change_of(key, before, after)))
+
+
+def _unranked(operation: Operation, home: Module) -> dict[str, object]:
+    """What an operation says that is neither better nor worse when it changes."""
+    written = home.document.data["tools"][operation.name].get("annotations", {}) if operation.kind == "tool" else {}
+    hints = {name: value for name, value in written.items() if name != "title"}
+    return {"failure": operation.failure and operation.failure.name, "annotations": hints}
+
+
+def _names_removed(versions: Versions) -> Findings:
+    gone = versions.old.source.keys() - versions.new.source.keys()
+    for place in gone:
+        if not any(place[:length] in gone for length in range(1, len(place))):
+            yield ".".join(place), "the generated package no longer has it"
+
+
+def _types_replaced(versions: Versions) -> Findings:
+    for place, old in versions.old.source.items():
+        if lost := old - (new := versions.new.source.get(place, old)):
+            replacement = f", but {', '.join(sorted(new - old))}" if new - old else ""
+            yield ".".join(place), f"it no longer uses {', '.join(sorted(lost))}{replacement}"
+
+
+def _texts_changed(versions: Versions) -> Findings:
+    yield from _anywhere(versions, "text")
+    for pairs, attributes in (
+        (versions.extensions, ("summary", "description")),
+        (versions.errors, ("summary",)),
+        (versions.operations, ("description", "live_description", "examples", "since")),
+    ):
+        for title, old, new in pairs:
+            yield from ((title, f"{name} changed") for name in attributes if getattr(old, name) != getattr(new, name))
+    yield from _changed(versions.operations, "deprecated")
+
+
+RULES = (
+    Rule("removed", "wire", "An extension, an operation, an error code or a property is gone", _removed),
+    Rule("input-tighter", "wire", "A request that was valid may be refused", lambda v: _of_kind(v.inputs, "tighter")),
+    Rule(
+        "output-looser",
+        "wire",
+        "A response or the card's params may hold what they couldn't",
+        lambda v: _of_kind(v.outputs, "looser"),
+    ),
+    Rule("default-changed", "wire", "A default is new, gone or different", lambda v: _anywhere(v, "default")),
+    Rule(
+        "route-changed",
+        "wire",
+        "A method has another verb or path, or the card gives its path in another place",
+        lambda v: chain(_changed(v.operations, "verb", "path"), _changed(v.extensions, "endpoint")),
+    ),
+    Rule("error-raised", "wire", "An operation may answer with a code that it didn't list", _errors_raised),
+    Rule(
+        "error-changed",
+        "wire",
+        "An error code has another `status`, `retryable` or `applied`",
+        lambda v: _changed(v.errors, "status", "retryable", "applied"),
+    ),
+    Rule(
+        "terms-harder",
+        "wire",
+        "An operation needs another capability, is now hidden, or has a graver `effect`",
+        lambda v: _terms(v, harder=True),
+    ),
+    Rule("constant-changed", "wire", "A constant has another value", _constants_changed),
+    Rule("unclassified", "wire", "Something changed that can't be shown to be safe", _unclassified),
+    Rule("name-removed", "source", "A generated module, class, field, constant or method is gone", _names_removed),
+    Rule("type-replaced", "source", "A method, a field or an alias no longer uses a model", _types_replaced),
+    Rule("added", "safe", "An extension, an operation, an error code or a property is new", _added),
+    Rule("input-looser", "safe", "A request may hold what it couldn't", lambda v: _of_kind(v.inputs, "looser")),
+    Rule(
+        "output-tighter",
+        "safe",
+        "A response or the card's params promise more",
+        lambda v: _of_kind(v.outputs, "tighter"),
+    ),
+    Rule("error-spared", "safe", "An operation no longer answers with a code", _errors_spared),
+    Rule(
+        "terms-easier",
+        "safe",
+        "An operation needs no capability, is no longer hidden, or has a milder `effect`",
+        lambda v: _terms(v, harder=False),
+    ),
+    Rule("text-changed", "safe", "A description, an example or a deprecation changed", _texts_changed),
+)

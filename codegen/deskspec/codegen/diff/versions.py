@@ -1,0 +1,134 @@
+"""What one version of a spec offers, each thing under the name that identifies it to its users."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from deskspec.codegen import names
+from deskspec.codegen.diff.keywords import Difference
+from deskspec.codegen.diff.schemas import differences
+from deskspec.codegen.model import Array, Map, Module, Named, Operation, Type, Union
+from deskspec.codegen.spec import Spec, module_name
+from deskspec.contract import JsonObject
+
+Thing = TypeVar("Thing")
+Place = tuple[str, ...]
+
+_NO_PARAMS: JsonObject = {"type": "object", "properties": {}}
+
+
+class Version:
+    def __init__(self, modules: Sequence[Module]) -> None:
+        self.modules = modules
+        self.extensions = {f"extension {module.uri}": module for module in modules if module.uri}
+        self.operations = {_title(module, each): each for module in modules for each in module.operations}
+        self.homes = {_title(module, each): module for module in modules for each in module.operations}
+        self.errors = {f"error {error.code}": error for module in modules for error in module.errors}
+        self.constants = {(module.name, each.name): each.value for module in modules for each in module.constants}
+        self.definitions = {(module.name, name): each for module in modules for name, each in module.schemas.items()}
+        self._aliases = {(module.name, alias.name): alias.type for module in modules for alias in module.aliases}
+
+    @cached_property
+    def unused(self) -> set[tuple[str, str]]:
+        spec = Spec([module.document for module in self.modules])
+        return {(module_name(each.document), names.type_name(each.key)) for each in spec.unused()}
+
+    @cached_property
+    def source(self) -> dict[Place, frozenset[str]]:
+        """Each name that code can use, with the generated classes that it takes, gives or holds."""
+        source: dict[Place, frozenset[str]] = {}
+        for module in self.modules:
+            source[module.name,] = frozenset()
+            source |= {(module.name, name): frozenset() for name in module.defined_names}
+            source |= {(module.name, alias.name): self._classes(alias.type) for alias in module.aliases}
+            source |= {(module.name, "LiveValues", name): frozenset() for name in module.live_names}
+            for record in module.records:
+                source |= {(module.name, record.name, each.name): self._classes(each.type) for each in record.fields}
+            for each in module.operations:
+                source[module.name, f"{each.python_name}()"] = self._classes(Union((each.request, each.response)))
+        return source
+
+    def _classes(self, type_: Type) -> frozenset[str]:
+        """The models in a type. An alias is looked through, since it changes nothing for a caller."""
+        classes, pending, met = set(), [type_], set()
+        while pending:
+            match each := pending.pop():
+                case Named(module, name, built_in) if each not in met:
+                    met.add(each)
+                    if not built_in and (module, name) in self._aliases:
+                        pending.append(self._aliases[module, name])
+                    elif not each.is_enum:
+                        classes.add(f"{'deskspec.generated.' if built_in else ''}{module}.{name}")
+                case Array(inner) | Map(inner):
+                    pending.append(inner)
+                case Union(members):
+                    pending += members
+        return frozenset(classes)
+
+
+class Versions:
+    """Two versions side by side."""
+
+    def __init__(self, old: Sequence[Module], new: Sequence[Module]) -> None:
+        self.old, self.new = Version(old), Version(new)
+        self.extensions = list(_kept(self.old.extensions, self.new.extensions))
+        self.operations = list(_kept(self.old.operations, self.new.operations))
+        self.errors = list(_kept(self.old.errors, self.new.errors))
+        self.constants = list(_kept_or_moved(self.old.constants, self.new.constants))
+
+    @cached_property
+    def inputs(self) -> list[Difference]:
+        """Differences in what callers send."""
+        return [
+            difference
+            for title, old, new in self.operations
+            for difference in _under(f"{title} request", old.request_schema, new.request_schema)
+        ]
+
+    @cached_property
+    def outputs(self) -> list[Difference]:
+        """Differences in what callers read: responses and the card's params."""
+        found: list[Difference] = []
+        for title, old, new in self.operations:
+            found += _under(f"{title} response", old.response_schema, new.response_schema)
+        for title, *modules in self.extensions:
+            before, after = (each.schemas["Params"] if each.params else _NO_PARAMS for each in modules)
+            found += _under(f"{title} params", before, after)
+        return found
+
+    @cached_property
+    def undirected(self) -> list[Difference]:
+        """Differences in definitions that no operation used, so that nothing says which way they travel."""
+        unused = {place: self.old.definitions[place] for place in self.old.unused}
+        return [
+            difference
+            for title, old, new in _kept_or_moved(unused, self.new.definitions, were=self.old.definitions)
+            for difference in _under(f"definition {title}", old, new)
+        ]
+
+
+def _title(module: Module, operation: Operation) -> str:
+    """Tools and data-plane calls share one namespace each; a method's name holds within its extension."""
+    return (
+        f"method {module.uri} {operation.name}" if operation.kind == "method" else f"{operation.kind} {operation.name}"
+    )
+
+
+def _under(title: str, old: JsonObject, new: JsonObject) -> list[Difference]:
+    return [difference._replace(path=title + difference.path) for difference in differences(old, new)]
+
+
+def _kept(old: Mapping[str, Thing], new: Mapping[str, Thing]) -> Iterator[tuple[str, Thing, Thing]]:
+    return ((title, old[title], new[title]) for title in old if title in new)
+
+
+def _kept_or_moved(
+    old: Mapping[tuple[str, str], Thing],
+    new: Mapping[tuple[str, str], Thing],
+    were: Mapping[tuple[str, str], Thing] | None = None,
+) -> Iterator[tuple[str, Thing, Thing]]:
+    """Pair things by module and name, or else with one of that name that has appeared in another module."""
+    arrived = {name: new[module, name] for module, name in new if (module, name) not in (were or old)}
+    for (module, name), thing in old.items():
+        if (module, name) in new or name in arrived:
+            yield f"{module}.{name}", thing, new[module, name] if (module, name) in new else arrived[name]

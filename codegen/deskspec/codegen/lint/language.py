@@ -1,0 +1,54 @@
+"""Checking a file against the meta-schema, and leaving it in a shape that the other rules can rely on."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from deskspec.codegen.lint.draft import Draft, told, value_at
+from deskspec.codegen.load import Document, Location
+from deskspec.codegen.meta import meta_schema
+from deskspec.codegen.problems import Problem
+from deskspec.contract.validation import Fault, Validator
+
+RULE_IDS = ("unknown-key", "meta-schema")
+
+
+def conform(spec: Draft, document: Document) -> Iterator[Problem]:
+    """Yield each departure from the meta-schema, and cut it out."""
+    faults = list(_validator().faults(document.data))
+    meant = {location for fault in faults if (location := _meant_key(document, fault))}
+    for fault in faults:
+        if fault.path not in meant and fault.path not in document.unread:
+            yield document.problem(fault.path, "unknown-key" if fault.kind == "unknown" else "meta-schema", told(fault))
+    for location in meant:
+        spec.doubt(document, location)
+    # Cutting a key that is required makes a fault of its own, which the next round fills.
+    while faults:
+        for fault in faults:
+            _mend(spec, document, fault, is_slip=_meant_key(document, fault) is not None)
+        faults = list(_validator().faults(document.data))
+
+
+def _mend(spec: Draft, document: Document, fault: Fault, *, is_slip: bool) -> None:
+    parent = value_at(document, fault.path[:-1])
+    if parent is None:
+        return
+    if fault.kind == "missing":
+        parent[fault.path[-1]] = "?"
+    elif is_slip:
+        del parent[fault.path[-1]]  # the doubt is on the key that was meant
+    else:
+        spec.cut(document, fault.path)
+
+
+def _meant_key(document: Document, fault: Fault) -> Location | None:
+    """The absent key that an unknown one is a slip for."""
+    match = re.fullmatch(r"did you mean (.+)\?", fault.hint or "") if fault.kind == "unknown" else None
+    if match is None or match[1] in (value_at(document, fault.path[:-1]) or {}):
+        return None
+    return (*fault.path[:-1], match[1])
+
+
+@cache
+def _validator() -> Validator:
+    return Validator(meta_schema())

@@ -1,0 +1,141 @@
+"""Rules on what schemas say once their references are filled in. Each passes over a schema that is in doubt."""
+
+from collections.abc import Iterator
+
+from deskspec.codegen.lint.draft import Draft, Findings, Rule, told
+from deskspec.codegen.load import Document, Location
+from deskspec.codegen.spec import Definition, operations_of, roots_of, schemas_of
+from deskspec.contract import JsonObject
+from deskspec.contract.schemas import branches_of, types_of, walk
+from deskspec.contract.validation import Validator
+
+MAX_INLINED = 20_000  # schemas in one, with references filled in; the card has about thirty
+
+
+def too_large(spec: Draft, document: Document) -> Findings:
+    for location, root in roots_of(document):
+        linked: set[Definition] = set()
+        pending, size = [(root, document)], 0
+        while pending and size <= MAX_INLINED:
+            schema, source = pending.pop()
+            for _, inner in walk(schema):
+                size += 1
+                if "$ref" in inner and (target := spec.target(inner, source)) not in linked:
+                    pending.append((target.schema, target.document))
+                    linked |= {target} if spec.is_cyclic(target) else set()
+        if size > MAX_INLINED:
+            yield location, f"with its references filled in, this holds more than {MAX_INLINED:,} schemas"
+            return
+
+
+def _sides(spec: Draft, document: Document) -> Iterator[tuple[Location, JsonObject]]:
+    for location, _, _, keys in operations_of(document):
+        for side in ("request", "response"):
+            if side in keys:
+                yield (*location, side), spec.standalone(keys[side], document)
+
+
+def _not_objects(spec: Draft, document: Document) -> Findings:
+    if types_of(document.data.get("params", {})) not in ([], ["object"]):
+        yield ("params",), "params must have `type: object` and `properties`"
+    for location, schema in _sides(spec, document):
+        is_object = types_of(schema) == ["object"] and "properties" in schema and not branches_of(schema)
+        if not is_object and spec.is_sound(document, location):
+            yield location, f"a {location[-1]} must have `type: object` and `properties`, so that it can gain fields"
+
+
+def _tools_not_flat(spec: Draft, document: Document) -> Findings:
+    for location, request in _sides(spec, document):
+        if location[0] != "tools" or location[-1] != "request":
+            continue
+        for path, schema in walk({**request, "$defs": {}}):
+            if "$ref" in schema:
+                yield (*location, *path), "a tool's request can't hold a cycle, since many MCP clients refuse $ref"
+            elif branches_of(schema) or len(types_of(schema)) > 1:
+                yield (*location, *path), "a tool's request can't hold a union, since many MCP clients refuse one"
+            elif types_of(schema) == ["array"] and "items" not in schema and spec.is_sound(document, location):
+                yield (*location, *path), "an array in a tool's request needs `items`"
+
+
+def _unknown_properties(spec: Draft, document: Document) -> Findings:
+    for location, written in schemas_of(document):
+        if written.keys().isdisjoint({"required", "x-text"}) or not spec.is_sound(document, location):
+            continue
+        whole = spec.standalone(written, document)
+        properties = whole.get("properties")
+        for name in written.get("required", ()):
+            if properties is not None and name not in properties:
+                yield (*location, "required"), f"{name} is required but isn't among the properties"
+        if (text := written.get("x-text")) is not None and not (
+            text in whole.get("required", ()) and types_of((properties or {}).get(text, {})) == ["string"]
+        ):
+            yield (*location, "x-text"), f"x-text must name a required string, and {text} isn't one"
+
+
+def _unknown_bounds(spec: Draft, document: Document) -> Findings:
+    if not spec.is_sound(document, ("params",)):
+        return
+    params = spec.standalone(document.data.get("params", {}), document)
+    for location, request in _sides(spec, document):
+        for path, schema in walk(request) if location[-1] == "request" else ():
+            for bound, param in schema.get("x-bounds", {}).items():
+                node: JsonObject | None = params
+                for key in param.split("."):
+                    node = (node or {}).get("properties", {}).get(key)
+                if node is None:
+                    yield (*location, *path), f"x-bounds names {param}, which this extension's params don't have"
+                elif not _can_bound(node, bound):
+                    yield (*location, *path), f"x-bounds names {param}, whose type doesn't suit {bound}"
+
+
+def _can_bound(param: JsonObject, bound: str) -> bool:
+    types = set(types_of(param)) - {"null"}
+    return bool(types) and types <= ({"array"} if bound == "enum" else {"integer", "number"})
+
+
+def _bad_defaults(spec: Draft, document: Document) -> Findings:
+    for location, schema in schemas_of(document):
+        if "default" not in schema or not spec.is_sound(document, location):
+            continue
+        if fault := Validator(spec.standalone(schema, document)).fault(schema["default"]):
+            yield (*location, "default"), f"the default doesn't fit: {told(fault)}"
+
+
+def _bad_call_examples(spec: Draft, document: Document) -> Findings:
+    for location, _, _, keys in operations_of(document):
+        for side in ("request", "response"):
+            if not spec.is_sound(document, (*location, side)):
+                continue
+            # An example with a field that the schema lacks is a slip, whatever the wire would tolerate.
+            schema = {"additionalProperties": False, **spec.standalone(keys.get(side, {}), document)}
+            if types_of(schema) not in ([], ["object"]):
+                continue  # not-an-object tells of it
+            for index, example in enumerate(keys.get("examples", ())):
+                where = (*location, "examples", index, side)
+                if spec.is_intact(document, where):
+                    for fault in Validator(schema).faults(example.get(side, {})):
+                        yield (*where, *fault.path), f"in the {side}, {told(fault)}"
+
+
+def _bad_schema_examples(spec: Draft, document: Document) -> Findings:
+    for location, schema in schemas_of(document):
+        if "examples" in schema and spec.is_sound(document, location):
+            validator = Validator(spec.standalone(schema, document))
+            for index, example in enumerate(schema["examples"]):
+                if fault := validator.fault(example):
+                    yield (*location, "examples", index), f"the example doesn't fit: {told(fault)}"
+
+
+def _bad_examples(spec: Draft, document: Document) -> Findings:
+    yield from _bad_call_examples(spec, document)
+    yield from _bad_schema_examples(spec, document)
+
+
+RULES: dict[str, Rule] = {
+    "not-an-object": _not_objects,
+    "tool-not-flat": _tools_not_flat,
+    "unknown-property": _unknown_properties,
+    "unknown-bound": _unknown_bounds,
+    "bad-default": _bad_defaults,
+    "bad-example": _bad_examples,
+}

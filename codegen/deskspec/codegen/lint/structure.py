@@ -1,0 +1,135 @@
+"""Rules on how a file is put together. They read schemas as written, so they need no reference to hold."""
+
+import keyword
+import re
+import warnings
+from collections.abc import Iterator
+
+from deskspec.codegen import names
+from deskspec.codegen.build import LIVE_NAME, method_path
+from deskspec.codegen.lint.draft import Draft, Findings, Rule
+from deskspec.codegen.load import Document, Location
+from deskspec.codegen.spec import Definition, module_name, operations_of, schemas_of, split_reference
+from deskspec.contract.schemas import DEFS, branches_of
+from deskspec.contract.validation import nearest
+
+
+def _dangling_references(spec: Draft, document: Document) -> Findings:
+    for location, schema in schemas_of(document):
+        if "$ref" in schema and spec.resolve(schema["$ref"], document) is None:
+            message = f"{schema['$ref']} points at nothing{_meant_reference(spec, document, schema['$ref'])}"
+            yield (*location, "$ref"), None if spec.may_define(schema["$ref"], document) else message
+
+
+def _meant_reference(spec: Draft, document: Document, reference: str) -> str:
+    file, key = split_reference(reference)
+    named = spec.document_named(file, document)
+    files = {file: named} if named else {other.path.name: other for other in spec.documents}
+    known = {name: f"{prefix}{DEFS}{name}" for prefix, other in files.items() for name in other.data.get("$defs", {})}
+    match = nearest(key, known)
+    return f" (did you mean {known[match]}?)" if match else ""
+
+
+def _empty_cycles(spec: Draft, document: Document) -> Findings:
+    for key in document.data.get("$defs", {}):
+        start = Definition(document, key)
+        seen: set[Definition] = set()
+        pending = [(start.schema, document)]
+        while pending:
+            schema, source = pending.pop()
+            pending += [(branch, source) for branch in branches_of(schema)]
+            if "$ref" in schema and (target := spec.resolve(schema["$ref"], source)) and target not in seen:
+                seen.add(target)
+                pending.append((target.schema, target.document))
+        if start in seen:
+            yield ("$defs", key), f"{key} refers to itself with no object or array in between"
+
+
+def _unportable_patterns(spec: Draft, document: Document) -> Findings:
+    for location, schema in schemas_of(document):
+        try:
+            # Python only warns of sets such as [[:alpha:]], which it reads differently from other languages.
+            with warnings.catch_warnings(action="error"):
+                pattern = re.compile(schema.get("pattern", "")).pattern
+        except (re.error, OverflowError, ValueError, Warning) as error:
+            yield (*location, "pattern"), f"the pattern is not valid: {error}"
+            continue
+        for token in re.findall(r"\\.|\(\?[^:]", pattern):
+            if token.startswith("(") or token[1] in "dDwWsSbBAZ":
+                yield (*location, "pattern"), f"{token} differs between languages; spell it out, as in [0-9]"
+
+
+def _undeclared_errors(spec: Draft, document: Document) -> Findings:
+    used: list[tuple[Location, str]] = []
+    for location, _, _, keys in operations_of(document):
+        used += [((*location, "errors", index), code) for index, code in enumerate(keys.get("errors", ()))]
+        used += [((*location, "failure"), keys["failure"])] if "failure" in keys else []
+    used += [((*where, "x-error"), schema["x-error"]) for where, schema in schemas_of(document) if "x-error" in schema]
+    for location, code in used:
+        if spec.error_source(code, document) is None:
+            known = [known for other in (spec.core, *spec.documents) for known in other.data.get("errors", {})]
+            advice = f"did you mean {match}?" if (match := nearest(code, known)) else "add it under `errors`"
+            yield location, None if spec.may_declare(code) else f"the code {code} is declared nowhere; {advice}"
+
+
+def _misplaced_keys(spec: Draft, document: Document) -> Findings:
+    data = document.data
+    for key in ("methods", "params"):
+        if key in data and "extension" not in data and spec.is_intact(document, ("extension",)):
+            yield (key,), f"{key} go on the card, so the file needs an `extension` URI"
+    if "endpoint" in data and len(data.get("methods", {})) != 1 and spec.is_intact(document, ("methods",)):
+        yield ("endpoint",), "only an extension with exactly one method has an `endpoint` of its own"
+    if "$ref" in data.get("params", {}):
+        yield ("params", "$ref"), "write `params` out as an object; its properties may use $ref"
+    if data.get("core") and (document is not spec.core or not _has_card(spec, document)):
+        yield ("core",), "only the protocol's own core.yaml has `core`; remove it"
+    for location, schema in schemas_of(document):
+        for key in ("type", "properties", "required", "items", "oneOf", "anyOf"):
+            if key in schema and "$ref" in schema:
+                yield (*location, key), f"{key} beside $ref would change the target's shape; make a new definition"
+
+
+def _has_card(spec: Draft, document: Document) -> bool:
+    return "ExtensionEntry" in document.data.get("$defs", {}) or spec.may_define(f"{DEFS}ExtensionEntry", document)
+
+
+def _clashes(spec: Draft, document: Document) -> Findings:
+    earlier = spec.documents[: spec.documents.index(document)]
+    owners = {claim: other for other in earlier for _, claim in _claims(other)}
+    for location, claim in _claims(document):
+        if claim in owners:
+            yield location, f"{claim} is already taken in {owners[claim].path.name}"
+        owners[claim] = document
+
+
+def _claims(document: Document) -> Iterator[tuple[Location, str]]:
+    yield (), f"the module {module_name(document)}"
+    if any(operations_of(document)):
+        yield from (((), f"the name {names.pascal(module_name(document))}{end}") for end in ("Client", "AsyncClient"))
+    if "extension" in document.data:
+        yield ("extension",), f"the URI {document.data['extension']}"
+    for code in document.data.get("errors", {}):
+        yield ("errors", code), f"the code {code}"
+    for location, kind, name, keys in operations_of(document):
+        if kind != "method":
+            yield location, f"the {kind} {name}"
+        elif "extension" in document.data:
+            yield location, f"the path {method_path(document, name, keys)}"
+
+
+def _keywords_as_live_names(spec: Draft, document: Document) -> Findings:
+    for location, _, _, keys in operations_of(document):
+        for name in LIVE_NAME.findall(keys.get("live_description", "")):
+            if keyword.iskeyword(name) or name.startswith("_"):
+                yield (*location, "live_description"), f"{name} can't name a field in Python; choose another"
+
+
+# What these find is cut out of the draft, since the later rules and the model would trip on it.
+BLOCKING_RULES: dict[str, Rule] = {
+    "dangling-ref": _dangling_references,
+    "empty-cycle": _empty_cycles,
+    "pattern": _unportable_patterns,
+    "undeclared-error": _undeclared_errors,
+    "misplaced-key": _misplaced_keys,
+}
+RULES: dict[str, Rule] = {"clash": _clashes, "live-name": _keywords_as_live_names}

@@ -1,0 +1,62 @@
+"""Warnings: a spec works with these, and serves its readers better without."""
+
+import re
+
+from deskspec.codegen import names
+from deskspec.codegen.lint.draft import Draft, Findings, Rule
+from deskspec.codegen.load import Document
+from deskspec.codegen.spec import Definition, operations_of, roots_of
+
+
+def _no_descriptions(spec: Draft, document: Document) -> Findings:
+    for location, root in roots_of(document):
+        if location[0] == "$defs" or location[-1] == "response" or not spec.is_sound(document, location):
+            continue
+        for name, schema in spec.standalone(root, document).get("properties", {}).items():
+            if not schema.get("description", "").strip() and "const" not in schema:
+                yield (*location, "properties", name), f"say what {name} means, in a `description`"
+
+
+def _no_examples(spec: Draft, document: Document) -> Findings:
+    for location, _, name, keys in operations_of(document):
+        if not keys.get("examples") and spec.is_intact(document, (*location, "examples")):
+            yield location, f"give {name} an example; the reference, the test vectors and `mock` are made from them"
+
+
+def _unusual_names(spec: Draft, document: Document) -> Findings:
+    if (uri := document.data.get("extension")) and not re.search(r"/v[0-9]+$", uri):
+        yield ("extension",), f"end the URI in a version, as in {uri}/v1, so that a break can get a new one"
+    for section, style, spelt in (("$defs", "Pascal", names.pascal), ("constants", "upper snake", _upper_snake)):
+        for key in document.data.get(section, {}):
+            if key != spelt(key):
+                yield (section, key), f"{section} are named in {style} case: {spelt(key)}"
+    for location, kind, name, _ in operations_of(document):
+        if kind == "tool" and name != names.snake(name):
+            yield location, f"tools are named in snake case: {names.snake(name)}"
+
+
+def _upper_snake(key: str) -> str:
+    return names.snake(key).upper()
+
+
+def _unused_definitions(spec: Draft, document: Document) -> Findings:
+    # A file without an extension is there to be referred to, and a reference that was cut may have been the only one.
+    if "extension" not in document.data or spec.has_doubts:
+        return
+    unused = set(spec.unused())
+    explained = {definition for definition in unused if "$comment" in definition.schema}
+    unused -= explained | spec.reached((definition.schema, definition.document) for definition in explained)
+    for key in document.data.get("$defs", {}):
+        if Definition(document, key) in unused:
+            yield (
+                ("$defs", key),
+                f"no operation and no params lead to {key}; remove it, or say in a `$comment` what uses it",
+            )
+
+
+RULES: dict[str, Rule] = {
+    "no-description": _no_descriptions,
+    "no-example": _no_examples,
+    "naming": _unusual_names,
+    "unused-definition": _unused_definitions,
+}

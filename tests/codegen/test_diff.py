@@ -1,0 +1,214 @@
+import json
+import re
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deskspec.codegen import load_modules
+from deskspec.codegen.diff import RULES, changes
+from deskspec.codegen.diff.schemas import differences
+from deskspec.codegen.load import load_document
+from deskspec.contract.validation import Validator
+from tests.codegen.generating import CHECKOUT, SPECS
+from tests.support.command import deskspec
+
+SPEC = """\
+extension: urn:acme:a/v1
+summary: A.
+params: {type: object, properties: {most: {type: integer, default: 9}}}
+constants: {PORT: {value: 1, summary: A port.}}
+errors: {jammed: {summary: Jammed., status: 409}}
+methods:
+  set:
+    summary: Set.
+    effect: write
+    errors: [timeout]
+    request: {type: object, required: [level], properties: {level: {type: integer, maximum: 5}, tag: {pattern: a}}}
+    response: {$ref: "#/$defs/State"}
+tools:
+  look: {summary: Look., hidden: true}
+$defs:
+  State: {type: object, required: [power], properties: {power: {enum: [on, off]}, tree: {$ref: "#/$defs/Tree"}}}
+  Tree: {type: object, properties: {size: {type: integer}, kids: {type: array, items: {$ref: "#/$defs/Tree"}}}}
+  Spare: {type: string, maxLength: 3}
+"""
+
+# An edit, the rules that it sets off, and the rules that undoing it sets off.
+EDITS = [
+    ("maximum: 5", "maximum: 4", "input-tighter", "input-looser"),
+    ("[level]", "[level, tag]", "input-tighter", "input-looser"),
+    ("maximum: 5", "maximum: 5, x-bounds: {maximum: most}", "input-tighter", "input-looser"),
+    ("maximum: 5", "maximum: 5, x-refuse-null: true", "input-tighter", "input-looser"),
+    ("[on, off]", "[on, off, dim]", "output-looser", "output-tighter"),
+    ("required: [power], ", "", "output-looser", "output-tighter"),
+    ("size: {type: integer}", "size: {type: number}", "output-looser", "output-tighter"),
+    ("most: {type: integer", "most: {type: [integer, 'null']", "output-looser", "output-tighter"),
+    (", tag: {pattern: a}", "", "removed name-removed", "input-looser"),
+    ("size: {type: integer}, ", "", "removed name-removed", "added"),
+    ("tools:\n  look: {summary: Look., hidden: true}\n", "", "removed name-removed", "added"),
+    ("errors: {jammed: {summary: Jammed., status: 409}}\n", "", "removed name-removed", "added"),
+    ("a/v1", "a/v2", "removed added unclassified", "removed added unclassified"),
+    ("default: 9", "default: 8", "default-changed", "default-changed"),
+    ("effect: write", "effect: write\n    verb: PUT", "route-changed", "route-changed"),
+    ("summary: A.", "summary: A.\nendpoint: /a", "route-changed", "route-changed"),
+    ("[timeout]", "[timeout, jammed]", "error-raised", "error-spared"),
+    ("409", "410", "error-changed", "error-changed"),
+    ("effect: write", "effect: destructive", "terms-harder", "terms-easier"),
+    ("effect: write", "effect: write\n    needs: power", "terms-harder", "terms-easier"),
+    ("hidden: true", "hidden: false", "terms-easier", "terms-harder"),
+    ("value: 1", "value: true", "constant-changed", "constant-changed"),
+    ("pattern: a", "pattern: b", "unclassified", "unclassified"),
+    ("maxLength: 3", "maxLength: 4", "unclassified", "unclassified"),
+    ("effect: write", "effect: write\n    failure: jammed", "unclassified", "unclassified"),
+    ("Tree", "Bush", "name-removed type-replaced", "name-removed type-replaced"),
+    ("effect: write", "effect: write\n    python_name: dim", "name-removed", "name-removed"),
+    ("PORT", "DOOR", "name-removed", "name-removed"),
+    ("summary: Set.", "summary: Dim.", "text-changed", "text-changed"),
+    ("[on, off]", "[off, on]", "", ""),
+    ("maximum: 5", "exclusiveMaximum: 6", "", ""),
+    ("effect: write", "effect: write\n    verb: POST\n    endpoint: /agentenv/ext/acme/a/set", "", ""),
+]
+
+
+def modules_of(folder, **files):
+    folder.mkdir()
+    for name, text in files.items():
+        (folder / f"{name}.yaml").write_text(text)
+    return load_modules(folder)
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return modules_of(tmp_path_factory.mktemp("diff") / "old", a=SPEC)
+
+
+@pytest.mark.parametrize(("before", "after", "done", "undone"), EDITS)
+def test_an_edit_and_its_undoing_set_off_just_their_rules(tmp_path, original, before, after, done, undone):
+    assert before in SPEC
+    edited = modules_of(tmp_path / "new", a=SPEC.replace(before, after))
+    assert {change.rule for change in changes(original, edited)} == set(done.split())
+    assert {change.rule for change in changes(edited, original)} == set(undone.split())
+
+
+def test_every_rule_has_a_case_on_both_sides_and_a_row_in_the_manual():
+    outcomes = [set(rules.split()) for edit in EDITS for rules in edit[2:]]
+    assert set.union(*outcomes) == {rule.id for rule in RULES}
+    for rule in RULES:
+        assert any(outcome and rule.id not in outcome for outcome in outcomes)
+    rows = re.findall(
+        r"^\| `(.+)` \| (wire|source|safe) \| (.+) \|$", (CHECKOUT / "docs/toolchain.md").read_text(), re.M
+    )
+    assert rows == [(rule.id, rule.impact, rule.sentence) for rule in RULES]
+
+
+def test_moving_a_scalar_to_another_file_changes_nothing(tmp_path, original):
+    moved = SPEC.replace("{enum: [on, off]}", "{$ref: 'b.yaml#/$defs/Power'}")
+    assert (
+        changes(original, modules_of(tmp_path / "new", a=moved, b="summary: B.\n$defs: {Power: {enum: [on, off]}}"))
+        == []
+    )
+
+
+def test_renaming_a_file_breaks_only_source(tmp_path, original):
+    [change] = changes(original, modules_of(tmp_path / "new", b=SPEC))
+    assert str(change) == "source: name-removed a: the generated package no longer has it"
+
+
+def reversed_keys(value):
+    if isinstance(value, dict):
+        lists = {
+            key: value[key][::-1] for key in ("enum", "required", "oneOf", "anyOf") if type(value.get(key)) is list
+        }
+        return {key: reversed_keys(inner) for key, inner in reversed({**value, **lists}.items())}
+    return [reversed_keys(inner) for inner in value] if isinstance(value, list) else value
+
+
+def test_reordering_a_rich_spec_changes_nothing(tmp_path):
+    files = {file.stem: json.dumps(reversed_keys(load_document(file).data)) for file in (SPECS / "rich").iterdir()}
+    assert changes(load_modules(SPECS / "rich"), modules_of(tmp_path / "new", **files)) == []
+
+
+STRING, NULL, LINK = {"type": "string"}, {"type": "null"}, {"$ref": "#/$defs/A"}
+
+
+def tagged(tag, **properties):
+    return {"type": "object", "required": ["kind"], "properties": {"kind": {"const": tag}, **properties}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kinds"),
+    [
+        ({"const": "a"}, {"type": "string", "enum": ["a"]}, ""),
+        ({"type": ["string", "null"]}, {"oneOf": [NULL, STRING]}, ""),
+        ({"type": "array"}, {"type": "array", "items": {}, "minItems": 0, "uniqueItems": False}, ""),
+        (STRING, {"anyOf": [STRING, NULL]}, "looser"),
+        ({"enum": [1]}, {"enum": [True]}, "tighter looser"),
+        ({"type": "number", "minimum": 0}, {"type": "number", "exclusiveMinimum": 0}, "tighter"),
+        ({"oneOf": [tagged("a"), tagged("b")]}, {"oneOf": [tagged("b", size={}), tagged("a")]}, "added"),
+        ({"oneOf": [tagged("a")]}, {"oneOf": [tagged("b"), tagged("a")]}, "looser"),
+        ({"oneOf": [STRING]}, {"oneOf": [STRING, {"maxLength": 1}]}, "looser unknown"),
+        ({}, {**LINK, "$defs": {"A": {"maxItems": 1, "items": {"anyOf": [LINK]}}}}, "tighter"),
+    ],
+)
+def test_schemas_are_compared_by_what_they_accept(old, new, kinds):
+    assert {difference.kind for difference in differences(old, new)} == set(kinds.split())
+
+
+SAMPLES = [None, True, -1, 0, 0.5, 1, 2, "", "a", "ab", [], [0], ["a", "a"], {}, {"a": 1}, {"a": "a", "b": None}]
+TYPES = st.sampled_from(["integer", "number", "string", "array", "object", "null", ["string", "integer"]])
+LIMITS = ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "minLength", "maxItems", "minProperties"]
+LEAVES = st.builds(
+    lambda limits, rest: {**limits, **rest},
+    st.dictionaries(st.sampled_from(LIMITS), st.integers(0, 2), max_size=1),
+    st.fixed_dictionaries({}, optional={"type": TYPES, "enum": st.sampled_from([[0, 1], ["a"], ["a", None, 0.5]])}),
+)
+KEYWORDS = st.one_of(
+    LEAVES,
+    st.dictionaries(st.sampled_from(["items", "additionalProperties", "propertyNames"]), LEAVES, max_size=1),
+    st.dictionaries(st.sampled_from(["oneOf", "anyOf"]), st.lists(LEAVES, min_size=1, max_size=2), max_size=1),
+)
+
+
+@settings(max_examples=150)
+@given(KEYWORDS, KEYWORDS, KEYWORDS)
+def test_no_value_changes_its_verdict_unreported(shared, before, after):
+    old, new = {**shared, **before}, {**shared, **after}
+    kinds = {difference.kind for difference in differences(old, new)}
+    for value in SAMPLES:
+        fitted, fits = (next(Validator(schema).faults(value), None) is None for schema in (old, new))
+        assert fitted == fits or kinds & {"looser" if fits else "tighter", "unknown"}, value
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """HEAD has the spec in `api/my spec` and a faulty one in `bad`. The work tree's takes less."""
+    root = tmp_path_factory.mktemp("repository")
+    for name, text in (("api/my spec/a.yaml", SPEC), ("bad/a.yaml", "format: 2\nsummary: A.")):
+        (root / name).parent.mkdir(parents=True)
+        (root / name).write_text(text)
+    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        subprocess.run([*git, *arguments], cwd=root, check=True, capture_output=True)
+    (root / "api/my spec/a.yaml").write_text(SPEC.replace("maximum: 5", "maximum: 4"))
+    return root
+
+
+LEVEL = "method urn:acme:a/v1 set request.level: maximum was"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "line"),
+    [
+        ("HEAD", "my spec", 1, f"wire: input-tighter {LEVEL} 5 and is 4"),
+        ("my spec/a.yaml", "HEAD:api/my spec/a.yaml", 0, f"safe: input-looser {LEVEL} 4 and is 5"),
+        ("HEAD:./my spec", "HEAD", 0, "no changes"),
+        ("HEAD:bad", "my spec", 1, "HEAD:bad/a.yaml:1: meta-schema format must be 1"),
+        ("HEAD", "HEAD", 2, "deskspec: HEAD has nothing at ./spec; name the spec's folder, as in HEAD:path/to/spec"),
+        ("v9", "my spec", 2, "deskspec: v9 is no folder or file, and v9 is no git revision here"),
+    ],
+)
+def test_the_command_takes_folders_files_and_revisions(repository, old, new, status, line):
+    result = deskspec("diff", old, new, cwd=repository / "api")
+    assert (result.returncode, (result.stdout + result.stderr).splitlines()[0]) == (status, line)
