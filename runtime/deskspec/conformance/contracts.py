@@ -15,12 +15,13 @@ from deskspec.conformance.wire import Refusal, Wire, expect_fit, quoted
 from deskspec.contract import JsonObject
 from deskspec.contract.schemas import types_of, walk
 from deskspec.contract.validation import Validator, field_name
-from deskspec.generated import core
+from deskspec.generated import computer, core
 
 _RANDOM_REQUESTS = 20
 _REQUESTS_TO_BREAK = 3
 _INVALID_PARAMS, _INVALID_ARGUMENT = core.InvalidParamsError.code, core.InvalidArgumentError.code
 _OF_ANY_CALL = {core.PermissionDeniedError.code, core.LimitExceededError.code, core.RequestTooLargeError.code}
+_OF_A_REGION = ("space", "norm_scale")
 
 _Trial = Callable[[Catalogue, Subject, Offer], int]
 """Tries one offer, and gives the number of requests that it sent."""
@@ -114,7 +115,7 @@ def _invalid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
         answer = offer.call(wire, request)
         told = f"{quoted(request)} ({field_name(place)}: {rule})"
         is_refused = isinstance(answer, Refusal) and answer.code in {*allowed, None}
-        if not is_refused and (leniency := _leniency(offer, place, rule)):
+        if not is_refused and (leniency := _leniency(offer, place, rule, request)):
             subject.note(leniency)
             continue
         expect(isinstance(answer, Refusal), f"the invalid {told} was accepted")
@@ -169,7 +170,7 @@ def _is_valid_as_text(schema: JsonObject, place: Place, rule: str) -> bool:
     return "type " in rule and not {"integer", "number", "boolean"} & set(types_of(field))
 
 
-def _leniency(offer: Offer, place: Place, rule: str) -> str | None:
+def _leniency(offer: Offer, place: Place, rule: str, request: JsonObject) -> str | None:
     """The wire's excuse for a server that doesn't refuse this fault, if it has one."""
     kind = offer.operation.kind
     if rule == "unknown" and (kind != "method" or len(place) > 1):
@@ -178,6 +179,8 @@ def _leniency(offer: Offer, place: Place, rule: str) -> str | None:
         return "the data plane's optional params aren't all checked"
     if kind == "method" and "type " in rule and (len(place) > 1 or not rule.endswith("'many'")):
         return "methods don't check the type of each value that isn't text"
+    if offer.operation.name == computer.SCREENSHOT.name and "region" not in request and place[0] in _OF_A_REGION:
+        return "a screenshot with no region ignores a bad space or norm_scale"
     return None
 
 

@@ -9,6 +9,9 @@ from functools import cached_property
 from typing import Any
 
 import httpx
+from jsonschema import Draft202012Validator
+from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from deskspec.conformance.check import Failed, expect
 from deskspec.conformance.routing import CardProtocol
@@ -127,6 +130,8 @@ class Wire:
         expect(isinstance(result.get("content"), list), f"the result of {name} has no content")
         structured = result.get("structuredContent")
         if not result.get("isError"):
+            if schema := self.tools.get(name, {}).get("outputSchema"):
+                _expect_own_fit(structured, schema, name)
             return structured
         text = "".join(block.get("text", "") for block in result["content"])
         if structured is None:
@@ -134,6 +139,17 @@ class Wire:
         expect_fit(structured, core.SCHEMAS["Error"], f"the error of {name}")
         expect(text.startswith(f"{structured['code']}: "), f"the error's text {quoted(text)} lacks its code in front")
         return _refusal(structured, None)
+
+
+def _expect_own_fit(structured: object, schema: JsonObject, name: str) -> None:
+    """MCP clients hold a result to the server's own schema, which may use any keyword."""
+    offline: Registry[Any] = Registry()  # The default one fetches references.
+    try:
+        error = next(Draft202012Validator(schema, registry=offline).iter_errors(structured), None)
+    except Unresolvable:
+        raise Failed(f"the outputSchema of {name} refers to something outside itself") from None
+    if error:
+        raise Failed(f"the result of {name} is off its own outputSchema, at {error.json_path} ({error.validator})")
 
 
 def mcp_result(response: httpx.Response, message: JsonObject) -> JsonObject:

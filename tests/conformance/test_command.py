@@ -1,0 +1,55 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from deskspec.contract.validation import Validator
+from deskspec.generated import check_report
+from tests.conformance.kettle import SPEC, URI, kettle_served
+from tests.support.command import deskspec, started
+
+
+def test_a_failure_is_exit_1_on_the_terminal_and_in_the_report(tmp_path):
+    with kettle_served("response off schema") as (url, _):
+        done = deskspec("check", url, "--spec", SPEC, "--json", "report.json", cwd=tmp_path)
+    assert done.returncode == 1, done.stderr
+    assert "FAILED      kettle.read.valid" in done.stdout
+    assert f"FAILED      {URI}" in done.stdout
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert Validator(check_report.SCHEMAS["Report"]).fault(report) is None
+    assert (report["format"], report["passed"], report["extensions"]) == (1, False, {URI: "failed"})
+    assert [path.name for path in tmp_path.iterdir()] == ["report.json"]
+
+
+def test_an_extension_with_no_spec_is_said_loudly():
+    with kettle_served() as (url, _):
+        done = deskspec("check", url, "--level", "basic")
+    assert done.returncode == 0, done.stdout
+    assert f"UNVERIFIED  {URI}" in done.stdout
+    assert done.stderr.startswith("UNVERIFIED: ")
+
+
+def test_an_unreachable_server_is_exit_2():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        done = deskspec("check", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "nothing answers" in done.stderr
+
+
+def test_without_the_extra_one_line_says_how_to_install_it():
+    program = "import sys; sys.modules['hypothesis'] = None; from deskspec.cli import main; main()"
+    with kettle_served() as (url, _):
+        done = subprocess.run([sys.executable, "-c", program, "check", url], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "pip install 'deskspec[check]'" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_real_desktop_passes_in_full_with_the_token_that_is_found(tmp_path):
+    with started() as desktop:
+        done = deskspec("check", desktop.info.url, "--level", "full", "--json", tmp_path / "report.json")
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert set(json.loads((tmp_path / "report.json").read_text())["extensions"].values()) == {"verified"}
