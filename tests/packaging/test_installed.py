@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -23,19 +24,29 @@ summary: A bell.
 tools:
   bell_ring:
     summary: Ring the bell.
+    effect: read
     response:
       type: object
       required: [rings]
       properties:
         rings: {type: integer, description: How often it has rung.}
+        at: {$ref: "deskspec:core#/$defs/Timestamp"}
     examples:
-      - response: {rings: 1}
+      - response: {rings: 1, at: "2030-01-01T00:00:00Z"}
+"""
+HANDLER = """\
+from ringer import bell
+
+
+class Bell(bell.BellHandler):
+    async def ring(self, request, context):
+        return bell.RingResponse(rings=2)
 """
 
 
-def run(*argv, cwd):
+def run(*argv, cwd, status=0):
     result = subprocess.run(argv, cwd=cwd, env=environment(), capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == status, result.stdout + result.stderr
     return result.stdout
 
 
@@ -66,35 +77,110 @@ def git_url(folder):
     return f"git+{repository.as_uri()}"
 
 
-@pytest.fixture(scope="module", params=[built_wheel, git_url])
-def installed(request, tmp_path_factory):
+def install(folder, *requirements):
     """The bin folder of a new venv. Versions are held to the lock, so that another project's release can't fail us."""
-    folder = tmp_path_factory.mktemp("installed")
     pins = folder / "pins.txt"
-    pins.write_text(run(UV, "export", "--frozen", "--no-dev", "--no-emit-project", "--no-hashes", cwd=CHECKOUT))
+    pins.write_text(run(UV, "export", "--frozen", "--all-extras", "--no-emit-project", "--no-hashes", cwd=CHECKOUT))
     run(UV, "venv", "--python", sys.executable, "venv", cwd=folder)
-    run(UV, "pip", "install", "--python", "./venv", "--constraints", pins, request.param(folder), cwd=folder)
+    run(UV, "pip", "install", "--python", "./venv", "--constraints", pins, *requirements, cwd=folder)
     return folder / "venv/bin"
 
 
-def test_up_serves_a_screenshot(installed, tmp_path):
-    argv = [installed / "deskspec", "up", "--json", "--port", "0"]
-    with subprocess.Popen(argv, cwd=tmp_path, env=environment(), stdout=subprocess.PIPE) as server:
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return built_wheel(tmp_path_factory.mktemp("built"))
+
+
+@pytest.fixture(scope="module")
+def from_wheel(wheel, tmp_path_factory):
+    return install(tmp_path_factory.mktemp("wheel"), wheel)
+
+
+@pytest.fixture(scope="module")
+def from_git(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("git")
+    return install(folder, git_url(folder))
+
+
+@pytest.fixture(scope="module")
+def with_extras(wheel, tmp_path_factory):
+    return install(tmp_path_factory.mktemp("extras"), f"{wheel}[check]", "pytest")
+
+
+@pytest.fixture(params=["from_wheel", "from_git"])
+def installed(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A user's folder, with a spec that refers to the core."""
+    (tmp_path / "bell.yaml").write_text(SPEC)
+    (tmp_path / "handler.py").write_text(HANDLER)
+    return tmp_path
+
+
+@contextmanager
+def serving(*argv, cwd):
+    """The ready line of a command that runs while the block does."""
+    argv = [*argv, "--json", "--port", "0"]
+    with subprocess.Popen(argv, cwd=cwd, env=environment(), stdout=subprocess.PIPE) as server:
         try:
-            ready = json.loads(server.stdout.readline())
-            with Client(ready["url"], token=ready["control_token"]) as client:
-                screenshot = client.computer.screenshot()
+            yield json.loads(server.stdout.readline())
         finally:
             server.terminate()
+    assert server.returncode == 0
+
+
+def test_up_serves_a_screenshot(installed, tmp_path):
+    with (
+        serving(installed / "deskspec", "up", cwd=tmp_path) as ready,
+        Client(ready["url"], token=ready["control_token"]) as client,
+    ):
+        screenshot = client.computer.screenshot()
     with Image.open(io.BytesIO(screenshot.image.data)) as picture:
         assert (picture.format, picture.size) == ("PNG", (1280, 800))
         assert picture.getcolors(maxcolors=16) is None, "the screen is blank"
-    assert server.returncode == 0
     assert not Path(ready["home"]).exists()
 
 
-def test_generate_writes_a_package_that_works(installed, tmp_path):
-    (tmp_path / "bell.yaml").write_text(SPEC)
-    run(installed / "deskspec", "generate", "bell.yaml", "--out", "ringer", cwd=tmp_path)
-    use = "from ringer.bell import RingResponse; print(RingResponse(rings=2).model_dump_json())"
-    assert json.loads(run(installed / "python", "-c", use, cwd=tmp_path)) == {"rings": 2}
+def test_generate_writes_a_package_that_is_served(installed, project):
+    deskspec = installed / "deskspec"
+    run(deskspec, "generate", "bell.yaml", "--out", "ringer", cwd=project)
+    with serving(deskspec, "serve", "handler:Bell", cwd=project) as ready:
+        assert json.loads(run(deskspec, "call", "bell_ring", "--url", ready["url"], cwd=project)) == {"rings": 2}
+
+
+def test_new_writes_tests_that_pass(from_wheel, with_extras, tmp_path):
+    run(from_wheel / "deskspec", "new", "gong", cwd=tmp_path)
+    assert run(from_wheel / "deskspec", "lint", cwd=tmp_path / "gong").count(".yaml:") == 0
+    assert "2 passed" in run(with_extras / "pytest", cwd=tmp_path / "gong")
+
+
+def test_a_mock_answers_and_passes_check(from_wheel, with_extras, project):
+    with serving(from_wheel / "deskspec", "mock", "bell.yaml", cwd=project) as ready:
+        reply = run(from_wheel / "deskspec", "call", "bell_ring", "--url", ready["url"], cwd=project)
+        assert json.loads(reply) == {"rings": 1, "at": "2030-01-01T00:00:00Z"}
+        report = run(with_extras / "deskspec", "check", ready["url"], "--spec", "bell.yaml", cwd=project)
+    assert "urn:acme:bell/v1" in report
+
+
+def test_lint_finds_a_fault(from_wheel, project):
+    run(from_wheel / "deskspec", "lint", "bell.yaml", cwd=project)
+    (project / "bell.yaml").write_text(SPEC.replace("2030-01-01T00:00:00Z", "noon"))
+    assert "bad-example" in run(from_wheel / "deskspec", "lint", "bell.yaml", cwd=project, status=1)
+
+
+def test_diff_finds_a_break(from_wheel, project):
+    (project / "next").mkdir()
+    (project / "next/bell.yaml").write_text(SPEC.replace("bell_ring", "bell_toll"))
+    run(from_wheel / "deskspec", "diff", "bell.yaml", "bell.yaml", cwd=project)
+    assert "bell_ring" in run(from_wheel / "deskspec", "diff", "bell.yaml", "next", cwd=project, status=1)
+
+
+def test_publish_writes_every_output(from_wheel, project):
+    run(from_wheel / "deskspec", "publish", "bell.yaml", "--out", "site", cwd=project)
+    assert json.loads((project / "site/openapi.json").read_text())["openapi"].startswith("3.1")
+    for folder in ("schemas", "typescript", "vectors", "reference"):
+        texts = [path.read_text() for path in (project / "site" / folder).rglob("*") if path.is_file()]
+        assert any("rings" in text for text in texts), folder
