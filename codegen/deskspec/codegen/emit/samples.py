@@ -10,7 +10,9 @@ from deskspec.contract import JsonObject
 from deskspec.contract.schemas import DEFS, branches_of, types_of
 from deskspec.contract.validation import Validator
 
-LONGEST = 4096  # characters or items; a vector for a larger bound would outweigh all the others
+# A vector for a larger bound would outweigh all the others.
+LONGEST = 4096
+MOST_ITEMS = 256
 FORMATTED = {
     "date-time": "2024-02-29T12:30:00Z",
     "date": "2024-02-29",
@@ -40,7 +42,7 @@ class Samples:
     def forms(self, schema: JsonObject) -> list[JsonObject]:
         """Each branch of a union, together with what stands beside the union."""
         shared = {keyword: value for keyword, value in schema.items() if keyword not in ("oneOf", "anyOf", "default")}
-        return [_merged(shared, self.resolved(branch)) for branch in branches_of(schema)]
+        return [_merged(shared, {**self.resolved(branch), **branch}) for branch in branches_of(schema)]
 
     def some(self, schema: JsonObject, count: int = 1) -> list[Any]:
         """Up to `count` different values that fit. There may be none, as for a pattern that is too intricate."""
@@ -76,16 +78,16 @@ class Samples:
         yield from [schema["const"]] if "const" in schema else schema.get("enum", ())
         yield from schema.get("examples", ())
         for form in self.forms(schema):
-            yield from self._candidates(form, count)
+            yield from self.some(form, count)
         for name in sorted(implied_types(schema), key=lambda name: name == "null"):
             yield from self._of_type(name, schema, count)
         yield from [schema["default"]] if "default" in schema else []
 
     def _of_type(self, name: str, schema: JsonObject, count: int) -> Iterator[Any]:
         if name == "object":
-            yield self.object(schema, min(schema.get("minProperties", 0), LONGEST))
+            yield self.object(schema, min(schema.get("minProperties", 0), MOST_ITEMS))
         elif name == "array":
-            yield self.array(schema, min(schema.get("minItems", 0), LONGEST))
+            yield self.array(schema, min(schema.get("minItems", 0), MOST_ITEMS))
         elif name == "string":
             yield from _strings(schema, count)
         elif name in ("integer", "number"):

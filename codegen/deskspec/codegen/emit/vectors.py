@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from deskspec.codegen.emit.json_schemas import SchemaFile, sides_in
-from deskspec.codegen.emit.samples import FORMATTED, LONGEST, Samples, implied_types
+from deskspec.codegen.emit.samples import FORMATTED, LONGEST, MOST_ITEMS, Samples, implied_types
 from deskspec.codegen.model import Module
 from deskspec.contract import JsonObject
 from deskspec.contract.schemas import types_of
@@ -21,7 +21,6 @@ Variant = tuple[Path, str, Any]
 
 _ASTRAL = "\U0001f600"  # one character, but two UTF-16 units and four bytes
 _LARGEST_EXACT = 2**53 - 1  # past it, languages read one number differently
-_MOST_ITEMS = 256
 _UNKNOWN = "unknown_field"
 _OF_EACH_TYPE: dict[str, Any] = {"null": None, "boolean": True, "integer": 1, "string": "1", "array": [], "object": {}}
 _NEAR_FORMAT = {
@@ -71,7 +70,7 @@ class _Variants:
             self._followed.add(schema["$ref"])
         schema = self._samples.resolved(schema)
         if forms := self._samples.forms(schema):
-            yield from self._of_union(schema, forms)
+            yield from self._of_union(forms)
         else:
             for name in implied_types(schema):
                 typed = self._samples.some({**schema, "type": name}) if len(types_of(schema)) > 1 else [value]
@@ -79,13 +78,12 @@ class _Variants:
                     yield from self._of_value(schema, start)
         yield from (((), *change) for change in (*_choices(schema), *_other_types()))
 
-    def _of_union(self, schema: JsonObject, forms: list[JsonObject]) -> Iterator[Variant]:
+    def _of_union(self, forms: list[JsonObject]) -> Iterator[Variant]:
         objects = []
-        for branch, form in zip([*schema.get("oneOf", ()), *schema.get("anyOf", ())], forms, strict=True):
-            linked = {**form, "$ref": branch["$ref"]} if "$ref" in branch else form
+        for form in forms:
             for start in self._samples.some(form):
                 objects += [start] if isinstance(start, dict) else []
-                yield from self.of(linked, start)
+                yield from self.of(form, start)
         if len(objects) > 1:
             yield (), "two forms at once", {**objects[1], **objects[0]}
 
@@ -112,7 +110,7 @@ class _Variants:
                     named = {str(name): item for item in self._samples.some(others)}
                     yield (), f"a field's name: {what}", {**value, **named}
         yield (), "an unknown field", {**value, _UNKNOWN: 1}
-        for what, size in _sizes(schema, "minProperties", "maxProperties", _MOST_ITEMS):
+        for what, size in _sizes(schema, "minProperties", "maxProperties", MOST_ITEMS):
             if len(sized := dict(list(self._samples.object(schema, size).items())[:size])) == size:
                 yield (), what, sized
         for name, inner in fields.items():
@@ -120,7 +118,7 @@ class _Variants:
                 yield from (((name, *path), what, {**value, name: new}) for path, what, new in self.of(inner, start))
 
     def _of_array(self, schema: JsonObject, value: list[Any]) -> Iterator[Variant]:
-        for what, size in _sizes(schema, "minItems", "maxItems", _MOST_ITEMS):
+        for what, size in _sizes(schema, "minItems", "maxItems", MOST_ITEMS):
             if len(sized := self._samples.array(schema, size)) == size:
                 yield (), what, sized
         for start in value[:1] or self._samples.some(schema.get("items", {})):
