@@ -116,7 +116,8 @@ def notches_are_exact(subject: Subject) -> None:
 def drag_follows_its_path(subject: Subject) -> None:
     window, features = Window(subject), features_of(subject)
     x, y = window.centre("pad")
-    start, waypoint, end = (x - 120, y + 80), (x, y - 90), (x + 130, y + 70)
+    # A busy Tk merges motion events, but not across a widget's edge. So the path turns just outside the pad.
+    start, waypoint, end = (x - 120, y + 80), (x, window.blank.boxes["pad"][1] - 3), (x + 130, y + 70)
     path = [start, waypoint, end] if features.max_drag_points > 2 else [start, end]
     window.input().computer.drag(path=path, duration_ms=min(400, features.max_duration_ms), **window.aim)
     state = window.until(lambda state: state.of_kind("up"))
@@ -127,7 +128,6 @@ def drag_follows_its_path(subject: Subject) -> None:
     motions = _places(state.of_kind("drag"))
     expect(len(motions) >= 2, f"motion with the button down: expected at least 2 events, saw {len(motions)}")
     if waypoint in path:
-        # Tk merges motion events when it is busy, so the track counts, and not only its samples.
         miss = min(_distance(waypoint, *leg) for leg in pairwise(motions))
         expect(miss <= _WAYPOINT_PX, f"the drag: expected within {_WAYPOINT_PX} px of {waypoint}, saw {miss:.0f} px")
 

@@ -2,7 +2,7 @@
 
 from PIL import ImageChops
 
-from deskspec.conformance.behaviour.expecting import poll, same
+from deskspec.conformance.behaviour.expecting import same
 from deskspec.conformance.behaviour.pictures import aim_at, colour_at, picture_of
 from deskspec.conformance.behaviour.window import Window
 from deskspec.conformance.check import Check, NotApplicable, expect
@@ -59,13 +59,12 @@ def display_sets(subject: Subject) -> None:
 
 
 def shows_exact_pixels(subject: Subject) -> None:
-    expected = {(x, y): colour for x, y, colour in Window(subject).blank.markers}
-
-    def markers() -> object:
-        picture = picture_of(subject.client.computer.screenshot())
-        return {place: colour_at(picture, *place) for place in expected}
-
-    same("the markers' colours", poll(markers, lambda seen: seen == expected), expected)
+    window = Window(subject)
+    picture, expected = picture_of(window.frame), {(x, y): colour for x, y, colour in window.blank.markers}
+    seen = {place: colour_at(picture, *place) for place in expected}
+    if seen != expected:
+        window.require_unobstructed()  # A marker that another window hides says nothing about captures.
+    same("the markers' colours", seen, expected)
 
 
 def crops_in_norm_space(subject: Subject) -> None:

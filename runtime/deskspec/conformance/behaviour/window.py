@@ -21,12 +21,13 @@ _START_S = 30
 _LEAST_SIZE = (640, 480)
 _BADGE_BITS = 24
 _START = '(python3 -I "$1/window.py" "$2"; touch "$1/ended") </dev/null >"$1/log" 2>&1 &'
-_ASK = """import os, socket, sys
+# Run for every look at the window, so it does without the slow imports of `socket`.
+_ASK = """import os, sys, _socket
 os.chdir(sys.argv[1])
-connection = socket.socket(socket.AF_UNIX)
+connection = _socket.socket(_socket.AF_UNIX)
 connection.connect("socket")
 connection.sendall(sys.argv[2].encode())
-sys.stdout.buffer.write(connection.makefile("rb").read())"""
+while piece := connection.recv(65536): sys.stdout.buffer.write(piece)"""
 
 
 class Event(BaseModel):
@@ -37,14 +38,20 @@ class Event(BaseModel):
     y: int
 
 
-class State(BaseModel):
-    """What the window shows, and what it has received since its last reset."""
+class Standing(BaseModel):
+    """Where the window is among the others."""
 
     area: tuple[int, int, int, int]
     on_top: bool
     focused: bool
-    boxes: dict[str, tuple[int, int, int, int]]
     badge: tuple[int, int, int]
+    """The corner and the cell size of a row of black and white cells, which spells this run's random bits."""
+
+
+class State(BaseModel):
+    """What the window shows, and what it has received since its last reset."""
+
+    boxes: dict[str, tuple[int, int, int, int]]
     markers: list[tuple[int, int, Colour]]
     events: list[Event]
     text: str
@@ -68,9 +75,12 @@ class Window:
 
     def input(self) -> Client:
         """The client for the next input. If anything else could receive that, the check stops here."""
-        if obstacle := _obstacle(self.state(), (self.frame.width, self.frame.height)):
-            raise Unverified(f"no further input was sent, since {obstacle}")
+        self.require_unobstructed()
         return self._subject.client
+
+    def require_unobstructed(self) -> None:
+        if obstacle := _obstacle(Standing.model_validate(self.ask("standing")), (self.frame.width, self.frame.height)):
+            raise Unverified(f"the check stopped, since {obstacle}")
 
     def ask(self, request: str) -> Any:
         result = _ask(self.scratch, request)
@@ -126,12 +136,14 @@ def _await_window(scratch: Scratch, badge: str) -> None:
         return False
 
     def obstacle() -> str | None:
-        state = State.model_validate_json(_ask(scratch, "state").stdout or "{}")
+        if not (answer := _ask(scratch, "standing").stdout):
+            return "the test window doesn't answer"
+        standing = Standing.model_validate_json(answer)
         picture = picture_of(subject.client.computer.screenshot())
-        if found := _obstacle(state, picture.size):
+        if found := _obstacle(standing, picture.size):
             return found
         # Commands may reach another display than the tools do. Black and white survive a capture's wrong colours.
-        x, y, cell = state.badge
+        x, y, cell = standing.badge
         cells = (colour_at(picture, x + index * cell + cell // 2, y + cell // 2) for index in range(len(badge)))
         seen = "".join("1" if sum(colour) > 384 else "0" for colour in cells)
         return None if seen == badge else "screenshots don't show the test window"
@@ -142,14 +154,14 @@ def _await_window(scratch: Scratch, badge: str) -> None:
         raise Unverified(f"no input was sent, since {found}")
 
 
-def _obstacle(state: State, size: tuple[int, int]) -> str | None:
+def _obstacle(standing: Standing, size: tuple[int, int]) -> str | None:
     if size[0] < _LEAST_SIZE[0] or size[1] < _LEAST_SIZE[1]:
         return "the test window needs a screen of at least {}x{}".format(*_LEAST_SIZE)
-    if state.area != (0, 0, *size):
-        return f"the test window is at {state.area}, and doesn't fill the frame of {size[0]}x{size[1]}"
-    if not state.on_top:
+    if standing.area != (0, 0, *size):
+        return f"the test window is at {standing.area}, and doesn't fill the frame of {size[0]}x{size[1]}"
+    if not standing.on_top:
         return "another window covers the test window"
-    return None if state.focused else "the test window doesn't have the keyboard's focus"
+    return None if standing.focused else "the test window doesn't have the keyboard's focus"
 
 
 def _ask(scratch: Scratch, request: str) -> computer_exec.RunResponse:

@@ -115,21 +115,25 @@ class Window:
     def is_on_top(self) -> bool:
         """Whether the X server finds this window under points all over its widgets."""
         points = [
-            (x + width * across // 8, y + height * down // 8)
+            (x + across, y + down)
             for x, y, width, height in BOXES.values()
-            for across in (1, 3, 5, 7)
-            for down in (1, 3, 5, 7)
+            for across in range(20, width, 60)
+            for down in range(20, height, 60)
         ]
         return all(self.root.winfo_containing(x, y) is not None for x, y in points)
 
-    def state(self) -> dict[str, Any]:
+    def standing(self) -> dict[str, Any]:
         root = self.root
         return {
             "area": [root.winfo_rootx(), root.winfo_rooty(), root.winfo_width(), root.winfo_height()],
             "on_top": self.is_on_top(),
             "focused": bool(str(root.tk.call("focus"))),
-            "boxes": BOXES,
             "badge": [BADGE_X, BADGE_Y, BADGE_CELL],
+        }
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "boxes": BOXES,
             "markers": self.markers,
             "events": self.events,
             "text": self.field.get("1.0", "end-1c"),
@@ -144,6 +148,8 @@ class Window:
         if request == "clipboard":  # Its content is the user's, and stays on the computer.
             text = self.selection("UTF8_STRING")
             return text and hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+        if request == "standing":
+            return self.standing()
         if request == "note":
             note = Path("note")
             return note.read_text() if note.exists() else None
