@@ -42,12 +42,11 @@ def test_every_link_leads_to_one_heading_and_the_index_has_every_operation(name)
     assert len(links["README.md"]) == sum(1 + len(module.operations) for module in modules_of(name))
 
 
-@pytest.mark.parametrize("text", AWKWARD)
-def test_a_description_stays_text(tmp_path, text):
-    modules = spec_of(tmp_path, description=text, methods=taking({"it": {"type": "string", "description": text}}))
-    page = reference.emit(modules)["demo.md"]
-    assert text in texts("p", page)
-    assert texts("td", page) == ["<code>it</code>", "string", "", text]
+def test_descriptions_stay_text(tmp_path):
+    fields = {f"f{number}": {"type": "string", "description": text} for number, text in enumerate(AWKWARD)}
+    page = reference.emit(spec_of(tmp_path, description="\n\n".join(AWKWARD), methods=taking(fields)))["demo.md"]
+    assert set(AWKWARD) <= set(texts("p", page))
+    assert texts("td", page)[3::4] == AWKWARD
     assert "<b>" not in rendered(page)
 
 
