@@ -67,7 +67,7 @@ class Output:
         return {
             path.as_posix()
             for path in found
-            if path.as_posix() in self._files or not any(part.startswith((".", "__pycache__")) for part in path.parts)
+            if path.as_posix() in self._files or not any(map(_is_by_product, path.parts))
         }
 
     def _written_before(self) -> set[str]:
@@ -89,3 +89,8 @@ def _replace(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_by_product(name: str) -> bool:
+    """What running or building the generated code leaves beside it."""
+    return name.startswith(".") or name in ("__pycache__", "node_modules", "dist")
