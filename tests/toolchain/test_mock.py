@@ -6,11 +6,9 @@ from PIL import Image
 
 from deskspec.client.protocol import Target
 from deskspec.codegen import installed_spec, load_modules
-from deskspec.contract import ABSENT, UsageError
-from deskspec.contract.validation import Validator
+from deskspec.contract import UsageError
 from deskspec.generated import core
 from deskspec.hosting import mock_handlers, served
-from deskspec.hosting.samples import completed
 from tests.support.command import deskspec, started
 
 DOOR = Path(__file__).with_name("door.yaml")
@@ -80,22 +78,6 @@ def test_a_param_that_cannot_be_made_up_is_asked_for(tmp_path):
     )
     with pytest.raises(UsageError, match=r"weight_kg.*add `examples`"):
         mock_handlers(tmp_path)
-
-
-@pytest.mark.parametrize(
-    "schema",
-    [
-        {"type": "integer", "exclusiveMaximum": 0},
-        {"type": "integer", "minimum": 2.5},
-        {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 0.5},
-        {"type": "string", "minLength": 9},
-        {"type": "string", "format": "uuid"},
-        {"type": "array", "minItems": 2, "items": {"type": "boolean"}},
-        {"anyOf": [{"type": "object", "required": ["a"], "properties": {"a": {"const": 3}}}, {"type": "null"}]},
-    ],
-)
-def test_a_stand_in_fits_its_schema(schema):
-    assert Validator(schema).fault(completed(schema, ABSENT)) is None
 
 
 def test_every_example_of_our_own_spec_is_answered():

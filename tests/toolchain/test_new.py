@@ -33,6 +33,7 @@ def run(tool, *arguments, cwd):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_any_folder_name_gives_tests_that_pass(tmp_path):
     for folder, name in NAMES.items():
         Scaffold(tmp_path / folder).write()

@@ -12,10 +12,11 @@ from types import ModuleType
 from typing import Any
 
 from deskspec.codegen import load_modules, model, python_package
+from deskspec.codegen.emit.samples import Samples
 from deskspec.contract import ABSENT, Context, Handler, Image, JsonObject, Model, ModelWithImage, Operation, UsageError
 from deskspec.contract.validation import Validator
 from deskspec.generated import core, disable_tool, enable_tool, tokens
-from deskspec.hosting.samples import completed, stated
+from deskspec.hosting.mock_params import completed, stated
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ def _params(module: model.Module, api: ModuleType) -> tuple[JsonObject, Model | 
         return {}, None
     schema = module.schemas[module.params.name]
     known = {} if (value := stated(schema)) is ABSENT else value
-    params = completed(schema, known)
+    params = completed(schema, known, Samples(schema))
     if fault := Validator(schema).fault(params):
         raise UsageError(f"{module.document.path}: no value for the params ({fault.message}); add `examples` there")
     if made_up := [name for name in params if params[name] != known.get(name, ABSENT)]:
