@@ -48,8 +48,9 @@ def test_without_the_extra_one_line_says_how_to_install_it():
 
 
 @pytest.mark.slow
-def test_a_real_desktop_passes_in_full_with_the_token_that_is_found(tmp_path):
-    with started() as desktop:
-        done = deskspec("check", desktop.info.url, "--level", "full", "--json", tmp_path / "report.json")
+def test_a_desktop_with_a_browser_passes_in_full_with_the_token_that_is_found(tmp_path):
+    with started("--app", "chromium") as desktop:
+        desktop.client.app("chromium").computer_app.launch()
+        done = deskspec("check", desktop.info.url, "--level", "full", "--json", tmp_path / "report.json", timeout_s=170)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert set(json.loads((tmp_path / "report.json").read_text())["extensions"].values()) == {"verified"}

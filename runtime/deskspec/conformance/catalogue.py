@@ -12,7 +12,7 @@ from deskspec.conformance.routing import cards_in, entries_of, methods_of, tools
 from deskspec.conformance.wire import Wire
 from deskspec.contract import JsonObject
 from deskspec.contract.schemas import with_bounds
-from deskspec.generated import core
+from deskspec.generated import computer_app, core
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Offer:
 
     @property
     def left_out(self) -> list[str]:
+        if self.operation.name == core.DATA_GET.name and computer_app.URI in entries_of(self.card):
+            return ["paths"]  # An app exports all of its data, and refuses a choice.
         known = self.advertised.get("properties") if isinstance(self.advertised, dict) else None
         schema = self.operation.request_schema
         optional = [name for name in schema["properties"] if name not in schema.get("required", ())]

@@ -31,7 +31,9 @@ def checks(level: Level = "full", spec: Path | str | None = None) -> list[Check]
     catalogue = Catalogue(Path(spec) if spec else None)
     # Behaviour comes before the contracts, since it begins by waiting for a computer to be ready.
     every = [*envelope_checks(catalogue), *CHECKS, *contract_checks(catalogue)]
-    return [check for check in every if level == "full" or check.level == "basic"]
+    basic = [check for check in every if check.level == "basic"]
+    # The full ones come last, since their window hides the apps.
+    return basic + [check for check in every if check.level == level == "full"]
 
 
 def connect(url: str, *, token: str | None = None, timeout_s: float = DEFAULT_TIMEOUT_S) -> Subject:

@@ -1,0 +1,49 @@
+"""What docs/check.md says of the reference's driver."""
+
+import asyncio
+import json
+import socket
+from contextlib import asynccontextmanager
+
+import pytest
+
+from tests.support.command import CHECKOUT, deskspec
+from tests.support.reference import reference_python
+from tests.support.waiting import eventually
+from tests.support.x11 import x11_desktop
+
+DRIVER = "lib/python*/site-packages/agent_env/drivers/envs/reference/driver.py"
+HOST = "127.0.0.1"  # Left to itself it listens on every interface, and it runs commands.
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+@asynccontextmanager
+async def reference_served():
+    """Its address. It runs as the session's user, who isn't root, on a display of its own."""
+    python = reference_python()
+    [driver] = python.parents[1].glob(DRIVER)
+    with socket.create_server((HOST, 0)) as free:
+        port = free.getsockname()[1]
+    async with x11_desktop() as (_, session):
+        await session.spawn([python, driver], env={"MCP_HOST": HOST, "MCP_PORT": str(port)})
+        await eventually(lambda: listens(port))
+        yield f"http://{HOST}:{port}"
+
+
+@pytest.mark.slow
+async def test_the_reference_s_driver_gets_the_documented_verdict(tmp_path):
+    async with reference_served() as url:
+        done = await asyncio.to_thread(deskspec, "check", url, "--json", tmp_path / "report.json", timeout_s=170)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert list(report["extensions"].values()) == ["verified"] * 11
+    assert {"click.concurrent", "type.text"} < {
+        each["check"] for each in report["checks"] if each["status"] == "passed"
+    }
+    docs = (CHECKOUT / "docs/check.md").read_text()
+    assert report["notes"]
+    assert [note for note in report["notes"] if note not in docs] == []
