@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from deskspec.cli.outputs import deliver
+
 _CHECKOUT_SPEC = Path("spec")
 _CHECKOUT_PACKAGE = Path("generated/deskspec/generated")
 _CHECKOUT_GENERATOR = Path("codegen/deskspec/codegen")
@@ -48,23 +50,6 @@ def _watch(spec: Path, out: Path) -> int:
 
 
 def _generate(spec: Path, out: Path, *, check: bool) -> int:
-    from deskspec.codegen import SpecError, python_package
+    from deskspec.codegen import python_package
 
-    try:
-        package = python_package(spec, out)
-    except SpecError as error:
-        click.echo(error, err=True)
-        return 1
-    if check:
-        drift = package.drift()
-        for state, files in vars(drift).items():
-            for file in files:
-                click.echo(f"{out / file}: {state}", err=True)
-        if drift:
-            click.echo(f"{out} is stale; run `deskspec generate` without --check", err=True)
-        return int(bool(drift))
-    drift = package.write()
-    for file in drift.orphaned:
-        click.echo(f"{out / file}: wasn't generated, so it was left alone; --check fails until it is moved", err=True)
-    click.echo(f"{out}: {len(drift.changed) + len(drift.missing)} files written")
-    return 0
+    return deliver(lambda: python_package(spec, out), out, check=check)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from deskspec.cli.outputs import deliver
+
 _DEFAULT_SPEC = Path("spec")
 _FOLDERS = ("schemas", "vectors", "reference", "typescript")
 
@@ -20,24 +22,6 @@ def publish(spec: Path, out: Path, only: str | None, check: bool) -> int:
 
     SPEC is a folder or one file; `spec` when left out.
     """
-    from deskspec.codegen import SpecError
     from deskspec.codegen.publish import publication
 
-    try:
-        output = publication(spec, out, only)
-    except SpecError as error:
-        click.echo(error, err=True)
-        return 1
-    if check:
-        drift = output.drift()
-        for state, files in vars(drift).items():
-            for file in files:
-                click.echo(f"{out / file}: {state}", err=True)
-        if drift:
-            click.echo(f"{out} is stale; run `deskspec publish` without --check", err=True)
-        return int(bool(drift))
-    drift = output.write()
-    for file in drift.orphaned:
-        click.echo(f"{out / file}: wasn't generated, so it was left alone; --check fails until it is moved", err=True)
-    click.echo(f"{out}: {len(drift.changed) + len(drift.missing)} files written")
-    return 0
+    return deliver(lambda: publication(spec, out, only), out, check=check)
