@@ -8,6 +8,8 @@ import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pytest
+
 from tests.support.command import CHECKOUT
 from tests.support.machine import reachable_folder
 
@@ -53,6 +55,7 @@ class Reader:
         assert server.returncode == 0
 
 
+@pytest.mark.slow
 def test_the_tutorial_works_and_its_code_is_clean():
     page = (CHECKOUT / "docs/tutorial.md").read_text()
     with reachable_folder() as folder, ExitStack() as servers:
