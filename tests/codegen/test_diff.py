@@ -71,6 +71,28 @@ EDITS = [
     ("effect: write", "effect: write\n    verb: POST\n    endpoint: /agentenv/ext/acme/a/set", "", ""),
 ]
 
+# For each rule, an edit to what it watches that must not set it off.
+NEAR_MISSES = {
+    "removed": ("Spare", "Other"),
+    "input-tighter": ("maximum: 5", "maximum: 5, exclusiveMaximum: 9"),
+    "output-looser": ("size: {type: integer}", "size: {type: integer}, age: {}"),
+    "default-changed": ("default: 9", "default: 9.0"),
+    "route-changed": ("effect: write", "effect: write\n    verb: POST"),
+    "error-raised": ("[timeout]", "[]"),
+    "error-changed": ("409", "409, retryable: false"),
+    "terms-harder": ("effect: write", "effect: read"),
+    "constant-changed": ("A port.", "The port."),
+    "unclassified": ("maxLength: 3", "maxLength: 3, minLength: 0, title: Spare"),
+    "name-removed": ("  look:", "  a_look:"),
+    "type-replaced": ('tree: {$ref: "#/$defs/Tree"}', 'tree: {anyOf: [{$ref: "#/$defs/Tree"}]}'),
+    "added": ("  Spare:", "  More: {}\n  Spare:"),
+    "input-looser": ("maximum: 5", "maximum: 5.5"),
+    "output-tighter": ("enum: [on, off]", "type: string, enum: [on, off]"),
+    "error-spared": ("[timeout]", "[jammed, timeout]"),
+    "terms-easier": ("    effect: write\n", ""),
+    "text-changed": ("summary: Set.", "summary: 'Set.' # A remark."),
+}
+
 
 def modules_of(folder, **files):
     folder.mkdir()
@@ -92,11 +114,16 @@ def test_an_edit_and_its_undoing_set_off_just_their_rules(tmp_path, original, be
     assert {change.rule for change in changes(edited, original)} == set(undone.split())
 
 
+@pytest.mark.parametrize("rule", NEAR_MISSES)
+def test_a_rule_lets_its_near_miss_through(tmp_path, original, rule):
+    assert NEAR_MISSES[rule][0] in SPEC
+    edited = modules_of(tmp_path / "new", a=SPEC.replace(*NEAR_MISSES[rule]))
+    assert [change for change in changes(original, edited) if change.rule == rule] == []
+
+
 def test_every_rule_has_a_case_on_both_sides_and_a_row_in_the_manual():
-    outcomes = [set(rules.split()) for edit in EDITS for rules in edit[2:]]
-    assert set.union(*outcomes) == {rule.id for rule in RULES}
-    for rule in RULES:
-        assert any(outcome and rule.id not in outcome for outcome in outcomes)
+    set_off = {rule for _, _, done, undone in EDITS for rule in f"{done} {undone}".split()}
+    assert set_off == set(NEAR_MISSES) == {rule.id for rule in RULES}
     rows = re.findall(
         r"^\| `(.+)` \| (wire|source|safe) \| (.+) \|$", (CHECKOUT / "docs/toolchain.md").read_text(), re.M
     )

@@ -37,7 +37,7 @@ BAD_SPECS = [
     ("syntax", "must be text", HEAD + "[a]: b #!\n"),
     ("duplicate-key", "summary", HEAD + "summary: B. #!\n"),
     ("too-deep", "nest", HEAD + "a: &a [*a] #!\n"),
-    ("too-deep", "nest", "a: " + "[" * 1000 + " #!\n"),
+    ("too-deep", "nest", "a: " + "[" * 100_000 + " #!\n"),
     ("too-deep", "references", "#!\n" + DEFS + chain(250, "a")),
     ("too-large", "expands", "a0: &a0 a #!\n" + ALIAS_BOMB),
     ("too-large", "references", DEFS + chain(40, "ab").replace("\n", " #!\n", 1)),

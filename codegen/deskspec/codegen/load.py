@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import Node
+from ruamel.yaml.scanner import Scanner
 
 from deskspec.codegen.problems import Problem, SpecError
 
@@ -49,6 +50,7 @@ def load_document(path: Path) -> Document:
 def read_document(path: Path) -> Document:
     """Read as much of a file as can be. Raise `SpecError` if that is nothing."""
     yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = _ShallowScanner
     yaml.composer.warn_double_anchors = False  # YAML allows an anchor's name to be used again
     try:
         content = path.read_bytes()
@@ -71,6 +73,15 @@ def read_document(path: Path) -> Document:
     builder = _Builder(path, yaml)
     data = None if root is None else builder.build(root, ())
     return Document(path, data, builder.lines, builder.problems, builder.unread)
+
+
+class _ShallowScanner(Scanner):
+    """Gives up early on nested brackets, over which the scanner takes quadratic time."""
+
+    def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(*arguments, **options)
 
 
 class _Builder:

@@ -1,5 +1,6 @@
 """A spec's files, and the references between them."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -138,8 +139,16 @@ class Spec:
 
     def _installed(self, stem: str) -> Document:
         if stem not in self._built_in:
-            self._built_in[stem] = load_document(installed_spec() / f"{stem}.json")
+            self._built_in[stem] = _generated_document(installed_spec() / f"{stem}.json")
         return self._built_in[stem]
+
+
+def _generated_document(path: Path) -> Document:
+    """A file that the generator wrote needs no line numbers, and the JSON reader is far quicker than the YAML one."""
+    try:
+        return Document(path, json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return load_document(path)  # which says where it is damaged
 
 
 def installed_spec() -> Path:
