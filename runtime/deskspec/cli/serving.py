@@ -1,5 +1,6 @@
 """What the serving commands share: their options, their welcome, their logging, and running until a signal."""
 
+import errno
 import json
 import re
 import shlex
@@ -79,7 +80,12 @@ def run_until_signalled(work: Coroutine[Any, Any, None], *, verbose: bool) -> No
     import asyncio
     import logging
 
-    logging.basicConfig(stream=sys.stderr, format="deskspec: %(message)s", level=logging.WARNING)
+    from deskspec.contract import UsageError
+    from deskspec.server import CallFormatter
+
+    to_stderr = logging.StreamHandler(sys.stderr)
+    to_stderr.setFormatter(CallFormatter("deskspec: %(message)s"))
+    logging.basicConfig(handlers=[to_stderr], level=logging.WARNING)
     logging.getLogger("deskspec").setLevel(logging.DEBUG if verbose else logging.INFO)
 
     async def run() -> None:
@@ -91,4 +97,10 @@ def run_until_signalled(work: Coroutine[Any, Any, None], *, verbose: bool) -> No
         if not task.cancelled():
             task.result()
 
-    asyncio.run(run())
+    try:
+        asyncio.run(run())
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        place = error.filename or "a file"
+        raise UsageError(f"there is no space left for {place}; free some, or set TMPDIR to another disk") from None

@@ -11,6 +11,7 @@ from deskspec.generated import core
 from deskspec.server.endpoint import Endpoint
 from deskspec.server.interruption import Interrupted, Interruptible
 from deskspec.server.limits import count_values
+from deskspec.server.logs import logged_as
 from deskspec.server.tool_access import DisableTool, EnableTool, ToolAccess
 
 logger = logging.getLogger(__name__)
@@ -78,6 +79,17 @@ class Dispatcher:
 
     async def call(self, endpoint: Endpoint, arguments: object, context: Context) -> Model:
         """Return the response. Whatever goes wrong is raised as a `CodedError`."""
+        with logged_as(context.correlation_id, arguments):
+            return await self._answer(endpoint, arguments, context)
+
+    def interrupt(self) -> None:
+        """Cancel the calls under way. Their callers are told that the server is stopping."""
+        for call in self._calls:
+            call.interrupt()
+        for child in self.children.values():
+            child.interrupt()
+
+    async def _answer(self, endpoint: Endpoint, arguments: object, context: Context) -> Model:
         name = endpoint.operation.path or endpoint.operation.name
         call = Interruptible()
         self._calls.add(call)
@@ -85,6 +97,9 @@ class Dispatcher:
             response = await call.run(self._call(endpoint, arguments, context))
         except CodedError as error:
             logger.debug("%s %s: %s", context.correlation_id, name, error.code)
+            raise
+        except asyncio.CancelledError:
+            logger.debug("%s %s: cancelled", context.correlation_id, name)
             raise
         except Interrupted:
             raise core.DeviceUnavailableError("the server is stopping", applied="unknown", retryable=False) from None
@@ -98,13 +113,6 @@ class Dispatcher:
             self._calls.discard(call)
         logger.debug("%s %s: ok", context.correlation_id, name)
         return response
-
-    def interrupt(self) -> None:
-        """Cancel the calls under way. Their callers are told that the server is stopping."""
-        for call in self._calls:
-            call.interrupt()
-        for child in self.children.values():
-            child.interrupt()
 
     async def _call(self, endpoint: Endpoint, arguments: Any, context: Context) -> Model:
         operation = endpoint.operation

@@ -1,6 +1,7 @@
 """The ASGI application: routes, guards and bodies, in front of the three transports."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
@@ -22,6 +23,8 @@ from deskspec.server.endpoint import Endpoint
 from deskspec.server.interruption import Interrupted, Interruptible
 from deskspec.server.limits import parse_json
 from deskspec.server.mcp import McpServer, Peer
+
+logger = logging.getLogger(__name__)
 
 _BYTES_PARSED_ON_THE_LOOP = 2**20
 _REQUEST_CANCELLED = -32800
@@ -93,7 +96,10 @@ class _Environment:
             )
         except ValueError as error:
             raise core.InvalidParamsError(f"the body isn't JSON: {error}") from None
-        return json_response((await self._dispatcher.call(endpoint, arguments, context)).to_wire())
+        try:
+            return json_response((await self._dispatcher.call(endpoint, arguments, context)).to_wire())
+        except CodedError as error:  # The dispatcher has logged it.
+            return error_response(error)
 
     async def _serve_rpc(self, request: Request, correlation_id: str) -> Response:
         context = self._controller(request, correlation_id)
@@ -168,6 +174,7 @@ def _route(path: str, verbs: list[str], serve: Callable[[Request, str], Awaitabl
         try:
             response = await serve(request, correlation_id)
         except CodedError as error:
+            logger.debug("%s refused: %s", correlation_id, error.code)
             response = error_response(error)
         except ClientDisconnect:
             response = Response(status_code=400)

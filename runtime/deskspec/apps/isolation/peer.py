@@ -126,6 +126,8 @@ def _flattened(error: Exception, method: str) -> tuple[str, object]:
         return "spawn", (error.field, str(error))
     if isinstance(error, UsageError):
         return "usage", str(error)
+    if isinstance(error, RemoteError):  # It was logged where it arose.
+        return "other", str(error)
     if not isinstance(error, PeerLostError):
         logger.error("%s failed", method, exc_info=error)
     return "other", f"{type(error).__name__}: {error}"

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 
 from deskspec.apps.app import App, AppHost, Command, Program
 from deskspec.apps.isolation.handlers import describe, pack_reply
-from deskspec.apps.isolation.peer import Peer
-from deskspec.contract import Context, Handler, JsonObject
+from deskspec.apps.isolation.peer import Peer, RemoteError
+from deskspec.contract import CodedError, Context, Handler, JsonObject
 from deskspec.data import Home
 from deskspec.generated import core
 from deskspec.generated.computer_app import LaunchEntry
 from deskspec.process import Guardian, Session
-from deskspec.server import Dispatcher
+from deskspec.server import CallFormatter, Dispatcher, logged_as
+
+logger = logging.getLogger(__name__)
 
 SOCKET_FD = 3
 
@@ -75,7 +77,15 @@ class _AppServer:
     async def operate(self, index: int, name: str, request: JsonObject, role: str, correlation_id: str) -> object:
         handler = self._handlers[index]
         operation = next(operation for operation in handler.served() if operation.python_name == name)
-        response = await getattr(handler, name)(operation.request.from_wire(request), Context(role, correlation_id))
+        context = Context(role, correlation_id)
+        with logged_as(correlation_id, request):
+            try:
+                response = await getattr(handler, name)(operation.request.from_wire(request), context)
+            except CodedError:
+                raise
+            except Exception as error:
+                logger.exception("%s failed in the app's process", name)
+                raise RemoteError(f"{type(error).__name__}: {error}") from None
         return pack_reply(handler, response)
 
     async def launch(self, number: int, argv: list[str], env: dict[str, str]) -> None:
@@ -116,5 +126,7 @@ async def _serve() -> None:
 
 
 def main() -> None:
-    logging.basicConfig(format="deskspec: %(message)s")
+    to_stderr = logging.StreamHandler()
+    to_stderr.setFormatter(CallFormatter("deskspec: %(message)s"))
+    logging.basicConfig(handlers=[to_stderr])
     asyncio.run(_serve())
