@@ -32,7 +32,7 @@ constants:
   MAX_POLLING_FPS: {value: 15, summary: The highest rate when the source is `capture`.}
   STILL_FPS: {value: 5, summary: The highest rate at which a still picture is repeated.}
   MAX_GAP_S: {value: 2, summary: A frame that comes later than this after the last one opens a new segment.}
-  MIN_FREE_BYTES: {value: 536870912, summary: "With less free disk than this, a recording ends as `limit`."}
+  MIN_FREE_BYTES: {value: 536870912, summary: "With less free disk than this, a recording ends as `limit`, and none starts."}
   MAX_FAILING_S: {value: 60, summary: "When its source has failed for longer than this, a recording ends as `error`."}
   REMEMBERED_STARTS: {value: 256, summary: How many `request_id`s can be replayed.}
   REMEMBERED_RECORDINGS:
@@ -73,7 +73,7 @@ methods:
         recording_id: {$ref: "#/$defs/RecordingId"}
         started_at: {$ref: "#/$defs/Time", description: When the request was accepted.}
         format: {type: string, description: The media type of its segments.}
-    errors: [invalid_argument, unsupported, limit_exceeded, target_unavailable]
+    errors: [invalid_argument, unsupported, limit_exceeded, target_unavailable, disk_full]
     examples:
       - request: {request_id: task-7, fps: 10}
         response: {recording_id: rec-0123456789ab, started_at: "2026-01-02T03:04:05.678Z", format: video/mp4; codecs=avc1}

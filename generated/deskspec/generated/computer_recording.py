@@ -95,7 +95,7 @@ MAX_GAP_S: Final = 2
 """A frame that comes later than this after the last one opens a new segment."""
 
 MIN_FREE_BYTES: Final = 536870912
-"""With less free disk than this, a recording ends as `limit`."""
+"""With less free disk than this, a recording ends as `limit`, and none starts."""
 
 MAX_FAILING_S: Final = 60
 """When its source has failed for longer than this, a recording ends as `error`."""
@@ -301,7 +301,13 @@ START: Final = Operation(
     response=StartResponse,
     schemas=SCHEMAS,
     effect="write",
-    errors=(_core.InvalidArgumentError, _core.UnsupportedError, _core.LimitExceededError, _core.TargetUnavailableError),
+    errors=(
+        _core.InvalidArgumentError,
+        _core.UnsupportedError,
+        _core.LimitExceededError,
+        _core.TargetUnavailableError,
+        _core.DiskFullError,
+    ),
 )
 
 END: Final = Operation(

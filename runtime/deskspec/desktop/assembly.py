@@ -63,6 +63,7 @@ async def run_desktop(config: DesktopConfig) -> AsyncIterator[RunningDesktop]:
             await stack.enter_async_context(run_alone(browser, session, driver, computer, dispatcher, transfers))
         if limits := recording_limits(driver, config.recording):
             studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
+            session.guardian.remove_on_abandon(studio.scratch)
             dispatcher.add(HomeRecordings(studio, home))
         if apps:
             from deskspec.desktop.apps import run_apps

@@ -1,6 +1,7 @@
 """All the recordings of one computer."""
 
 import asyncio
+import errno
 import importlib
 import logging
 import secrets
@@ -14,8 +15,10 @@ from typing import TYPE_CHECKING
 from deskspec.computer import Driver, RecordHints
 from deskspec.data import TransferSettings
 from deskspec.data.folder import GuardedFolder
+from deskspec.data.threads import entered_in_thread
 from deskspec.generated import computer_recording as wire
 from deskspec.generated.core import (
+    DiskFullError,
     InvalidArgumentError,
     LimitExceededError,
     TargetUnavailableError,
@@ -51,8 +54,12 @@ class Destination:
 class Studio:
     """Starts recordings within the limits, and remembers them. Get one from `open_studio`."""
 
-    def __init__(self, driver: Driver, limits: wire.RecordingLimits, transfers: TransferSettings | None) -> None:
+    def __init__(
+        self, driver: Driver, limits: wire.RecordingLimits, transfers: TransferSettings | None, scratch: Path
+    ) -> None:
         self.limits = limits
+        self.scratch = scratch
+        """Holds the directories of native recorders. Only a process that is killed leaves it behind."""
         self._transfers = transfers
         self.source: wire.Source = "stream" if driver.recorder else "capture"
         self.max_fps = limits.max_fps if driver.recorder else min(limits.max_fps, wire.MAX_POLLING_FPS)
@@ -90,7 +97,7 @@ class Studio:
             await self._forget_oldest()
             recording_id = f"rec-{secrets.token_hex(6)}"
             folder = destination.folder_for(recording_id)
-            directory = await asyncio.to_thread(_prepare, folder)
+            directory = await asyncio.to_thread(_prepare, folder, self.scratch)
             from deskspec.recording.recording import Recording
 
             hints = RecordHints(
@@ -153,21 +160,29 @@ async def open_studio(
     driver: Driver, limits: wire.RecordingLimits, transfers: TransferSettings | None = None
 ) -> AsyncIterator[Studio]:
     """Record a driver that is running. Leaving ends each recording as `teardown`."""
-    studio = Studio(driver, limits, transfers)
-    try:
-        yield studio
-    finally:
-        await to_the_end(asyncio.create_task(studio.close()))
+    folder = tempfile.TemporaryDirectory(prefix="deskspec-recorder-", ignore_cleanup_errors=True)
+    async with entered_in_thread(folder) as scratch:
+        studio = Studio(driver, limits, transfers, Path(scratch))
+        try:
+            yield studio
+        finally:
+            await to_the_end(asyncio.create_task(studio.close()))
 
 
-def _prepare(folder: GuardedFolder) -> Path:
+def _prepare(folder: GuardedFolder, scratch: Path) -> Path:
     """Do what blocks, and give a directory for a native recorder."""
     importlib.import_module("deskspec.recording.recording")  # It loads FFmpeg.
     try:
         folder.make()
+        if folder.free_bytes() < wire.MIN_FREE_BYTES:
+            raise OSError(errno.ENOSPC, "Too little space")
+        return Path(tempfile.mkdtemp(dir=scratch))
     except OSError as error:
+        folder.remove_if_empty()
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            hint = f"a recording needs {wire.MIN_FREE_BYTES // 2**20} MiB free"
+            raise DiskFullError("the disk is too full to record", hint=hint) from None
         raise TargetUnavailableError(
             f"can't make a folder in {folder.path.parent}: {error.strerror}",
             hint="it must be a folder that the session's user can write to, and not a link",
         ) from error
-    return Path(tempfile.mkdtemp(prefix="deskspec-recorder-"))
