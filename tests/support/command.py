@@ -36,9 +36,9 @@ class Started:
 
 
 @contextmanager
-def started(*arguments, command="up", env=None, cwd=CHECKOUT):
-    """A serving command on a free port, once it is ready."""
-    argv = [DESKSPEC, command, "--json", "--port", "0", *map(str, arguments)]
+def started(*arguments, command="up", env=None, cwd=CHECKOUT, wrapper=()):
+    """A serving command on a free port, once it is ready. A `wrapper` is a command that ends by becoming it."""
+    argv = [*wrapper, DESKSPEC, command, "--json", "--port", "0", *map(str, arguments)]
     environment = {**os.environ, **(env or {})}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(argv, text=True, env=environment, cwd=cwd, **pipes) as process:
