@@ -119,22 +119,6 @@ async def test_missing_and_broken_programs_are_named():
                 pass
 
 
-async def test_a_killed_window_manager_and_then_server_are_reported():
-    async with x11_desktop(size=SMALL) as (driver, _), driver.changes.watch() as drawn:
-        await driver.capture()
-        for name in ("window_manager", "x_server"):
-            await driver.services[name].send_signal(signal.SIGKILL)
-            await driver.services[name].wait()
-            [check] = [check for check in await driver.checks() if check.name == name]
-            assert (check.ok, check.detail) == (False, "ended by signal 9")
-        resize = Display(width=640, height=480, scale=1)
-        for call in (driver.capture, driver.display, driver.capture, lambda: driver.modes.set(resize)):
-            with pytest.raises(DeviceUnavailableError, match="is gone"):
-                await call()
-        drawn.clear()
-        await eventually(drawn.is_set)
-
-
 async def test_a_stalled_server_is_an_error_until_it_resumes(monkeypatch):
     async with x11_desktop(size=SMALL) as (driver, _):
         server = driver.services["x_server"]

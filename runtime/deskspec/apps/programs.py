@@ -82,7 +82,10 @@ async def in_folder(session: Session, folder: Path, start: Callable[[Path], Awai
 class Programs:
     """The copies of one app's program. The caller keeps `launch` and `stop` from overlapping."""
 
-    def __init__(self, name: str, session: Session, folder: Path, log: LaunchLog) -> None:
+    def __init__(
+        self, name: str, session: Session, folder: Path, log: LaunchLog, on_crash: Callable[[str], None]
+    ) -> None:
+        self._on_crash = on_crash
         self.latest: Process | None = None
         """The latest launch that succeeded."""
         self.failure: str | None = None
@@ -177,7 +180,7 @@ class Programs:
                 process.is_exit_logged = True
                 await self._log.exited(process.child.pid, returncode)
                 if returncode and not self.is_booting:
-                    logger.warning("the app %s %s", self._name, process.ending())
+                    self._on_crash(f"the app {self._name} {process.ending()}")
 
     def _find(self, program: Program) -> Process:
         for process in reversed(self._spawned):

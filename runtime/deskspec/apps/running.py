@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from deskspec.apps.app import App, AppHost, Hook
@@ -16,6 +17,7 @@ from deskspec.apps.lifecycle import Lifecycle
 from deskspec.apps.log import LaunchLog
 from deskspec.apps.pristine import Pristine
 from deskspec.apps.programs import Process, Programs
+from deskspec.computer.faults import Fault, Faults
 from deskspec.contract import Handler, UsageError
 from deskspec.data import DataObjects, FileTreeIntake, HomeData, TransferSettings
 from deskspec.data.threads import entered_in_thread, in_thread
@@ -44,6 +46,7 @@ async def open_app(
     windows: Windows | None = None,
     transfers: TransferSettings | None = None,
     make_app: Callable[[AppHost], App] | None = None,
+    faults: Faults | None = None,
 ) -> AsyncIterator[RunningApp]:
     """An app that is served but not yet launched: await `lifecycle.boot()` next. Leaving the block stops it.
 
@@ -53,7 +56,7 @@ async def open_app(
     async with AsyncExitStack() as stack:
         state = await _private_folder(stack, session)
         log = LaunchLog(state / "launches.v1.jsonl")
-        programs = Programs(name, session, definition.folder, log)
+        programs = Programs(name, session, definition.folder, log, partial(_report_crash, faults or Faults(), name))
         stack.push_async_callback(programs.aclose, GRACE_S)  # For what an app spawns before it has been put together.
         host = ComputerHost(definition, session, programs, log, transfers)
         lifecycle: Lifecycle | None = None
@@ -77,6 +80,10 @@ async def open_app(
             *app.handlers(),
         ]
         yield RunningApp(definition, app, lifecycle, Dispatcher(name, handlers))
+
+
+def _report_crash(faults: Faults, name: str, message: str) -> None:
+    faults.report(Fault(part=f"app {name}", message=message))
 
 
 async def _private_folder(stack: AsyncExitStack, session: Session) -> Path:

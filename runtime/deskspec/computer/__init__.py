@@ -15,6 +15,7 @@ from deskspec.computer.driver import (
     Recorder,
     RecordHints,
 )
+from deskspec.computer.faults import Fault, Faults
 from deskspec.computer.settings import load_settings
 
 __all__ = [
@@ -23,6 +24,8 @@ __all__ = [
     "Computer",
     "DisplayModes",
     "Driver",
+    "Fault",
+    "Faults",
     "KeyTiming",
     "Keyboard",
     "Point",

@@ -9,7 +9,7 @@ from deskspec.computer.queue import InputQueue
 from deskspec.computer.screen import Screen
 from deskspec.computer.settings import LiveSettings
 from deskspec.computer.spaces import Coordinates
-from deskspec.generated.core import InvalidArgumentError
+from deskspec.generated.core import InvalidArgumentError, StaleFrameError
 
 
 class FramedRequest(Protocol):
@@ -44,7 +44,11 @@ class Aiming:
         self._settings = settings
 
     async def frame(self, caller: str, request: FramedRequest) -> Aim:
-        frame, turns_ended = self._frames.find(caller, request.frame_id), self._queue.turns_ended
+        try:
+            frame, turns_ended = self._frames.find(caller, request.frame_id), self._queue.turns_ended
+        except StaleFrameError:
+            await self._screen.display()  # If the screen is still lost, that is the error to give.
+            raise
         self._frames.require_current(frame, await self._screen.display())
         settings = self._settings.current
         is_norm = (request.space or settings.default_space) == "norm"

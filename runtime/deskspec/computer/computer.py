@@ -46,6 +46,7 @@ async def open_computer(driver: Driver, settings: Settings, environ: Mapping[str
         threads = ThreadPoolExecutor(PIXEL_THREADS, thread_name_prefix="deskspec-pixels")
         stack.push_async_callback(asyncio.to_thread, threads.shutdown)
         parts = Parts(driver, settings, threads)
+        stack.enter_context(driver.faults.listening(parts.forget_what_was_lost))
         stack.push_async_callback(parts.runs.clear)
         stack.push_async_callback(parts.holding.release_all)
         # Not a task group, which would wrap the caller's own exceptions in a group.

@@ -11,9 +11,11 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from deskspec.computer.faults import Faults
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
 from deskspec.generated.computer_ready import Check
 from deskspec.generated.computer_recording import RecordingLimits
@@ -161,6 +163,11 @@ class Driver(ABC):
     recorder: Recorder | None = None
     recording: RecordingLimits | None = RecordingLimits.model_construct()
     """None turns recording off. Without a `recorder`, `capture` is polled."""
+
+    @cached_property
+    def faults(self) -> Faults:
+        """Where the driver and the apps report what has died, and where other features listen for it."""
+        return Faults()
 
     @asynccontextmanager
     async def running(self, session: Session) -> AsyncIterator[None]:

@@ -84,6 +84,11 @@ class Holding:
         await self._release(self._held.due(math.inf))
         self._timed_out.clear()
 
+    def forget_all(self) -> None:
+        """For when the device is gone, and all that was down with it."""
+        self._held.forget(self._held.due(math.inf))
+        self._timed_out.clear()
+
     async def watch(self) -> None:
         """Release what is due, until cancelled."""
         loop = asyncio.get_running_loop()

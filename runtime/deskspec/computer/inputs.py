@@ -14,6 +14,7 @@ from deskspec.computer.settings import LiveSettings
 from deskspec.computer.settling import settle
 from deskspec.contract import CodedError, Context
 from deskspec.generated.computer import Effect, InputResult
+from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels, changed_box
 
 logger = logging.getLogger(__name__)
@@ -63,11 +64,16 @@ class Inputs:
             seen = aim.coordinates.frame if aim else self.frames.latest(caller)
             others = self.queue.others_since(seen.moment.inputs, caller) if seen else 0
             before = await self._picture_before() if screenshot else None
+            era = self.frames.era
             try:
                 sentences = [await action(steps)]
             finally:
                 if steps.delivered:
                     self.queue.count_input(caller)
+            if self.frames.era != era:
+                raise DeviceUnavailableError(
+                    "the screen was lost during this input", hint="take a new screenshot", applied="unknown"
+                )
 
         effect = steps.effect if steps.effect and steps.effect.to_wire() else None
         if effect and effect.detail:

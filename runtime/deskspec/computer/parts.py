@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 
 from deskspec.computer.aiming import Aiming
 from deskspec.computer.driver import Driver
+from deskspec.computer.faults import Fault
 from deskspec.computer.followers import Followers
 from deskspec.computer.frames import Frames
 from deskspec.computer.holding import Holding
@@ -34,3 +35,9 @@ class Parts:
         self.runs = Runs()
         self.readiness = Readiness(self.screen)
         self.readiness.add("driver", driver.checks)
+
+    def forget_what_was_lost(self, fault: Fault) -> None:
+        if fault.spoils_frames:
+            self.frames.drop_all()
+        if fault.drops_input:
+            self.holding.forget_all()

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, TypeGuard
 
-from deskspec.apps.checks import Windows
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.menu import menu_entry
 from deskspec.apps.running import RunningApp, open_app
@@ -31,15 +30,11 @@ async def run_apps(
 ) -> AsyncIterator[Sequence[RunningApp]]:
     """The block is entered once the boot apps are ready, with the window of the last one in front."""
     async with AsyncExitStack() as stack:
-        windows: Windows | None = None
-        if _is_x11(driver):
-            from deskspec.x11.connection import Connection
-            from deskspec.x11.windows import X11Windows
-
-            windows = X11Windows(await stack.enter_async_context(Connection.open(driver.address)))
+        windows = driver.windows if _is_x11(driver) else None
         apps = []
         for definition in definitions:
-            app = await stack.enter_async_context(open_app(definition, session, windows=windows, transfers=transfers))
+            opening = open_app(definition, session, windows=windows, transfers=transfers, faults=driver.faults)
+            app = await stack.enter_async_context(opening)
             dispatcher.mount(definition.name, app.dispatcher)
             computer.parts.readiness.add(f"app {definition.name}", app.lifecycle.check)
             if "catch_up" in app.app.hooks():

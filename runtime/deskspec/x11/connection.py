@@ -50,6 +50,19 @@ class Connection:
         """
         return await self._worker.run(lambda: self._call(function), timeout_s)
 
+    async def read(self, function: Callable[[XlibDisplay], T]) -> T:
+        """`call` a function that changes nothing, so that a failure has applied nothing."""
+        try:
+            return await self.call(function)
+        except DeviceUnavailableError as error:
+            error.applied = "no"
+            raise
+
+    async def undo(self, function: Callable[[XlibDisplay], None]) -> None:
+        """`call` a clean-up. On a stalled server it runs when that resumes. It hides no error with its own."""
+        with suppress(DeviceUnavailableError):
+            await self._worker.run(lambda: self._call(function), must_run=True)
+
     def on_close(self, function: Callable[[], None]) -> None:
         """Have `function` run on the connection's thread at its end, after the last call."""
         self._clean_up.callback(function)

@@ -44,6 +44,9 @@ class DamageWatch(Changes):
             except DeviceUnavailableError:
                 self._tell_watchers()  # Their next capture says what is wrong.
                 await asyncio.sleep(_RETRY_S)
+            except asyncio.CancelledError:
+                self._tell_watchers()  # Or they would take a lost screen for a still one.
+                raise
 
     async def _relay_while_watched(self) -> None:
         while self._watchers:

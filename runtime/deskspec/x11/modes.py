@@ -7,10 +7,8 @@ from Xlib.error import XError
 from Xlib.ext import randr
 from Xlib.xobject.drawable import Window
 
-from deskspec.computer.driver import DisplayModes
-from deskspec.generated.computer import Display
-from deskspec.generated.core import DeviceUnavailableError, UnsupportedError
-from deskspec.x11.connection import Connection, XlibDisplay
+from deskspec.generated.core import DeviceUnavailableError
+from deskspec.x11.connection import XlibDisplay
 from deskspec.x11.screen import screen_size
 from deskspec.x11.server import DPI
 from deskspec.x11.wallpaper import paint_wallpaper
@@ -23,21 +21,13 @@ _MM_PER_INCH = 25.4
 _REFRESH_HZ = 60  # Browsers pace their frames by it.
 
 
-class RandrModes(DisplayModes):
+def sizes_within(largest: tuple[int, int]) -> list[tuple[int, int]]:
     """The common sizes that fit into the one that Xvfb started with, and that one."""
-
-    def __init__(self, connection: Connection, largest: tuple[int, int]) -> None:
-        self._connection = connection
-        fitting = {size for size in _COMMON_SIZES if size[0] <= largest[0] and size[1] <= largest[1]}
-        self.sizes = sorted({*fitting, largest})
-
-    async def set(self, display: Display) -> None:
-        if display.scale != 1:
-            raise UnsupportedError(f"scale must be 1 on this display, not {display.scale:g}")
-        await self._connection.call(lambda x: _resize(x, display.width, display.height))
+    fitting = {size for size in _COMMON_SIZES if size[0] <= largest[0] and size[1] <= largest[1]}
+    return sorted({*fitting, largest})
 
 
-def _resize(display: XlibDisplay, width: int, height: int) -> None:
+def resize(display: XlibDisplay, width: int, height: int) -> None:
     if screen_size(display) == (width, height):
         return
     root = display.screen().root

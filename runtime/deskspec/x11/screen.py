@@ -28,10 +28,10 @@ class Screen:
         connection.on_close(self._drop_grabber)
 
     async def size(self) -> tuple[int, int]:
-        return await self._connection.call(screen_size)
+        return await self._connection.read(screen_size)
 
     async def capture(self) -> Pixels:
-        return Pixels(await self._connection.call(self.grab), "BGRX")
+        return Pixels(await self._connection.read(self.grab), "BGRX")
 
     def grab(self, display: XlibDisplay) -> Samples:
         """A new BGRX picture, which the caller may write to. Call it on the connection's thread."""

@@ -18,11 +18,25 @@ _NUMBER_FD = 3
 
 
 @asynccontextmanager
-async def virtual_server(session: Session, size: tuple[int, int]) -> AsyncIterator[tuple[DisplayAddress, Child]]:
+async def virtual_server(
+    session: Session, size: tuple[int, int], preferred: str | None = None
+) -> AsyncIterator[tuple[DisplayAddress, Child]]:
+    """An Xvfb on the `preferred` display, such as ":3", or on any other if that is taken."""
+    async with AsyncExitStack() as stack:
+        server = None
+        if preferred:
+            with suppress(UsageError):
+                server = await stack.enter_async_context(_xvfb(session, size, preferred, "-nopn"))
+        yield server or await stack.enter_async_context(_xvfb(session, size))
+
+
+@asynccontextmanager
+async def _xvfb(session: Session, size: tuple[int, int], *options: str) -> AsyncIterator[tuple[DisplayAddress, Child]]:
     """Xvfb takes the first display whose sockets it can bind, so lock files are neither heeded nor touched."""
     authority = write_authority(session, secrets.token_bytes(_COOKIE_BYTES))
     argv = [
         "Xvfb",
+        *options,
         *("-displayfd", str(_NUMBER_FD)),
         *("-auth", str(authority)),
         # It can never grow past this size, but it pays for all of it at once: 4 bytes a pixel.

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 
 import numpy as np
 from Xlib import X
@@ -22,11 +22,11 @@ _STRIP_ROWS = 32
 class ScreenStream(Recorder):
     """Each recording has a connection and a thread of its own, so input and screenshots never queue behind it."""
 
-    def __init__(self, address: DisplayAddress) -> None:
+    def __init__(self, address: Callable[[], DisplayAddress]) -> None:
         self._address = address
 
     async def record(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
-        async with Connection.open(self._address) as connection:
+        async with Connection.open(self._address()) as connection:
             screen = Screen(connection)
             camera = await connection.call(lambda display: _Camera(display, screen, with_cursor=hints.cursor))
             due = time.monotonic()

@@ -21,10 +21,10 @@ class WindowManager:
     def __init__(self, session: Session, terminal: Sequence[str]) -> None:
         self._session = session
         self._terminal = terminal
+        self.set_menu([])
 
     def running(self) -> AbstractAsyncContextManager[Child]:
         session = self._session
-        self.set_menu([])
         session.write_runtime_file("themerc", _config("themerc").encode())
         # openbox runs this command each time that the menu opens, so new entries need no reload.
         list_items = quoteattr(_command_line(["cat", str(session.runtime_dir / _ITEMS_FILE)]))

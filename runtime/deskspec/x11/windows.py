@@ -1,7 +1,7 @@
 """The windows that the window manager lists, and giving one the focus."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -18,19 +18,19 @@ _FROM_A_PAGER = 2  # Counts as the user's own wish, so that it isn't taken for f
 
 
 class X11Windows:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Callable[[], Connection]) -> None:
         self._connection = connection
 
     async def listed(self) -> Mapping[int, Mapping[str, str]]:
         """Each window's `class`, `instance` and `title`, oldest first."""
-        return await self._connection.call(_listed)
+        return await self._connection().call(_listed)
 
     async def focus(self, window: int) -> None:
         """Raise a window, and wait until it has the keyboard."""
-        await self._connection.call(partial(_activate, window))
+        await self._connection().call(partial(_activate, window))
         with suppress(TimeoutError):
             async with asyncio.timeout(_FOCUS_PATIENCE_S):
-                while not await self._connection.call(partial(_is_settled, window)):  # noqa: ASYNC110 - X has no call that waits
+                while not await self._connection().call(partial(_is_settled, window)):  # noqa: ASYNC110 - X has no call that waits
                     await asyncio.sleep(_POLL_S)
 
 

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 # A healthy server answers within milliseconds. This outlasts a machine that is merely overloaded.
 STALL_TIMEOUT_S = 10.0
+# Once it has stalled, later calls wait only this long for it to resume, so that their timeouts don't add up.
+_RESUME_TIMEOUT_S = 1.0
 
 
 class Worker:
@@ -22,23 +24,37 @@ class Worker:
         self._display_name = display_name
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
         self._stopped = False
+        self._overdue: Future[Any] | None = None
         threading.Thread(target=self._serve, name=f"x11 {display_name}", daemon=True).start()
 
-    async def run(self, function: Callable[[], T], timeout_s: float | None = None) -> T:
-        """If the caller gives up, a function that has started runs on, and one that hasn't never does."""
+    async def run(self, function: Callable[[], T], timeout_s: float | None = None, *, must_run: bool = False) -> T:
+        """If the caller gives up, a function that has started runs on. One that hasn't runs only if it `must_run`."""
         if self._stopped:
             raise DeviceUnavailableError(f"the connection to the X server on {self._display_name} is closed")
         timeout_s = timeout_s or STALL_TIMEOUT_S
         job: Future[T] = Future()
+        if must_run:
+            job.set_running_or_notify_cancel()  # From here on it can't be cancelled.
         self._jobs.put((function, job))
+        result = asyncio.wrap_future(job)
         try:
+            if (overdue := self._overdue) and not overdue.done():
+                await asyncio.wait([result], timeout=min(timeout_s, _RESUME_TIMEOUT_S))
+                if not overdue.done():
+                    raise TimeoutError
+            self._overdue = None
             async with asyncio.timeout(timeout_s):
-                return await asyncio.wrap_future(job)
+                return await result
         except TimeoutError:
+            is_withdrawn = job.cancel()
+            if not (is_withdrawn or self._overdue):
+                self._overdue = job
             raise DeviceUnavailableError(
                 f"the X server on {self._display_name} did not answer within {timeout_s:g} s",
-                applied="no" if job.cancel() else "unknown",
+                applied="no" if is_withdrawn else "unknown",
             ) from None
+        finally:
+            result.cancel()
 
     def stop(self, clean_up: Callable[[], None]) -> None:
         """End the thread once it has run what is queued, and then `clean_up`."""
@@ -53,7 +69,7 @@ class Worker:
 
 
 def _settle(function: Callable[[], T], job: Future[T]) -> None:
-    if job.set_running_or_notify_cancel():
+    if job.running() or job.set_running_or_notify_cancel():
         try:
             job.set_result(function())
         except BaseException as error:

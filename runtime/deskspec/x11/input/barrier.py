@@ -59,7 +59,7 @@ class Barrier:
                 answered = await self._connection.call(partial(self._listen, self._serial))
         finally:
             if app.answers_pings:
-                await to_the_end(self._connection.call(_stop_watching_root))
+                await to_the_end(self._connection.undo(_stop_watching_root))
         if app.window not in self._answered:
             self._answered.append(app.window)
         return True

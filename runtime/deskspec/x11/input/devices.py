@@ -23,6 +23,7 @@ class PointerState(NamedTuple):
 
 class Devices:
     def __init__(self, display: Display) -> None:
+        self.events_sent = 0
         self._xtest = Extension(display, "XTEST")
         self._xinput = Extension(display, "XInputExtension")
         self._xinput.ask(_QUERY_VERSION, struct.pack("=HH", 2, 0))
@@ -36,6 +37,7 @@ class Devices:
         self._fake(X.ButtonPress if down else X.ButtonRelease, number)
 
     def move(self, point: Point) -> None:
+        self.events_sent += 1
         self._xtest.tell(_FAKE_INPUT, _EVENT.pack(X.MotionNotify, 0, X.CurrentTime, self._root.id, *point))
 
     def pointer(self) -> PointerState:
@@ -50,4 +52,5 @@ class Devices:
         return bool(status == X.AlreadyGrabbed)
 
     def _fake(self, kind: int, detail: int) -> None:
+        self.events_sent += 1
         self._xtest.tell(_FAKE_INPUT, _EVENT.pack(kind, detail, X.CurrentTime, X.NONE, 0, 0))

@@ -66,7 +66,7 @@ class XKeyboard(Keyboard):
     async def up(self, keys: Sequence[str]) -> Effect | None:
         keysyms = [keysym_of(key) for key in keys]
         self._held.difference_update(keysyms)
-        await self._release(self, keysyms)
+        await to_the_end(self._connection.call(lambda _: self._keys.release(self, keysyms)))
         return None
 
     async def set_layout(self, layout: str) -> None:
@@ -75,7 +75,7 @@ class XKeyboard(Keyboard):
         if not self._has_setxkbmap:
             return
         # Keys that an app has yet to read would change their meaning.
-        await self._confirm(await self._connection.call(focused_app))
+        await self._confirm(await self._connection.read(focused_app))
         address = self._connection.address
         done = await self._session.run(
             ["setxkbmap", "-layout", layout, "-variant", ""],
@@ -88,13 +88,13 @@ class XKeyboard(Keyboard):
             raise DeliveryFailedError(f"setxkbmap failed: {complaint}", applied="unknown" if done.timed_out else "no")
 
     async def _hold(self, holder: Hashable, keysyms: Sequence[int]) -> App | None:
-        app = await self._connection.call(focused_app)
+        app = await self._connection.read(focused_app)
         strokes = await self._courier.prepare(keysyms, app, as_text=False)
         await self._connection.call(lambda _: self._keys.hold(holder, keysyms, strokes))
         return app
 
     async def _release(self, holder: Hashable, keysyms: Sequence[int] | None = None) -> None:
-        await to_the_end(self._connection.call(lambda _: self._keys.release(holder, keysyms)))
+        await to_the_end(self._connection.undo(lambda _: self._keys.release(holder, keysyms)))
 
     async def _confirm(self, app: App | None) -> Effect | None:
         """Shortcuts must work with no app, or a stalled one (to close it, say). So that is a remark, not an error."""

@@ -45,7 +45,7 @@ class XPointer(Pointer):
         self._last_press: dict[int, tuple[Point, float]] = {}
 
     async def position(self) -> Point:
-        return (await self._connection.call(lambda _: self._devices.pointer())).point
+        return (await self._connection.read(lambda _: self._devices.pointer())).point
 
     async def move(self, point: Point) -> Effect | None:
         def move(display: Display) -> None:
@@ -142,7 +142,7 @@ class XPointer(Pointer):
             self._send(number, down=False)
             display.sync()
 
-        await to_the_end(self._connection.call(release))
+        await to_the_end(self._connection.undo(release))
 
     async def _outlast_double_click(self, number: int, start: Point) -> None:
         if number in self._last_press:

@@ -86,7 +86,7 @@ class Typist:
             grabbed = self._devices.keyboard_is_grabbed()
             return None if grabbed else focused_app(display)
 
-        if app := await poll(lambda: self._connection.call(find), self._patience.brief_s):
+        if app := await poll(lambda: self._connection.read(find), self._patience.brief_s):
             return app
         if grabbed:
             raise TargetUnavailableError(
@@ -114,7 +114,7 @@ class Typist:
             await self._connection.call(lambda _: self._keys.hold(self, keysyms, strokes))
             await asyncio.sleep(hold_ms / 1000)
         finally:
-            await to_the_end(self._connection.call(self._let_go))
+            await to_the_end(self._connection.undo(self._let_go))
 
     def _let_go(self, _: Display) -> None:
         self._keys.release(self)

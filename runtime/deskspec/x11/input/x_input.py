@@ -1,7 +1,8 @@
 """The parts of input, put together on one connection."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Self
 
 from deskspec.computer.driver import KeyTiming, Point
 from deskspec.generated.computer import Button, Direction, Effect
@@ -24,10 +25,22 @@ _CLOSE_TIMEOUT_S = 1  # A stalled server must not hold up the exit.
 class XInput:
     """The input half of a `Driver`. Like a driver, it takes one action at a time."""
 
-    def __init__(self, pointer: XPointer, keyboard: XKeyboard, typist: Typist) -> None:
+    def __init__(self, pointer: XPointer, keyboard: XKeyboard, typist: Typist, devices: Devices) -> None:
         self.pointer = pointer
         self.keyboard = keyboard
         self._typist = typist
+        self._devices = devices
+
+    @contextmanager
+    def acting(self) -> Iterator[Self]:
+        """Around one action. If the server is lost after its first event, the error doesn't say that none was sent."""
+        sent_before = self._devices.events_sent
+        try:
+            yield self
+        except DeviceUnavailableError as error:
+            if self._devices.events_sent == sent_before:
+                raise
+            raise DeviceUnavailableError(error.message, hint=error.hint, applied="unknown") from error
 
     async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
         async with self.keyboard.holding(modifiers):
@@ -76,6 +89,7 @@ async def open_input(
                 pointer,
                 XKeyboard(connection, keys, courier, session, patience),
                 Typist(connection, devices, keys, barrier, courier, patience),
+                devices,
             )
         finally:
             with suppress(DeviceUnavailableError):

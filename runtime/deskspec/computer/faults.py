@@ -1,0 +1,42 @@
+"""Failures of the environment, which must not be scored as the agent's."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    part: str
+    """What failed, by the name of its ready check."""
+    message: str
+    spoils_frames: bool = False
+    """Whether earlier pictures no longer say where things are."""
+    drops_input: bool = False
+    """Whether held keys and buttons went with it."""
+
+
+class Faults:
+    """Logs each fault, and tells the listeners before anything else can run. Use it on the event loop."""
+
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[Fault], None]] = []
+
+    @contextmanager
+    def listening(self, listener: Callable[[Fault], None]) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    def report(self, fault: Fault) -> None:
+        logger.warning("environment fault: %s", fault.message)
+        for listener in list(self._listeners):
+            try:
+                listener(fault)
+            except Exception:  # The repair must go ahead.
+                logger.exception("a listener to faults failed")

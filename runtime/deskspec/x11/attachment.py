@@ -1,0 +1,33 @@
+"""Our connections to one X server."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from deskspec.computer.driver import Changes
+from deskspec.process import Session
+from deskspec.x11.connection import Connection, DisplayAddress
+from deskspec.x11.damage import open_changes
+from deskspec.x11.input import XInput, open_input
+from deskspec.x11.screen import Screen
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """All that lasts only as long as one X server does."""
+
+    connection: Connection
+    screen: Screen
+    input: XInput
+    changes: Changes | None
+
+
+@asynccontextmanager
+async def attached(session: Session, address: DisplayAddress) -> AsyncIterator[Attachment]:
+    """Connect, and make this the display of whatever the session starts from now on."""
+    async with Connection.open(address) as connection:
+        session.env["DISPLAY"] = address.name
+        if address.authority:
+            session.env["XAUTHORITY"] = str(address.authority)
+        async with open_input(address, session) as x_input, open_changes(address) as changes:
+            yield Attachment(connection, Screen(connection), x_input, changes)

@@ -1,0 +1,293 @@
+"""The X server, the window manager or an app dies or stalls under a desktop that is being served."""
+
+import asyncio
+import io
+import os
+import re
+import signal
+import socket
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import av
+import pytest
+from PIL import Image
+from Xlib import X
+
+from deskspec.contract import CodedError
+from deskspec.desktop import Desktop, DesktopClient
+from deskspec.x11 import X11Driver, own, worker
+from deskspec.x11.input import Patience, x_input
+from tests.apps.small_apps import latest_pid, story, text_of, write_app
+from tests.support.machine import reachable_folder
+from tests.support.waiting import wait_until
+from tests.x11.looking import ask
+
+APP = """
+[launch]
+command = ["xterm", "-class", "Small", "-geometry", "30x5+200+300", "-e", "sh", "-c", "cat >> {{home}}/read"]
+window = { class = "Small" }
+ready = { window = true }
+"""
+BACK_WITHIN_S = 10
+
+
+class Scene(X11Driver):
+    """The real driver, with what a test needs to break its desktop and to look at it."""
+
+    @asynccontextmanager
+    async def running(self, session):
+        self.session, self.heard = session, []
+        session.env["PATH"] = f"{session.runtime_dir}:{session.env['PATH']}"
+        with self.faults.listening(self.heard.append):
+            async with super().running(session):
+                yield
+
+    def kill(self, name):
+        """Return once the desktop has noticed."""
+        earlier = self.faults_of(name)
+        os.kill(self.services[name].pid, signal.SIGKILL)
+        wait_until(lambda: self.faults_of(name) > earlier)
+
+    def faults_of(self, name):
+        return [fault.part for fault in self.heard].count(name)
+
+    @contextmanager
+    def broken(self, program, script="echo 'out of order' >&2; exit 3"):
+        stand_in = self.session.write_runtime_file(program, f"#!/bin/sh\n{script}\n".encode(), mode=0o700)
+        yield
+        stand_in.unlink()
+
+    def failed_checks(self):
+        return {check.name: check.detail for check in self.client.computer_ready.status().checks if not check.ok}
+
+    def wait_until_back(self):
+        wait_until(lambda: "display" not in self.failed_checks(), BACK_WITHIN_S)
+
+    def run(self, *argv):
+        return self.client.computer_exec.run(argv=list(argv), request_id=uuid.uuid4().hex)
+
+    def colour_at(self, x, y):
+        return Image.open(io.BytesIO(self.client.computer.screenshot().image.data)).getpixel((x, y))
+
+    def is_button_down(self):
+        return bool(asyncio.run(ask(self, lambda display: display.screen().root.query_pointer().mask)) & X.Button1Mask)
+
+    def wait_for_file(self, name, text):
+        wait_until(lambda: text_of(self.session.home / name) == text)
+
+    def assert_terminal_works(self):
+        name = uuid.uuid4().hex
+        assert self.client.computer.type_text(text=f"echo é $((6 * 7)) > {name}\n", screenshot=True).changed
+        self.wait_for_file(name, "é 42\n")
+
+
+@contextmanager
+def scene_of(*, app=None, display=None):
+    scene = Scene((800, 600), display)
+    with reachable_folder() as parent:
+        apps = [write_app(parent, "small", app)] if app else []
+        with Desktop(driver=scene, apps=apps, keep_files=False, recording={"max_segment_s": 1}) as scene.client:
+            scene.client.computer.screenshot()
+            yield scene
+
+
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text())
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def refusal(call, **arguments):
+    with pytest.raises(CodedError) as caught:
+        call(**arguments)
+    return caught.value
+
+
+def outcome(call, **arguments):
+    error = refusal(call, **arguments)
+    return error.code, error.applied
+
+
+def width_of(video):
+    with av.open(video) as container:
+        return container.streams.video[0].width
+
+
+@contextmanager
+def in_mid_drag(scene):
+    """Give the future of a long drag's outcome, once the pointer is on its way."""
+    with DesktopClient(scene.client.info) as other, ThreadPoolExecutor(1) as thread:
+        scene.client.computer_pointer.move(x=0, y=0)
+        drag = thread.submit(outcome, other.computer.drag, path=[[100, 300], [700, 300]], duration_ms=5000)
+        wait_until(lambda: scene.client.computer_pointer.position().screen.x > 100)
+        yield drag
+
+
+def test_a_killed_x_server_comes_back_with_all_that_depends_on_it(caplog):
+    with scene_of(app=APP) as scene:
+        desktop, app = scene.client, scene.client.app("small")
+        desktop.computer_display.set(width=640, height=480)
+        desktop.computer_keyboard.set(layout="de")
+        recording = desktop.computer_recording.start(request_id="through")
+        old = desktop.computer.screenshot()
+        desktop.computer_keyboard.down(keys=["Shift"])
+        desktop.computer_pointer.down(x=5, y=470)
+
+        scene.kill("x_server")
+        scene.wait_until_back()
+
+        assert "environment fault: the X server ended by signal 9" in caplog.text
+        assert scene.faults_of("window_manager") == 0
+        assert outcome(desktop.computer.click, x=5, y=5, frame_id=old.frame_id) == ("stale_frame", "no")
+        assert desktop.computer.screenshot().width == 640
+        scene.assert_terminal_works()
+        assert "Shift" not in desktop.computer_keyboard.down(keys=["Control"]).summary
+        desktop.computer_keyboard.up()
+        desktop.computer_pointer.move(x=7, y=9)
+        assert desktop.computer_pointer.position().screen.y == 9
+        assert re.search(r"layout: +de", scene.run("setxkbmap", "-query").stdout)
+
+        wait_until(lambda: len(story(app)) == 2)
+        assert story(app)[1].startswith("exit")
+        assert list(scene.failed_checks()) == ["app small"]
+        wallpaper = scene.colour_at(25, 37)
+        desktop.computer.click(x=5, y=5, button="right")
+        wait_until(lambda: scene.colour_at(25, 37) != wallpaper)
+        desktop.computer.click(x=25, y=37)
+        wait_until(lambda: not scene.failed_checks())
+        assert story(app)[2:] == ["launch launch"]
+
+        desktop.computer_display.set(width=800, height=600)
+        wait_until(lambda: 800 in map(width_of, scene.session.home.rglob("*[0-9].mp4")))
+        manifest = desktop.computer_recording.end(recording_id=recording.recording_id)
+        assert (manifest.ended_by, manifest.segments[0].width, manifest.segments[-1].width) == ("end", 640, 800)
+
+
+def test_a_display_that_cannot_start_says_so_and_is_tried_less_and_less_often(caplog):
+    with scene_of() as scene:
+        computer = scene.client.computer
+        with scene.broken("Xvfb"):
+            with in_mid_drag(scene) as drag:
+                scene.kill("x_server")
+                assert drag.result() == ("device_unavailable", "unknown")
+            wait_until(lambda: "the next try is in 0.5 s" in caplog.text)
+            assert "the next try is in 0.25 s" in caplog.text
+            for call in (computer.screenshot, partial(computer.click, x=5, y=5), partial(computer.key, keys=["a"])):
+                assert outcome(call) == ("device_unavailable", "no")
+            failed = scene.failed_checks()
+            assert failed["x_server"] == "ended by signal 9"
+            assert "out of order" in failed["display"]
+        scene.wait_until_back()
+        scene.assert_terminal_works()
+        assert scene.faults_of("x_server") == 1
+
+
+def test_a_display_whose_number_is_taken_moves_and_commands_follow():
+    with scene_of() as scene, socket.socket(socket.AF_UNIX) as squatter:
+        old_name = scene.address.name
+        with scene.broken("Xvfb"):
+            scene.kill("x_server")
+            is_taken = False
+            with suppress(OSError):  # Another test's desktop may have got there first.
+                squatter.bind(f"\0/tmp/.X11-unix/X{old_name[1:]}")
+                is_taken = True
+        scene.wait_until_back()
+        assert scene.address.name != old_name or not is_taken
+        assert scene.run("printenv", "DISPLAY").stdout.strip() == scene.address.name
+        assert scene.run("xterm", "-e", "true").exit_code == 0
+
+
+def test_the_pause_grows_to_a_limit_and_a_steady_run_ends_it():
+    pauses, taken = own.Pauses(), []
+    for now in range(10):
+        taken.append(pauses.take(now))
+        pauses.started(now)
+    assert taken == [0, 0.25, 0.5, 1, 2, 4, 8, 16, 30, 30]
+    assert [pauses.take(100), pauses.take(200)] == [0, 0.25]
+
+
+def test_a_killed_window_manager_comes_back_to_the_same_windows(caplog):
+    with scene_of(app=APP) as scene:
+        computer, server = scene.client.computer, scene.services["x_server"]
+        computer.key(keys=["Control", "Alt", "t"])  # This terminal is the window manager's own child.
+
+        def is_in_new_terminal():
+            with suppress(CodedError):
+                computer.type_text(text="kept=yes; echo $kept > marked\n")
+            return text_of(scene.session.home / "marked")
+
+        wait_until(is_in_new_terminal)
+        with scene.broken("openbox"):
+            scene.kill("window_manager")
+            assert outcome(computer.key, keys=["a"]) == ("device_unavailable", "no")
+            assert scene.failed_checks()["window_manager"] == "ended by signal 9"
+        wait_until(lambda: not scene.failed_checks(), BACK_WITHIN_S)
+
+        assert "environment fault: the window manager ended by signal 9" in caplog.text
+        assert scene.services["x_server"] is server
+        assert story(scene.client.app("small")) == ["launch boot"]
+        computer.type_text(text="echo $kept > still\n")
+        scene.wait_for_file("still", "yes\n")
+
+
+def test_someone_elses_display_is_reported_and_not_restarted(monkeypatch):
+    with scene_of() as owner:
+        monkeypatch.setenv("XAUTHORITY", str(owner.address.authority))
+        with scene_of(display=owner.address.name) as guest:
+            owner.kill("x_server")
+            wait_until(lambda: guest.faults_of("x_server"))
+            owner.wait_until_back()
+            assert "not ours to restart" in guest.failed_checks()["display"]
+            assert outcome(guest.client.computer.click, x=5, y=5) == ("device_unavailable", "no")
+            assert guest.services == {}
+
+
+def test_a_stalled_x_server_is_an_error_and_leaves_no_button_down(monkeypatch):
+    with scene_of() as scene:
+        computer = scene.client.computer
+        with ExitStack() as stack:
+            patch = stack.enter_context(monkeypatch.context())
+            patch.setattr(worker, "STALL_TIMEOUT_S", 2)
+            drag = stack.enter_context(in_mid_drag(scene))
+            assert scene.is_button_down()
+            stack.enter_context(stopped(scene.services["x_server"].pid))
+            patch.setattr(worker, "STALL_TIMEOUT_S", 0.2)
+            assert drag.result() == ("device_unavailable", "unknown")
+            for call in (computer.screenshot, partial(computer.click, x=5, y=5), partial(computer.type_text, text="a")):
+                assert outcome(call) == ("device_unavailable", "no")
+            assert "did not answer" in scene.failed_checks()["display"]
+        assert not scene.failed_checks()
+        wait_until(lambda: not scene.is_button_down())
+        scene.assert_terminal_works()
+        assert scene.heard == []
+
+
+def test_a_stalled_app_is_an_error_and_a_killed_one_waits_for_a_launch(monkeypatch, caplog):
+    monkeypatch.setattr(x_input, "Patience", partial(Patience, stall_s=2))
+    with scene_of(app=APP) as scene:
+        computer, app = scene.client.computer, scene.client.app("small")
+        computer.type_text(text="one\n")
+        scene.wait_for_file("read", "one\n")
+        with stopped(latest_pid(app)):
+            error = refusal(computer.type_text, text="lost\n")
+            assert (error.code, error.applied) == ("delivery_failed", "no")
+            assert "has not responded for 2 s" in error.message
+            assert computer.screenshot().width == 800
+        computer.type_text(text="two\n")
+        scene.wait_for_file("read", "one\ntwo\n")
+
+        os.kill(latest_pid(app), signal.SIGKILL)
+        wait_until(lambda: scene.faults_of("app small"))
+        assert "environment fault: the app small was ended by SIGKILL" in caplog.text
+        assert "was ended by SIGKILL" in scene.failed_checks()["app small"]
+        assert story(app) == ["launch boot", "exit SIGKILL"]
+        app.computer_app.launch()
+        wait_until(lambda: not scene.failed_checks())
