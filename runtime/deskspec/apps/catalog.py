@@ -20,12 +20,20 @@ def named_apps(environ: Mapping[str, str]) -> dict[str, Path]:
     return dict(sorted({file.parent.name: file.parent for file in files if file.parent.name[0] != "."}.items()))
 
 
+def expanded(path: str | Path) -> Path:
+    """As in a shell, `~name` stays as it is if there is no such user."""
+    try:
+        return Path(path).expanduser()
+    except (RuntimeError, ValueError):
+        return Path(path)
+
+
 def find_app(name_or_dir: str | Path, environ: Mapping[str, str], base: Path = Path()) -> Path:
     """A name comes before a folder of that name, which `./name` reaches. A folder is relative to `base`."""
     known = named_apps(environ)
     if isinstance(name_or_dir, str) and name_or_dir in known:
         return known[name_or_dir].resolve()
-    folder = base / Path(name_or_dir).expanduser()
+    folder = base / expanded(name_or_dir)
     folder = folder.parent if folder.name == APP_FILE else folder
     try:
         if (folder / APP_FILE).exists():

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from deskspec.apps.catalog import find_app
+from deskspec.apps.catalog import expanded, find_app
 from deskspec.apps.declaration import AppDefinition, load_app
 from deskspec.apps.placeholders import names_in
 from deskspec.apps.reach import check_reach
@@ -70,8 +70,10 @@ def _options(file: Path) -> JsonObject:
     if "size" in options:
         options["size"] = tuple(int(side) for side in options["size"].lower().split("x"))
     for name in options.keys() & {"home", "seed"}:
-        options[name] = file.absolute().parent / Path(options[name]).expanduser()
-    if "seed" in options and not options["seed"].is_dir():
+        if "\0" in options[name]:
+            raise mistake(file, (name,), "has a NUL", "remove it")
+        options[name] = file.absolute().parent / expanded(options[name])
+    if "seed" in options and not os.path.isdir(options["seed"]):  # noqa: PTH112 (Path's raises on a long name)
         raise mistake(file, ("seed",), f"names {options['seed']}, which isn't a folder", "paths start at this file")
     if "driver" in options:
         options["driver"] = _anchored(options["driver"], file)
@@ -91,7 +93,7 @@ def _options(file: Path) -> JsonObject:
 def _anchored(reference: str, file: Path) -> str:
     """The path in `path.py:object` starts at the file."""
     is_path = reference.rpartition(":")[0].endswith(".py")
-    return str(file.absolute().parent / Path(reference).expanduser()) if is_path else reference
+    return str(file.absolute().parent / expanded(reference)) if is_path else reference
 
 
 def _listed_apps(file: Path) -> dict[Path, list[Layer]]:

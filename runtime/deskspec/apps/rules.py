@@ -1,5 +1,6 @@
 """What a declaration must keep to, beyond its schema."""
 
+import os
 from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path, PurePosixPath
@@ -20,7 +21,7 @@ def check_paths(declaration: Declaration, file: Path) -> None:
         if pure.is_absolute() or ".." in pure.parts or not pure.parts or pure.parts[0] == "~":
             inside = "the home" if key[0] == "paths" else "the app's folder"
             raise mistake(file, key, f"must lie inside {inside}", "write a relative path without .. or ~")
-        if must_exist and not (file.parent / path).is_file():
+        if must_exist and not os.path.isfile(file.parent / path):  # noqa: PTH113 (Path's raises on a long name)
             raise mistake(file, key, f"names {path}, which isn't a file in the app's folder", "add it there")
     for (_, outer), (index, inner) in permutations(enumerate(declaration.paths), 2):
         if PurePosixPath(inner).is_relative_to(outer):

@@ -38,8 +38,9 @@ def checked_schema(declared: JsonObject, source: Path, key: str, *, allow_secret
             raise mistake(source, (*path, "writeOnly"), "would put a secret into an image", "make it a setting")
         try:
             re.compile(part.get("pattern", ""))
-        except re.error as error:
-            raise mistake(source, (*path, "pattern"), f"isn't a regular expression ({error.msg})") from None
+        except (re.error, OverflowError, RecursionError) as error:
+            reason = error.msg if isinstance(error, re.error) else "it is too large"
+            raise mistake(source, (*path, "pattern"), f"isn't a regular expression ({reason})") from None
     for path, part in parts:
         if "default" in part:
             check(_with_defaults(part["default"], part), part, source, (*path, "default"))

@@ -10,6 +10,8 @@ from deskspec.contract.validation import Fault, Validator, field_name
 
 Key = Sequence[str | int]
 
+MAX_DEPTH = 64  # Checks and defaults recurse, and no real file comes near this.
+
 
 def read_toml(path: Path, schema: JsonObject) -> JsonObject:
     """The file's content as JSON values, which fit the schema."""
@@ -21,6 +23,7 @@ def read_toml(path: Path, schema: JsonObject) -> JsonObject:
         raise UsageError(f"{path} isn't UTF-8; save it as that") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} isn't TOML: {error}; correct it there") from None
+    _check_depth(parsed, path)
     content: JsonObject = json.loads(json.dumps(parsed, default=lambda moment: moment.isoformat()))
     check(content, schema, path)
     return content
@@ -28,8 +31,19 @@ def read_toml(path: Path, schema: JsonObject) -> JsonObject:
 
 def check(value: object, schema: JsonObject, source: Path | str, key: Key = ()) -> None:
     """Refuse a value that doesn't fit. It stands at `key` in `source`."""
+    _check_depth(value, source)
     if fault := Validator(schema).fault(value):
         raise refusal(fault, source, key)
+
+
+def _check_depth(value: object, source: Path | str) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [each for each in level if isinstance(each, dict | list)]
+        level = [inner for each in containers for inner in (each.values() if isinstance(each, dict) else each)]
+        if not level:
+            return
+    raise UsageError(f"{source}: values nest more than {MAX_DEPTH} deep; flatten them")
 
 
 def refusal(fault: Fault, source: Path | str, key: Key = ()) -> UsageError:
