@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 LONGEST_MESSAGE = 256 << 20  # Chromium's own limit.
 CALL_TIMEOUT_S = 30.0
 BROWSER_READS, BROWSER_WRITES = 3, 4
+_MESSAGE_FIELDS = {"id": int, "method": str, "sessionId": str, "params": dict, "result": dict, "error": dict}
 
 
 class DevToolsError(Exception):
@@ -157,10 +158,12 @@ class DevTools:
         except (ValueError, RecursionError):
             log.warning("the browser sent %d bytes that can't be read as JSON", len(data))
             return
-        if "method" in message:
+        if not _is_message(message):
+            log.warning("the browser sent %d bytes that aren't a DevTools message", len(data))
+        elif "method" in message:
             event = Event(message["method"], message.get("params", {}), message.get("sessionId"))
             if event.method == "Target.detachedFromTarget":
-                self._abandon(event.params["sessionId"])
+                self._abandon(event.params.get("sessionId", ""))
             self._announce(event)
         elif (call := self._calls.get(message.get("id"))) and not call.answer.done():
             if error := message.get("error"):
@@ -192,6 +195,12 @@ class DevTools:
             if not call.answer.done():
                 call.answer.set_exception(BrowserGoneError(f"the browser ended during {call.method}"))
         self._announce(Event(DISCONNECTED, {}))
+
+
+def _is_message(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(value[name], kind) for name, kind in _MESSAGE_FIELDS.items() if name in value
+    )
 
 
 class _Reader(asyncio.Protocol):

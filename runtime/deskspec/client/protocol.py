@@ -147,7 +147,7 @@ def _body(response: httpx.Response, errors: Iterable[type[CodedError]]) -> Any:
 
 def _last_event(stream: bytes) -> Any:
     """The reply in an event stream, which comes after any notifications."""
-    events = stream.replace(b"\r\n", b"\n").split(b"\n\n")
+    events = stream.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n\n")
     datas = [b"\n".join(line[5:] for line in event.split(b"\n") if line.startswith(b"data:")) for event in events]
     return pydantic_core.from_json(next((data for data in reversed(datas) if data.strip()), b""))
 
@@ -155,24 +155,36 @@ def _last_event(stream: bytes) -> Any:
 def _result(response: httpx.Response, errors: Iterable[type[CodedError]]) -> Any:
     """The result of a JSON-RPC reply."""
     reply = _body(response, errors)
-    if "error" not in reply:
-        return reply["result"]
-    code, message = reply["error"].get("code"), reply["error"].get("message", "")
-    data = reply["error"].get("data")
-    details = core.RpcErrorData.from_wire(data if isinstance(data, dict) else {})
+    match reply:
+        case {"error": dict(error)}:
+            raise _rpc_error(error, errors)
+        case {"result": result}:
+            return result
+    raise core.InternalError(f"the server answered {response.request.url.path} with something that isn't JSON-RPC")
+
+
+def _rpc_error(error: JsonObject, errors: Iterable[type[CodedError]]) -> CodedError:
+    code, message = error.get("code"), str(error.get("message", ""))
+    try:
+        details = core.RpcErrorData.from_wire(error.get("data"))
+    except pydantic_core.ValidationError:  # JSON-RPC lets `data` be anything
+        details = core.RpcErrorData.from_wire({})
     if details.error:
-        raise _error(details.error.to_wire(), message, errors)
+        return _error(details.error.to_wire(), message, errors)
     if code == jsonrpc.METHOD_NOT_FOUND:
-        raise core.UnsupportedError(message)
+        return core.UnsupportedError(message)
     if code == jsonrpc.INVALID_PARAMS:
-        raise core.InvalidParamsError(details.detail or message)
-    raise _error({"code": details.code, "message": message, "applied": "unknown"}, message, errors)
+        return core.InvalidParamsError(details.detail or message)
+    return _error({"code": details.code, "message": message, "applied": "unknown"}, message, errors)
 
 
 def _error(fields: Any, fallback: str, errors: Iterable[type[CodedError]]) -> CodedError:
     if not (isinstance(fields, dict) and isinstance(fields.get("code"), str)):
         return core.InternalError(fallback)
-    told = core.Error.from_wire({"message": fallback, **fields})
+    try:
+        told = core.Error.from_wire({"message": fallback, **fields})
+    except pydantic_core.ValidationError:
+        return core.InternalError(fallback)
     kind = {**core.ERRORS, **{error.code: error for error in errors}}.get(told.code, CodedError)
     error = kind(told.message, hint=told.hint, applied=told.applied, retryable=told.retryable)
     error.code = told.code
