@@ -49,7 +49,10 @@ class Encoder:
                     self._show(_ms(item.at))
             self._close(self._cutter.close())
         finally:
-            self._abandon()
+            try:
+                self._abandon()
+            finally:
+                self._files.remove_if_blank(open_segment_name(self._index))
 
     def _patience_s(self) -> float | None:
         return None if self._picture is None else self._cutter.repeat_deadline_ms / 1000 - time.monotonic()

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import BinaryIO
 
@@ -77,6 +78,12 @@ class RecordingFiles:
 
     def write_manifest(self, manifest: Manifest) -> None:
         self.folder.put(MANIFEST_NAME, json_file({"version": MANIFEST_VERSION, **manifest.to_wire()}))
+
+    def remove_if_blank(self, name: str) -> None:
+        """A full disk still lets a file be made, which then holds nothing."""
+        with suppress(OSError), self.folder.open(name) as file:
+            if not _size(file):
+                self.folder.remove(name)
 
     def remove_manifest_and_folder(self) -> None:
         self.folder.remove(MANIFEST_NAME)
