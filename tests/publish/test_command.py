@@ -1,6 +1,7 @@
 """After a change that is meant: `REFRESH_GOLDEN=1 .venv/bin/pytest tests/publish/test_command.py`; read the diff."""
 
 import os
+import shutil
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -49,3 +50,17 @@ def test_a_spec_with_faults_prints_them_and_writes_nothing(tmp_path):
     result = deskspec("publish", "bad.yaml", "--out", "out", cwd=tmp_path)
     assert (result.returncode, result.stderr.split()[:2]) == (1, ["bad.yaml:2:", "unknown-key"])
     assert not (tmp_path / "out").exists()
+
+
+def test_no_output_spoils_the_spec_or_a_whole_publication(tmp_path):
+    spec = shutil.copytree(SPECS / "small", tmp_path / "spec")
+    publication(spec, tmp_path / "all").write()
+    before = files_in(tmp_path)
+    for arguments, problem in [
+        (["generate", spec, "--out", tmp_path], "the spec's own folder"),
+        (["publish", spec, "--out", spec], "the spec's own folder"),
+        (["publish", spec, "--out", tmp_path / "all", "--only", "reference"], "a whole publication"),
+    ]:
+        result = deskspec(*arguments)
+        assert (result.returncode, problem in result.stderr) == (2, True)
+    assert files_in(tmp_path) == before

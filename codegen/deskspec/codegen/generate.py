@@ -20,4 +20,4 @@ def load_modules(path: Path) -> list[Module]:
 def python_package(spec: Path, out: Path) -> Output:
     """The package that the spec generates, ready to be written at `out` or compared with it."""
     modules = load_modules(spec)
-    return Output(out, {**python.emit(modules), **package_data.emit(modules)})
+    return Output(out, {**python.emit(modules), **package_data.emit(modules)}).apart_from(spec)

@@ -63,6 +63,8 @@ def read_document(path: Path) -> Document:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         reason = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if "mapping values are not allowed" in reason:
+            reason += " (quote text that has a colon, or check the indentation)"
         raise SpecError([Problem(path, mark.line + 1 if mark else 1, "syntax", reason)]) from None
     except (ValueError, OverflowError, AssertionError):  # how the reader meets \UFFFFFFFF and %YAML 1.3
         raise SpecError(

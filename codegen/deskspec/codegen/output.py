@@ -30,6 +30,13 @@ class Output:
         manifest = json_text({"format": 1, "files": sorted(files)})
         self._files = {name: text.encode() for name, text in {**files, MANIFEST: manifest}.items()}
 
+    def apart_from(self, spec: Path) -> "Output":
+        """Refuse to write where the next run would read the output as a part of the spec."""
+        folders = {(self._folder / name).parent for name in self._files if name.endswith(".json") and name != MANIFEST}
+        if spec.resolve() in {folder.resolve() for folder in folders}:
+            raise UsageError(f"that would write into the spec's own folder, {spec}; choose another --out")
+        return self
+
     def drift(self) -> Drift:
         present = self._present()
         return Drift(

@@ -63,7 +63,8 @@ def _print_result(result: "Result") -> None:
     if result.status == "not_applicable":
         return
     _print_row(result.status, f"{result.check}: {result.name}")
-    if result.status != "passed":
+    # An entry's detail says which operations the contract checks had to leave untried.
+    if result.status != "passed" or (result.check.endswith(".entry") and result.detail):
         click.echo(f"{'':12}{_printable(result.detail)}")
 
 

@@ -62,7 +62,10 @@ def _entry(module: Module, subject: Subject) -> str:
             if offer and offer.left_out:
                 subject.note(f"{module.name}.{operation.python_name} doesn't offer {', '.join(offer.left_out)}")
     spared = [operation.name for operation in module.operations if not _may_be_called(operation)]
-    return f"no request is safe for {', '.join(spared)}" if spared else ""
+    refused = [each.name for each in module.operations if each.effect != "read" and each.name not in spared]
+    gaps = {"no request is safe for": spared, "only invalid requests go to": refused}
+    told = "; ".join(f"{gap} {', '.join(names)}" for gap, names in gaps.items() if names)
+    return told and f"{told} (valid ones need `effect: read`)"
 
 
 def _each_offer(catalogue: Catalogue, module: Module, operation: Operation, trial: _Trial, subject: Subject) -> str:

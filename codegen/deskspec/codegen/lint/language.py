@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from deskspec.codegen.lint.draft import Draft, told, value_at
@@ -19,7 +20,8 @@ def conform(spec: Draft, document: Document) -> Iterator[Problem]:
     meant = {location for fault in faults if (location := _meant_key(document, fault))}
     for fault in faults:
         if fault.path not in meant and fault.path not in document.unread:
-            yield document.problem(fault.path, "unknown-key" if fault.kind == "unknown" else "meta-schema", told(fault))
+            rule = "unknown-key" if fault.kind == "unknown" else "meta-schema"
+            yield document.problem(fault.path, rule, told(replace(fault, hint=_slip(document, fault) or fault.hint)))
     for location in meant:
         spec.doubt(document, location)
     # Cutting a key that is required makes a fault of its own, which the next round fills.
@@ -27,6 +29,20 @@ def conform(spec: Draft, document: Document) -> Iterator[Problem]:
         for fault in faults:
             _mend(spec, document, fault, is_slip=_meant_key(document, fault) is not None)
         faults = list(_validator().faults(document.data))
+
+
+def _slip(document: Document, fault: Fault) -> str | None:
+    """The cure, if the fault is one of the usual mistakes in writing YAML or JSON Schema."""
+    key, parent = fault.path[-1] if fault.path else None, value_at(document, fault.path[:-1])
+    if not (isinstance(key, str) and isinstance(parent, dict) and key in parent):
+        return None
+    if fault.kind == "unknown" and " " in key and parent[key] is None:
+        return "between braces, quote text that has a comma"
+    if key == "$ref" and parent[key] is None:
+        return "quote it, since # starts a comment"
+    if key == "required" and parent[key] is True:
+        return "name the property in its object's `required` list"
+    return None
 
 
 def _mend(spec: Draft, document: Document, fault: Fault, *, is_slip: bool) -> None:

@@ -11,6 +11,14 @@ from deskspec.contract.validation import Validator
 
 MAX_INLINED = 20_000  # schemas in one, with references filled in; the card has about thirty
 
+_LIMITS = [
+    ({"integer", "number"}, ("minimum", "maximum")),
+    ({"integer", "number"}, ("exclusiveMinimum", "exclusiveMaximum")),
+    ({"string"}, ("minLength", "maxLength")),
+    ({"array"}, ("minItems", "maxItems")),
+    ({"object"}, ("minProperties", "maxProperties")),
+]
+
 
 def too_large(spec: Draft, document: Document) -> Findings:
     for location, root in roots_of(document):
@@ -131,11 +139,25 @@ def _bad_examples(spec: Draft, document: Document) -> Findings:
     yield from _bad_schema_examples(spec, document)
 
 
+def _contradictions(spec: Draft, document: Document) -> Findings:
+    for location, schema in schemas_of(document):
+        types = types_of(schema)
+        for suited, (least, most) in _LIMITS:
+            if least in schema and most in schema and schema[least] > schema[most]:
+                yield (*location, least), f"{least} is above {most}, so no value fits"
+            for keyword in (least, most):
+                if keyword in schema and types and not suited.intersection(types):
+                    yield (*location, keyword), f"{keyword} limits nothing of type {' or '.join(types)}"
+        if types and "enum" in schema and any(map(Validator({"type": types}).fault, schema["enum"])):
+            yield (*location, "enum"), f"a member of enum isn't of type {' or '.join(types)}, so it can never be given"
+
+
 RULES: dict[str, Rule] = {
     "not-an-object": _not_objects,
     "tool-not-flat": _tools_not_flat,
     "unknown-property": _unknown_properties,
     "unknown-bound": _unknown_bounds,
+    "contradiction": _contradictions,
     "bad-default": _bad_defaults,
     "bad-example": _bad_examples,
 }
