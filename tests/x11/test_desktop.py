@@ -76,6 +76,17 @@ async def test_the_shortcuts_open_switch_and_close_terminals(letter):
         assert await windows(driver) == [first]
 
 
+async def test_a_shortcut_is_not_lost_while_the_window_manager_takes_in_a_new_keymap():
+    async with x11_desktop() as (driver, _):
+        [first] = await windows(driver)
+        await driver.press(["Control", "Alt", "t"], FAST)
+        second = await new_active_window(driver, [first])
+        for turn in range(30):
+            await driver.type_text(chr(0x4E00 + turn), FAST)
+            await driver.press(["Alt", "Tab"], FAST)
+            await becomes_active(driver, (first, second)[turn % 2])
+
+
 async def test_the_menu_opens_a_terminal_and_a_click_moves_the_focus():
     async with x11_desktop() as (driver, _):
         [first] = await windows(driver)

@@ -35,7 +35,8 @@ async def run_alone(
     if not issubclass(app_class, BrowserApp):
         raise UsageError(f"the app {definition.folder} isn't a BrowserApp, which the browser driver needs: rename it")
     definition = replace(definition, settings={**definition.settings, "window": window})
-    async with open_app(definition, session, transfers=transfers, make_app=partial(app_class, alone=True)) as running:
+    make_app = partial(app_class, alone=True)
+    async with open_app(definition, session, transfers=transfers, make_app=make_app, faults=driver.faults) as running:
         app = running.app
         assert isinstance(app, BrowserApp)
         dispatcher.mount(definition.name, running.dispatcher)

@@ -14,6 +14,7 @@ from deskspec.x11.input.courier import UNCONFIRMED, Courier
 from deskspec.x11.input.focus import App, focused_app
 from deskspec.x11.input.keys import Keys
 from deskspec.x11.input.keysyms import keysym_of
+from deskspec.x11.input.manager import manager_caught_up
 from deskspec.x11.input.waiting import Patience, to_the_end
 
 _LAYOUTS = ("us", "gb", "de", "fr", "es", "it", "br", "ru", "jp")
@@ -90,6 +91,8 @@ class XKeyboard(Keyboard):
     async def _hold(self, holder: Hashable, keysyms: Sequence[int]) -> App | None:
         app = await self._connection.read(focused_app)
         strokes = await self._courier.prepare(keysyms, app, as_text=False)
+        if len(keysyms) > 1:
+            await manager_caught_up(self._connection, self._patience.last_key_s)
         await self._connection.call(lambda _: self._keys.hold(holder, keysyms, strokes))
         return app
 

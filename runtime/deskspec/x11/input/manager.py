@@ -1,0 +1,40 @@
+"""Finding out that the window manager has read every event sent to it so far.
+
+After a change of the keymap it lets go of its shortcuts and grabs them anew. One that is pressed meanwhile goes to the
+app. So we ask it for the frame size of a window that is never shown, which it answers on getting there.
+"""
+
+from typing import Any
+
+from Xlib import X
+from Xlib.protocol import event
+
+from deskspec.x11.connection import Connection, XlibDisplay
+from deskspec.x11.input.waiting import poll, to_the_end
+
+
+async def manager_caught_up(connection: Connection, timeout_s: float) -> None:
+    """Return at once if there is no window manager that takes the question, and in the end if it gives no answer."""
+    window = await connection.read(_ask)
+    if window is None:
+        return
+
+    def is_answered(display: XlibDisplay) -> bool:
+        return window.get_full_property(display.get_atom("_NET_FRAME_EXTENTS"), X.AnyPropertyType) is not None
+
+    try:
+        await poll(lambda: connection.read(is_answered), timeout_s)
+    finally:
+        await to_the_end(connection.undo(lambda _: window.destroy()))
+
+
+def _ask(display: XlibDisplay) -> Any:
+    root, question = display.screen().root, display.get_atom("_NET_REQUEST_FRAME_EXTENTS")
+    supported = root.get_full_property(display.get_atom("_NET_SUPPORTED"), X.AnyPropertyType)
+    if supported is None or question not in supported.value:
+        return None
+    window = root.create_window(0, 0, 1, 1, 0, X.CopyFromParent)
+    message = event.ClientMessage(window=window, client_type=question, data=(32, [0] * 5))
+    root.send_event(message, event_mask=X.SubstructureRedirectMask | X.SubstructureNotifyMask)
+    display.flush()
+    return window
