@@ -74,7 +74,7 @@ def test_a_spec_with_faults_prints_them(tmp_path):
 
 def test_a_param_that_cannot_be_made_up_is_asked_for(tmp_path):
     (tmp_path / "door.yaml").write_text(
-        DOOR.read_text().replace("number, exclusiveMinimum: 5", "number, minimum: 5, maximum: 4")
+        DOOR.read_text().replace("number, exclusiveMinimum: 5", "number, exclusiveMinimum: 5, maximum: 5")
     )
     with pytest.raises(UsageError, match=r"weight_kg.*add `examples`"):
         mock_handlers(tmp_path)
