@@ -63,6 +63,7 @@ def test_a_foreign_profile_fills_the_screen_and_has_the_keyboard_also_after_a_di
 
 def test_a_kill_the_menu_and_a_reset_are_on_record():
     with browsing() as agent:
+        agent.wait_for_title("start")
         os.kill(agent.record().launches[0].pid, signal.SIGKILL)
         wait_until(lambda: len(agent.record().launches) == 2)
         assert agent.record().tabs == []
@@ -78,6 +79,7 @@ def test_a_kill_the_menu_and_a_reset_are_on_record():
         computer.wait(ms=500)  # A restore bubble fades in.
         assert page_is_bare(agent)
 
+        agent.wait_for_title("start")
         agent.app.core.data_reset()
         record = agent.record()
     assert [(each.event, each.cause or each.signal) for each in record.launches] == [

@@ -211,6 +211,7 @@ class Browser:
                 await self.until(lambda: front in (blank, *loaded) or self.dialog(front), START_PAGE_S)
                 if not self.alone and not self.dialog(front) and (session := self.sessions.get(front)):
                     await self.devtools.call("Runtime.evaluate", _PAINTED, session=session, timeout_s=GLANCE_S)
+                    await self._refresh_titles()  # The browser may learn a title only after the load event.
 
     async def catch_up(self) -> None:
         """Return once the pages have handled their keys, and the browser those that they passed back.
