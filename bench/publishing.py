@@ -36,6 +36,8 @@ def publish(checkout: Path, part: str, report: Report, measured_on: str) -> None
     docs = checkout / "docs"
     _fill(docs / _PAGES.get(part, "performance.md"), part, f"{report.markdown()}\n\n{measured_on}")
     _save(docs / "performance.json", part, {"conditions": measured_on, **asdict(report)})
+    if report.headline:
+        _fill(checkout / "README.md", part, textwrap.fill(report.headline, 120))
     if report.comparisons:
         (docs / _CHART).write_text(draw(report.comparisons), encoding="utf-8")
         _fill(docs / "performance.md", "chart", f"![The time of each call, beside the reference's]({_CHART})")

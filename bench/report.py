@@ -42,6 +42,8 @@ class Report:
     rows: list[dict[str, str]] = field(default_factory=list)
     """Cells by column. Every row has the same columns."""
     comparisons: list[Comparison] = field(default_factory=list)
+    headline: str = ""
+    """Sentences for the README, under the part's own name."""
 
     def markdown(self) -> str:
         columns = list(self.rows[0])

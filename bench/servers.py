@@ -53,12 +53,10 @@ def environment(display: DisplayAddress | None, **settings: int) -> dict[str, st
 
 
 @asynccontextmanager
-async def open_deskspec(
-    display: DisplayAddress, settle_quiet_ms: int = 0, module: str = "deskspec.cli"
-) -> AsyncIterator[Server]:
+async def open_deskspec(display: DisplayAddress, module: str = "deskspec.cli") -> AsyncIterator[Server]:
     """It has taken one screenshot, since a point needs a frame to refer to."""
     command = deskspec_command("--display", display.name, "--home", "home", module=module)
-    variables = environment(display, settle_quiet_ms=settle_quiet_ms) | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    variables = environment(display, settle_quiet_ms=0) | {"PYTHONPATH": str(Path(__file__).parents[1])}
     async with open_client("deskspec") as client, serve(client, command, variables) as server:
         await client.screenshot()
         yield server

@@ -72,7 +72,6 @@ class Stage:
         self._scene = _Scene()
         self._scene_changed = asyncio.Condition()
         self._witnessed = _Witnessed()
-        self.painted_at = 0.0
         """When the last change was seen on the screen, by `time.monotonic`."""
 
     async def show(self, page: str) -> None:
@@ -139,7 +138,6 @@ class Stage:
             if time.monotonic() > deadline:
                 raise BenchError(f"Chromium did not draw the page within {_PAINT_TIMEOUT_S} s")
             await asyncio.sleep(_POLL_S)
-        self.painted_at = time.monotonic()
         await self.rest()
 
     def _corner(self, display: XlibDisplay) -> int:

@@ -10,6 +10,8 @@ description: |
   fails after some of it was delivered has `applied: unknown`. A caller is a role: each has its own latest frame and its
   own held keys.
 
+  An action has settled when the work that it set off has ended and been drawn. Every screenshot waits for that.
+
 params:
   type: object
   properties:
@@ -51,6 +53,10 @@ params:
 constants:
   SETTINGS_VARIABLE: {value: AGENTENV_COMPUTER_SETTINGS, summary: The environment variable that holds the settings as JSON.}
   KEPT_FRAMES: {value: 64, summary: "How many frames are kept, over all callers. The oldest goes first."}
+  SETTLE_WORK_MS: {value: 10000, summary: "The longest wait for known work, such as a running program or a request."}
+  SETTLE_LOOP_MS: {value: 3000, summary: "The longest wait for a repeating timer, which may never end."}
+  SETTLE_DRAWING_MS: {value: 2000, summary: The longest wait for drawing that no known work explains.}
+  SETTLE_QUIET_MS: {value: 100, summary: How long the screen must be still where pixels are the only evidence.}
   DEFAULT_JPEG_QUALITY: {value: 85, summary: The quality of a JPEG screenshot that asks for none.}
 
 tools:
@@ -88,6 +94,8 @@ tools:
         display: {$ref: "#/$defs/Display"}
         parent_frame_id: {$ref: "#/$defs/FrameId", description: The frame that this one was cut from.}
         captured_at: {$ref: "#/$defs/CapturedAt"}
+        settled: {$ref: "#/$defs/Settled", description: "If it had to wait for an action, whether that finished."}
+        busy: {$ref: "#/$defs/Busy"}
     errors: [invalid_argument, out_of_bounds, stale_frame, device_unavailable]
     examples:
       - request: {}
@@ -265,7 +273,7 @@ tools:
       type: object
       properties:
         ms: {type: integer, minimum: 0, x-bounds: {maximum: max_wait_ms}, default: 1000, description: Milliseconds to wait.}
-        screenshot: {$ref: "#/$defs/ThenScreenshot", description: Return a screenshot afterwards.}
+        screenshot: {$ref: "#/$defs/ThenScreenshot", description: "Return a screenshot afterwards, once the screen has settled."}
     response:
       type: object
       x-text: summary
@@ -275,6 +283,8 @@ tools:
         summary: {$ref: "#/$defs/Summary"}
         waited_ms: {type: integer, description: The wait that was asked for.}
         frame: {$ref: "#/$defs/Frame"}
+        settled: {$ref: "#/$defs/Settled"}
+        busy: {$ref: "#/$defs/Busy"}
     errors: [invalid_argument, device_unavailable]
     examples:
       - request: {ms: 50}
@@ -312,7 +322,7 @@ $defs:
     items: {type: string}
     maxItems: 64
     description: "Keys to hold meanwhile: Control, Shift, Alt, Meta."
-  ThenScreenshot: {type: boolean, default: false, description: "Return a screenshot afterwards, once the screen is still."}
+  ThenScreenshot: {type: boolean, default: false, description: "Return a screenshot afterwards, once the action has taken effect."}
   NamedKey:
     $comment: For drivers; a request takes any case, so it can't refer to this.
     type: string
@@ -332,6 +342,17 @@ $defs:
   Summary: {type: string, description: "What happened, in one line."}
   FrameId: {type: string, description: "The frame's id: f1, f2 and so on."}
   CapturedAt: {type: string, description: "When the screen was captured: RFC 3339 in UTC, with microseconds."}
+  Settled: {type: boolean, description: Whether the action's work had ended and been drawn when the frame was taken.}
+  BusyKind:
+    type: string
+    enum: [program, network, timer, animation, drawing]
+    description: >-
+      program: a program or a page's script is running. network: a request, a page or a download is loading. timer: a
+      short timer is pending. animation: one has yet to end. drawing: the screen is changing.
+  Busy:
+    type: array
+    items: {$ref: "#/$defs/BusyKind"}
+    description: What was still going when the frame was taken. Present only if `settled` is false.
   Display:
     type: object
     description: The whole screen.
@@ -374,7 +395,8 @@ $defs:
         description: How many inputs of other callers came between the frame that you acted on and this one.
       effect: {$ref: "#/$defs/Effect"}
       frame: {$ref: "#/$defs/Frame", description: "The screenshot that was asked for, unless its capture failed."}
-      settled: {type: boolean, description: Whether the screen was still when the frame was taken.}
+      settled: {$ref: "#/$defs/Settled"}
+      busy: {$ref: "#/$defs/Busy"}
       changed: {type: boolean, description: "Whether the frame differs in any pixel from the screen before the input."}
 
   # The card's parts.
@@ -431,14 +453,14 @@ $defs:
         type: integer
         minimum: 0
         maximum: 60000
-        default: 100
-        description: How long the screen must be still before a frame is taken after input. 0 takes it at once.
+        description: >-
+          How long the screen must be still before a frame is taken after input. 0 takes it at once. By default the
+          frame is taken as soon as the action's work has been drawn.
       settle_timeout_ms:
         type: integer
         minimum: 0
         maximum: 60000
-        default: 2000
-        description: The longest wait for the screen to be still.
+        description: The longest wait for an action to settle. By default it depends on what is still going.
       tap_hold_ms: {type: integer, minimum: 0, maximum: 1000, default: 0, description: How long a tapped key stays down.}
       type_delay_ms: {type: integer, minimum: 0, maximum: 1000, default: 0, description: The gap between typed characters.}
       max_hold_ms:

@@ -11,9 +11,10 @@ from bench.parts import (
     recording,
     reset,
     scaling,
-    settling,
     stages,
+    staleness,
     start,
+    steps,
     watching,
 )
 from bench.report import Options, Report
@@ -24,7 +25,8 @@ PARTS: Mapping[str, Callable[[Options], Coroutine[None, None, Report]]] = {
     "calls": calls.measure,
     "start": start.measure,
     "typing": keyboard.measure,
-    "settling": settling.measure,
+    "steps": steps.measure,
+    "staleness": staleness.measure,
     "recording": recording.measure,
     "watching": watching.measure,
     "memory": memory.measure,
@@ -36,5 +38,5 @@ PARTS: Mapping[str, Callable[[Options], Coroutine[None, None, Report]]] = {
 }
 """By the name that `--only` takes, which also marks the part's table in the docs."""
 
-ON_REQUEST = frozenset({"recorders", "stages"})
+ON_REQUEST = frozenset({"recorders", "stages", "staleness"})
 """Left out unless `--only` names them."""

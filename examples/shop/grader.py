@@ -21,6 +21,7 @@ class Grade:
 
 
 async def grade(desktop: AsyncClient, shop: Shop) -> Grade:
+    await desktop.settling.wait()  # The agent's last click may still be on its way to the shop.
     bought = [item.name for order in shop.orders.values() for item in order]
     if bought != WANTED:
         return Grade(0, f"Bought {', '.join(bought) or 'nothing'}, but the list says {', '.join(WANTED)}.")

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from deskspec.computer.stillness import Stillness
+from deskspec.computer.settling.stillness import Stillness
 from deskspec.imaging import Pixels
 from tests.computer.rig import decoded, rig
 from tests.support.fake_driver import FakeDriver
@@ -59,9 +59,28 @@ async def test_a_screen_that_never_rests_is_not_settled():
 
     async with rig(Restless(200, 100), settle_timeout_ms=150) as desk:
         result = await desk("click", screenshot=True)
-        assert result.settled is False
+        assert (result.settled, result.busy) == (False, ["drawing"])
         assert "Not settled" in result.summary
         assert (decoded(result) == desk.driver.picture).all()
+
+
+async def test_a_screenshot_waits_for_an_earlier_input_and_for_nothing_else():
+    async with rig(settle_quiet_ms=300) as desk:
+        await desk("key", keys=["a"])
+        desk.driver.paint((0, 0, 200, 100), 255)
+        waited, later = await desk("screenshot"), await desk("screenshot")
+        assert (waited.settled, later.settled) == (True, None)
+        assert decoded(waited)[..., 2].all()
+
+
+async def test_an_area_that_never_rests_holds_up_only_the_first_action():
+    class WithVideo(FakeDriver):
+        async def capture(self):
+            self.paint((0, 0, 60, 70), len(self.calls) % 256)
+            return await super().capture()
+
+    async with rig(WithVideo(200, 100, without=("changes",)), settle_timeout_ms=600) as desk:
+        assert [(await desk("click", screenshot=True)).settled for _ in range(3)] == [False, True, True]
 
 
 async def test_a_still_screen_is_captured_once_before_and_once_after(desk):

@@ -101,7 +101,8 @@ def driver(request):
 
 @pytest.fixture
 async def desktop(driver):
-    async with Desktop(driver=driver, recording=None, keep_files=False) as client:
+    """Without settling, so that every capture is the view's."""
+    async with Desktop(driver=driver, recording=None, keep_files=False, settings={"settle_quiet_ms": 0}) as client:
         yield client
 
 

@@ -99,15 +99,30 @@ def test_stepping_seeks_the_video_and_draws_points_and_paths_on_it(page):
     wait_for_colour(screen, "white")  # A screenshot of this very moment goes before the video.
     press(page, "ArrowRight", "ArrowRight")
     expect(chosen(page)).to_contain_text("Click 80, 150")
-    wait_for_colour(screen, "lime")
+    wait_for_colour(screen, "blue")  # The screen just before the next input, and not the lime that it was aimed at.
     wait_for_colour(screen, "#ff5a1f", at=(80, 150))
     expect(page.locator("#details")).to_contain_text("spacenorm")
     expect(page.get_by_alt_text("Last seen · f1")).to_be_visible()  # f2 is later, but was another role's.
 
     press(page, "ArrowRight", "ArrowRight")
     expect(chosen(page)).to_contain_text("Drag 40, 20 → 280, 100")
-    wait_for_colour(screen, "blue", at=(80, 150))
+    wait_for_colour(screen, "yellow", at=(80, 150))
     wait_for_colour(screen, "#ff5a1f", at=(160, 60))
+
+
+def test_an_input_shows_the_frame_that_it_settled_on(browser, tmp_path):
+    returned = {"frame": "frames/black.png", "result": {"delivery": "foreground", "frame": {"frame_id": "f2"}}}
+    events = [
+        call(1, 0.6, "computer_screenshot", {}, **shot("f1", "white")),
+        call(2, 0.7, "computer_click", {"x": 9, "y": 9, "screenshot": True}, **aimed((9, 9)), **returned),
+        call(3, 0.8, "computer_key", {"keys": ["a"]}, result={"delivery": "foreground"}),
+        call(4, 0.9, "computer_screenshot", {}, **shot("f3", "purple"), duration_s=1),
+    ]
+    with opened(browser, exported(write_episode(tmp_path / "ep", events, video="video.mp4"), tmp_path)) as page:
+        press(page, "ArrowRight", "ArrowRight")
+        wait_for_colour(page.locator("#screen"), "black")
+        press(page, "ArrowRight")
+        wait_for_colour(page.locator("#screen"), "purple")
 
 
 def test_playing_follows_the_events_to_the_end(page):

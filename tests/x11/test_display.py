@@ -173,5 +173,6 @@ async def test_a_server_that_dies_during_a_capture_is_unavailable(monkeypatch):
             return grab(grabber, region)
 
         monkeypatch.setattr(mss.MSS, "grab", grab_from_a_dying_server)
+        await driver.modes.set(Display(width=640, height=480, scale=1))  # Or the last picture would still do.
         with pytest.raises(DeviceUnavailableError):
             await driver.capture()

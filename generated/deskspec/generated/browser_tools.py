@@ -90,7 +90,7 @@ class BrowserNavigateRequest(Model):
     url: Url
     """A whole URL, such as https://example.com/cart. A bare host name gets https://. It is not a search box."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class BrowserHistoryRequest(Model):
@@ -99,7 +99,7 @@ class BrowserHistoryRequest(Model):
     direction: OpenEnum[Literal["back", "forward", "reload"]]
     """Which of the browser's buttons to press."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class BrowserTabsRequest(Model):
@@ -121,7 +121,7 @@ class BrowserOpenTabRequest(Model):
     url: Url | None = None
     """What to open in it, as for browser_navigate. Default: a blank page."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class BrowserSwitchTabRequest(Model):
@@ -130,7 +130,7 @@ class BrowserSwitchTabRequest(Model):
     tab: TabNumber
     """The tab's number in browser_tabs. A tab keeps it until it is closed."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class BrowserCloseTabRequest(Model):
@@ -139,7 +139,7 @@ class BrowserCloseTabRequest(Model):
     tab: TabNumber | None = None
     """Its number in browser_tabs. Default: the active tab."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class BrowserChooseFilesRequest(Model):
@@ -148,7 +148,7 @@ class BrowserChooseFilesRequest(Model):
     paths: list[str]
     """Files in the Uploads folder, such as "report.pdf". Give several only if the chooser takes several."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 BROWSER_NAVIGATE: Final = Operation(

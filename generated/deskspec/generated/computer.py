@@ -10,6 +10,8 @@ that
 fails after some of it was delivered has `applied: unknown`. A caller is a role: each has its own latest frame and
 its
 own held keys.
+
+An action has settled when the work that it set off has ended and been drawn. Every screenshot waits for that.
 """
 
 from __future__ import annotations
@@ -47,9 +49,15 @@ __all__ = [
     "SCREENSHOT",
     "SCROLL",
     "SETTINGS_VARIABLE",
+    "SETTLE_DRAWING_MS",
+    "SETTLE_LOOP_MS",
+    "SETTLE_QUIET_MS",
+    "SETTLE_WORK_MS",
     "TYPE_TEXT",
     "URI",
     "WAIT",
+    "Busy",
+    "BusyKind",
     "Button",
     "ButtonChoice",
     "CapturedAt",
@@ -78,6 +86,7 @@ __all__ = [
     "ScreenshotResponse",
     "ScrollRequest",
     "Settings",
+    "Settled",
     "Space",
     "Summary",
     "Support",
@@ -98,6 +107,18 @@ SETTINGS_VARIABLE: Final = "AGENTENV_COMPUTER_SETTINGS"
 
 KEPT_FRAMES: Final = 64
 """How many frames are kept, over all callers. The oldest goes first."""
+
+SETTLE_WORK_MS: Final = 10000
+"""The longest wait for known work, such as a running program or a request."""
+
+SETTLE_LOOP_MS: Final = 3000
+"""The longest wait for a repeating timer, which may never end."""
+
+SETTLE_DRAWING_MS: Final = 2000
+"""The longest wait for drawing that no known work explains."""
+
+SETTLE_QUIET_MS: Final = 100
+"""How long the screen must be still where pixels are the only evidence."""
 
 DEFAULT_JPEG_QUALITY: Final = 85
 """The quality of a JPEG screenshot that asks for none."""
@@ -136,7 +157,7 @@ Modifiers: TypeAlias = list[str]
 """Keys to hold meanwhile: Control, Shift, Alt, Meta."""
 
 ThenScreenshot: TypeAlias = bool
-"""Return a screenshot afterwards, once the screen is still."""
+"""Return a screenshot afterwards, once the action has taken effect."""
 
 NamedKey: TypeAlias = Literal[
     "Alt",
@@ -250,6 +271,17 @@ FrameId: TypeAlias = str
 CapturedAt: TypeAlias = str
 """When the screen was captured: RFC 3339 in UTC, with microseconds."""
 
+Settled: TypeAlias = bool
+"""Whether the action's work had ended and been drawn when the frame was taken."""
+
+BusyKind: TypeAlias = Literal["program", "network", "timer", "animation", "drawing"]
+"""program: a program or a page's script is running. network: a request, a page or a download is loading. timer: a
+short timer is pending. animation: one has yet to end. drawing: the screen is changing.
+"""
+
+Busy = TypeAliasType("Busy", "list[OpenEnum[BusyKind]]")
+"""What was still going when the frame was taken. Present only if `settled` is false."""
+
 OneOrSeveral: TypeAlias = str | list[str]
 """One value, or any of several."""
 
@@ -310,8 +342,10 @@ class InputResult(ModelWithImage):
     """What the driver confirmed about an input. What it doesn't know is left out."""
     frame: Frame | None = None
     """The screenshot that was asked for, unless its capture failed."""
-    settled: bool | None = None
-    """Whether the screen was still when the frame was taken."""
+    settled: Settled | None = None
+    """Whether the action's work had ended and been drawn when the frame was taken."""
+    busy: Busy | None = None
+    """What was still going when the frame was taken. Present only if `settled` is false."""
     changed: bool | None = None
     """Whether the frame differs in any pixel from the screen before the input."""
 
@@ -364,10 +398,12 @@ class Settings(Model):
     """The scale of a call that names none."""
     queue_wait_s: float = 30
     """The longest wait for a turn in the input queue."""
-    settle_quiet_ms: int = 100
-    """How long the screen must be still before a frame is taken after input. 0 takes it at once."""
-    settle_timeout_ms: int = 2000
-    """The longest wait for the screen to be still."""
+    settle_quiet_ms: int | None = None
+    """How long the screen must be still before a frame is taken after input. 0 takes it at once. By default the
+    frame is taken as soon as the action's work has been drawn.
+    """
+    settle_timeout_ms: int | None = None
+    """The longest wait for an action to settle. By default it depends on what is still going."""
     tap_hold_ms: int = 0
     """How long a tapped key stays down."""
     type_delay_ms: int = 0
@@ -447,6 +483,10 @@ class ScreenshotResponse(ModelWithImage):
     """The frame that this one was cut from."""
     captured_at: CapturedAt
     """When the screen was captured: RFC 3339 in UTC, with microseconds."""
+    settled: Settled | None = None
+    """If it had to wait for an action, whether that finished."""
+    busy: Busy | None = None
+    """What was still going when the frame was taken. Present only if `settled` is false."""
 
 
 class ClickRequest(Model):
@@ -463,7 +503,7 @@ class ClickRequest(Model):
     modifiers: Modifiers | None = None
     """Keys to hold meanwhile: Control, Shift, Alt, Meta."""
     screenshot: ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
     frame_id: FrameChoice | None = None
     """The frame that points refer to. Default: your latest."""
     space: OpenEnum[Space] | None = None
@@ -484,7 +524,7 @@ class DragRequest(Model):
     modifiers: Modifiers | None = None
     """Keys to hold meanwhile: Control, Shift, Alt, Meta."""
     screenshot: ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
     frame_id: FrameChoice | None = None
     """The frame that points refer to. Default: your latest."""
     space: OpenEnum[Space] | None = None
@@ -507,7 +547,7 @@ class ScrollRequest(Model):
     modifiers: Modifiers | None = None
     """Keys to hold meanwhile: Control, Shift, Alt, Meta."""
     screenshot: ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
     frame_id: FrameChoice | None = None
     """The frame that points refer to. Default: your latest."""
     space: OpenEnum[Space] | None = None
@@ -522,7 +562,7 @@ class TypeTextRequest(Model):
     text: str
     """The exact text, without control characters other than line ends and tabs."""
     screenshot: ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class KeyRequest(Model):
@@ -536,7 +576,7 @@ class KeyRequest(Model):
     repeat: int = 1
     """How many times to press them."""
     screenshot: ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class WaitRequest(Model):
@@ -545,7 +585,7 @@ class WaitRequest(Model):
     ms: int = 1000
     """Milliseconds to wait."""
     screenshot: ThenScreenshot = False
-    """Return a screenshot afterwards."""
+    """Return a screenshot afterwards, once the screen has settled."""
 
 
 class WaitResponse(ModelWithImage):
@@ -557,6 +597,10 @@ class WaitResponse(ModelWithImage):
     """The wait that was asked for."""
     frame: Frame | None = None
     """A picture of the screen, or a part cut from one. It is never resized."""
+    settled: Settled | None = None
+    """Whether the action's work had ended and been drawn when the frame was taken."""
+    busy: Busy | None = None
+    """What was still going when the frame was taken. Present only if `settled` is false."""
 
 
 SCREENSHOT: Final = Operation(

@@ -125,7 +125,7 @@ class DownRequest(Model):
     hold_ms: int | None = None
     """Milliseconds to hold them for."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 class UpRequest(Model):
@@ -134,7 +134,7 @@ class UpRequest(Model):
     keys: _computer.Keys | None = None
     """The keys to release. Default: all that you hold."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 GET: Final = Operation(

@@ -71,7 +71,7 @@ class ButtonRequest(Model):
     y: _computer.Y | None = None
     """From the frame's top edge."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
     frame_id: _computer.FrameChoice | None = None
     """The frame that points refer to. Default: your latest."""
     space: OpenEnum[_computer.Space] | None = None
@@ -117,7 +117,7 @@ class MoveRequest(Model):
     y: _computer.Y
     """From the frame's top edge."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
     frame_id: _computer.FrameChoice | None = None
     """The frame that points refer to. Default: your latest."""
     space: OpenEnum[_computer.Space] | None = None

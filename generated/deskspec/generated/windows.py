@@ -125,7 +125,7 @@ class AgentActivateRequest(Model):
     id: WindowId
     """The window's id, from the list. Once the window has closed, another may get it."""
     screenshot: _computer.ThenScreenshot = False
-    """Return a screenshot afterwards, once the screen is still."""
+    """Return a screenshot afterwards, once the action has taken effect."""
 
 
 LIST: Final = Operation(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
+from deskspec.computer.settling.work import WorkSource
 from deskspec.contract import Handler, JsonObject
 from deskspec.data import Home
 from deskspec.generated import core
@@ -102,6 +103,9 @@ class App:
 
     quit_signal: int = signal.SIGTERM
     """What asks the program to save its files and end, before a snapshot."""
+
+    work_source: WorkSource | None = None
+    """For the stock browser: what tells settling of its pages' work."""
 
     def __init__(self, host: AppHost) -> None:
         self.host = host

@@ -12,6 +12,8 @@ from deskspec.apps.checks import Checks
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.programs import Process, Programs
 from deskspec.apps.tasks import Tasks
+from deskspec.computer.settling.finishing import Action
+from deskspec.computer.settling.settler import Settler
 from deskspec.contract import UsageError
 from deskspec.generated import core
 from deskspec.generated.computer_app import STOP_GRACE_S, Cause, LaunchFailedError, ReadyResponse
@@ -22,6 +24,7 @@ logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 _FIRST_POLL_S, _LAST_POLL_S = 0.01, 0.1
+_SETTLING_PATIENCE_S = 2  # Well within the time that a ready check has.
 _LEAST_LAUNCH_S = 10  # However soon an app must be ready, a busy machine may take a while to start it.
 
 
@@ -29,10 +32,19 @@ class Lifecycle:
     """Launches and data calls take turns. `start` and `stop` are for whoever has the turn."""
 
     def __init__(
-        self, definition: AppDefinition, app: App, programs: Programs, checks: Checks, services: Mapping[str, Process]
+        self,
+        definition: AppDefinition,
+        app: App,
+        programs: Programs,
+        checks: Checks,
+        services: Mapping[str, Process],
+        settler: Settler | None,
     ) -> None:
         self._definition, self._app, self._programs, self._checks = definition, app, programs, checks
-        self._services = services
+        self._services, self._settler = services, settler
+        self._unsettled: Action | None = None  # The latest launch, until its checks first pass.
+        self._unready_at = 0.0
+        self._settling: asyncio.Task[None] | None = None
         self._name, self._launch = definition.name, definition.declaration.launch
         self._turn = asyncio.Lock()
         self._is_closed = False
@@ -99,7 +111,10 @@ class Lifecycle:
     async def start(self, cause: Cause) -> int:
         command = self._definition.command(self._app.host.session.home)
         timeout_s = max(self._checks.timeout_s, _LEAST_LAUNCH_S)
-        return await self._programs.launch(self._app.launched(command), cause, timeout_s)
+        self._unsettled = await self._settler.begin() if self._settler else None
+        pid = await self._programs.launch(self._app.launched(command), cause, timeout_s)
+        self._unready_at = time.monotonic()
+        return pid
 
     async def stop(self) -> None:
         await self._programs.stop(STOP_GRACE_S)
@@ -117,6 +132,10 @@ class Lifecycle:
             problems.insert(0, fault)
         elif problems and (latest := self._programs.latest) and not self.is_running:
             problems.insert(0, f"its program {latest.fate()}")
+        if problems:
+            self._unready_at = time.monotonic()
+        elif not await self._has_settled(_SETTLING_PATIENCE_S):
+            problems.append("it is still starting up")
         for process in self._programs.running:
             process.was_ready |= not problems
         return ReadyResponse(
@@ -141,6 +160,9 @@ class Lifecycle:
         while problems := (await self.ready()).problems:
             if fault := self._fault():  # No wait can mend it.
                 return f"{self._name} didn't get ready: {fault}"
+            if self._settling and not self._settling.done():  # It has passed its checks, so this can't be too late.
+                await self._has_settled(None)
+                continue
             if time.monotonic() > deadline:
                 stderr = "".join(process.last_words() for process in self._programs.running[-1:])
                 reasons = " ".join("; ".join(problems).split())
@@ -163,6 +185,16 @@ class Lifecycle:
         if fault := await self.wait_until_ready():
             raise UsageError(f"the app {fault}")
         self._programs.is_booting = False
+
+    async def _has_settled(self, timeout_s: float | None) -> bool:
+        """A program shows its window, or listens on its port, well before it has drawn itself."""
+        launch, self._unsettled = self._unsettled, None
+        # If nobody has asked for this long, the launch is over, and what the program does now is something else.
+        if launch and self._settler and time.monotonic() - self._unready_at < launch.limit_s:
+            self._settling = self._tasks.start(self._settler.settle(launch))
+        if self._settling and not self._settling.done():
+            await asyncio.wait([self._settling], timeout=timeout_s)
+        return not self._settling or self._settling.done()
 
     async def _take_turn(self) -> None:
         timeout_s = self._definition.declaration.data_timeout_s

@@ -19,6 +19,7 @@ from deskspec.apps.pristine import Pristine
 from deskspec.apps.programs import Process, Programs
 from deskspec.computer.driver import Windows
 from deskspec.computer.faults import Fault, Faults
+from deskspec.computer.settling.settler import Settler
 from deskspec.contract import Handler, JsonObject, UsageError
 from deskspec.data.connections import TransferSettings
 from deskspec.data.declarations import DataObjects, FileTreeIntake
@@ -50,12 +51,14 @@ async def open_app(
     transfers: TransferSettings | None = None,
     make_app: Callable[[AppHost], App] | None = None,
     faults: Faults | None = None,
+    settler: Settler | None = None,
     initial: Path | None = None,
     on_event: Callable[[str, JsonObject], None] = lambda name, event: None,
 ) -> AsyncIterator[RunningApp]:
     """An app that is served but not yet launched: await `lifecycle.boot()` next. Leaving the block stops it.
 
     Without `windows` its window is not checked. `make_app` builds its `App` here, in place of the declared class.
+    With a `settler`, it is ready only once its launch has settled.
     `initial` keeps the copy of its first data beyond the block, for the next opening.
     `on_event` is given its name and each of its events for an episode's log.
     """
@@ -84,7 +87,9 @@ async def open_app(
             await in_thread(pristine.save)
         services = await _start_services(stack, definition, session)
         stack.push_async_callback(programs.aclose, GRACE_S)  # While the app and its services are still there.
-        lifecycle = Lifecycle(definition, app, programs, Checks(definition, app, session, windows), services)
+        if settler and app.work_source:
+            stack.enter_context(settler.asking(app.work_source))
+        lifecycle = Lifecycle(definition, app, programs, Checks(definition, app, session, windows), services, settler)
         await stack.enter_async_context(aclosing(lifecycle))
         handlers = [
             ServedApp(definition.declaration, lifecycle, log),

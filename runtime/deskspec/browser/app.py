@@ -47,6 +47,7 @@ class BrowserApp(App):
         self.browser = Browser(
             self.settings, host.home, alone=alone, on_fault=host.report_fault, on_change=host.report_event
         )
+        self.work_source = self.browser.work
         self._served = ServedBrowser(self.browser, host.launches)  # One for all its routes, since it holds a lock.
         self._sandbox_fails = False
         self._launch_is_over = asyncio.Event()
@@ -87,9 +88,6 @@ class BrowserApp(App):
             return False
         return True
 
-    async def catch_up(self) -> None:
-        await self.browser.catch_up()
-
     async def problems(self) -> Sequence[str]:
         silence = "the browser is still starting"
         try:
@@ -120,6 +118,7 @@ class BrowserApp(App):
                 await stack.enter_async_context(self.browser.connected(reading, writing))
                 fds = {**command.fds, BROWSER_READS: its_reading, BROWSER_WRITES: its_writing}
                 program = await host.spawn(Command([executable, *line, BLANK], env, fds))
+            self.browser.work.pid = program.pid
             yield program
 
     async def _ends_at_once(self) -> bool:

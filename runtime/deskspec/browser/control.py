@@ -12,6 +12,7 @@ from deskspec.browser.downloads import measure
 from deskspec.browser.front import GLANCE_S, Front
 from deskspec.browser.pages import Pages
 from deskspec.browser.record import ANSWERING, CLOSING, HIDDEN, MEASURED, Recorder
+from deskspec.browser.work import PageWork
 from deskspec.contract.model import JsonObject
 from deskspec.data import Home
 from deskspec.generated.browser import Dialog, Download, Record, Settings, Tab
@@ -25,12 +26,6 @@ CHANGE_TIMEOUT_S = 30.0
 START_PAGE_S = 5.0  # The first screenshot should show the start page, but a slow site must not hold up a launch.
 # A page gets no keys until its first frame is shown. A screenshot waits for that; animation frames can come earlier.
 _ROUGH = {"format": "jpeg", "quality": 0, "optimizeForSpeed": True}
-# A page handles the input that it has been sent before its next frame.
-_CAUGHT_UP = {
-    "expression": "document.hidden || new Promise(done => requestAnimationFrame(() => setTimeout(done)))",
-    "awaitPromise": True,
-}
-_CATCH_UP_S = 0.9
 _REFUSAL_S = 2.0  # A page that is busy for longer must not hold up the answer to its dialog.
 
 
@@ -59,6 +54,7 @@ class Browser:
         self.file_choosers, self.crashed = self._pages.file_choosers, self._pages.crashed
         self.origins = self._pages.origins
         self._front = Front(self.devtools, self._recorder, self.crashed)
+        self.work = PageWork(self.devtools, has_window=not alone, answers_dialogs=settings.dialogs != "agent")
         self._changed = asyncio.Event()
         self._start: asyncio.Task[None] | None = None
         self._chores = Tasks("controlling the browser")
@@ -176,19 +172,6 @@ class Browser:
             with contextlib.suppress(*NO_ANSWER):
                 await self.devtools.call("Page.getFrameTree", session=session, timeout_s=_REFUSAL_S)
 
-    async def catch_up(self) -> None:
-        """Return once the pages have handled their keys, and the browser those that they passed back.
-
-        A shortcut such as Control+L is offered to the page first. Keys typed meanwhile would go to the page too.
-        """
-
-        async def ask(session: str) -> None:
-            with contextlib.suppress(*NO_ANSWER):
-                await self.devtools.call("Runtime.evaluate", _CAUGHT_UP, session=session, timeout_s=_CATCH_UP_S)
-
-        if not any(map(self.dialog, self.tabs)):
-            await asyncio.gather(*(ask(session) for tab, session in self.sessions.items() if tab not in self.crashed))
-
     @contextlib.asynccontextmanager
     async def hidden_page(self, url: str = BLANK) -> AsyncIterator[str]:
         """The session of a page that has no window, and is in no list."""
@@ -206,6 +189,7 @@ class Browser:
         call = self.devtools.call
         self.version = (await call("Browser.getVersion"))["product"].rpartition("/")[2]
         await call("Target.setDiscoverTargets", {"discover": True, "filter": PAGES})
+        await self.work.attach()
         # A new page waits for us, or a dialog in its first script would go unseen.
         attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True, "filter": PAGES}
         await call("Target.setAutoAttach", attaching)

@@ -89,6 +89,7 @@ class DevTools:
         self._ids = itertools.count(1)
         self._calls: dict[int, _Call] = {}
         self._listeners: list[Listener] = []
+        self._diverted: dict[str | None, Listener] = {}
 
     @property
     def is_connected(self) -> bool:
@@ -105,16 +106,26 @@ class DevTools:
         """The call's result. Without a `session` it goes to the browser itself."""
         if not self.is_connected:
             raise BrowserGoneError("the browser isn't running")
-        call = _Call(method, session, asyncio.get_running_loop().create_future())
-        key = self._write(method, params, session)
-        self._calls[key] = call
         try:
             async with asyncio.timeout(timeout_s):
-                return await call.answer
+                return await self.request(method, params, session=session)
         except TimeoutError:
             raise DevToolsTimeoutError(f"the browser didn't answer {method} in {timeout_s:g} s") from None
-        finally:
+
+    def request(
+        self, method: str, params: JsonObject | None = None, *, session: str | None = None
+    ) -> asyncio.Future[JsonObject]:
+        """A call with no time limit, whose answer need not be awaited."""
+        key, answer = self._write(method, params, session), asyncio.get_running_loop().create_future()
+        self._calls[key] = _Call(method, session, answer)
+
+        def forget(_: object) -> None:
             del self._calls[key]
+            if not answer.cancelled():
+                answer.exception()  # Or asyncio would log a failure that nobody asked about.
+
+        answer.add_done_callback(forget)
+        return answer
 
     def send(self, method: str, params: JsonObject | None = None, *, session: str | None = None) -> None:
         """A call whose outcome doesn't matter, not even that there is no browser. A listener may make it."""
@@ -123,6 +134,13 @@ class DevTools:
     def listen(self, listener: Listener) -> None:
         """Hand every event to `listener`, in order, from now on. Its exceptions are only logged."""
         self._listeners.append(listener)
+
+    def divert(self, session: str, listener: Listener | None) -> None:
+        """Hand a session's events to `listener` alone. None ends that, as does the end of the launch."""
+        if listener:
+            self._diverted[session] = listener
+        else:
+            self._diverted.pop(session, None)
 
     @contextlib.contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
@@ -182,7 +200,7 @@ class DevTools:
                 call.answer.set_exception(DevToolsError(call.method, "the tab has closed"))
 
     def _announce(self, event: Event) -> None:
-        for listener in list(self._listeners):
+        for listener in [self._diverted[event.session]] if event.session in self._diverted else list(self._listeners):
             try:
                 listener(event)
             except Exception:
@@ -197,6 +215,7 @@ class DevTools:
         for call in self._calls.values():
             if not call.answer.done():
                 call.answer.set_exception(BrowserGoneError(f"the browser ended during {call.method}"))
+        self._diverted.clear()
         self._announce(Event(DISCONNECTED, {}))
 
 

@@ -30,6 +30,7 @@ UNATTENDED = (
     "--password-store=basic",  # A keyring would ask to be unlocked.
     "--use-mock-keychain",
     "--allow-pre-commit-input",  # Or keys are dropped for a moment after each page has loaded.
+    "--disable-smooth-scrolling",  # Nothing tells that one is about to begin, and an agent has no use for the glide.
     "--test-type",  # No bar that warns of a flag.
 )
 # For services that no flag turns off. The browser refuses port 9 before it asks a resolver or a proxy.

@@ -37,15 +37,21 @@ class Computer:
 
 
 @asynccontextmanager
-async def open_computer(driver: Driver, settings: Settings, environ: Mapping[str, str]) -> AsyncIterator[Computer]:
-    """Serve a driver that is running. `environ` is its session's. Leaving releases held input and stops commands."""
+async def open_computer(
+    driver: Driver, settings: Settings, environ: Mapping[str, str], root: int | None = None
+) -> AsyncIterator[Computer]:
+    """Serve a driver that is running. Leaving releases held input and stops commands.
+
+    `environ` is its session's, and `root` is the process from which the session's programs descend.
+    """
     # A display that was already running keeps its layout unless the settings name one.
     if driver.keyboard and "layout" in settings.model_fields_set:
         settings = settings.model_copy(update={"layout": await _apply_layout(driver.keyboard, settings.layout)})
     async with AsyncExitStack() as stack:
         threads = ThreadPoolExecutor(PIXEL_THREADS, thread_name_prefix="deskspec-pixels")
         stack.push_async_callback(asyncio.to_thread, threads.shutdown)
-        parts = Parts(driver, settings, threads)
+        parts = Parts(driver, settings, threads, root)
+        stack.push_async_callback(parts.settler.forget)
         stack.enter_context(driver.faults.listening(parts.forget_what_was_lost))
         stack.push_async_callback(parts.runs.clear)
         stack.push_async_callback(parts.holding.release_all)

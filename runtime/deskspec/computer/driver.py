@@ -8,7 +8,7 @@ included. A coded error reaches the caller as it is; any other exception becomes
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -188,6 +188,8 @@ class Driver(ABC):
     """Markdown for agents, with which the computer's skill ends."""
     has_fixed_scale: bool = False
     """Whether the scale never changes. Then a capture of the last display's size needs no new call of `display`."""
+    runs_in_session: bool = False
+    """Whether only the session's programs draw on the screen. Then settling watches them, and not just the pixels."""
     pointer: Pointer | None = None
     keyboard: Keyboard | None = None
     modes: DisplayModes | None = None
@@ -217,6 +219,10 @@ class Driver(ABC):
         A driver that doesn't override this keeps the processes and runtime files that `running` made.
         """
         yield ()
+
+    def service_pids(self) -> Collection[int]:
+        """With `runs_in_session`: the processes whose timers settling ignores, such as the X server."""
+        return ()
 
     async def checks(self) -> Sequence[Check]:
         """Ready checks of the driver's own. They send no input."""

@@ -51,7 +51,7 @@ def _method() -> str:
     return _bullets(
         f"Look with `{computer.SCREENSHOT.name}`, and act with the other `computer_*` tools.",
         "Points are places in your latest screenshot, so take one first.",
-        "Pass `screenshot: true` with an action to see its result. The picture is taken once the screen is still.",
+        "Pass `screenshot: true` with an action to see its result. The picture is taken once it has taken effect.",
         f"To read small text, give `{computer.SCREENSHOT.name}` a `region`. That cut becomes your latest screenshot.",
         "An error starts with its code, and says how to put the call right.",
     )

@@ -5,13 +5,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from deskspec.computer.aiming import Aim, Aiming
-from deskspec.computer.driver import Changes
 from deskspec.computer.frames import Frames
 from deskspec.computer.holding import Holding
 from deskspec.computer.queue import InputQueue
 from deskspec.computer.screen import Screen
-from deskspec.computer.settings import LiveSettings
-from deskspec.computer.settling import settle
+from deskspec.computer.settling.finishing import Outcome
+from deskspec.computer.settling.settler import Settler
 from deskspec.contract import CodedError, Context
 from deskspec.generated.computer import Effect, InputResult
 from deskspec.generated.core import DeviceUnavailableError
@@ -50,8 +49,7 @@ class Inputs:
     screen: Screen
     aiming: Aiming
     holding: Holding
-    settings: LiveSettings
-    changes: Changes | None
+    settler: Settler
 
     async def perform(
         self, context: Context, action: Action, *, screenshot: bool, aim: Aim | None = None
@@ -67,7 +65,8 @@ class Inputs:
             before = await self._picture_before() if screenshot else None
             era = self.frames.era
             try:
-                sentences = [await action(steps)]
+                async with self.settler.input(wants_picture=screenshot, was_delivered=lambda: steps.delivered):
+                    sentences = [await action(steps)]
             finally:
                 if steps.delivered:
                     self.queue.count_input(caller)
@@ -95,11 +94,9 @@ class Inputs:
             return None
 
     async def _with_frame(self, result: InputResult, context: Context, before: Pixels | None) -> InputResult:
-        settings = self.settings.current
         try:
-            shot, settled = await settle(
-                self.screen, self.changes, settings.settle_quiet_ms / 1000, settings.settle_timeout_ms / 1000
-            )
+            outcome = await self.settler.finished() or Outcome()
+            shot = outcome.shot or await self.screen.grab()
             frame, image = await self.screen.keep(context.role, shot)
             changed = await self.screen.off_loop(changed_box, before, shot.pixels) is not None if before else None
         except Exception as error:
@@ -110,9 +107,7 @@ class Inputs:
             summary = f"{result.summary} The input was delivered, but the screenshot after it failed ({cause})."
             return result.model_copy(update={"summary": summary})
 
-        summary = f"{result.summary} Frame {frame}."
-        if not settled:
-            summary += f" Not settled: the screen was still changing after {settings.settle_timeout_ms} ms."
+        summary = f"{result.summary} Frame {frame}.{outcome.describe()}"
         if changed is False:
             summary += " The screen did not change."
         return result.model_copy(
@@ -120,7 +115,7 @@ class Inputs:
                 "summary": summary,
                 "frame": frame.to_wire(),
                 "image": image,
-                "settled": settled,
+                **outcome.fields(),
                 "changed": changed,
             }
         )

@@ -14,13 +14,14 @@ from deskspec.computer.readiness import Readiness
 from deskspec.computer.runs import Runs
 from deskspec.computer.screen import Screen
 from deskspec.computer.settings import LiveSettings
+from deskspec.computer.settling.settler import Settler
 from deskspec.generated.computer import Settings
 
 
 class Parts:
     """What the handlers share. A handler of another extension that looks at the screen or sends input uses it too."""
 
-    def __init__(self, driver: Driver, settings: Settings, threads: Executor) -> None:
+    def __init__(self, driver: Driver, settings: Settings, threads: Executor, root: int | None) -> None:
         self.driver = driver
         self.settings = LiveSettings(settings)
         self.queue = InputQueue(settings.queue_wait_s)
@@ -28,9 +29,8 @@ class Parts:
         self.screen = Screen(driver, self.frames, self.queue, threads)
         self.aiming = Aiming(self.screen, self.frames, self.queue, self.settings)
         self.holding = Holding(driver, self.queue)
-        self.inputs = Inputs(
-            self.queue, self.frames, self.screen, self.aiming, self.holding, self.settings, driver.changes
-        )
+        self.settler = Settler(driver, self.screen, self.settings, root)
+        self.inputs = Inputs(self.queue, self.frames, self.screen, self.aiming, self.holding, self.settler)
         self.followers = Followers()
         self.runs = Runs()
         self.readiness = Readiness(self.screen)

@@ -49,6 +49,7 @@ class Screen:
         self._threads = threads
         self._encoders = _Encoders()
         self._last_display: Display | None = None
+        self._ahead: tuple[Pixels, Future[tuple[Future[Png], Image]]] | None = None
 
     async def display(self) -> Display:
         display = await _read(self._driver.display, Display, "display")
@@ -85,8 +86,17 @@ class Screen:
     async def keep(self, caller: str, shot: Shot, jpeg_quality: int | None = None) -> tuple[KeptFrame, Image]:
         """Make the shot the caller's latest frame."""
         shot, display = await self.with_display(shot)
-        picture, image = await self.off_loop(self._encode, shot.pixels, self._encoders, jpeg_quality)
+        ahead, self._ahead = self._ahead, None
+        if ahead and ahead[0] is shot.pixels and jpeg_quality is None:
+            picture, image = ahead[1].result() if ahead[1].done() else await asyncio.wrap_future(ahead[1])
+        else:
+            picture, image = await self.off_loop(self._encode, shot.pixels, self._encoders, jpeg_quality)
         return self._frames.add(caller, display, shot.moment, picture), image
+
+    def encode_ahead(self, shot: Shot) -> None:
+        """Start on the PNG of a shot that may be kept. If another is kept instead, their common bands are done."""
+        if not self._ahead or (self._ahead[0] is not shot.pixels and self._ahead[1].done()):
+            self._ahead = shot.pixels, self._threads.submit(self._encode, shot.pixels, self._encoders, None)
 
     async def crop(
         self, caller: str, parent: KeptFrame, part: Box, jpeg_quality: int | None = None

@@ -33,8 +33,9 @@ async def run_apps(definitions: Sequence[AppDefinition], stage: Stage) -> AsyncI
         if _is_x11(driver := parts.driver):
             await driver.set_menu([await _menu_item(stack, session, app) for app in apps if _has_program(app)])
         await _boot(apps)
-        for app in apps:
-            await app.lifecycle.focus()
+        async with parts.settler.action():
+            for app in apps:
+                await app.lifecycle.focus()
         # Tools stay shut until the checks have passed once, and an app may be closed before the first is called.
         await parts.readiness.check()
         yield apps

@@ -25,6 +25,7 @@ from deskspec.desktop.config import BROWSER_APP, DesktopConfig
 from deskspec.desktop.front import Front
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
 from deskspec.desktop.reset import OpenApps, Resetter
+from deskspec.desktop.settled_calls import settled_call
 from deskspec.desktop.snapshots import ResettableData, Snapshots
 from deskspec.desktop.state import State, open_state, require_outside
 from deskspec.episodes.activity import Activity
@@ -82,10 +83,11 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
             folders = [app.folder for app in apps]
             await stack.enter_async_context(sandboxed(session, sandbox, shown=folders, hidden=[state.path]))
         await stack.enter_async_context(driver.running(session))
-        computer = await stack.enter_async_context(open_computer(driver, settings, session.env))
+        computer = await stack.enter_async_context(open_computer(driver, settings, session.env, session.guardian.pid))
         parts, activity = computer.parts, Activity()
         dispatcher = Dispatcher(config.name, [*computer.handlers, FileTreeIntake(), DataObjects(), *own_handlers])
         dispatcher.watch_with(activity.watch)
+        dispatcher.around = partial(settled_call, parts.settler)
         stack.enter_context(driver.faults.listening(activity.fault))
 
         transfers = TransferSettings(allow_private_urls=config.allow_private_urls)

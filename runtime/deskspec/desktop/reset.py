@@ -155,6 +155,7 @@ class Resetter:
 
     async def _restart_around(self, work: Callable[[], _T], *, gently: bool) -> _T:
         parts, guardian = self._parts, self._session.guardian
+        await parts.settler.forget()
         await parts.runs.clear()
         await parts.holding.release_all()
         if gently:
@@ -193,6 +194,7 @@ class Resetter:
             await session.run(["ipcrm", "--all"], timeout_s=UNWIND_S, output_limit=0)
 
     async def _open_apps(self) -> None:
+        self._parts.settler.start_afresh()
         if self._opener:
             self._apps = await self._opener(self._stack)
 

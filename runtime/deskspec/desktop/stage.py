@@ -38,6 +38,7 @@ class Stage:
             transfers=self.transfers,
             make_app=make_app,
             faults=driver.faults,
+            settler=self.parts.settler,
             initial=self.initial,
             on_event=self.activity.app_event,
         ) as app:

@@ -98,6 +98,9 @@ class Run:
         """End the episode, and give its grade: NaN if it is invalid, even by a fault during the grading."""
         score = math.nan
         if self.cause is None:
+            with self._blaming("desktop", CodedError):
+                self._desktop.settling.wait()
+        if self.cause is None:
             with self._blaming("grader", Exception):
                 score = _finite(self._task.grade(self._desktop, self._goal))
         self._end("grade", f"{score:g}", {"score": score})

@@ -1,8 +1,12 @@
 """Where two pictures differ."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deskspec.imaging.pixels import Box, Pixels
+
+TILE = 32
+"""The side of a tile, in pixels."""
 
 _COLOUR_BITS = np.uint32(0x00FFFFFF)
 # Few enough rows for the temporaries to stay in the processor's cache.
@@ -11,6 +15,8 @@ _STRIP_ROWS = 32
 
 def changed_box(before: Pixels, after: Pixels) -> Box | None:
     """The bounds of the pixels whose colour differs: all of `after` if the sizes do, None if nothing does."""
+    if before is after:
+        return None
     if (before.width, before.height) != (after.width, after.height):
         return Box(0, 0, after.width, after.height)
     packed = before.layout == after.layout != "RGB"
@@ -35,3 +41,17 @@ def changed_box(before: Pixels, after: Pixels) -> Box | None:
     if not rows.size:
         return None
     return Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
+
+
+def changed_tiles(before: Pixels | None, after: Pixels) -> NDArray[np.bool_]:
+    """For each row and column of tiles, whether it differs. All do if the pictures can't be compared."""
+    rows, columns = range(0, after.height, TILE), range(0, after.width, TILE)
+    if before is None or before.array.shape != after.array.shape or before.layout != after.layout:
+        return np.ones((len(rows), len(columns)), np.bool_)
+    changed = np.zeros((len(rows), len(columns)), np.bool_)
+    if bounds := changed_box(before, after):
+        for row in range(bounds.y0 // TILE, (bounds.y1 - 1) // TILE + 1):
+            strip = slice(row * TILE, (row + 1) * TILE)
+            by_column = (before.array[strip] != after.array[strip]).any(axis=0)[:, :3].any(axis=1)
+            changed[row] = np.logical_or.reduceat(by_column, columns)
+    return changed

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from typing import Any
 
 from deskspec.contract import CodedError, Context, Handler, Model, UsageError
@@ -32,6 +32,8 @@ class Dispatcher:
         self.children: dict[str, Dispatcher] = {}
         self.pause = Pause()
         """During a pause, `add` and `mount` replace what is there with its like."""
+        self.around: Callable[[Endpoint], AbstractAsyncContextManager[None]] = lambda endpoint: nullcontext()
+        """Gives the block in which a valid call's handler runs. Environments that are mounted later get it too."""
         self._watcher: Watcher | None = None
         self._app: str | None = None
         self._handlers: dict[str, Handler] = {}
@@ -71,7 +73,7 @@ class Dispatcher:
         if taken := sorted(child.endpoints["tool"].keys() & self.endpoints["tool"].keys()):
             raise UsageError(f"{name} has a tool {taken[0]}, and that name is taken; rename it")
         self.children[name] = child
-        child.pause = self.pause
+        child.pause, child.around = self.pause, self.around
         child._watcher, child._app = self._watcher, name
         self.endpoints["tool"].update(child.endpoints["tool"])
 
@@ -151,7 +153,8 @@ class Dispatcher:
             request = endpoint.read(arguments)
         else:
             request = await asyncio.to_thread(endpoint.read, arguments)
-        response = await endpoint.function(request, context)
+        async with self.around(endpoint):
+            response = await endpoint.function(request, context)
         if not isinstance(response, operation.response):
             raise TypeError(f"the handler returned {type(response).__name__}, not {operation.response.__name__}")
         return response  # type: ignore[no-any-return]

@@ -14,7 +14,7 @@ from deskspec.server.coercion import Coercion, TextRule
 
 class Endpoint:
     def __init__(self, handler: Handler, operation: Operation[Any, Any]) -> None:
-        self.operation = operation
+        self.extension, self.operation = handler.extension, operation
         self.name = f"{handler.extension.name}.{operation.name}" if operation.kind == "method" else operation.name
         self.function = _implementation(handler, operation)
         self._handler = handler

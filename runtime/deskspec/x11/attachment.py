@@ -10,7 +10,7 @@ from deskspec.x11.connection import Connection, DisplayAddress
 from deskspec.x11.damage import open_changes
 from deskspec.x11.input import XInput, open_input
 from deskspec.x11.input.manager import OnSilence
-from deskspec.x11.screen import Screen
+from deskspec.x11.screen import CachedScreen, Screen
 from deskspec.x11.worker import OnStall
 
 
@@ -26,11 +26,18 @@ class Attachment:
 
 @asynccontextmanager
 async def attached(
-    session: Session, address: DisplayAddress, on_stall: OnStall, on_silence: OnSilence | None = None
+    session: Session,
+    address: DisplayAddress,
+    on_stall: OnStall,
+    on_silence: OnSilence | None = None,
+    *,
+    is_ours: bool = False,
 ) -> AsyncIterator[Attachment]:
-    """Connect, and make this the display of whatever the session starts from now on."""
+    """Connect, and make this the display of whatever the session starts from now on. `is_ours` is for our own Xvfb."""
     async with Connection.open(address, on_stall) as connection:
         connection.ignore_events()
+        # With a graphics card or a compositor, not all drawing need be reported.
+        screen = CachedScreen(connection) if is_ours else Screen(connection)
         session.env["DISPLAY"] = address.name
         if address.authority:
             session.env["XAUTHORITY"] = str(address.authority)
@@ -38,4 +45,4 @@ async def attached(
             open_input(address, session, on_stall=on_stall, on_silence=on_silence) as x_input,
             open_changes(address) as changes,
         ):
-            yield Attachment(connection, Screen(connection), x_input, changes)
+            yield Attachment(connection, screen, x_input, changes)

@@ -30,7 +30,7 @@ class Connection:
         self._worker = Worker(address.name, on_stall)
         self._display: XlibDisplay | None = None
         self._clean_up = ExitStack()
-        self._ignores_events = False
+        self._on_event: Callable[[object], None] | None = None
 
     @classmethod
     @asynccontextmanager
@@ -66,7 +66,17 @@ class Connection:
 
     def ignore_events(self) -> None:
         """For a connection whose events nobody reads. X tells every client of each keymap change, unasked."""
-        self._ignores_events = True
+        self.on_event(lambda event: None)
+
+    def on_event(self, listener: Callable[[object], None]) -> None:
+        """Have `listener` take the events that have been read, on the connection's thread, before each call."""
+        self._on_event = listener
+
+    def take_events(self) -> None:
+        """Hand them over now, from within a call."""
+        events = self._live_display().display.event_queue
+        while events and self._on_event:
+            self._on_event(events.pop(0))
 
     def on_close(self, function: Callable[[], None]) -> None:
         """Have `function` run on the connection's thread at its end, after the last call."""
@@ -99,8 +109,7 @@ class Connection:
 
     def _call(self, function: Callable[[XlibDisplay], T]) -> T:
         display = self._live_display()
-        if self._ignores_events:
-            display.display.event_queue.clear()
+        self.take_events()
         try:
             return function(display)
         except (xlib_error.ConnectionClosedError, ConnectionError) as error:

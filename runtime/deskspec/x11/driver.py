@@ -1,6 +1,6 @@
 """The Driver for an X display."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from deskspec.computer.driver import Commands, Driver, KeyTiming, Point
@@ -50,6 +50,7 @@ class X11Driver(Driver):
         if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
             raise UsageError(f"a screen can't be {width}x{height}: make each side {_MIN_SIDE} to {_MAX_SIDE} pixels")
         self._display_name = display
+        self.runs_in_session = display is None
         if display is None:
             self.notes = 'To open a terminal, press `["Control", "Alt", "t"]`. Right-click the desktop for its apps.'
         self._keeper: Keeper | None = None
@@ -103,6 +104,9 @@ class X11Driver(Driver):
         """Replace what the desktop's menu lists after the terminal. Someone else's display has no menu of ours."""
         if isinstance(keeper := self._running, OwnKeeper):
             keeper.window_manager.set_menu(entries)
+
+    def service_pids(self) -> Collection[int]:
+        return [child.pid for child in self.services.values()] if self._keeper else []
 
     async def checks(self) -> Sequence[Check]:
         checks = []

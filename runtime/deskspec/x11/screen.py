@@ -1,10 +1,12 @@
 """The size and the pixels of the screen."""
 
 from contextlib import suppress
+from typing import Any
 
 import mss
 import numpy as np
 from mss.exception import ScreenShotError
+from Xlib.ext import damage
 
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
@@ -60,3 +62,34 @@ class Screen:
         if grabber is not None:
             with suppress(ScreenShotError):  # It reports a lost connection once more, after freeing it.
                 grabber.close()
+
+
+class CachedScreen(Screen):
+    """Gives the very same pixels again while nothing has been drawn, which saves copying and comparing them."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._subscription: int | None = None
+        self._last: Pixels | None = None
+        self._is_damaged = False
+        self._notice_type: int | None = None
+        connection.on_event(self._notice)
+
+    async def capture(self) -> Pixels:
+        return await self._connection.read(self._capture)
+
+    def _capture(self, display: XlibDisplay) -> Pixels:
+        if self._subscription is None:
+            display.damage_query_version()
+            self._notice_type = display.extension_event.DamageNotify
+            self._subscription = damage.damage_create(display.screen().root, damage.DamageReportNonEmpty)
+        size = screen_size(display)  # Word of all earlier drawing comes before its answer.
+        self._connection.take_events()
+        if self._last is None or self._is_damaged or size != (self._last.width, self._last.height):
+            self._last, self._is_damaged = None, False
+            display.damage_subtract(self._subscription)  # The grab's own round trip sees this through first.
+            self._last = Pixels(self.grab(display), "BGRX")
+        return self._last
+
+    def _notice(self, event: Any) -> None:
+        self._is_damaged |= event.type == self._notice_type

@@ -24,7 +24,7 @@ async def app(session):
 
 @pytest.fixture
 async def impatient(session):
-    patience = Patience(brief_s=0.1, last_key_s=0.1, stall_s=0.3)
+    patience = Patience(brief_s=0.1, stall_s=0.3)
     async with open_input(witnesses.address_of(session), session, patience) as x_input:
         yield x_input
 
@@ -198,7 +198,7 @@ async def test_an_app_that_stalls_in_mid_text_is_reported(session, app):
 
 
 async def test_a_layout_changed_under_keys_in_flight_is_reported(session, app):
-    patience = Patience(brief_s=30, last_key_s=30, stall_s=30)
+    patience = Patience(brief_s=30, stall_s=30)
     async with open_input(witnesses.address_of(session), session, patience) as x_input:
         typing = asyncio.create_task(x_input.type_text("z" * 100_000, KeyTiming(type_delay_ms=1)))
         await app.wait_for("keydown")

@@ -9,7 +9,7 @@ import socket
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,7 +19,8 @@ from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.isolation.handlers import stand_in
 from deskspec.apps.isolation.peer import Method, Peer, PeerLostError, RemoteError
 from deskspec.apps.isolation.server import SOCKET_FD
-from deskspec.contract import Handler, JsonObject, UsageError
+from deskspec.computer.settling.work import WorkReport, WorkSource
+from deskspec.contract import CodedError, Handler, JsonObject, UsageError
 from deskspec.generated import core
 from deskspec.process import Child, SpawnError
 from deskspec.skills import Skill
@@ -53,6 +54,29 @@ async def isolated_app(
 class _Launch:
     started: asyncio.Future[Program]
     left: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _RemoteWork(WorkSource):
+    """The work source of an app in its own process. While that is down, the app has no work."""
+
+    def __init__(self, call: Callable[..., Awaitable[Any]]) -> None:
+        self._call = call
+
+    async def watch(self) -> None:
+        await self._ask("watch")
+
+    async def take_input(self, since: float) -> None:
+        await self._ask("take_input", since)
+
+    async def report(self, since: float, loop_limit_s: float) -> WorkReport:
+        return WorkReport(**await self._ask("report", since, loop_limit_s) or {})
+
+    async def stop_watching(self) -> None:
+        await self._ask("stop_watching")
+
+    async def _ask(self, method: str, *arguments: float) -> Any:
+        with suppress(CodedError):
+            return await self._call("work", method, *arguments, patient=method == "take_input")
 
 
 class _IsolatedApp(App):
@@ -97,6 +121,8 @@ class _IsolatedApp(App):
             raise UsageError(f"the server of the app {self.host.name} didn't start: {reason}") from None
         self.relaunch_with_server = self._description["relaunch_with_server"]
         self.quit_signal = self._description["quit_signal"]
+        if self._description["reports_work"] and not self.work_source:
+            self.work_source = _RemoteWork(self._call)
         self._absence = None
 
     async def stop(self) -> None:

@@ -5,6 +5,7 @@ import logging
 import pickle
 import socket
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from deskspec.apps.app import App, AppHost, Command, Program, own_problems
 from deskspec.apps.isolation.handlers import describe, pack_reply
@@ -82,6 +83,7 @@ class _AppServer:
         return {
             "hooks": list(self._app.hooks()),
             "relaunch_with_server": self._app.relaunch_with_server,
+            "reports_work": self._app.work_source is not None,
             "quit_signal": int(self._app.quit_signal),
             "handlers": list(map(describe, self._handlers)),
         }
@@ -115,6 +117,10 @@ class _AppServer:
 
     async def catch_up(self) -> None:
         await self._app.catch_up()
+
+    async def work(self, method: str, *arguments: float) -> JsonObject | None:
+        report = await getattr(self._app.work_source, method)(*arguments)
+        return asdict(report) if report else None
 
     async def skill(self) -> object:
         skill = await self._app.skill()

@@ -45,6 +45,7 @@ class BrowserDriver(Driver):
 
     features = Params(buttons=["left", "right", "middle", "back", "forward"], max_click_count=3, max_drag_points=50)
     notes = _NOTES
+    runs_in_session = True
 
     def __init__(self, size: tuple[int, int] = (1280, 800)) -> None:
         width, height = self.size = size[0], size[1]

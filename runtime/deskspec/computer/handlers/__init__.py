@@ -2,7 +2,7 @@
 
 from deskspec.computer.handlers.base import BaseTools
 from deskspec.computer.handlers.clipboard import ClipboardControl
-from deskspec.computer.handlers.controls import DisplayControl, ReadyStatus, SpacesControl
+from deskspec.computer.handlers.controls import DisplayControl, ReadyStatus, SettlingControl, SpacesControl
 from deskspec.computer.handlers.exec import Exec
 from deskspec.computer.handlers.keyboard import KeyboardTools
 from deskspec.computer.handlers.pointer import PointerTools
@@ -17,7 +17,13 @@ __all__ = ["handlers_for"]
 def handlers_for(parts: Parts, platform: Platform) -> list[Handler]:
     """The extensions that this driver has the groups for."""
     driver = parts.driver
-    handlers = [BaseTools(parts, platform), ReadyStatus(parts), DisplayControl(parts), SpacesControl(parts)]
+    handlers = [
+        BaseTools(parts, platform),
+        ReadyStatus(parts),
+        DisplayControl(parts),
+        SpacesControl(parts),
+        SettlingControl(parts),
+    ]
     if driver.pointer:
         handlers.append(PointerTools(parts, driver.pointer))
     if driver.keyboard:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 
 from deskspec.computer.aiming import Aim, PointRequest
 from deskspec.computer.driver import Point
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord, typeable
 from deskspec.computer.parts import Parts
+from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
 from deskspec.generated.computer import (
     DEFAULT_JPEG_QUALITY,
@@ -49,7 +51,7 @@ class BaseTools(ComputerHandler):
         if request.quality is not None and request.format != "jpeg":
             raise InvalidArgumentError("quality: a png has none", hint='leave it out, or set format to "jpeg"')
         quality = (request.quality or DEFAULT_JPEG_QUALITY) if request.format == "jpeg" else None
-        screen = self._parts.screen
+        screen, outcome = self._parts.screen, None
         if request.region is not None:
             coordinates = (await self._parts.aiming.frame(context.role, request)).coordinates
             part = coordinates.to_box(request.region)
@@ -63,9 +65,11 @@ class BaseTools(ComputerHandler):
                 "frame_id: it only names the frame to cut a region from", hint="leave it out, or give region too"
             )
         else:
-            frame, image = await screen.keep(context.role, await screen.grab(), quality)
-            summary = await screen.remarked(f"Frame {frame}.")
-        return ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()))
+            outcome = await self._parts.settler.finished()
+            frame, image = await screen.keep(context.role, (outcome and outcome.shot) or await screen.grab(), quality)
+            summary = await screen.remarked(f"Frame {frame}.{outcome.describe() if outcome else ''}")
+        settling = outcome.fields() if outcome else {}
+        return ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()), **settling)
 
     async def click(self, request: ClickRequest, context: Context) -> InputResult:
         await self._parts.readiness.require()
@@ -130,13 +134,18 @@ class BaseTools(ComputerHandler):
 
     async def wait(self, request: WaitRequest, context: Context) -> WaitResponse:
         await self._parts.readiness.require()
-        await asyncio.sleep(request.ms / 1000)
+        screen, settler = self._parts.screen, self._parts.settler
+        async with settler.action() if request.screenshot else nullcontext():
+            await asyncio.sleep(request.ms / 1000)
         summary = f"Waited {request.ms} ms."
         if not request.screenshot:
-            return WaitResponse(summary=await self._parts.screen.remarked(summary), waited_ms=request.ms)
-        frame, image = await self._parts.screen.keep(context.role, await self._parts.screen.grab())
-        summary = await self._parts.screen.remarked(f"{summary} Frame {frame}.")
-        return WaitResponse(summary=summary, waited_ms=request.ms, frame=frame.to_wire(), image=image)
+            return WaitResponse(summary=await screen.remarked(summary), waited_ms=request.ms)
+        outcome = await settler.finished() or Outcome()
+        frame, image = await screen.keep(context.role, outcome.shot or await screen.grab())
+        summary = await screen.remarked(f"{summary} Frame {frame}.{outcome.describe()}")
+        return WaitResponse(
+            summary=summary, waited_ms=request.ms, frame=frame.to_wire(), image=image, **outcome.fields()
+        )
 
     def _modifiers(self, names: Sequence[str] | None) -> list[str]:
         return canonical_keys(names or (), "modifiers", self._params.keys)

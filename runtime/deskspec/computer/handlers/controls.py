@@ -1,10 +1,11 @@
-"""The controller's extensions that every computer has: readiness, the display and the default space."""
+"""The controller's extensions that every computer has: readiness, settling, the display and the default space."""
 
 from collections.abc import Collection
 
 from deskspec.computer.parts import Parts
+from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
-from deskspec.generated import computer_display, computer_ready, computer_spaces
+from deskspec.generated import computer_display, computer_ready, computer_spaces, settling
 from deskspec.generated.computer import Display
 from deskspec.generated.core import InvalidArgumentError
 
@@ -16,6 +17,14 @@ class ReadyStatus(computer_ready.ComputerReadyHandler):
     async def status(self, request: computer_ready.StatusRequest, context: Context) -> computer_ready.StatusResponse:
         checks = await self._readiness.check()
         return computer_ready.StatusResponse(ready=all(check.ok for check in checks), checks=checks)
+
+
+class SettlingControl(settling.SettlingHandler):
+    def __init__(self, parts: Parts) -> None:
+        self._settler = parts.settler
+
+    async def wait(self, request: settling.WaitRequest, context: Context) -> settling.WaitResponse:
+        return settling.WaitResponse(**(await self._settler.finished() or Outcome()).fields())
 
 
 class DisplayControl(computer_display.ComputerDisplayHandler):

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deskspec.imaging import Pixels
-from deskspec.imaging.difference import changed_box
+from deskspec.imaging.difference import TILE, changed_tiles
 from deskspec.imaging.pixels import Box
 
-TILE = 32
 MAX_BOXES = 48  # Each is a message and a PNG to decode. Beyond this, one box around them all is quicker.
 
 
@@ -35,17 +34,10 @@ class Tiles:
 
 def advance(before: Tiles | None, pixels: Pixels, serial: int) -> Tiles:
     """The tiles of picture `serial`: `before` itself if nothing has changed."""
-    rows, columns = range(0, pixels.height, TILE), range(0, pixels.width, TILE)
-    if before is None or before.pixels.array.shape != pixels.array.shape or before.pixels.layout != pixels.layout:
-        return Tiles(pixels, np.full((len(rows), len(columns)), serial, np.int64))
-    if (bounds := changed_box(before.pixels, pixels)) is None:
-        return before
-    changed_in = before.changed_in.copy()
-    for row in range(bounds.y0 // TILE, (bounds.y1 - 1) // TILE + 1):
-        strip = slice(row * TILE, (row + 1) * TILE)
-        by_column = (before.pixels.array[strip] != pixels.array[strip]).any(axis=0)[:, :3].any(axis=1)
-        changed_in[row, np.logical_or.reduceat(by_column, columns)] = serial
-    return Tiles(pixels, changed_in)
+    changed = changed_tiles(before.pixels if before else None, pixels)
+    if before is None or changed.all():
+        return Tiles(pixels, np.full(changed.shape, serial, np.int64))
+    return Tiles(pixels, np.where(changed, serial, before.changed_in)) if changed.any() else before
 
 
 def _add(boxes: list[Box], box: Box) -> None:

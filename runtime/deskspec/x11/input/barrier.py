@@ -24,6 +24,7 @@ from Xlib.protocol import event, rq
 from deskspec.process.link import to_the_end
 from deskspec.x11.connection import Connection
 from deskspec.x11.input.focus import App, exists
+from deskspec.x11.input.waiting import Patience
 
 _LISTEN_S = 0.01  # The longest that the connection's thread waits in one go, and so the delay of a cancellation.
 _REMEMBERED_APPS = 64  # More windows than a desktop has open.
@@ -40,36 +41,50 @@ class Barrier:
         # A late answer to an earlier connection must not pass for one to ours.
         self._serial = int.from_bytes(os.urandom(3))
         self._answered: deque[int] = deque(maxlen=_REMEMBERED_APPS)
+        self._behind: deque[int] = deque(maxlen=_REMEMBERED_APPS)
 
     def is_known_to_answer(self, app: App) -> bool:
         """If so, silence means that it is stalled. Any other app may just not know our questions."""
         return app.answers_pings or app.window in self._answered
 
+    def is_worth_asking(self, app: App) -> bool:
+        """False for an app that has been asked, and has never answered."""
+        return self.is_known_to_answer(app) or app.window not in self._behind
+
     async def passed(self, app: App, timeout_s: float) -> bool:
         """Wait until the app has caught up, or has closed its window. False if the time runs out."""
         self._serial += 1
-        deadline = time.monotonic() + timeout_s
+        deadline, answered = time.monotonic() + timeout_s, False
         try:
             answered = await self._connection.call(partial(self._ask, app, self._serial))
             while not answered:
                 if not await self._connection.call(partial(exists, app=app)):
                     return True
                 if time.monotonic() > deadline:
+                    self._behind.append(app.window)
                     return False
                 answered = await self._connection.call(partial(self._listen, self._serial))
         finally:
-            if app.answers_pings:
+            if app.answers_pings and not answered:
                 await to_the_end(self._connection.undo(_stop_watching_root))
         if app.window not in self._answered:
             self._answered.append(app.window)
+        while app.window in self._behind:
+            self._behind.remove(app.window)
         return True
+
+    async def took_all(self, app: App, patience: Patience) -> bool:
+        """Wait for an app to read the end of an input. One that is stalled, or may never answer, gets only a moment."""
+        is_reliable = self.is_known_to_answer(app) and app.window not in self._behind
+        return await self.passed(app, patience.stall_s if is_reliable else patience.brief_s)
 
     def _ask(self, app: App, serial: int, display: Display) -> bool:
         def message(name: str, *data: int) -> rq.Event:
             return event.ClientMessage(window=app.window, client_type=display.get_atom(name), data=(32, [*data, 0]))
 
         if app.answers_pings:
-            display.screen().root.change_attributes(event_mask=X.SubstructureNotifyMask)  # Where the answer goes.
+            # The answer goes to the root window: Qt's under the first mask, and the others' under the second.
+            display.screen().root.change_attributes(event_mask=X.StructureNotifyMask | X.SubstructureNotifyMask)
             _send(display, app.window, message("WM_PROTOCOLS", display.get_atom("_NET_WM_PING"), serial, app.window, 0))
         else:
             private: dict[str, Any] = dict.fromkeys(("selection", "target", "property"), self._selection)
@@ -83,6 +98,8 @@ class Barrier:
         if not display.pending_events():
             select.select([display], [], [], _LISTEN_S)
         answers = [_serial_of(display, display.next_event()) for _ in range(display.pending_events())]
+        if serial in answers:
+            _stop_watching_root(display)
         display.flush()
         return serial in answers
 

@@ -63,11 +63,13 @@ class Courier:
         return planned.strokes
 
     def is_awaited(self, app: App) -> bool:
-        """Whether a barrier is worth its wait: the app is known to answer, or it holds up spare keys."""
-        return self._barrier.is_known_to_answer(app) or any(behind == app for behind, _ in self._unread)
+        """Whether a barrier is worth its wait: the app may answer, or it holds up spare keys."""
+        return self._barrier.is_worth_asking(app) or any(behind == app for behind, _ in self._unread)
 
-    async def caught_up(self, app: App, timeout_s: float) -> bool:
-        if not await self._barrier.passed(app, timeout_s):
+    async def caught_up(self, app: App, timeout_s: float | None = None) -> bool:
+        """Without a timeout, this is the wait at the end of an input."""
+        barrier = self._barrier
+        if not await (barrier.passed(app, timeout_s) if timeout_s else barrier.took_all(app, self._patience)):
             return False
         self._unread = {key: sent for key, sent in self._unread.items() if key[0] != app}
         return True

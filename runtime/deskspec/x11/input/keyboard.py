@@ -121,6 +121,6 @@ class XKeyboard(Keyboard):
         """Shortcuts must work with no app, or a stalled one (to close it, say). So that is a remark, not an error."""
         if app is None:
             return Effect(detail=_UNFOCUSED)
-        if self._courier.is_awaited(app) and not await self._courier.caught_up(app, self._patience.brief_s):
+        if self._courier.is_awaited(app) and not await self._courier.caught_up(app):
             return Effect(detail=UNCONFIRMED)
         return None

@@ -81,9 +81,11 @@ class XPointer(Pointer):
 
     async def click(self, point: Point, button: Button, count: int) -> None:
         await self._tap(point, _BUTTONS[button], count)
+        await self._confirm()
 
     async def scroll(self, point: Point, direction: Direction, amount: int) -> None:
         await self._tap(point, _WHEEL[direction], amount)
+        await self._confirm()
 
     async def drag(self, path: Sequence[Point], button: Button, duration_ms: int) -> None:
         number = _BUTTONS[button]
@@ -106,6 +108,7 @@ class XPointer(Pointer):
         except BaseException:
             await self._let_go(number)
             raise
+        await self._confirm()
 
     def close(self, display: Display) -> None:
         """Release every held button. This blocks."""
@@ -168,6 +171,12 @@ class XPointer(Pointer):
             await self._let_app_catch_up()
             await asyncio.sleep(_FRAME_S)
             await self.move(point)
+
+    async def _confirm(self) -> None:
+        """Wait until the app in front has read the input. A stalled one is no error: the click may be to close it."""
+        app = await self._connection.call(focused_app)
+        if app and self._barrier.is_worth_asking(app):
+            await self._barrier.took_all(app, self._patience)
 
     async def _let_app_catch_up(self) -> None:
         app = await self._connection.call(focused_app)

@@ -64,7 +64,7 @@ class Typist:
                     await self._courier.require_caught_up(app)
                 elif answers:
                     # The last key may well have started something slow, which is no failure.
-                    answers = await self._courier.caught_up(app, self._patience.last_key_s)
+                    answers = await self._courier.caught_up(app)
                 await self._connection.call(partial(self._check_keymap, batch, strokes))
         except CodedError as error:
             if not sent:

@@ -17,12 +17,10 @@ class Patience:
 
     brief_s: float = 0.5
     """For what may never come: the focus, the end of a grab, the first answer of an unknown app."""
-    last_key_s: float = 2
-    """For an app to read the end of a text, before the result says that it hasn't."""
     manager_s: float = 2
     """For the window manager to answer, before it counts as stalled."""
     stall_s: float = 10
-    """For an answer that we can't go on without, before the call fails."""
+    """For an app to read what it was sent, before the call fails or its result says that it hasn't."""
 
 
 async def poll(probe: Callable[[], Awaitable[T]], timeout_s: float) -> T:

@@ -26,12 +26,26 @@ function loadEpisode() {
     entry.seen = named ? byId.get(named) : byRole.get(role);
   }
 
+  const length = entries.reduce((latest, { end }) => Math.max(latest, end), Math.max(summary.duration_s ?? 0, SHORTEST_S));
+
+  // An input answers before its effect is drawn, unless it asks for a frame. Its settled picture is then the next whole
+  // frame that anybody was given, or else the screen just before the next call that could change it.
+  let settled = length;
+  for (const entry of calls.toReversed()) {
+    const { kind, outcome, result } = entry.event;
+    const isInput = outcome === "ok" && Boolean(entry.points.length || result?.delivery);
+    if (isInput) entry.settled = entry.frame ? entry.end : Math.max(settled, entry.end);
+    if (isInput) settled = entry.start;
+    else if (kind !== "tool") settled = entry.start;
+    else if (entry.frame?.isWhole) settled = entry.end;
+  }
+
   return {
     summary,
     problems,
     entries,
     stills: returned.filter(({ isWhole }) => isWhole),
     video: video && { media: video, start: summary.video?.offset_s ?? 0, fps: summary.video?.fps },
-    length: entries.reduce((latest, { end }) => Math.max(latest, end), Math.max(summary.duration_s ?? 0, SHORTEST_S)),
+    length,
   };
 }

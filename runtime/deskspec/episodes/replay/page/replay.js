@@ -29,13 +29,12 @@
     byId("caption").replaceChildren(...(entry ? Actions.words(entry) : []));
   }
 
-  // A point belongs on the screen that it was aimed at. For the rest, what they did says more.
   function choose(entry) {
     if (!entry) return;
     isPinned = true;
     select(entry);
     player.pause();
-    player.seek(entry.points.length ? entry.start : entry.end);
+    player.seek(entry.settled ?? entry.end);
     byId("spoken").textContent = document.activeElement === byId("list") ? "" : Actions.sentence(entry);
   }
 

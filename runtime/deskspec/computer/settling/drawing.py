@@ -1,0 +1,107 @@
+"""Following the screen after an action, apart from the area that was moving anyway."""
+
+import asyncio
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deskspec.computer.screen import Screen, Shot
+from deskspec.computer.settling.stillness import Stillness
+from deskspec.imaging import Pixels
+from deskspec.imaging.difference import TILE, changed_tiles
+
+Tiles = NDArray[np.bool_]
+
+_FORGOTTEN_AFTER_S = 0.6  # Of stillness. What moves more slowly than this holds nothing up.
+_RECENT_S = 1.0
+
+
+class MovingArea:
+    """The tiles of the screen in which a spinner, a video or a clock was still moving when an earlier action ended."""
+
+    def __init__(self) -> None:
+        self.tiles: Tiles | None = None
+        self._picture: Pixels | None = None
+        self._moved_at = 0.0
+
+    def add(self, tiles: Tiles, picture: Pixels) -> None:
+        """Neighbours count too, since a few frames don't show all that a spinner sweeps."""
+        padded = np.pad(tiles, 1)
+        grown = np.asarray(np.lib.stride_tricks.sliding_window_view(padded, (3, 3)).any(axis=(2, 3)))
+        self.tiles = grown | self.tiles if self.tiles is not None and self.tiles.shape == grown.shape else grown
+        self._picture, self._moved_at = picture, time.monotonic()
+
+    def see(self, picture: Pixels) -> None:
+        """Forget the area if it has stopped. This compares pixels: call it off the event loop."""
+        if (tiles := self.tiles) is None:
+            return
+        changed, self._picture = changed_tiles(self._picture, picture), picture
+        if changed.shape == tiles.shape and (changed & tiles).any():
+            self._moved_at = time.monotonic()
+        elif changed.shape != tiles.shape or time.monotonic() - self._moved_at > _FORGOTTEN_AFTER_S:
+            self.tiles = self._picture = None
+
+
+class Drawing:
+    """The pictures of one wait. `ignored` are tiles whose changes don't count; `drawn` saves needless captures."""
+
+    def __init__(self, screen: Screen, ignored: Tiles | None, drawn: asyncio.Event | None) -> None:
+        self.shot: Shot | None = None
+        self.still_since = 0.0
+        """When the last picture that was really new was taken, by `time.monotonic`."""
+        self.looked_at = 0.0
+        self._screen, self._ignored, self._drawn = screen, ignored, drawn
+        self._stillness: Stillness | None = None
+        self._last_changes: NDArray[np.float64] | None = None  # For each tile, the times of its last two.
+
+    async def look(self) -> bool:
+        """Whether the screen has changed since the last look. At the first, it has."""
+        now = self.looked_at = time.monotonic()
+        if self._drawn:
+            if self.shot and not self._drawn.is_set():
+                return False
+            self._drawn.clear()
+        last, self.shot = self.shot, await self._screen.grab()
+        if last is None:
+            self.still_since = now
+        elif last.pixels is not self.shot.pixels:
+            await self._screen.off_loop(self._compare, last.pixels, self.shot.pixels, now)
+        return self.still_since == now
+
+    async def differs_from(self, before: Pixels) -> bool:
+        """Whether the last picture differs from an earlier one, outside the ignored tiles."""
+        if self.shot is None:
+            return False
+        return self._counts(await self._screen.off_loop(changed_tiles, before, self.shot.pixels))
+
+    def moving_tiles(self) -> Tiles | None:
+        """Those that have lately changed more than once, if there are any."""
+        if self._last_changes is None:
+            return None
+        tiles = self._last_changes[0] > self.looked_at - _RECENT_S
+        return tiles if tiles.any() else None
+
+    def _compare(self, last: Pixels, picture: Pixels, now: float) -> None:
+        changed = changed_tiles(last, picture)
+        if self._last_changes is None or self._last_changes.shape[1:] != changed.shape:
+            self._last_changes = np.full((2, *changed.shape), -np.inf)
+        self._last_changes[0, changed] = self._last_changes[1, changed]
+        self._last_changes[1, changed] = now
+        if self._counts(changed):
+            self._stillness = self._stillness or Stillness(self._blanked(last), self.still_since)
+            self._stillness.see(self._blanked(picture), now)
+            self.still_since = self._stillness.since
+
+    def _counts(self, changed: Tiles) -> bool:
+        if self._ignored is not None and self._ignored.shape != changed.shape:
+            self._ignored = None
+        return bool((changed if self._ignored is None else changed & ~self._ignored).any())
+
+    def _blanked(self, picture: Pixels) -> Pixels:
+        if self._ignored is None:
+            return picture
+        array = picture.array.copy()
+        for row, column in np.argwhere(self._ignored) * TILE:
+            array[row : row + TILE, column : column + TILE] = 0
+        return Pixels(array, picture.layout)

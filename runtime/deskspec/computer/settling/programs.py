@@ -1,0 +1,206 @@
+"""Whether the session's programs are still working on an action, judged by their threads.
+
+A starved thread is still runnable, so a busy machine makes the answer later and not wrong.
+"""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from deskspec.process.procfs import Process, ProcessTree, Timeout, machine_is_idle
+
+Thread = tuple[Process, int]
+
+LONGEST_SLEEP_S = 1.05
+LONGEST_TIMER_S = 0.45  # Just below the blink of a caret, which an event loop's timeout can't be told from.
+_LONGEST_TICK_S = 0.26
+_RESTLESS_SHARE = 0.1  # Of one processor.
+_SHORTEST_SAMPLE_S = 0.1  # Over less, the last action's final frames would pass for restlessness.
+
+
+@dataclass(eq=False)
+class Baseline:
+    """What the programs were doing before an action. An empty one makes all that they do the action's."""
+
+    cpu_ns: Mapping[Process, int] = field(default_factory=dict)
+    restless: Collection[Process] = ()
+    """Those that were using the processor, and may never have all their threads asleep at once."""
+    hogs: set[Thread] = field(default_factory=set)
+    """The threads that were running, and haven't been seen asleep since."""
+    ticking: Collection[Thread] = ()
+    """The threads that wake on a repeating timer."""
+    active: Collection[Process] = ()
+    """The processes that were running, or sleeping between the steps of a loop."""
+    _successors: dict[Process, bool] = field(default_factory=dict)
+
+    def continues(self, process: Process) -> bool:
+        """Whether a new process goes on with earlier work, as the next command of a shell's loop does."""
+        if process in self.cpu_ns or not self.active:
+            return False
+        if process not in self._successors:
+            starter = next((each for each in process.lineage() if each in self.cpu_ns), None)
+            bereaved = [next(filter(Process.cpu_ns, each.lineage()), None) for each in self.active]
+            self._successors[process] = starter is not None and starter in bereaved
+        return self._successors[process]
+
+
+@dataclass(frozen=True)
+class Timers:
+    """The short timers of the programs that an action has woken."""
+
+    has_sleep: bool = False
+    has_timeout: bool = False
+    """Whether an event loop has one, which may be the action's or a caret's."""
+    are_hidden: bool = False
+    """Whether one could be pending unseen: behind a spinner's, or in a program that we may not inspect."""
+
+
+class Programs:
+    """The descendants of `root`. `service_pids` gives the ids of those whose timers draw nothing."""
+
+    def __init__(self, root: int, service_pids: Callable[[], Collection[int]]) -> None:
+        self.browsers: Collection[int] = ()
+        """The ids of programs that report their own timers."""
+        self._service_pids = service_pids
+        self._tree = ProcessTree(root)
+        self._sampled_at, self._sample = time.monotonic(), self.clocks()
+        self._restless: set[Process] = set()
+        self._tickers: set[Thread] = set()
+        self._timeouts: dict[Process, tuple[int, Mapping[int, Timeout] | None]] = {}
+
+    def baseline(self) -> Baseline:
+        clocks = self.clocks()
+        elapsed_s, working = self._working(clocks)
+        if elapsed_s >= _SHORTEST_SAMPLE_S:
+            self._restless = working
+        suspects = () if machine_is_idle() else working | self._restless | (clocks.keys() - self._sample.keys())
+        hogs = set(_runnable(suspects))
+        self._restless |= {process for process, _ in hogs if not self.is_browser(process)}
+        self._timeouts = {process: known for process, known in self._timeouts.items() if process in clocks}
+        ticking, active = set(hogs), set(self._restless)
+        for process, cpu_ns in clocks.items():
+            for thread, timeout in (self._timeouts_of(process, cpu_ns) or {}).items():
+                if timeout.is_sleep or ((process, thread) in self._tickers and timeout.seconds <= _LONGEST_TICK_S):
+                    ticking.add((process, thread))
+                if timeout.is_sleep:
+                    active.add(process)
+        return Baseline(clocks, set(self._restless), hogs, ticking, [p for p in active if not self.is_browser(p)])
+
+    def cpu_s(self, baseline: Baseline) -> float:
+        """The processor time that the action has taken so far, outside the browser."""
+        own = (p for p in self._woken(baseline) if p not in baseline.restless and not self.is_browser(p))
+        return sum(max(process.cpu_ns() - baseline.cpu_ns.get(process, 0), 0) for process in own) / 1e9
+
+    def timers(self, baseline: Baseline) -> Timers:
+        has_sleep = has_timeout = are_hidden = False
+        for process in self._woken(baseline):
+            timeouts = self._timeouts_of(process, process.cpu_ns())
+            are_hidden |= timeouts is None
+            for thread, timeout in (timeouts or {}).items():
+                if (process, thread) in baseline.ticking:
+                    are_hidden |= not timeout.is_sleep
+                else:
+                    has_sleep |= timeout.is_sleep
+                    has_timeout |= not timeout.is_sleep
+        return Timers(has_sleep, has_timeout, are_hidden)
+
+    def learn(self, baseline: Baseline, *, was_cut_short: bool) -> None:
+        """Note what is still going on at the end of an action, which is the next one's background."""
+        clocks = self.clocks()
+        _, working = self._working(clocks)
+        running = _runnable(clocks) if was_cut_short else baseline.hogs
+        self._restless = (working if was_cut_short else self._restless & working) | {process for process, _ in running}
+        self._tickers = {
+            (process, thread)
+            for process, cpu_ns in clocks.items()
+            for thread in self._timeouts_of(process, cpu_ns) or ()
+        }
+        self._sampled_at, self._sample = time.monotonic(), clocks
+
+    def clocks(self) -> dict[Process, int]:
+        """Each process, and the nanoseconds of processor time that it has used."""
+        return {process: process.cpu_ns() for process in self._tree.processes()}
+
+    def _working(self, clocks: Mapping[Process, int]) -> tuple[float, set[Process]]:
+        """The time since the last action ended, and who used much of it."""
+        elapsed_s = time.monotonic() - self._sampled_at
+        least_ns = _RESTLESS_SHARE * elapsed_s * 1e9
+        return elapsed_s, {p for p, cpu_ns in clocks.items() if cpu_ns - self._sample.get(p, 0) > least_ns}
+
+    def _woken(self, baseline: Baseline) -> list[Process]:
+        clocks = self.clocks()
+        return [p for p, cpu_ns in clocks.items() if cpu_ns != baseline.cpu_ns.get(p) and not baseline.continues(p)]
+
+    def is_browser(self, process: Process) -> bool:
+        return any(each.pid in self.browsers for each in process.lineage())
+
+    def _timeouts_of(self, process: Process, cpu_ns: int) -> Mapping[int, Timeout] | None:
+        """The short ones, by thread, or None if we may not look. They change only when the process runs."""
+        if self.is_browser(process) or process.pid in self._service_pids():
+            return {}
+        if process not in self._timeouts or self._timeouts[process][0] != cpu_ns:
+            try:
+                found = {thread: timeout for thread in process.threads() if (timeout := process.timeout(thread))}
+                short = {thread: timeout for thread, timeout in found.items() if _is_short(timeout)}
+            except PermissionError:
+                short = None
+            self._timeouts[process] = cpu_ns, short
+        return self._timeouts[process][1]
+
+
+class RestCheck:
+    """One wait for the programs to stop running. Ask it again and again, until they have.
+
+    Most programs must have all their threads asleep at one moment, since work passes from thread to thread. That
+    moment may never come for a restless one, so each of its threads need only have been seen asleep.
+    """
+
+    def __init__(self, programs: Programs, baseline: Baseline, *, browser_is_moving: bool) -> None:
+        self._programs, self._baseline, self._browser_is_moving = programs, baseline, browser_is_moving
+        self._awake: set[Thread] | None = None
+        self._last_clocks: Mapping[Process, int] | None = None
+        self._last_running: Thread | None = None
+
+    def is_resting(self) -> bool:
+        if machine_is_idle():
+            self._baseline.hogs.clear()
+            return True
+        restless, calm = self._split()
+        last, self._last_clocks = self._last_clocks, calm
+        # The clocks are far cheaper to read than the threads, and so is the one thread that ran last time.
+        if last != calm or (self._last_running and _is_runnable(self._last_running)):
+            return False
+        self._baseline.hogs = set(filter(_is_runnable, self._baseline.hogs))
+        if self._awake is None:
+            self._awake = set(_runnable(restless))
+        self._awake = set(filter(_is_runnable, self._awake - self._baseline.hogs))
+        if self._awake:
+            return False
+        self._last_running = next((t for t in _runnable(calm) if t not in self._baseline.hogs), None)
+        # The threads were read one by one, so work may have passed from a later one to an earlier one.
+        return self._last_running is None and self._split()[1] == calm
+
+    def _split(self) -> tuple[list[Process], dict[Process, int]]:
+        """The restless processes, and the clocks of the others."""
+        clocks = {p: cpu_ns for p, cpu_ns in self._programs.clocks().items() if not self._baseline.continues(p)}
+        restless = list(filter(self._is_restless, clocks))
+        return restless, {process: cpu_ns for process, cpu_ns in clocks.items() if process not in restless}
+
+    def _is_restless(self, process: Process) -> bool:
+        return (
+            process in self._baseline.restless
+            or any(process is owner for owner, _ in self._baseline.hogs)
+            or (self._browser_is_moving and self._programs.is_browser(process))
+        )
+
+
+def _is_short(timeout: Timeout) -> bool:
+    return timeout.seconds <= (LONGEST_SLEEP_S if timeout.is_sleep else LONGEST_TIMER_S)
+
+
+def _is_runnable(thread: Thread) -> bool:
+    return thread[0].is_runnable(thread[1])
+
+
+def _runnable(processes: Iterable[Process]) -> Iterable[Thread]:
+    return ((process, thread) for process in processes for thread in process.threads() if process.is_runnable(thread))

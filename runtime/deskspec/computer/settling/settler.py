@@ -1,0 +1,195 @@
+"""The actions of one computer that have yet to settle, and waiting for them."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+from deskspec.computer.driver import Driver
+from deskspec.computer.screen import Screen
+from deskspec.computer.settings import LiveSettings
+from deskspec.computer.settling.drawing import MovingArea
+from deskspec.computer.settling.finishing import Action, Evidence, Outcome, finish
+from deskspec.computer.settling.programs import Baseline, Programs
+from deskspec.computer.settling.work import WorkSource
+from deskspec.contract import CodedError
+from deskspec.generated.computer import SETTLE_WORK_MS
+from deskspec.process.procfs import ProcessTree
+
+logger = logging.getLogger(__name__)
+
+_OVERTIME_S = 5  # For the last round of a wait, on a machine that is very busy.
+
+
+class Settler:
+    """Each action is settled in the background, in order, so that a later look finds it done or waits for it.
+
+    Nothing runs between actions. `root` is the process from which all the session's programs descend.
+    """
+
+    def __init__(self, driver: Driver, screen: Screen, settings: LiveSettings, root: int | None) -> None:
+        self._settings = settings
+        programs = (
+            Programs(root, driver.service_pids)
+            if root and driver.runs_in_session and ProcessTree.is_available()
+            else None
+        )
+        self._evidence = Evidence(driver, screen, programs, [], MovingArea())
+        self._actions: list[Action] = []
+        self._inputs_under_way = 0
+        self._beginning = 0
+        self._task: asyncio.Task[None] | None = None
+        self._progress = asyncio.Event()
+        self._outcome = Outcome()
+
+    @contextmanager
+    def asking(self, source: WorkSource) -> Iterator[None]:
+        """In this block, an app's reports count as evidence."""
+        self._evidence.sources.append(source)
+        try:
+            yield
+        finally:
+            self._evidence.sources.remove(source)
+
+    @asynccontextmanager
+    async def input(self, *, wants_picture: bool, was_delivered: Callable[[], bool]) -> AsyncIterator[None]:
+        """Around the delivery of an input. The block ends only once the apps have taken all of it."""
+        self._inputs_under_way += 1
+        self._pause()
+        action = None
+        try:
+            action = await self.begin()
+            action.is_input, action.wants_picture = True, wants_picture
+            yield
+            for source in list(self._evidence.sources):
+                await source.take_input(action.since)
+        finally:
+            self._inputs_under_way -= 1
+            if action and was_delivered():
+                self._make_way()
+                self.submit(action)
+            else:
+                self._resume()
+
+    @asynccontextmanager
+    async def action(self, limit_ms: int = SETTLE_WORK_MS) -> AsyncIterator[None]:
+        """Around anything else that may change the screen. Nobody waits for it before the block ends."""
+        self._beginning += 1
+        try:
+            action = await self.begin(limit_ms)
+            try:
+                yield
+            finally:
+                self.submit(action)
+        finally:
+            self._beginning -= 1
+
+    async def begin(self, limit_ms: int = SETTLE_WORK_MS) -> Action:
+        """Note what is going on, before an action that will be given to `submit` or `settle`."""
+        evidence, baseline, before = self._evidence, Baseline(), None
+        if not self._is_off:
+            baseline = evidence.programs.baseline() if evidence.programs else baseline
+            if evidence.moving_area.tiles is not None or (baseline.ticking and evidence.driver.changes):
+                with suppress(CodedError):
+                    before = (await evidence.screen.grab()).pixels
+                    await evidence.screen.off_loop(evidence.moving_area.see, before)
+            for source in list(evidence.sources):
+                await source.watch()
+        return Action(baseline=baseline, before=before, since=time.time(), limit_s=self._limit_s(limit_ms))
+
+    def start_afresh(self) -> None:
+        """The desktop has just started, so all that it does is waited for."""
+        self.submit(Action(baseline=Baseline(), since=time.time(), limit_s=self._limit_s(SETTLE_WORK_MS)))
+
+    def submit(self, action: Action) -> None:
+        if not self._is_off:
+            action.ended_at = time.monotonic()
+            self._actions.append(action)
+        self._resume()
+
+    async def settle(self, action: Action) -> None:
+        """Submit an action, and wait until it has settled or its time is up."""
+        action.is_awaited = True
+        self.submit(action)
+        await self._until(lambda: action not in self._actions)
+
+    async def finished(self) -> Outcome | None:
+        """Wait for every action so far, before a picture is taken. None at once if there is none to wait for."""
+        if self._is_off or not (self._actions or self._inputs_under_way):
+            return None
+        began = time.monotonic()
+        if await self._until(lambda: not (self._actions or self._inputs_under_way)):
+            return self._outcome
+        return Outcome(["program"], time.monotonic() - began, "Other input was still being delivered.")
+
+    async def inputs_finished(self) -> None:
+        """Wait for the inputs that have been delivered, before their results are read."""
+        await self._until(lambda: not any(action.is_input for action in self._actions))
+
+    async def forget(self) -> None:
+        """Drop every action, as the desktop is going."""
+        task = self._task
+        self._pause()
+        self._actions.clear()
+        self._evidence.moving_area.tiles = None
+        self._progress.set()
+        if task:
+            await asyncio.wait([task])
+
+    @property
+    def _is_off(self) -> bool:
+        return self._settings.current.settle_quiet_ms == 0
+
+    def _limit_s(self, usual_ms: int) -> float:
+        chosen_ms = self._settings.current.settle_timeout_ms
+        return (usual_ms if chosen_ms is None else chosen_ms) / 1000
+
+    async def _until(self, condition: Callable[[], bool]) -> bool:
+        """False if later inputs keep it from coming true. Each action's own wait ends sooner than this."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._limit_s(SETTLE_WORK_MS) + _OVERTIME_S):
+                while not condition():
+                    self._progress.clear()
+                    await self._progress.wait()
+        return condition()
+
+    def _make_way(self) -> None:
+        """A new input is followed with the oldest unsettled one, whose wait covers those between.
+
+        What the controller set off becomes its background.
+        """
+        now = time.monotonic()
+        inputs = [action for action in self._actions if action.is_input and action.deadline > now]
+        self._actions = [action for action in self._actions if action.is_awaited or action in inputs[:1]]
+
+    def _pause(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self._task = None
+
+    def _resume(self) -> None:
+        self._progress.set()
+        if not (self._task or self._inputs_under_way or self._is_off):
+            # It outlives the call that starts it, and must not log under that call's id.
+            self._task = asyncio.create_task(self._settle_all(), context=contextvars.Context())
+
+    async def _settle_all(self) -> None:
+        while self._actions:
+            first, covered = self._actions[0], list(self._actions)
+            first.wants_picture = any(action.wants_picture for action in covered)
+            try:
+                self._outcome = await finish(first, self._evidence, self._settings.current)
+            except Exception as error:  # Whoever waits goes on to look, and so learns what is wrong.
+                logger.log(
+                    logging.DEBUG if isinstance(error, CodedError) else logging.ERROR, "no settling", exc_info=error
+                )
+                self._outcome = Outcome()
+            done = [action for action in covered if action.since >= first.since] if self._outcome.settled else [first]
+            self._actions = [action for action in self._actions if action not in done]
+            self._progress.set()
+        self._task = None
+        if not self._beginning:
+            for source in list(self._evidence.sources):
+                await source.stop_watching()

@@ -1,0 +1,185 @@
+"""What a tree of processes is doing, read from Linux's /proc. Each read takes some microseconds."""
+
+# ruff: noqa: PTH115, PTH208  (pathlib would cost more than the reads)
+
+import os
+import platform
+import struct
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+_SYSTEM_CALLS = {
+    "x86_64": {
+        7: "poll",
+        23: "select",
+        35: "nanosleep",
+        202: "futex",
+        230: "clock_nanosleep",
+        232: "epoll_wait",
+        270: "pselect",
+        271: "ppoll",
+        281: "epoll_wait",
+        441: "epoll_pwait2",
+    },
+    "aarch64": {
+        22: "epoll_wait",
+        72: "pselect",
+        73: "ppoll",
+        98: "futex",
+        101: "nanosleep",
+        115: "clock_nanosleep",
+        441: "epoll_pwait2",
+    },
+}.get(platform.machine(), {})
+# Which argument has the timeout: as milliseconds, or as the address of seconds and a fraction.
+_MILLISECONDS_AT = {"poll": 2, "epoll_wait": 3}
+_ADDRESS_AT = {
+    "select": 4,
+    "pselect": 4,
+    "ppoll": 2,
+    "epoll_pwait2": 3,
+    "futex": 3,
+    "nanosleep": 0,
+    "clock_nanosleep": 2,
+}
+_FUTEX_COMMAND, _FUTEX_WAIT_BITSET, _FUTEX_CLOCK_REALTIME = 0x7F, 9, 256
+_TIMER_ABSTIME = 1
+_TIME = struct.Struct("qq")
+
+
+class Timeout(NamedTuple):
+    """The timeout of the system call in which a thread waits."""
+
+    seconds: float
+    is_sleep: bool
+    """Whether it waits for the time alone, unlike an event loop."""
+
+
+@dataclass(eq=False)
+class Process:
+    """One process of the tree. The object lasts as long as the process does."""
+
+    pid: int
+    parent: "Process | None"
+    """As it was when the process was first seen. None for a child of the root."""
+    _threads: list[int] | None = field(default=None, repr=False)
+
+    def cpu_ns(self) -> int:
+        """The processor time that it has used, or 0 once it has gone."""
+        try:
+            return time.clock_gettime_ns(~self.pid << 3 | 2)  # The id that clock_getcpuclockid gives.
+        except OSError:
+            return 0
+
+    def threads(self) -> list[int]:
+        if self._threads is None:
+            self._threads = _numbers_in(f"/proc/{self.pid}/task")
+        return self._threads
+
+    def is_runnable(self, thread: int) -> bool:
+        """Whether it runs, or waits only for a processor or the disk."""
+        stat = _read(f"/proc/{self.pid}/task/{thread}/stat")
+        return stat.rpartition(b") ")[2][:1] in (b"R", b"D")
+
+    def timeout(self, thread: int) -> Timeout | None:
+        """Raise `PermissionError` if the kernel won't show us the thread's system call."""
+        fields = _read(f"/proc/{self.pid}/task/{thread}/syscall", hidden_raises=True).split()
+        if len(fields) < 7 or not (call := _SYSTEM_CALLS.get(int(fields[0]))):
+            return None
+        arguments = [int(argument, 16) for argument in fields[1:7]]
+        if call in _MILLISECONDS_AT:
+            milliseconds = arguments[_MILLISECONDS_AT[call]] & 0xFFFFFFFF
+            return Timeout(milliseconds / 1000, is_sleep=False) if milliseconds < 1 << 31 else None
+        address = arguments[_ADDRESS_AT[call]]
+        value = _read(f"/proc/{self.pid}/mem", _TIME.size, address) if 0 < address < 1 << 63 else b""
+        if len(value) < _TIME.size:
+            return None
+        whole, fraction = _TIME.unpack(value)
+        seconds = whole + fraction / (1e6 if call == "select" else 1e9)
+        if call == "clock_nanosleep" and arguments[1] & _TIMER_ABSTIME:
+            seconds -= time.time() if arguments[0] == time.CLOCK_REALTIME else time.monotonic()
+        elif call == "futex" and arguments[1] & _FUTEX_COMMAND == _FUTEX_WAIT_BITSET:
+            seconds -= time.time() if arguments[1] & _FUTEX_CLOCK_REALTIME else time.monotonic()
+        return Timeout(seconds, is_sleep=call.endswith("sleep"))
+
+    def lineage(self) -> list["Process"]:
+        """Itself, and then its ancestors."""
+        lineage = [self]
+        while parent := lineage[-1].parent:
+            lineage.append(parent)
+        return lineage
+
+
+class ProcessTree:
+    """The descendants of one process, which must adopt their orphans."""
+
+    def __init__(self, root: int) -> None:
+        self._root = root
+        self._members: dict[int, Process] = {}
+        self._strangers: set[int] = set()
+        self._newest_id = 0
+
+    @staticmethod
+    def is_available() -> bool:
+        """False without /proc, and where it shows another pid namespace."""
+        with suppress(OSError):
+            return os.readlink("/proc/self") == str(os.getpid())
+        return False
+
+    def processes(self) -> list[Process]:
+        """They are listed anew only if the machine has started a process or a thread. Some may have ended since."""
+        last, self._newest_id = self._newest_id, int(_read("/proc/loadavg").rpartition(b" ")[2] or 0)
+        if last != self._newest_id or not last:
+            present = set(_numbers_in("/proc"))
+            has_wrapped = self._newest_id < last
+            reused = present if has_wrapped else {pid for pid in present if last < pid <= self._newest_id}
+            self._strangers &= present - reused
+            self._members = {pid: member for pid, member in self._members.items() if pid in present}
+            for pid in sorted(present - self._strangers - self._members.keys()):
+                self._classify(pid)
+            for member in self._members.values():
+                member._threads = None
+        return list(self._members.values())
+
+    def _classify(self, pid: int) -> Process | None:
+        if pid in self._members or pid in self._strangers:
+            return self._members.get(pid)
+        if not (fields := _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()):
+            return None
+        parent_id = int(fields[1])
+        parent = self._classify(parent_id) if parent_id not in (0, self._root) else None
+        if parent or parent_id == self._root:
+            self._members[pid] = Process(pid, parent)
+        elif parent_id == 0 or parent_id in self._strangers:
+            self._strangers.add(pid)
+        else:  # Its parent has just died, so it has another by the next listing.
+            self._newest_id = 0
+        return self._members.get(pid)
+
+
+def machine_is_idle() -> bool:
+    """Whether the caller is the machine's only runnable thread, which saves asking each of the others."""
+    return b" 1/" in _read("/proc/loadavg") and b"\nprocs_blocked 0\n" in _read("/proc/stat", 1 << 16)
+
+
+def _read(path: str, size: int = 512, offset: int = 0, *, hidden_raises: bool = False) -> bytes:
+    """Empty if the process has gone."""
+    try:
+        file = os.open(path, os.O_RDONLY)
+        try:
+            return os.pread(file, size, offset)
+        finally:
+            os.close(file)
+    except OSError as error:
+        if hidden_raises and isinstance(error, PermissionError):
+            raise
+        return b""
+
+
+def _numbers_in(folder: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(folder) if name.isdigit()]
+    except OSError:
+        return []
