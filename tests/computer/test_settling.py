@@ -91,7 +91,7 @@ async def test_a_still_screen_is_captured_once_before_and_once_after(desk):
 
 
 async def test_a_failed_capture_fails_a_wait_but_not_an_input(desk):
-    desk.driver.fail("capture", OSError(), times=3)
+    desk.driver.fail("capture", OSError(), times=100)
     result = await desk("click", screenshot=True)
     assert (result.applied, result.frame, result.image) == ("yes", None, None)
     assert "screenshot after it failed" in result.summary

@@ -65,14 +65,14 @@ def test_a_controllers_read_waits_for_the_last_input(desktop, site):
 
 def test_a_loop_that_the_click_starts_is_named_and_then_becomes_background(desktop, site):
     visit(
-        desktop, site, "<script>onclick = () => { setInterval(() => document.title++, 100); onclick = null }</script>"
+        desktop, site, "<script>onclick = () => { setInterval(() => self.ticks++, 100); onclick = null }</script>"
     )
     first, second = click(desktop), click(desktop)
     assert (first.settled, first.busy, second.settled) == (False, ["timer"], True)
 
 
 def test_an_editors_caret_holds_up_one_key_at_most(desktop, site):
-    blink = "onkeydown = () => { clearInterval(self.id); id = setInterval(() => document.title++, 530) }"
+    blink = "onkeydown = () => { clearInterval(self.id); id = setInterval(() => self.blinks++, 530) }"
     visit(desktop, site, f"<script>{blink}</script>")
     click(desktop)
     desktop.computer.key(keys=["a"], screenshot=True)

@@ -61,5 +61,5 @@ def test_a_dialog_is_in_the_frame(desktop):
 def test_a_download_after_saving_has_the_new_content(desktop, tmp_path):
     desktop.computer.type_text(text="=6*7\t=A1+1\n")
     desktop.computer.key(keys=["Control", "s"])
-    [file] = desktop.download("Documents", into=tmp_path)
-    assert file.read_text() == "42,43\n"
+    desktop.download("Documents", into=tmp_path)
+    assert next(tmp_path.rglob("sums.csv")).read_text() == "42,43\n"

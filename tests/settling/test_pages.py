@@ -6,8 +6,9 @@ import pytest
 
 from bench.reactions.site import MOTIONS, REACTIONS
 from bench.reactions.steps import on_page
+from deskspec.desktop import Sandbox
 
-DRIVERS = {"desktop": {}, "headless": {"driver": "browser"}, "sandbox": {"sandbox": True}}
+DRIVERS = {"desktop": {}, "headless": {"driver": "browser"}, "sandbox": {"sandbox": Sandbox(network=True)}}
 
 
 @pytest.fixture(scope="module", params=["desktop", "headless", pytest.param("sandbox", marks=pytest.mark.slow)])

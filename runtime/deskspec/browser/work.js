@@ -42,6 +42,7 @@
   let inputs = 0;
   let actionAt = 0; // When the latest action was first heard of.
   let latestSince = 0;
+  let retitling = null;
   let lastInput = "";
   let hasRunSinceFrame = false;
   let isFrameRequested = false;
@@ -296,6 +297,8 @@
     for (const type of INPUTS.split(" ")) listen(self, type, onInput);
     listen(self, "blur", ({ target }) => target === self && !document.hasFocus() && (browserInputAt = now()));
     listen(self, "scroll", (event) => during(event, note(create("animation", "scroll", null))));
+    listen(self, "DOMContentLoaded", () => (retitling = { origin: bornAt, at: now() }));
+    afterCall(Document.prototype, "title", () => void (retitling = create("drawing", "title")), "set");
     afterCall(Element.prototype, "attachShadow", (root) => void shadowRoots.add(new WeakRef(root)));
   }
 
@@ -349,6 +352,7 @@
       hasRun: recent.some(isOwn),
       isMoving: isMoving || overdue.size > 0,
       isHidden: Boolean(document?.hidden),
+      retitledAt: retitling && self === self.top && isOwn(retitling) ? retitling.at : 0,
       hasInput: inputAt >= since,
       hasBrowserInput: browserInputAt >= since,
     };

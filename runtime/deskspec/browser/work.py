@@ -28,6 +28,7 @@ _MOST_RELOADS = 2  # A picture that is fetched again and again is a camera's or 
 
 _PROMPT_S = 0.25  # A page that takes longer to answer before an action is busy with something older.
 _LOOK_S = 0.1
+_TITLE_S = 0.22  # The window shows a new title 200 ms after it hears of it.
 _STUCK_S = 1.0
 _STUCK_ADVICE = "The page is stuck in a script. To leave it, close its tab with Control+w."
 _PATIENCE_S = SETTLE_WORK_MS / 1000
@@ -185,6 +186,8 @@ class PageWork(WorkSource):
         overdue: set[BusyKind] = {kind for look in looks for kind in look.get("overdue", ())}
         if any(load.began >= since for load in (*self._navigations.values(), *self._loads.values())):
             pending.add("network")
+        if self._has_window and any(time.time() - look.get("retitledAt", 0) / 1000 < _TITLE_S for look in looks):
+            pending.add("drawing")
         if self._answers_dialogs and self._is_blocked:
             pending.add("program")
         # A tab answers nothing while its next page is on the way.

@@ -170,7 +170,10 @@ class _Wait:
     async def _aftermath(self) -> tuple[set[BusyKind], float, float | None]:
         """With no known work left: what may yet follow, until when to wait for it, and when a quiet time ends."""
         programs, drawing = self._evidence.programs, self._drawing
-        timers = programs.timers(self._action.baseline) if programs and not self._page_took_input else Timers()
+        timers = Timers()
+        if programs and not self._page_took_input:
+            is_screen_moving = self._evidence.moving_area.tiles is not None and not self._is_moving
+            timers = programs.timers(self._action.baseline, is_screen_moving=is_screen_moving)
         now = time.monotonic()
         is_new = await self._look(drawing) if drawing else False
         if timers.has_sleep:

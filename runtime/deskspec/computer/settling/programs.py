@@ -14,6 +14,7 @@ Thread = tuple[Process, int]
 LONGEST_SLEEP_S = 1.05
 LONGEST_TIMER_S = 0.45  # Just below the blink of a caret, which an event loop's timeout can't be told from.
 _LONGEST_TICK_S = 0.26
+_JITTER_S, _TICK_CPU_NS = 0.005, 2_000_000  # A tick that nothing disturbs stays within these.
 _RESTLESS_SHARE = 0.1  # Of one processor.
 _SHORTEST_SAMPLE_S = 0.1  # Over less, the last action's final frames would pass for restlessness.
 
@@ -27,8 +28,8 @@ class Baseline:
     """Those that were using the processor, and may never have all their threads asleep at once."""
     hogs: set[Thread] = field(default_factory=set)
     """The threads that were running, and haven't been seen asleep since."""
-    ticking: Collection[Thread] = ()
-    """The threads that wake on a repeating timer."""
+    ticking: dict[Thread, float] = field(default_factory=dict)
+    """The threads that wake on a repeating timer, with its period. That of one that was running is 0."""
     active: Collection[Process] = ()
     """The processes that were running, or sleeping between the steps of a loop."""
     _successors: dict[Process, bool] = field(default_factory=dict)
@@ -77,11 +78,11 @@ class Programs:
         hogs = set(_runnable(suspects))
         self._restless |= {process for process, _ in hogs if not self.is_browser(process)}
         self._timeouts = {process: known for process, known in self._timeouts.items() if process in clocks}
-        ticking, active = set(hogs), set(self._restless)
+        ticking, active = dict.fromkeys(hogs, 0.0), set(self._restless)
         for process, cpu_ns in clocks.items():
             for thread, timeout in (self._timeouts_of(process, cpu_ns) or {}).items():
                 if timeout.is_sleep or ((process, thread) in self._tickers and timeout.seconds <= _LONGEST_TICK_S):
-                    ticking.add((process, thread))
+                    ticking[process, thread] = timeout.seconds
                 if timeout.is_sleep:
                     active.add(process)
         return Baseline(clocks, set(self._restless), hogs, ticking, [p for p in active if not self.is_browser(p)])
@@ -91,17 +92,26 @@ class Programs:
         own = (p for p in self._woken(baseline) if p not in baseline.restless and not self.is_browser(p))
         return sum(max(process.cpu_ns() - baseline.cpu_ns.get(process, 0), 0) for process in own) / 1e9
 
-    def timers(self, baseline: Baseline) -> Timers:
+    def timers(self, baseline: Baseline, *, is_screen_moving: bool) -> Timers:
         has_sleep = has_timeout = are_hidden = False
         for process in self._woken(baseline):
-            timeouts = self._timeouts_of(process, process.cpu_ns())
+            cpu_ns = process.cpu_ns()
+            timeouts = self._timeouts_of(process, cpu_ns)
             are_hidden |= timeouts is None
             for thread, timeout in (timeouts or {}).items():
-                if (process, thread) in baseline.ticking:
-                    are_hidden |= not timeout.is_sleep
-                else:
+                period_s = baseline.ticking.get((process, thread))
+                if period_s is None:
                     has_sleep |= timeout.is_sleep
                     has_timeout |= not timeout.is_sleep
+                elif timeout.is_sleep:
+                    continue
+                elif is_screen_moving:
+                    are_hidden = True
+                elif abs(timeout.seconds - period_s) > _JITTER_S or cpu_ns - baseline.cpu_ns[process] > _TICK_CPU_NS:
+                    # A tick that draws nothing, as LibreOffice has. The action has roused its program, so may have set
+                    # a timer behind it.
+                    del baseline.ticking[process, thread]
+                    has_timeout = True
         return Timers(has_sleep, has_timeout, are_hidden)
 
     def learn(self, baseline: Baseline, *, was_cut_short: bool) -> None:

@@ -100,8 +100,8 @@ class Settler:
         return Action(baseline=baseline, before=before, since=time.time(), limit_s=self._limit_s(limit_ms))
 
     def start_afresh(self) -> None:
-        """The desktop has just started, so all that it does is waited for."""
-        self.submit(Action(baseline=Baseline(), since=time.time(), limit_s=self._limit_s(SETTLE_WORK_MS)))
+        """The desktop has just started, so all that it does is waited for, as an input's work is."""
+        self.submit(Action(baseline=Baseline(), since=time.time(), limit_s=self._limit_s(SETTLE_WORK_MS), is_input=True))
 
     def submit(self, action: Action) -> None:
         if not self._is_off:
