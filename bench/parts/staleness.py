@@ -35,7 +35,7 @@ def _measure(size: Size, count: int) -> Report:
             {
                 "Busy loops": str(loops),
                 "Steps": str(len(steps)),
-                "Stale frames": f"{len(stale)} ({'; '.join(stale)})" if stale else "0",
+                "Stale frames": f"{len(stale)} (first: {stale[0]})" if stale else "0",
                 "Not settled": str(sum(step.result.settled is False for _, step in steps)),
                 "Time of a step": timing([step.milliseconds for _, step in steps]),
             }

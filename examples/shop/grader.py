@@ -37,7 +37,7 @@ async def grade(desktop: AsyncClient, shop: Shop) -> Grade:
 
 
 async def finished_download(desktop: AsyncClient, url: str) -> Download | None:
-    """An agent's last click may still be on its way to the disk, so this waits a little."""
+    """A download's hash comes a moment after its file, so this waits a little."""
     for _ in range(DOWNLOAD_WAIT_S * 10):
         for download in (await desktop.app("chromium").browser.record()).downloads:
             if download.url == url and download.state == "completed" and download.ended_at:

@@ -64,9 +64,7 @@ def test_a_controllers_read_waits_for_the_last_input(desktop, site):
 
 
 def test_a_loop_that_the_click_starts_is_named_and_then_becomes_background(desktop, site):
-    visit(
-        desktop, site, "<script>onclick = () => { setInterval(() => self.ticks++, 100); onclick = null }</script>"
-    )
+    visit(desktop, site, "<script>onclick = () => { setInterval(() => self.ticks++, 100); onclick = null }</script>")
     first, second = click(desktop), click(desktop)
     assert (first.settled, first.busy, second.settled) == (False, ["timer"], True)
 

@@ -279,6 +279,7 @@
 
   const shadowRoots = new Set();
   const animations = new Map();
+  const suspected = new WeakSet(); // Elements that have begun an animation just after background work.
 
   function onInput(event) {
     if (!event.isTrusted) return;
@@ -299,6 +300,7 @@
     listen(self, "scroll", (event) => during(event, note(create("animation", "scroll", null))));
     listen(self, "DOMContentLoaded", () => (retitling = { origin: bornAt, at: now() }));
     afterCall(Document.prototype, "title", () => void (retitling = create("drawing", "title")), "set");
+    afterCall(Document.prototype, "startViewTransition", ({ finished }) => void follow(finished, "animation", "view").catch(() => {}));
     afterCall(Element.prototype, "attachShadow", (root) => void shadowRoots.add(new WeakRef(root)));
   }
 
@@ -320,7 +322,10 @@
       if (!animations.has(animation) && Number.isFinite(animation.effect?.getComputedTiming().endTime)) {
         const ageMs = animation.startTime === null ? 0 : document.timeline.currentTime - animation.startTime;
         const isOld = animation.playbackRate > 0 && now() - ageMs < since - 20;
-        animations.set(animation, begin("animation", "style", isOld ? BACKGROUND : youngest));
+        // Once may be chance, and to wait in vain is the lesser harm.
+        const target = animation.effect.target ?? animation;
+        const isChance = youngest?.origin < since && !suspected.has(target) && suspected.add(target);
+        animations.set(animation, begin("animation", "style", isOld ? BACKGROUND : isChance ? null : youngest));
       }
       isMoving ||= !(animations.get(animation)?.origin >= since);
     }

@@ -84,8 +84,10 @@ class Process:
         return stat.rpartition(b") ")[2][:1] in (b"R", b"D")
 
     def timeout(self, thread: int) -> Timeout | None:
-        """Raise `PermissionError` if the kernel won't show us the thread's system call."""
+        """That of a running thread is 0. Raise `PermissionError` if the kernel hides its system call."""
         fields = _read(f"/proc/{self.pid}/task/{thread}/syscall", hidden_raises=True).split()
+        if fields == [b"running"]:
+            return Timeout(0, is_sleep=False)
         if len(fields) < 7 or not (call := _SYSTEM_CALLS.get(int(fields[0]))):
             return None
         arguments = [int(argument, 16) for argument in fields[1:7]]

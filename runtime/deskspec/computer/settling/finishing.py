@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import get_args
@@ -15,6 +15,7 @@ from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import SETTLE_DRAWING_MS, SETTLE_LOOP_MS, SETTLE_QUIET_MS, BusyKind, Settings
 from deskspec.imaging import Pixels
+from deskspec.process.procfs import Process
 
 _THREAD_POLL_S = 0.001
 _SLOW_THREAD_POLL_S, _SLOW_AFTER_S = 0.004, 0.02
@@ -123,6 +124,7 @@ class _Wait:
         self._reports: Sequence[WorkReport] = ()
         self._worked_at = self._slept_at = action.ended_at
         self._cpu_s = 0.0
+        self._rested: Mapping[Process, int] = {}
 
     async def run(self) -> Outcome:
         is_first = True
@@ -165,6 +167,7 @@ class _Wait:
             if (waited_s := time.monotonic() - began) > _ROUND_S:
                 return False
             await asyncio.sleep(_THREAD_POLL_S if waited_s < _SLOW_AFTER_S else _SLOW_THREAD_POLL_S)
+        self._rested = check.clocks
         return True
 
     async def _aftermath(self) -> tuple[set[BusyKind], float, float | None]:
@@ -173,7 +176,7 @@ class _Wait:
         timers = Timers()
         if programs and not self._page_took_input:
             is_screen_moving = self._evidence.moving_area.tiles is not None and not self._is_moving
-            timers = programs.timers(self._action.baseline, is_screen_moving=is_screen_moving)
+            timers = programs.timers(self._action.baseline, self._rested, is_screen_moving=is_screen_moving)
         now = time.monotonic()
         is_new = await self._look(drawing) if drawing else False
         if timers.has_sleep:

@@ -92,15 +92,22 @@ class Programs:
         own = (p for p in self._woken(baseline) if p not in baseline.restless and not self.is_browser(p))
         return sum(max(process.cpu_ns() - baseline.cpu_ns.get(process, 0), 0) for process in own) / 1e9
 
-    def timers(self, baseline: Baseline, *, is_screen_moving: bool) -> Timers:
+    def timers(self, baseline: Baseline, rested: Mapping[Process, int], *, is_screen_moving: bool) -> Timers:
+        """`rested` are the clocks from when the programs were last at rest."""
         has_sleep = has_timeout = are_hidden = False
         for process in self._woken(baseline):
-            cpu_ns = process.cpu_ns()
+            if not self._has_timers(process):
+                continue
+            cpu_ns, is_restless = process.cpu_ns(), process in baseline.restless
             timeouts = self._timeouts_of(process, cpu_ns)
             are_hidden |= timeouts is None
+            # One may have gone off a moment ago.
+            has_timeout |= not is_restless and process.cpu_ns() != rested.get(process)
             for thread, timeout in (timeouts or {}).items():
                 period_s = baseline.ticking.get((process, thread))
-                if period_s is None:
+                if is_restless and not timeout.seconds:
+                    are_hidden |= bool(period_s)
+                elif period_s is None:
                     has_sleep |= timeout.is_sleep
                     has_timeout |= not timeout.is_sleep
                 elif timeout.is_sleep:
@@ -144,9 +151,13 @@ class Programs:
     def is_browser(self, process: Process) -> bool:
         return any(each.pid in self.browsers for each in process.lineage())
 
+    def _has_timers(self, process: Process) -> bool:
+        """Whether its timers are ours to read."""
+        return not self.is_browser(process) and process.pid not in self._service_pids()
+
     def _timeouts_of(self, process: Process, cpu_ns: int) -> Mapping[int, Timeout] | None:
         """The short ones, by thread, or None if we may not look. They change only when the process runs."""
-        if self.is_browser(process) or process.pid in self._service_pids():
+        if not self._has_timers(process):
             return {}
         if process not in self._timeouts or self._timeouts[process][0] != cpu_ns:
             try:
@@ -170,12 +181,15 @@ class RestCheck:
         self._awake: set[Thread] | None = None
         self._last_clocks: Mapping[Process, int] | None = None
         self._last_running: Thread | None = None
+        self.clocks: Mapping[Process, int] = {}
+        """Those from just before the latest answer."""
 
     def is_resting(self) -> bool:
+        self.clocks = self._programs.clocks()
         if machine_is_idle():
             self._baseline.hogs.clear()
             return True
-        restless, calm = self._split()
+        restless, calm = self._split(self.clocks)
         last, self._last_clocks = self._last_clocks, calm
         # The clocks are far cheaper to read than the threads, and so is the one thread that ran last time.
         if last != calm or (self._last_running and _is_runnable(self._last_running)):
@@ -188,11 +202,11 @@ class RestCheck:
             return False
         self._last_running = next((t for t in _runnable(calm) if t not in self._baseline.hogs), None)
         # The threads were read one by one, so work may have passed from a later one to an earlier one.
-        return self._last_running is None and self._split()[1] == calm
+        return self._last_running is None and self._split(self._programs.clocks())[1] == calm
 
-    def _split(self) -> tuple[list[Process], dict[Process, int]]:
+    def _split(self, everyone: Mapping[Process, int]) -> tuple[list[Process], dict[Process, int]]:
         """The restless processes, and the clocks of the others."""
-        clocks = {p: cpu_ns for p, cpu_ns in self._programs.clocks().items() if not self._baseline.continues(p)}
+        clocks = {p: cpu_ns for p, cpu_ns in everyone.items() if not self._baseline.continues(p)}
         restless = list(filter(self._is_restless, clocks))
         return restless, {process: cpu_ns for process, cpu_ns in clocks.items() if process not in restless}
 

@@ -101,7 +101,9 @@ class Settler:
 
     def start_afresh(self) -> None:
         """The desktop has just started, so all that it does is waited for, as an input's work is."""
-        self.submit(Action(baseline=Baseline(), since=time.time(), limit_s=self._limit_s(SETTLE_WORK_MS), is_input=True))
+        self.submit(
+            Action(baseline=Baseline(), since=time.time(), limit_s=self._limit_s(SETTLE_WORK_MS), is_input=True)
+        )
 
     def submit(self, action: Action) -> None:
         if not self._is_off:
