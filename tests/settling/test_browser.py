@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -63,6 +64,13 @@ def test_a_controllers_read_waits_for_the_last_input(desktop, site):
     assert title(desktop) == "late"
 
 
+def test_the_windows_title_is_in_the_frame(site):
+    with browsing() as desktop:
+        visit(desktop, site, "<script>onclick = () => document.title = 'renamed'</script>")
+        click(desktop)
+        assert desktop.windows.list().windows[0].title.startswith("renamed")
+
+
 def test_a_loop_that_the_click_starts_is_named_and_then_becomes_background(desktop, site):
     visit(desktop, site, "<script>onclick = () => { setInterval(() => self.ticks++, 100); onclick = null }</script>")
     first, second = click(desktop), click(desktop)
@@ -76,6 +84,33 @@ def test_an_editors_caret_holds_up_one_key_at_most(desktop, site):
     desktop.computer.key(keys=["a"], screenshot=True)
     desktop.computer.wait(ms=600)
     assert desktop.computer.key(keys=["a"], screenshot=True).settled
+
+
+LOOP = "let job; (function loop() { job?.(); requestAnimationFrame(loop) })()"
+FADE = "{ background: 'white' }, { delay: 3000, duration: 99, fill: 'forwards' }"
+LATE = {
+    "a running frame loop's request": f"{LOOP}; onclick = () => job = () => void fetch('/slow').then(red, job = null)",
+    "a refresh": "onclick = () => location = '/refreshing'",
+    "a message that fades out later": f"onclick = () => {{ red(); document.body.animate({FADE}) }}",
+    "a beacon that is never answered": "onclick = () => { red(); fetch('/slow?60', { keepalive: true }) }",
+}
+
+
+@pytest.mark.parametrize("script", LATE.values(), ids=LATE)
+def test_the_frame_is_the_one_that_a_person_would_wait_for(desktop, site, script):
+    released = threading.Event()
+    site.routes["/slow"] = lambda request: (released.wait(60 if "60" in request.target else 0.4), ({}, []))[1]
+    site.page("/refreshing", "<meta http-equiv=refresh content='1; url=/red'>")
+    site.page("/red", "<body style='background: red'>")
+    visit(desktop, site, f"<script>const red = () => {RED}; {script}</script>")
+    result = click(desktop)
+    released.set()
+    assert (is_red(result), result.settled) == (True, True)
+
+
+def test_a_quiet_time_may_be_longer_than_the_wait_for_drawing(site):
+    with browsing(driver="browser", settings={"settle_quiet_ms": 2100}) as desktop:
+        assert desktop.computer.key(keys=["a"], screenshot=True).settled
 
 
 def test_a_dialog_ends_the_wait(desktop, site):
@@ -98,11 +133,12 @@ def test_a_download_is_complete_by_the_frame(desktop, site):
 
 def test_a_long_text_has_arrived_when_the_call_answers():
     with browsing() as desktop, loopback_site() as site:
-        slow = "for (const end = performance.now() + 1; performance.now() < end; ); document.title = value.length"
+        slow = "for (end = Date.now() + 2; Date.now() < end; ); value.length == 3000 && report(Date.now())"
         visit(desktop, site, f"<textarea style='width: 99vw; height: 99vh' oninput='{slow}'></textarea>")
         click(desktop)
         desktop.computer.type_text(text="0123456789" * 300)
-        assert desktop.windows.list().windows[0].title.startswith("3000 ")
+        answered_at = time.time()
+        assert int(wait_until(site.reports)[0]) / 1000 <= answered_at
 
         desktop.computer.type_text(text="0123456789" * 100)
         desktop.computer.key(keys=["Control", "l"])

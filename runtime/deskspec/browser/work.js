@@ -10,6 +10,7 @@
   const REPLY_MS = 500; // How long a socket's answer is waited for. None need come.
   const FRAME_MS = 250; // A frame that hasn't come by then is being held back, as a hidden page's are.
   const LOAD_LOOP_MS = 500; // A loop that starts with the page is most likely its clock, or its polling.
+  const BUBBLE_MS = 350; // For the browser's own message on an invalid field to fade in.
   const ENDLESS_MS = 2500;
   const SERIES_GAP_MS = 1500;
   const MICROTASK_HOPS = 32;
@@ -69,9 +70,17 @@
     return { origin: series.isSteady ? series.began : at, loop: series.loop, depth: 0 };
   }
 
+  // A game's or a canvas app's loop acts on input by itself. What it does that it wasn't doing lately has no known cause.
+  function isNewForFrameLoop({ kind, loop, key: ownKey }, key, at) {
+    if (kind !== "animation" || !loop || key === ownKey || key.startsWith("requestAnimationFrame")) return false;
+    const last = (loop.done ??= new Map()).get(key);
+    remember(loop.done, key, at);
+    return !(at - last < LONGEST_TIMER_MS) && loop.at < actionAt;
+  }
+
   function create(kind, key, cause = currentCause(), repeats = false) {
     const at = now();
-    const parent = cause ?? causeBySeries(key, at);
+    const parent = (cause && !isNewForFrameLoop(cause, key, at) && cause) || causeBySeries(key, at);
     const work = { kind, key, at, origin: parent.origin, loop: parent.loop, depth: parent.depth + 1, due: at, expires: Infinity };
     if (kind !== "network") for (let above = parent; above && !repeats; above = above.parent) repeats = above.key === key;
     if (!work.loop && (repeats || work.depth > DEEPEST)) work.loop = { at };
@@ -191,7 +200,8 @@
     return apply(then, promise, [(value) => (settle(), value), (error) => { settle(); throw error; }]);
   }
 
-  afterCall(self, "fetch", (promise, that, [input]) => follow(promise, "network", `fetch ${typeof input === "string" ? input.split("?")[0].slice(0, 200) : ""}`));
+  // One that is to outlive its page is a beacon, whose answer nobody uses.
+  afterCall(self, "fetch", (promise, that, [input, options]) => (options?.keepalive ? null : follow(promise, "network", `fetch ${typeof input === "string" ? input.split("?")[0].slice(0, 200) : ""}`)));
   for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"]) {
     afterCall(Response.prototype, name, (promise) => follow(promise, "network", "body"));
   }
@@ -298,6 +308,7 @@
     for (const type of INPUTS.split(" ")) listen(self, type, onInput);
     listen(self, "blur", ({ target }) => target === self && !document.hasFocus() && (browserInputAt = now()));
     listen(self, "scroll", (event) => during(event, note(create("animation", "scroll", null))));
+    listen(self, "invalid", () => (begin("animation", "bubble").expires = now() + BUBBLE_MS));
     listen(self, "DOMContentLoaded", () => (retitling = { origin: bornAt, at: now() }));
     afterCall(Document.prototype, "title", () => void (retitling = create("drawing", "title")), "set");
     afterCall(Document.prototype, "startViewTransition", ({ finished }) => void follow(finished, "animation", "view").catch(() => {}));
@@ -319,7 +330,9 @@
     for (const [animation, work] of over) animations.delete(animation), end(work);
     let isMoving = false;
     for (const animation of playing) {
-      if (!animations.has(animation) && Number.isFinite(animation.effect?.getComputedTiming().endTime)) {
+      const { endTime, delay } = animation.effect?.getComputedTiming() ?? {};
+      if (delay > LONGEST_TIMER_MS) continue; // Such as a message's fading out, after which there is nothing to read.
+      if (!animations.has(animation) && Number.isFinite(endTime)) {
         const ageMs = animation.startTime === null ? 0 : document.timeline.currentTime - animation.startTime;
         const isOld = animation.playbackRate > 0 && now() - ageMs < since - 20;
         // Once may be chance, and to wait in vain is the lesser harm.
@@ -336,13 +349,14 @@
 
   function report(since, loopLimitMs) {
     let isMoving = Boolean(document) && !document.hidden && followAnimations(since);
+    let hasFrameLoop = false;
     const at = now();
     const isLoading = bornAt >= since && inputAt < bornAt;
     const [waiting, overdue] = [new Set(), new Set()];
     const loopEnd = ({ loop }) => (loop ? loop.at + (isLoading ? LOAD_LOOP_MS : loopLimitMs) : Infinity);
     for (const work of pending) {
       if (at > work.expires) pending.delete(work);
-      else if (work.origin < since) isMoving ||= work.kind === "animation";
+      else if (work.origin < since) hasFrameLoop ||= work.kind === "animation";
       else if (Math.max(at, work.due) < loopEnd(work)) waiting.add(work.kind);
       else if (!isLoading) overdue.add(work.kind);
       else isMoving ||= work.kind === "animation";
@@ -356,6 +370,7 @@
       overdue: [...overdue],
       hasRun: recent.some(isOwn),
       isMoving: isMoving || overdue.size > 0,
+      hasFrameLoop,
       isHidden: Boolean(document?.hidden),
       retitledAt: retitling && self === self.top && isOwn(retitling) ? retitling.at : 0,
       hasInput: inputAt >= since,

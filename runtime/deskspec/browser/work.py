@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
+from math import inf
 
 from deskspec.browser.devtools import DISCONNECTED, DevTools, Event
 from deskspec.computer.settling.work import WorkReport, WorkSource
@@ -32,6 +33,8 @@ _TITLE_S = 0.22  # The window shows a new title 200 ms after it hears of it.
 _STUCK_S = 1.0
 _STUCK_ADVICE = "The page is stuck in a script. To leave it, close its tab with Control+w."
 _PATIENCE_S = SETTLE_WORK_MS / 1000
+_PATIENCE_PER_KEY_S = 0.02  # A page answers nothing while it has keys to take.
+_LONGEST_REFRESH_S = 1
 # A frame is on the screen by the time that the next begins.
 _FRAMES_TO_DRAW = 2
 
@@ -93,7 +96,7 @@ class PageWork(WorkSource):
         self._reloads: Counter[str] = Counter()
         self._is_watching = False
         self._clean_frames = 0
-        self._browser_acted_at = 0.0
+        self._browser_acted_at = self._loaded_at = 0.0
         self._answered: tuple[float, WorkReport] | None = None
         devtools.listen(self._on_browser_event)
 
@@ -127,14 +130,16 @@ class PageWork(WorkSource):
                 self._devtools.send("Network.disable", session=target.session)
             self._loads = {key: load for key, load in self._loads.items() if load.session is None}
 
-    async def take_input(self, since: float) -> None:
+    async def take_input(self, since: float, keys: int) -> bool:
         """The browser reads keys far faster than a page takes them, and acts on a shortcut only after the page."""
+        patience_s = _PATIENCE_S + keys * _PATIENCE_PER_KEY_S
         while self._has_window:
             looks = await self._look(since, SETTLE_LOOP_MS / 1000, after_input=True)
             self._answered = since, self._summarise(looks, since)
-            is_behind = any(target.is_page and self._silence_s(target) < _PATIENCE_S for target in self._silent())
-            if not any(look.get("isTakingInput") for look in looks) and (self._navigations or not is_behind):
-                return
+            silences = [self._silence_s(target) for target in self._silent() if target.is_page]
+            if not any(look.get("isTakingInput") for look in looks) and min(silences, default=inf) > patience_s:
+                return not silences
+        return True
 
     async def report(self, since: float, loop_limit_s: float) -> WorkReport:
         answered, self._answered = self._answered, None
@@ -190,8 +195,7 @@ class PageWork(WorkSource):
             pending.add("drawing")
         if self._answers_dialogs and self._is_blocked:
             pending.add("program")
-        # A tab answers nothing while its next page is on the way.
-        silences = [self._silence_s(target) for target in self._silent() if target.id not in self._navigations]
+        silences = [self._silence_s(target) for target in self._silent()]
         for silence_s in silences:
             (pending if silence_s < _PATIENCE_S else overdue).add("program")
 
@@ -206,6 +210,8 @@ class PageWork(WorkSource):
             is_drawn=self._clean_frames >= _FRAMES_TO_DRAW or not self._targets,
             took_input=any(look.get("hasInput") for look in looks) and not is_browsers_own,
             is_moving=is_moving,
+            has_frame_loop=any(look.get("hasFrameLoop") for look in looks),
+            has_loaded=self._loaded_at >= since,
             advice=_STUCK_ADVICE if max(silences, default=0) > _STUCK_S else None,
         )
 
@@ -218,7 +224,8 @@ class PageWork(WorkSource):
         return [target for target in self._targets.values() if not (target.has_crashed or target.has_dialog)]
 
     def _silent(self) -> list[_Target]:
-        waited_for = () if self._is_blocked else self._live_targets()
+        """Not a tab whose next page is on the way, which answers nothing meanwhile."""
+        waited_for = [] if self._is_blocked else [t for t in self._live_targets() if t.id not in self._navigations]
         return [target for target in waited_for if target.is_awaited and self._silence_s(target)]
 
     def _silence_s(self, target: _Target) -> float:
@@ -252,12 +259,17 @@ class PageWork(WorkSource):
         elif method in ("Network.loadingFinished", "Network.loadingFailed"):
             if self._loads.pop(params["requestId"], None):
                 self._clean_frames = 0
+        elif method == "Page.frameScheduledNavigation" and 0 < params["delay"] <= _LONGEST_REFRESH_S:
+            self._loads[f"refresh {params['frameId']}"] = _Load(time.time(), target.session, params["frameId"])
+        elif method == "Page.frameClearedScheduledNavigation":
+            self._loads.pop(f"refresh {params['frameId']}", None)
         elif method == "Page.frameStartedLoading":
             self._navigations[params["frameId"]] = _Load(time.time(), target.session)
         elif method in ("Page.frameStoppedLoading", "Page.frameDetached"):
             if self._navigations.pop(params["frameId"], None):
                 # A new document's first frame takes a longer way to the screen.
-                self._clean_frames, self._browser_acted_at = 0, time.time()
+                self._clean_frames = 0
+                self._browser_acted_at = self._loaded_at = time.time()
         elif method == "Page.frameNavigated":  # Nothing tells of the end of the last document's requests.
             frame = params["frame"]["id"]
             self._loads = {key: load for key, load in self._loads.items() if load.frame != frame}

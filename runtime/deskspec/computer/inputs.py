@@ -52,8 +52,9 @@ class Inputs:
     settler: Settler
 
     async def perform(
-        self, context: Context, action: Action, *, screenshot: bool, aim: Aim | None = None
+        self, context: Context, action: Action, *, screenshot: bool, aim: Aim | None = None, keys: int = 0
     ) -> InputResult:
+        """`keys` is how many it presses, if that is many."""
         caller, steps = context.role, Steps()
         async with self.queue.turn():
             # This call may have been ahead of the release in the queue, and must not meet a key that should be up.
@@ -65,8 +66,10 @@ class Inputs:
             before = await self._picture_before() if screenshot else None
             era = self.frames.era
             try:
-                async with self.settler.input(wants_picture=screenshot, was_delivered=lambda: steps.delivered):
+                async with self.settler.input(wants_picture=screenshot, was_delivered=lambda: steps.delivered) as begun:
                     sentences = [await action(steps)]
+                    if not await self.settler.is_taken(begun, keys):
+                        sentences.append("The page is busy, and may not have taken all of it yet.")
             finally:
                 if steps.delivered:
                     self.queue.count_input(caller)

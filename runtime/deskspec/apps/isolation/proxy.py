@@ -65,8 +65,8 @@ class _RemoteWork(WorkSource):
     async def watch(self) -> None:
         await self._ask("watch")
 
-    async def take_input(self, since: float) -> None:
-        await self._ask("take_input", since)
+    async def take_input(self, since: float, keys: int) -> bool:
+        return await self._ask("take_input", since, keys) is not False
 
     async def report(self, since: float, loop_limit_s: float) -> WorkReport:
         return WorkReport(**await self._ask("report", since, loop_limit_s) or {})

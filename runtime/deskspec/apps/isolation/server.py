@@ -10,6 +10,7 @@ from dataclasses import asdict
 from deskspec.apps.app import App, AppHost, Command, Program, own_problems
 from deskspec.apps.isolation.handlers import describe, pack_reply
 from deskspec.apps.isolation.peer import Peer, RemoteError
+from deskspec.computer.settling.work import WorkReport
 from deskspec.contract import CodedError, Context, Handler, JsonObject
 from deskspec.data import Home
 from deskspec.generated import core
@@ -118,9 +119,9 @@ class _AppServer:
     async def catch_up(self) -> None:
         await self._app.catch_up()
 
-    async def work(self, method: str, *arguments: float) -> JsonObject | None:
+    async def work(self, method: str, *arguments: float) -> object:
         report = await getattr(self._app.work_source, method)(*arguments)
-        return asdict(report) if report else None
+        return asdict(report) if isinstance(report, WorkReport) else report
 
     async def skill(self) -> object:
         skill = await self._app.skill()

@@ -118,7 +118,7 @@ class BaseTools(ComputerHandler):
             await steps.send(self._driver.type_text(text, self._parts.settings.key_timing))
             return f"Typed {len(text)} character{'' if len(text) == 1 else 's'}."
 
-        return await self._parts.inputs.perform(context, type_text, screenshot=request.screenshot)
+        return await self._parts.inputs.perform(context, type_text, screenshot=request.screenshot, keys=len(text))
 
     async def key(self, request: KeyRequest, context: Context) -> InputResult:
         await self._parts.readiness.require()
@@ -130,7 +130,7 @@ class BaseTools(ComputerHandler):
             await self._parts.followers.after(keys)
             return f"Pressed {chord(keys)}{_times(request.repeat)}."
 
-        return await self._parts.inputs.perform(context, press, screenshot=request.screenshot)
+        return await self._parts.inputs.perform(context, press, screenshot=request.screenshot, keys=request.repeat)
 
     async def wait(self, request: WaitRequest, context: Context) -> WaitResponse:
         await self._parts.readiness.require()

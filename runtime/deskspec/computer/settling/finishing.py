@@ -120,7 +120,7 @@ class _Wait:
         self._quiet_s = None if settings.settle_quiet_ms is None else settings.settle_quiet_ms / 1000
         is_limit_set = settings.settle_timeout_ms is not None
         self._loop_limit_s = action.limit_s if is_limit_set else SETTLE_LOOP_MS / 1000
-        self._drawing_limit_s = action.limit_s if is_limit_set else SETTLE_DRAWING_MS / 1000
+        self._drawing_limit_s = action.limit_s if is_limit_set else SETTLE_DRAWING_MS / 1000 + (self._quiet_s or 0)
         self._reports: Sequence[WorkReport] = ()
         self._worked_at = self._slept_at = action.ended_at
         self._cpu_s = 0.0
@@ -162,7 +162,8 @@ class _Wait:
 
     async def _rest(self, programs: Programs) -> bool:
         began = time.monotonic()
-        check = RestCheck(programs, self._action.baseline, browser_is_moving=self._is_moving)
+        has_loop = any(report.has_frame_loop for report in self._reports)
+        check = RestCheck(programs, self._action.baseline, browser_is_moving=self._is_moving or has_loop)
         while not check.is_resting():
             if (waited_s := time.monotonic() - began) > _ROUND_S:
                 return False
@@ -186,7 +187,7 @@ class _Wait:
         if not all(report.is_drawn for report in self._reports):
             return {"drawing"}, deadline, None
         still_since = max(self._worked_at, self._slept_at, drawing.still_since if drawing else 0)
-        if self._is_moving and self._quiet_s is None:
+        if self._may_move and self._quiet_s is None:
             is_new = is_new and not self._page_took_input and now < self._worked_at + _BESIDE_MOTION_S
             still_since = min(still_since, self._worked_at + _BESIDE_MOTION_S)
         if drawing and now < (still_at := still_since + self._quiet_time_s(timers)) and still_at > still_since:
@@ -227,7 +228,7 @@ class _Wait:
         busy |= {kind for report in self._reports for kind in report.overdue}
         if evidence.programs:
             evidence.programs.learn(self._action.baseline, was_cut_short=bool(busy))
-        if drawing and drawing.shot and (busy or self._is_moving) and (tiles := drawing.moving_tiles()) is not None:
+        if drawing and drawing.shot and (busy or self._may_move) and (tiles := drawing.moving_tiles()) is not None:
             evidence.moving_area.add(tiles, drawing.shot.pixels)
         return Outcome(
             [kind for kind in get_args(BusyKind) if kind in busy],
@@ -242,4 +243,10 @@ class _Wait:
 
     @property
     def _is_moving(self) -> bool:
-        return any(report.is_moving for report in self._reports)
+        """A frame loop over a screen that was still has drawn nothing, so what it draws now is the action's."""
+        was_moving = self._evidence.moving_area.tiles is not None
+        return any(report.is_moving or (report.has_frame_loop and was_moving) for report in self._reports)
+
+    @property
+    def _may_move(self) -> bool:
+        return self._is_moving or any(report.has_loaded for report in self._reports)

@@ -54,17 +54,15 @@ class Settler:
             self._evidence.sources.remove(source)
 
     @asynccontextmanager
-    async def input(self, *, wants_picture: bool, was_delivered: Callable[[], bool]) -> AsyncIterator[None]:
-        """Around the delivery of an input. The block ends only once the apps have taken all of it."""
+    async def input(self, *, wants_picture: bool, was_delivered: Callable[[], bool]) -> AsyncIterator[Action]:
+        """Around the delivery of an input. End the block with `is_taken`."""
         self._inputs_under_way += 1
         self._pause()
         action = None
         try:
             action = await self.begin()
             action.is_input, action.wants_picture = True, wants_picture
-            yield
-            for source in list(self._evidence.sources):
-                await source.take_input(action.since)
+            yield action
         finally:
             self._inputs_under_way -= 1
             if action and was_delivered():
@@ -72,6 +70,10 @@ class Settler:
                 self.submit(action)
             else:
                 self._resume()
+
+    async def is_taken(self, action: Action, keys: int) -> bool:
+        """Wait until the apps have taken all of an input, so that the next can't overtake it."""
+        return all([await source.take_input(action.since, keys) for source in list(self._evidence.sources)])
 
     @asynccontextmanager
     async def action(self, limit_ms: int = SETTLE_WORK_MS) -> AsyncIterator[None]:
@@ -145,8 +147,8 @@ class Settler:
         return self._settings.current.settle_quiet_ms == 0
 
     def _limit_s(self, usual_ms: int) -> float:
-        chosen_ms = self._settings.current.settle_timeout_ms
-        return (usual_ms if chosen_ms is None else chosen_ms) / 1000
+        chosen_ms, quiet_ms = self._settings.current.settle_timeout_ms, self._settings.current.settle_quiet_ms
+        return (usual_ms + (quiet_ms or 0) if chosen_ms is None else chosen_ms) / 1000
 
     async def _until(self, condition: Callable[[], bool]) -> bool:
         """False if later inputs keep it from coming true. Each action's own wait ends sooner than this."""

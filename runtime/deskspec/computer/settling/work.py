@@ -22,6 +22,10 @@ class WorkReport:
     """Whether the input went to it and to nothing else, so that the report tells the whole story."""
     is_moving: bool = False
     """Whether it draws endlessly, as for a spinner or a video."""
+    has_frame_loop: bool = False
+    """Whether it was running a script for each frame already, which may or may not draw."""
+    has_loaded: bool = False
+    """Whether the action has loaded a page, whose pictures may be animated."""
     advice: str | None = None
     """A sentence for the agent, in case the work never ends."""
 
@@ -34,8 +38,8 @@ class WorkSource(ABC):
         """An action is about to begin."""
 
     @abstractmethod
-    async def take_input(self, since: float) -> None:
-        """Return once the app has handled all the input that it has read."""
+    async def take_input(self, since: float, keys: int) -> bool:
+        """Wait until the app has handled an input of this many keys. False if it seems to be stuck."""
 
     @abstractmethod
     async def report(self, since: float, loop_limit_s: float) -> WorkReport:
