@@ -15,7 +15,7 @@ from deskspec.contract import CodedError, Context
 from deskspec.generated.computer import Effect, InputResult
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
-from deskspec.imaging.difference import changed_box
+from deskspec.imaging.difference import differ
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Inputs:
             before = await self._picture_before() if screenshot else None
             era = self.frames.era
             try:
-                async with self.settler.input(wants_picture=screenshot, was_delivered=lambda: steps.delivered) as begun:
+                async with self.settler.input(before=before, was_delivered=lambda: steps.delivered) as begun:
                     sentences = [await action(steps)]
                     if not await self.settler.is_taken(begun, keys):
                         sentences.append("The page is busy, and may not have taken all of it yet.")
@@ -101,7 +101,7 @@ class Inputs:
             outcome = await self.settler.finished() or Outcome()
             shot = outcome.shot or await self.screen.grab()
             frame, image = await self.screen.keep(context.role, shot)
-            changed = await self.screen.off_loop(changed_box, before, shot.pixels) is not None if before else None
+            changed = differ(before, shot.pixels) if before else None
         except Exception as error:
             # The input was delivered. An error would make the caller send it again.
             coded = isinstance(error, CodedError)

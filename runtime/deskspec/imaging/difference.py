@@ -43,6 +43,19 @@ def changed_box(before: Pixels, after: Pixels) -> Box | None:
     return Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
 
 
+def differ(before: Pixels, after: Pixels) -> bool:
+    """Whether any colour does. It stops at the first strip that differs, so it seldom takes a millisecond."""
+    if before is after:
+        return False
+    if before.array.shape[:2] != after.array.shape[:2]:
+        return True
+    for top in range(0, after.height, 2 * _STRIP_ROWS):
+        old, new = (Pixels(each.array[top : top + 2 * _STRIP_ROWS], each.layout) for each in (before, after))
+        if changed_box(old, new):
+            return True
+    return False
+
+
 def changed_tiles(before: Pixels | None, after: Pixels) -> NDArray[np.bool_]:
     """For each row and column of tiles, whether it differs. All do if the pictures can't be compared."""
     rows, columns = range(0, after.height, TILE), range(0, after.width, TILE)
@@ -52,6 +65,6 @@ def changed_tiles(before: Pixels | None, after: Pixels) -> NDArray[np.bool_]:
     if bounds := changed_box(before, after):
         for row in range(bounds.y0 // TILE, (bounds.y1 - 1) // TILE + 1):
             strip = slice(row * TILE, (row + 1) * TILE)
-            by_column = (before.array[strip] != after.array[strip]).any(axis=0)[:, :3].any(axis=1)
+            by_column = np.bitwise_or.reduce(before.array[strip] ^ after.array[strip], axis=0)[:, :3].any(axis=1)
             changed[row] = np.logical_or.reduceat(by_column, columns)
     return changed

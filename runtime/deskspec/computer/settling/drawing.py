@@ -33,13 +33,14 @@ class MovingArea:
         self._picture, self._moved_at = picture, time.monotonic()
 
     def see(self, picture: Pixels) -> None:
-        """Forget the area if it has stopped. This compares pixels: call it off the event loop."""
-        if (tiles := self.tiles) is None:
+        """Forget the area if it has stopped."""
+        if self.tiles is None or self._picture is None:
             return
-        changed, self._picture = changed_tiles(self._picture, picture), picture
-        if changed.shape == tiles.shape and (changed & tiles).any():
+        old, new, self._picture = self._picture.array, picture.array, picture
+        places = (np.s_[row : row + TILE, column : column + TILE] for row, column in np.argwhere(self.tiles) * TILE)
+        if old.shape == new.shape and any(not np.array_equal(old[place], new[place]) for place in places):
             self._moved_at = time.monotonic()
-        elif changed.shape != tiles.shape or time.monotonic() - self._moved_at > _FORGOTTEN_AFTER_S:
+        elif old.shape != new.shape or time.monotonic() - self._moved_at > _FORGOTTEN_AFTER_S:
             self.tiles = self._picture = None
 
 

@@ -16,6 +16,7 @@ from deskspec.computer.settling.programs import Baseline, Programs
 from deskspec.computer.settling.work import WorkSource
 from deskspec.contract import CodedError
 from deskspec.generated.computer import SETTLE_WORK_MS
+from deskspec.imaging import Pixels
 from deskspec.process.procfs import ProcessTree
 
 logger = logging.getLogger(__name__)
@@ -54,14 +55,14 @@ class Settler:
             self._evidence.sources.remove(source)
 
     @asynccontextmanager
-    async def input(self, *, wants_picture: bool, was_delivered: Callable[[], bool]) -> AsyncIterator[Action]:
-        """Around the delivery of an input. End the block with `is_taken`."""
+    async def input(self, *, before: Pixels | None, was_delivered: Callable[[], bool]) -> AsyncIterator[Action]:
+        """Around the delivery of an input. `before` is the screen, if a frame is wanted. End it with `is_taken`."""
         self._inputs_under_way += 1
         self._pause()
         action = None
         try:
-            action = await self.begin()
-            action.is_input, action.wants_picture = True, wants_picture
+            action = await self.begin(before=before)
+            action.is_input, action.wants_picture = True, before is not None
             yield action
         finally:
             self._inputs_under_way -= 1
@@ -88,15 +89,15 @@ class Settler:
         finally:
             self._beginning -= 1
 
-    async def begin(self, limit_ms: int = SETTLE_WORK_MS) -> Action:
+    async def begin(self, limit_ms: int = SETTLE_WORK_MS, before: Pixels | None = None) -> Action:
         """Note what is going on, before an action that will be given to `submit` or `settle`."""
-        evidence, baseline, before = self._evidence, Baseline(), None
+        evidence, baseline = self._evidence, Baseline()
         if not self._is_off:
             baseline = evidence.programs.baseline() if evidence.programs else baseline
             if evidence.moving_area.tiles is not None or (baseline.ticking and evidence.driver.changes):
                 with suppress(CodedError):
-                    before = (await evidence.screen.grab()).pixels
-                    await evidence.screen.off_loop(evidence.moving_area.see, before)
+                    before = before or (await evidence.screen.grab()).pixels
+                    evidence.moving_area.see(before)
             for source in list(evidence.sources):
                 await source.watch()
         return Action(baseline=baseline, before=before, since=time.time(), limit_s=self._limit_s(limit_ms))
