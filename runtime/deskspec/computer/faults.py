@@ -17,6 +17,8 @@ class Fault:
     """Whether earlier pictures no longer say where things are."""
     drops_input: bool = False
     """Whether held keys and buttons went with it."""
+    agent_could_cause: bool = False
+    """Whether an agent's input or programs can bring it about. If the agent has begun, its episode stays valid."""
 
 
 class Faults:

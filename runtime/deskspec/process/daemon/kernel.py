@@ -41,8 +41,24 @@ def enter_namespace(fd: int) -> None:
 
 def seal() -> None:
     """Nothing may trace this process or take its descriptors before its exec, and no exec gains it rights."""
-    if not (_set(_PR_SET_DUMPABLE, 0) and _set(_PR_SET_NO_NEW_PRIVS, 1)):
+    if not _set(_PR_SET_DUMPABLE, 0):
         raise OSError(errno.EPERM, "prctl")
+    forgo_new_rights()
+
+
+def forgo_new_rights() -> None:
+    if not _set(_PR_SET_NO_NEW_PRIVS, 1):
+        raise OSError(errno.EPERM, "prctl")
+
+
+def system_call(number: int, *arguments: int | bytes | None) -> int:
+    """For those that the C library has no function for. Bytes are passed by their address."""
+    if _libc is None:
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+    words = (ctypes.c_long(each) if isinstance(each, int) else each for each in (number, *arguments))
+    if (result := int(_libc.syscall(*words))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
 
 
 def open_pidfd(pid: int) -> int | None:
