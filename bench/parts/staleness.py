@@ -30,17 +30,20 @@ def _measure(size: Size, count: int) -> Report:
             steps = [
                 step for subject, share in _SHARES.items() for step in _take(subject, site, size, round(count * share))
             ]
-        stale = [name for name, step in steps if step.is_stale]
         report.rows.append(
             {
                 "Busy loops": str(loops),
                 "Steps": str(len(steps)),
-                "Stale frames": f"{len(stale)} (first: {stale[0]})" if stale else "0",
-                "Not settled": str(sum(step.result.settled is False for _, step in steps)),
+                "Stale frames": _counted([name for name, step in steps if step.is_stale]),
+                "Not settled": _counted([name for name, step in steps if step.result.settled is False]),
                 "Time of a step": timing([step.milliseconds for _, step in steps]),
             }
         )
     return report
+
+
+def _counted(names: list[str]) -> str:
+    return f"{len(names)} (first: {names[0]})" if names else "0"
 
 
 def _take(subject: str, site: Site, size: Size, count: int) -> Iterator[tuple[str, Step]]:

@@ -37,6 +37,8 @@ _PATIENCE_PER_KEY_S = 0.02  # A page answers nothing while it has keys to take.
 _LONGEST_REFRESH_S = 1
 # A frame is on the screen by the time that the next begins.
 _FRAMES_TO_DRAW = 2
+# While a page moves, no still screen confirms that. So a frame more is given after real work, or on a busy machine.
+_SLOW_LOOK_S = 0.025
 
 Answer = asyncio.Future[JsonObject]
 
@@ -96,6 +98,7 @@ class PageWork(WorkSource):
         self._reloads: Counter[str] = Counter()
         self._is_watching = False
         self._clean_frames = 0
+        self._was_slow = False
         self._browser_acted_at = self._loaded_at = 0.0
         self._answered: tuple[float, WorkReport] | None = None
         devtools.listen(self._on_browser_event)
@@ -108,6 +111,7 @@ class PageWork(WorkSource):
 
     async def watch(self) -> None:
         self._clean_frames, self._answered, self._is_watching = 0, None, True
+        self._was_slow = False
         self._reloads.clear()
         prompt = []
         for target in self._live_targets():
@@ -156,7 +160,9 @@ class PageWork(WorkSource):
                 self._ask(target, question, since)
         asked = [target.question for target in self._live_targets() if target.question and target.is_awaited]
         if unanswered := [answer for answer in asked if not answer.done()]:
+            began = time.monotonic()
             await asyncio.wait(unanswered, timeout=_LOOK_S / 10 if self._is_blocked else _LOOK_S)
+            self._was_slow |= time.monotonic() - began > _SLOW_LOOK_S
         looks = []
         for target in self._live_targets():
             if target.question and target.question.done():
@@ -202,15 +208,18 @@ class PageWork(WorkSource):
         is_moving = any(look.get("isMoving") for look in looks)
         has_run = any(look.get("hasRun") for look in looks)
         self._clean_frames = 0 if pending else 1 if has_run else self._clean_frames + 1
+        has_frame_loop = any(look.get("hasFrameLoop") for look in looks)
+        self._was_slow |= bool(pending)
+        frames_needed = _FRAMES_TO_DRAW + (self._was_slow and (is_moving or has_frame_loop))
         is_browsers_own = self._browser_acted_at >= since or any(look.get("hasBrowserInput") for look in looks)
         return WorkReport(
             pid=self.pid if self._devtools.is_connected else None,
             pending=tuple(pending),
             overdue=tuple(overdue),
-            is_drawn=self._clean_frames >= _FRAMES_TO_DRAW or not self._targets,
+            is_drawn=self._clean_frames >= frames_needed or not self._targets,
             took_input=any(look.get("hasInput") for look in looks) and not is_browsers_own,
             is_moving=is_moving,
-            has_frame_loop=any(look.get("hasFrameLoop") for look in looks),
+            has_frame_loop=has_frame_loop,
             has_loaded=self._loaded_at >= since,
             advice=_STUCK_ADVICE if max(silences, default=0) > _STUCK_S else None,
         )
