@@ -18,6 +18,7 @@ RUN --mount=target=/src cd /src \
     && rm -rf /var/lib/apt/lists/*
 
 # The server is root, so that the session's user can't read its tokens. The desktop has every installed app.
+# Docker refuses namespaces, so the sandbox uses Landlock. On a kernel without that, the container is the only wall.
 ENV MCP_HOST=0.0.0.0
 EXPOSE 18765
-ENTRYPOINT ["sh", "-c", "for app in /opt/agentenv/apps/*/; do [ ! -d \"$app\" ] || set -- \"$@\" --app \"$app\"; done; exec deskspec up --user desktop --home /home/desktop \"$@\"", "deskspec"]
+ENTRYPOINT ["sh", "-c", "for app in /opt/agentenv/apps/*/; do [ ! -d \"$app\" ] || set -- \"$@\" --app \"$app\"; done; /opt/deskspec/bin/python -c 'from deskspec.process.daemon import landlock; exit(not landlock.version())' || set -- --no-sandbox \"$@\"; exec deskspec up --user desktop --home /home/desktop \"$@\"", "deskspec"]

@@ -187,10 +187,13 @@ $defs:
       state: {type: string, minLength: 1, description: "Where to keep episodes, recordings and snapshots."}
       user: {type: string, minLength: 1, description: "As root, who runs the session."}
       sandbox:
-        description: True for `--sandbox`, or a table of its choices.
+        description: True for `--sandbox`, false for `--no-sandbox`, or a table of its choices.
         anyOf:
           - {type: boolean}
           - {$ref: "#/$defs/SandboxEntry"}
+      max_memory_mib: {type: integer, minimum: 1, description: The quota on the programs' memory.}
+      max_files_mib: {type: integer, minimum: 1, description: The quota on their new files.}
+      max_threads: {type: integer, minimum: 1, description: The quota on their threads.}
       host: {type: string, minLength: 1, description: Where to listen.}
       port: {type: integer, minimum: 0, maximum: 65535, description: 0 is any free one.}
       open: {type: boolean, description: As `--open`.}

@@ -1,5 +1,10 @@
 # yaml-language-server: $schema=../docs/meta-schema.json
-summary: What a serving command says once it is ready.
+summary: A desktop's default quotas, and what a serving command says once it is ready.
+
+constants:
+  MAX_MEMORY_MIB: {value: 4096, summary: The memory of all a desktop's programs together.}
+  MAX_FILES_MIB: {value: 10240, summary: The files that they make or change between two resets.}
+  MAX_THREADS: {value: 4096, summary: Their threads.}
 
 $defs:
   ServerInfo:

@@ -2,17 +2,19 @@
 
 import pickle
 import socket
-import subprocess
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop, Sandbox
+from deskspec.fleet.pool import _for_pool
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process import bubblewrap
-from deskspec.x11.address import DisplayAddress, connecting_to
-from tests.support.command import DESKSPEC
+from deskspec.process.daemon import landlock
+from deskspec.x11.address import held_socket
 from tests.support.fake_driver import FakeDriver
 
 
@@ -57,20 +59,43 @@ def test_a_session_that_is_root_is_refused():
     assert "root" in refusal(sandbox=True, user="root")
 
 
-def test_without_bwrap_it_names_the_package(monkeypatch, tmp_path):
+def test_where_nothing_can_confine_it_the_refusal_names_the_ways_on(monkeypatch, tmp_path):
     monkeypatch.setattr(bubblewrap, "SYSTEM_PATH", str(tmp_path))
-    assert "apt-get install bubblewrap" in refusal(sandbox=True)
+    monkeypatch.setattr(landlock, "version", lambda: 0)
+    [line] = refusal().splitlines()
+    assert "apt-get install bubblewrap" in line
+    assert "--no-sandbox" in line
+    with Desktop(driver=FakeDriver(), sandbox=False) as unconfined:
+        assert unconfined.computer.screenshot().image
 
 
-def test_where_namespaces_are_refused_it_says_so_in_one_line_and_exits_2():
-    # The limit is that of a user namespace made for this command, not the machine's.
-    limiting = 'echo 1 > /proc/sys/user/max_user_namespaces && exec "$@"'
-    limited = ["unshare", "--map-root-user", "sh", "-c", limiting, "sh"]
-    argv = [*limited, "unshare", "--map-user=1234", "--map-group=1234", DESKSPEC, "up", "--sandbox", "--port", "0"]
-    done = subprocess.run(argv, capture_output=True, text=True, timeout=60)
-    [line] = done.stderr.splitlines()
-    assert done.returncode == 2
-    assert "the sandbox can't start (bwrap: " in line
+def test_a_headless_browser_needs_only_its_own_sandbox_and_never_drops_it_unasked(monkeypatch, tmp_path):
+    monkeypatch.setattr(bubblewrap, "SYSTEM_PATH", str(tmp_path))
+    monkeypatch.setattr(landlock, "version", lambda: 0)
+    with Desktop(driver="browser", keep_files=False) as desktop:
+        assert desktop.computer.screenshot().image
+
+    broken = {"chromium": {"flags": ["--disable-namespace-sandbox", "--disable-setuid-sandbox"]}}
+    monkeypatch.setattr("deskspec.browser.app.sandbox_fault", AsyncMock(return_value="No usable sandbox"))
+    with pytest.raises(UsageError, match="--no-sandbox"), Desktop(driver="browser", app_settings=broken):
+        pass
+    with Desktop(driver="browser", app_settings=broken, sandbox=False, keep_files=False) as desktop:
+        assert desktop.computer.screenshot().image
+
+
+def test_a_copy_chooses_no_more_than_its_original(tmp_path):
+    file = tmp_path / "computer.toml"
+    file.write_text('size = "800x600"\nmax_threads = 500\n')
+    assert _for_pool(replace(Desktop(), name="x")).sandbox is True
+    assert (replace(Desktop(name="x"), config=file).size, Desktop(config=file).max_threads) == ((800, 600), 500)
+    assert replace(Desktop(config=file), config=None).size == (1280, 800)
+    assert Desktop(config=file, size=(1280, 800)).size == (1280, 800)
+    with replace(Desktop(driver=FakeDriver()), name="x") as desktop:
+        assert desktop.computer.screenshot().image
+
+    assigned = Desktop()
+    assigned.sandbox = Sandbox(ports=[8000])
+    assert _for_pool(assigned).sandbox == Sandbox(ports=[8000])
 
 
 def test_a_link_in_place_of_the_x_socket_is_not_followed(tmp_path):
@@ -79,7 +104,7 @@ def test_a_link_in_place_of_the_x_socket_is_not_followed(tmp_path):
         other.listen()
         other.setblocking(False)
         (tmp_path / "X1").symlink_to(tmp_path / "s")
-        with pytest.raises(DeviceUnavailableError), connecting_to(DisplayAddress(":1", None, tmp_path / "X1")):
+        with pytest.raises(DeviceUnavailableError), held_socket(tmp_path / "X1"):
             pass
         with pytest.raises(BlockingIOError):
             other.accept()

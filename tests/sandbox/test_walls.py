@@ -3,7 +3,8 @@
 import os
 import secrets
 import signal
-from contextlib import ExitStack
+import socket
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -36,7 +37,7 @@ def world(request):
         options = {"wrapper": wrapper, "env": {"HOME": str(shown / "real-home")}}
         choices = ("--sandbox-read", shown, "--sandbox-port", named.port, "--state", shown / "state")
         boxed = stack.enter_context(started(*SMALL, *choices, **options))
-        plain = stack.enter_context(started(*SMALL, **options))
+        plain = stack.enter_context(started(*SMALL, "--no-sandbox", **options))
         (shown / "state/note").write_text("hello")
         yield SimpleNamespace(
             starter=request.param,
@@ -71,6 +72,7 @@ def test_other_files_and_the_users_real_home_are_not_there(world):
     assert_walled(world, f"cat {world.other}/note")
     assert_walled(world, f"cat {world.shown}/real-home/note")
     assert_walled(world, "ls /home")
+    assert_walled(world, "ls /opt")
 
 
 def test_the_servers_state_and_tokens_are_not_there(world):
@@ -134,14 +136,21 @@ def test_typing_the_clipboard_recording_and_snapshots_work(world):
     assert works(desktop, "grep typed typed")
 
 
+def test_the_x_server_and_the_window_manager_are_not_among_its_processes(world):
+    assert_walled(world, "grep -qsx Xvfb /proc/[0-9]*/comm")
+    assert_walled(world, "grep -qsx openbox /proc/[0-9]*/comm")
+
+
 def test_the_desktop_comes_back_after_its_x_server_is_killed(world):
-    find = "grep -lsx Xvfb /proc/[0-9]*/comm | cut -d/ -f3"
-    first = run(world.inside, find).stdout.strip()
-    assert works(world.inside, f"kill -KILL {first}")
+    def servers():
+        return [pid for pid in descendants(world.boxed.process.pid) if name_of(pid) == "Xvfb"]
+
+    [first] = servers()
+    os.kill(first, signal.SIGKILL)
 
     def is_back():
         try:
-            return run(world.inside, find).stdout.strip() not in ("", first) and world.inside.computer.screenshot()
+            return servers() not in ([], [first]) and world.inside.computer.screenshot()
         except CodedError:
             return False
 
@@ -155,7 +164,8 @@ def test_with_the_network_on_loopback_is_shared_but_not_the_display(world):
         assert not works(shared.client, f"ls {world.plain.info.home}")
         sockets = Path("/proc/net/unix").read_text().split()
         assert f"@/tmp/.X11-unix/X{world.plain.info.display[1:]}" in sockets
-        assert f"@/tmp/.X11-unix/X{shared.info.display[1:]}" not in sockets
+        with socket.socket(socket.AF_UNIX) as client, pytest.raises(ConnectionRefusedError):
+            client.connect(f"\0/tmp/.X11-unix/X{shared.info.display[1:]}")
         assert not works(shared.client, f"setxkbmap -display {world.plain.info.display} -query")
 
 
@@ -171,7 +181,7 @@ def test_sigkill_of_the_server_leaves_nothing(world):
             doomed.process.communicate(timeout=60)
             wait_until(lambda: not any(map(is_running, family)))
             assert not processes_with_home(doomed.info.home)
-            assert not list(scratch.glob("deskspec-run-*"))
+            wait_until(lambda: not list(scratch.glob("deskspec-run-*")))
 
 
 def stat_of(pid):
@@ -179,6 +189,11 @@ def stat_of(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
         return ["X", "0"]
+
+
+def name_of(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_text().strip()
 
 
 def is_running(pid):

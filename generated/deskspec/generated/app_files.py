@@ -299,7 +299,13 @@ class ComputerFile(Model):
     user: str | None = None
     """As root, who runs the session."""
     sandbox: bool | SandboxEntry | None = None
-    """True for `--sandbox`, or a table of its choices."""
+    """True for `--sandbox`, false for `--no-sandbox`, or a table of its choices."""
+    max_memory_mib: int | None = None
+    """The quota on the programs' memory."""
+    max_files_mib: int | None = None
+    """The quota on their new files."""
+    max_threads: int | None = None
+    """The quota on their threads."""
     host: str | None = None
     """Where to listen."""
     port: int | None = None

@@ -90,8 +90,8 @@ def _options(file: Path) -> JsonObject:
         options["handlers"] = [_anchored(reference, file) for reference in options["handlers"]]
     if "max_body_mib" in options:
         options["max_body_bytes"] = int(options.pop("max_body_mib")) * 2**20
-    if "port" in options:
-        options["port"] = int(options["port"])
+    for name in options.keys() & {"port", "max_memory_mib", "max_files_mib", "max_threads"}:
+        options[name] = int(options[name])
     if isinstance(recording := options.get("recording"), bool):
         options["recording"] = {} if recording else None
     elif recording:

@@ -73,6 +73,10 @@ class BrowserApp(App):
             program = await stack.enter_async_context(self._attempt(command))
             is_suspect = not self._sandbox_fails and await self._ends_at_once()
             if is_suspect and (fault := await sandbox_fault(self.host.session, executable)):
+                if self.host.session.needs_confinement and not self.host.session.enclosure:
+                    raise UsageError(
+                        f"the browser's own sandbox can't start here ({fault}): allow it, or give --no-sandbox"
+                    )
                 log.warning("%s runs without its sandbox, which can't start here: %s", self.host.name, fault)
                 self._sandbox_fails = True
                 await stack.aclose()
@@ -104,6 +108,8 @@ class BrowserApp(App):
         host, settings = self.host, self.settings
         await profile.prepare(host.session, host.home, self.profile, settings)
         executable, *given = command.argv
+        if (enclosure := host.session.enclosure) and not enclosure.init:
+            given.append("--disable-dev-shm-usage")  # The machine's is out of its reach.
         given += [NO_SANDBOX] if self._sandbox_fails else []
         line = flags.command_line(given, settings, host.home.path, self.profile, alone=self.browser.alone)
         # On Linux the browser takes its language from the environment, whatever --lang says.

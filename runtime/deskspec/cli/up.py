@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from deskspec.desktop.config import DesktopConfig
     from deskspec.generated.launch import ServerInfo
 
-_folder = click.Path(path_type=Path)
+_folder, _count = click.Path(path_type=Path), click.IntRange(1)
 desktop_options = options(
     click.option("--config", type=_folder, metavar="FILE", help="A TOML file that describes the computer; flags win."),
     click.option("--app", "apps", multiple=True, metavar="NAME_OR_DIR", help="Add an app. May be repeated."),
@@ -29,10 +29,13 @@ desktop_options = options(
     click.option("--display", metavar=":N", help="Drive a running X server."),
     click.option("--driver", metavar="NAME", help="browser, which needs no X server; or MODULE:CLASS."),
     click.option("--user", metavar="NAME", help="As root, who runs the session.  [default: nobody]"),
-    click.option("--sandbox/--no-sandbox", help="Keep programs from this machine's files, processes and network."),
+    click.option("--sandbox/--no-sandbox", help="Turn the network off too; or don't confine programs at all."),
     click.option("--sandbox-network", is_flag=True, help="A sandbox that shares this machine's network."),
     click.option("--sandbox-port", type=int, multiple=True, metavar="PORT", help="A loopback port that it may reach."),
     click.option("--sandbox-read", type=_folder, multiple=True, metavar="PATH", help="A path that it may read."),
+    click.option("--max-memory-mib", type=_count, metavar="N", help="The programs' memory.  [default: 4096]"),
+    click.option("--max-files-mib", type=_count, metavar="N", help="Their new files.  [default: 10240]"),
+    click.option("--max-threads", type=_count, metavar="N", help="Their threads.  [default: 4096]"),
     click.option("--allow-private-urls", is_flag=True, help="Let data/add fetch from private addresses."),
     click.option("--recording", metavar="LIMITS", help="Such as max_fps=60,max_segment_s=30; or off."),
 )

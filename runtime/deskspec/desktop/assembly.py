@@ -34,6 +34,8 @@ from deskspec.generated.computer import Settings
 from deskspec.generated.launch import ServerInfo
 from deskspec.hosting.loading import load_handlers, load_instance
 from deskspec.process import Session, User
+from deskspec.process.confinement import NoSandboxError, confined
+from deskspec.process.quotas import Quotas, enforced
 from deskspec.process.sandbox import Sandbox
 from deskspec.process.session import open_session
 from deskspec.process.user import session_user
@@ -77,11 +79,13 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
         opening = open_state(config.state, home.path, keep_files=config.keep_files)
         state = await stack.enter_async_context(entered_in_thread(opening))
         session = await stack.enter_async_context(_session(home, driver))
+        session.needs_confinement = config.sandbox is not False
         if sandbox := _sandbox(config, listener.port):
-            from deskspec.process.bubblewrap import sandboxed
-
-            folders = [app.folder for app in apps]
-            await stack.enter_async_context(sandboxed(session, sandbox, shown=folders, hidden=[state.path]))
+            await _confine(stack, session, sandbox, config, apps, state)
+        quotas = Quotas(memory_mib=config.max_memory_mib, files_mib=config.max_files_mib, threads=config.max_threads)
+        enforcer = await stack.enter_async_context(
+            enforced(quotas, session, driver.service_pids, partial(_report_kill, driver))
+        )
         await stack.enter_async_context(driver.running(session))
         computer = await stack.enter_async_context(open_computer(driver, settings, session.env, session.guardian.pid))
         parts, activity = computer.parts, Activity()
@@ -94,6 +98,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
         is_apps_own = partial(is_under, tops=[path for app in apps for path in app.declaration.paths])
         files = HomeData(home, settings.data_paths, get_skips=is_apps_own, transfers=transfers)
         resetter = Resetter(session, parts, dispatcher, state)
+        resetter.quotas = enforcer
         if fresh and config.display is None:
             dispatcher.add(ResettableData(files, fresh, resetter))
             dispatcher.add(Snapshots(snapshots or state.snapshots, fresh, resetter))
@@ -150,8 +155,10 @@ async def _open_apps(
 
 
 def _sandbox(config: DesktopConfig, own_port: int) -> Sandbox | None:
-    if config.sandbox is False:
+    if config.sandbox is False or (config.sandbox is None and config.display is not None):
         return None
+    if config.sandbox is None:
+        return Sandbox(network=True)
     sandbox = Sandbox() if config.sandbox is True else config.sandbox
     if not isinstance(sandbox, Sandbox):
         raise UsageError(f"sandbox takes True, False or a Sandbox, not {sandbox!r}")
@@ -160,6 +167,31 @@ def _sandbox(config: DesktopConfig, own_port: int) -> Sandbox | None:
     if own_port in sandbox.ports:
         raise UsageError(f"port {own_port} is the server's own, which the sandbox must not reach; name another")
     return sandbox
+
+
+async def _confine(
+    stack: AsyncExitStack,
+    session: Session,
+    sandbox: Sandbox,
+    config: DesktopConfig,
+    apps: "Sequence[AppDefinition]",
+    state: State,
+) -> None:
+    shown, ports = [], []
+    if apps:
+        from deskspec.desktop.app_needs import needed_paths, own_ports
+
+        shown, ports = await asyncio.to_thread(needed_paths, apps, [state.path]), own_ports(apps)
+    try:
+        await stack.enter_async_context(confined(session, sandbox, shown=shown, hidden=[state.path], own_ports=ports))
+    except NoSandboxError:
+        # An agent has no terminal in a headless browser, so the browser's own sandbox will do.
+        if not (config.is_browser_alone and config.sandbox is None):
+            raise
+
+
+def _report_kill(driver: Driver, message: str) -> None:
+    driver.faults.report(Fault(part="quota", message=message, agent_could_cause=True))
 
 
 def _driver(config: DesktopConfig) -> Driver:

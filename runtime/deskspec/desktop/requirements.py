@@ -53,5 +53,5 @@ def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_
         Finding("CJK font", "fonts-wqy-microhei", data("fonts/**/wqy-microhei.ttc"), "CJK text may show as boxes"),
         Finding("emoji font", "fonts-noto-color-emoji", data("fonts/**/NotoColorEmoji.ttf"), "emoji may show as boxes"),
         Finding("Chromium or Chrome", "chromium", browser(), "there is no browser. A snap doesn't count"),
-        Finding("bwrap", "bubblewrap", program("bwrap"), "there is no --sandbox, which pools use by default"),
+        Finding("bwrap", "bubblewrap", program("bwrap"), "the sandbox has only Landlock, which keeps less out"),
     ]

@@ -22,6 +22,7 @@ from deskspec.desktop.state import State
 from deskspec.generated import computer_ready, core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.process import Child, GuardianError, Session, SpawnError
 from deskspec.process.link import to_the_end
+from deskspec.process.quotas import Enforcer
 from deskspec.recording.handler import HomeRecordings
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.endpoint import Endpoint
@@ -58,6 +59,7 @@ class Resetter:
         self._drivers_files: Sequence[str] = ()
         self._is_closed = False
         self._fault: Fault | None = None
+        self.quotas: Enforcer | None = None
         self.recordings: HomeRecordings | None = None
         """Those that a reset ends."""
 
@@ -171,6 +173,8 @@ class Resetter:
                 self._fault = None  # Here, since a fault from now on is the new desktop's.
         if self._driver.modes and self._first_display and await self._driver.display() != self._first_display:
             await self._driver.modes.set(self._first_display)
+        if self.quotas and not gently:
+            self.quotas.count_files_from_now()
         parts.holding.forget_all()
         parts.frames.drop_all()
         await self._open_apps()
@@ -185,7 +189,8 @@ class Resetter:
 
     async def _empty_sandbox(self) -> None:
         session = self._session
-        if not session.enclosure or self._drivers_own:  # What a driver keeps running may need its files.
+        # What a driver keeps running may need its files.
+        if not (session.enclosure and session.enclosure.init) or self._drivers_own:
             return
         for folder, mounts in session.enclosure.scratch.items():
             mirror, empty = Mirror(session.enclosure.reach(folder), None), Folder({}, _SHARED_MODE, time.time_ns())

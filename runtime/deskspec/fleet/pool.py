@@ -133,7 +133,7 @@ def _for_pool(desktop: DesktopConfig) -> DesktopConfig:
             raise UsageError(f"a pool's desktop can't have {name}: {reason}")
     config = copy.copy(desktop)
     config.keep_files = False
-    if not desktop.is_chosen("sandbox"):
+    if config.sandbox is None:
         config.sandbox = True
     return config
 

@@ -113,7 +113,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
         self._is_closing = False
         self._lasting.enter_context(unwinding_if_terminated(lambda: self._is_closing))
         config = copy.copy(self.task.desktop)
-        if not config.is_chosen("sandbox"):
+        if config.sandbox is None:
             config.sandbox = True
         if not config.is_chosen("keep_files"):
             config.keep_files = False

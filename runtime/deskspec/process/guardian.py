@@ -8,7 +8,7 @@ import signal
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from deskspec.process.daemon.channel import MAX_FDS
 from deskspec.process.errors import Field, GuardianError, SpawnError, explain
@@ -18,6 +18,15 @@ from deskspec.process.user import User
 GRACE_S = 2.0  # From SIGTERM to SIGKILL: enough for Xvfb to remove its lock, or a browser to save its profile.
 
 StrPath = str | os.PathLike[str]
+
+
+class Limits(NamedTuple):
+    """What Landlock keeps a program to. None leaves files, or the network, as they are."""
+
+    files: tuple[list[bytes], list[bytes]] | None
+    """Those that it may read, and those that it may write."""
+    scopes: int
+    ports: list[int] | None
 
 
 class Child:
@@ -107,6 +116,8 @@ class Guardian:
         stderr: int | None = None,
         fds: Mapping[int, int] | None = None,
         sandboxed: bool = False,
+        limits: Limits | None = None,
+        is_service: bool = False,
     ) -> Child:
         """Start a program in a session of its own, looking for it on the PATH of `env`.
 
@@ -117,7 +128,8 @@ class Guardian:
         if len(places) > MAX_FDS:
             raise ValueError(f"a child can be given at most {MAX_FDS} descriptors")
         ids = user and (user.uid, user.gid, tuple(user.groups))
-        key, reply = self._link.ask("spawn", *command, ids, list(places), sandboxed, fds=list(places.values()))
+        confinement = sandboxed, limits and tuple(limits), is_service
+        key, reply = self._link.ask("spawn", *command, ids, list(places), *confinement, fds=list(places.values()))
         child = self._children[key] = Child(self._link, key)
         try:
             result = await reply

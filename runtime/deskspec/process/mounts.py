@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from deskspec.contract import UsageError
@@ -13,7 +13,7 @@ SCRATCH = (TMP, X_SOCKETS, Path("/dev/shm"))
 """Each is the sandbox's own, in memory, and anyone inside may write to it."""
 
 _SYSTEM = (
-    *("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
+    *("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
     "/var/cache/fontconfig",  # Or each desktop would scan the fonts again.
     "/sys/devices/system/cpu",
 )
@@ -27,7 +27,7 @@ class Mounts:
     """
 
     def __init__(self, writable: Sequence[Path], read_only: Iterable[Path], hidden: Iterable[Path]) -> None:
-        secret = {path.resolve() for path in (*hidden, Path(tempfile.gettempdir()), *_own_home())}
+        secret = self._secret = _secrets(hidden)
         self._mounts: dict[Path, tuple[str | Path, ...]] = {}
         for path in map(Path, _SYSTEM):
             if path.is_symlink():
@@ -63,6 +63,24 @@ class Mounts:
             arguments += ["--remount-ro", place]
         return arguments
 
+    def paths(self) -> tuple[list[Path], list[Path]]:
+        """For Landlock: those that may be read, and those that may be written."""
+
+        def sources(option: str) -> list[Path]:
+            tops = (Path(how[1]) for how in self._mounts.values() if how[0] == option)
+            return [path for top in tops for path in self._around_secrets(top)]
+
+        return sources("--ro-bind"), sources("--bind")
+
+    def _around_secrets(self, path: Path) -> Iterator[Path]:
+        """Landlock can't hide a part of a folder, so the rest is named piece by piece."""
+        if not any(secret.is_relative_to(path) for secret in self._secret):
+            yield path
+        elif path not in self._secret:
+            for entry in path.iterdir():
+                if not entry.is_symlink():
+                    yield from self._around_secrets(entry)
+
     def names_in(self, folder: Path) -> list[str]:
         """The entries of a scratch folder that are mounts."""
         return [place.name for place in self._mounts if place.parent == folder]
@@ -75,13 +93,26 @@ class Mounts:
             source = path.resolve(strict=True)
         except (OSError, ValueError, RuntimeError):
             raise UsageError(f"the sandbox can't show {path}, which isn't there") from None
-        if source in secret or source in _OWN or source.is_relative_to("/proc"):
+        if _is_kept(source, secret):
             raise UsageError(f"the sandbox keeps {source} from its programs: name a folder with only what they need")
         self._mounts[source] = (option, source)
         # A path through a link works inside too: either the link is shown already, or this stands in for it.
         named = Path(os.path.normpath(path.absolute()))
         if not any(named.is_relative_to(place) for place in self._mounts):
             self._mounts[named] = (option, source)
+
+
+def can_be_shown(path: Path, hidden: Iterable[Path]) -> bool:
+    """Whether it is there, and is nothing that a sandbox keeps from its programs."""
+    return os.path.exists(path) and not _is_kept(path.resolve(), _secrets(hidden))  # noqa: PTH110 (Path's can raise)
+
+
+def _secrets(hidden: Iterable[Path]) -> set[Path]:
+    return {path.resolve() for path in (*hidden, Path(tempfile.gettempdir()), *_own_home())}
+
+
+def _is_kept(source: Path, secret: set[Path]) -> bool:
+    return source in secret or source in _OWN or source.is_relative_to("/proc")
 
 
 def _own_home() -> list[Path]:

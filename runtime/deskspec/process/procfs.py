@@ -1,11 +1,14 @@
 """What a tree of processes is doing, read from Linux's /proc. Each read takes some microseconds."""
 
-# ruff: noqa: PTH115, PTH208  (pathlib would cost more than the reads)
+# ruff: noqa: PTH115, PTH116, PTH208  (pathlib would cost more than the reads)
 
 import os
 import platform
+import re
+import signal
 import struct
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -46,6 +49,8 @@ _ADDRESS_AT = {
 }
 _FUTEX_COMMAND, _FUTEX_WAIT_BITSET, _FUTEX_CLOCK_REALTIME = 0x7F, 9, 256
 _TIMER_ABSTIME = 1
+_GROUP, _STARTED = 2, 19  # Among the fields of stat that follow the name.
+_NUMBER = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
 _TIME = struct.Struct("qq")
 
 
@@ -64,6 +69,8 @@ class Process:
     pid: int
     parent: "Process | None"
     """As it was when the process was first seen. None for a child of the root."""
+    started: bytes = b""
+    """Its start time, which tells it from a later process with its id."""
     _threads: list[int] | None = field(default=None, repr=False)
 
     def cpu_ns(self) -> int:
@@ -105,6 +112,32 @@ class Process:
         elif call == "futex" and arguments[1] & _FUTEX_COMMAND == _FUTEX_WAIT_BITSET:
             seconds -= time.time() if arguments[1] & _FUTEX_CLOCK_REALTIME else time.monotonic()
         return Timeout(seconds, is_sleep=call.endswith("sleep"))
+
+    def name(self) -> str:
+        return _read(f"/proc/{self.pid}/comm").decode(errors="replace").strip()
+
+    def group(self) -> int:
+        """Its process group, or 0 once it has gone."""
+        return int(fields[_GROUP]) if (fields := _stat(self.pid)) else 0
+
+    def numbers(self, file: str) -> dict[bytes, int]:
+        """The named numbers of one of its files, such as `status`. Empty once it has gone."""
+        return {name: int(value) for name, value in _NUMBER.findall(_read(f"/proc/{self.pid}/{file}", 4096))}
+
+    def open_files(self) -> Iterator[os.stat_result]:
+        for number in _numbers_in(f"/proc/{self.pid}/fd"):
+            with suppress(OSError):
+                yield os.stat(f"/proc/{self.pid}/fd/{number}")
+
+    def kill(self, *, with_group: bool = False) -> bool:
+        """False if it has ended already."""
+        fields = _stat(self.pid)
+        if not fields or fields[_STARTED] != self.started or fields[0] == b"Z":
+            return False
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(-int(fields[_GROUP]) if with_group else self.pid, signal.SIGKILL)
+            return True
+        return False
 
     def lineage(self) -> list["Process"]:
         """Itself, and then its ancestors."""
@@ -148,17 +181,22 @@ class ProcessTree:
     def _classify(self, pid: int) -> Process | None:
         if pid in self._members or pid in self._strangers:
             return self._members.get(pid)
-        if not (fields := _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()):
+        if not (fields := _stat(pid)):
             return None
         parent_id = int(fields[1])
         parent = self._classify(parent_id) if parent_id not in (0, self._root) else None
         if parent or parent_id == self._root:
-            self._members[pid] = Process(pid, parent)
+            self._members[pid] = Process(pid, parent, fields[_STARTED])
         elif parent_id == 0 or parent_id in self._strangers:
             self._strangers.add(pid)
         else:  # Its parent has just died, so it has another by the next listing.
             self._newest_id = 0
         return self._members.get(pid)
+
+
+def is_stopped(pid: int) -> bool:
+    """Whether a signal has suspended it."""
+    return _stat(pid)[:1] == [b"T"]
 
 
 def machine_is_idle() -> bool:
@@ -178,6 +216,11 @@ def _read(path: str, size: int = 512, offset: int = 0, *, hidden_raises: bool = 
         if hidden_raises and isinstance(error, PermissionError):
             raise
         return b""
+
+
+def _stat(pid: int) -> list[bytes]:
+    """The fields after the name, which may hold anything."""
+    return _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
 
 
 def _numbers_in(folder: str) -> list[int]:

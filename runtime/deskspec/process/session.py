@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskspec.contract import UsageError
-from deskspec.process.guardian import Child, Guardian, StrPath
+from deskspec.process.guardian import Child, Guardian, Limits, StrPath
 from deskspec.process.link import to_the_end
+from deskspec.process.mounts import TMP, X_SOCKETS
 from deskspec.process.output import Output
 from deskspec.process.user import User, own_name
 
@@ -34,14 +35,23 @@ class Completed:
 class Enclosure:
     """A sandbox that is running."""
 
-    init: int
-    """Our pid for its first process."""
+    init: int | None
+    """Our pid for its first process. None if it has no namespaces."""
     scratch: Mapping[Path, Sequence[str]]
-    """Its temporary folders, each with the names of the mounts in it."""
+    """Its own temporary folders, each with the names of the mounts in it."""
+    protected_dir: Path
+    """A folder that its programs can read and not change."""
+    limits: Limits | None
 
     def reach(self, path: Path) -> Path:
         """Our path to one of its own. A link on the way would lead to our files, so it must have none."""
-        return Path(f"/proc/{self.init}/root", *path.parts[1:])
+        return Path(f"/proc/{self.init}/root", *path.parts[1:]) if self.init else path
+
+    def limits_with(self, readable: Sequence[Path], writable: Sequence[Path]) -> Limits | None:
+        if not (self.limits and self.limits.files):
+            return self.limits
+        read, write = self.limits.files
+        return self.limits._replace(files=([*read, *map(os.fsencode, readable)], [*write, *map(os.fsencode, writable)]))
 
 
 class Session:
@@ -53,6 +63,8 @@ class Session:
         self.runtime_dir = runtime_dir.absolute()
         self.user = user
         self.enclosure: Enclosure | None = None
+        self.needs_confinement = False
+        """Whether the user expects its programs to be confined, by our sandbox or by their own."""
         name = user.name if user else own_name()
         self.env = {
             "HOME": str(self.home),
@@ -74,8 +86,15 @@ class Session:
         stdout: int | None = None,
         stderr: int | None = None,
         fds: Mapping[int, int] | None = None,
+        is_service: bool = False,
     ) -> Child:
-        """`Guardian.spawn`, with `env` laid over the session's and `cwd` relative to the home."""
+        """`Guardian.spawn`, with `env` laid over the session's and `cwd` relative to the home.
+
+        In a sandbox, a service such as the X server is out of the other programs' reach.
+        """
+        enclosure, display = self.enclosure, self.env.get("DISPLAY", "").removeprefix(":")
+        # Xvfb has its keymap compiled in /tmp, whatever TMPDIR says.
+        limits = enclosure and enclosure.limits_with([X_SOCKETS / f"X{display}"], [TMP] if is_service else [])
         return await self.guardian.spawn(
             argv,
             env={**self.env, **(env or {})},
@@ -85,12 +104,14 @@ class Session:
             stdout=stdout,
             stderr=stderr,
             fds=fds,
-            sandboxed=self.enclosure is not None,
+            sandboxed=bool(enclosure and enclosure.init),
+            limits=limits,
+            is_service=is_service,
         )
 
     async def new_socket(self) -> socket.socket:
         """A TCP socket that doesn't block, whose 127.0.0.1 is that of the session's programs."""
-        if self.enclosure:
+        if self.enclosure and self.enclosure.init:
             return await self.guardian.sandbox_socket()
         made = socket.socket()
         made.setblocking(False)
@@ -127,10 +148,17 @@ class Session:
 
     def write_runtime_file(self, name: str, data: bytes, mode: int = 0o600) -> Path:
         """Put a small file of the user's in `runtime_dir`. A link of that name is replaced, never followed."""
+        return self._write_file(self.runtime_dir, name, data, mode)
+
+    def write_protected_file(self, name: str, data: bytes) -> Path:
+        """Like `write_runtime_file`, for one that a sandbox's programs must not change."""
+        return self._write_file(self.enclosure.protected_dir if self.enclosure else self.runtime_dir, name, data, 0o600)
+
+    def _write_file(self, path: Path, name: str, data: bytes, mode: int) -> Path:
         if name in ("", ".", "..") or "/" in name:
             raise ValueError(f"{name!r} is not a plain file name")
         draft = f".{os.urandom(8).hex()}"
-        with _open_folder(self.runtime_dir) as folder:
+        with _open_folder(path) as folder:
             fd = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
             try:
                 with os.fdopen(fd, "wb") as file:
@@ -140,7 +168,7 @@ class Session:
             except OSError:
                 os.unlink(draft, dir_fd=folder)
                 raise
-        return self.runtime_dir / name
+        return path / name
 
 
 @contextlib.asynccontextmanager

@@ -31,8 +31,8 @@ class DisplayAddress:
 
     name: str
     authority: Path | None
-    socket: Path | None = None
-    """Where it listens, if that is in a sandbox, whose `name` means nothing out here."""
+    socket: int | None = None
+    """The `held_socket` on which it listens, if that is in a sandbox, whose `name` means nothing out here."""
 
 
 def display_number(name: str) -> int | None:
@@ -71,28 +71,45 @@ def connecting_to(address: DisplayAddress) -> Iterator[str]:
 
 
 @contextmanager
-def _alias(name: str, path: Path) -> Iterator[str]:
+def held_socket(path: Path) -> Iterator[int]:
+    """A descriptor that leads to a sandbox's socket, whatever its programs then do to the name."""
+    try:
+        # One of them could have put a link to one of the machine's sockets in its place.
+        held = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError as error:
+        raise DeviceUnavailableError("the X server has no socket") from error
+    try:
+        if not stat.S_ISSOCK(os.fstat(held).st_mode):
+            raise DeviceUnavailableError("the X server has no socket")
+        yield held
+    finally:
+        os.close(held)
+
+
+def make_socket_folder() -> None:
+    with suppress(FileExistsError):
+        X_SOCKETS.mkdir()
+        X_SOCKETS.chmod(0o1777)
+
+
+@contextmanager
+def _alias(name: str, held: int) -> Iterator[str]:
     """A display name for a socket, as neither library takes a path. Its link leads nowhere for another process."""
     number = secrets.choice(_ALIASES)
-    link = X_SOCKETS / f"X{number}"
-    with ExitStack() as stack:
-        try:
-            # A program in the sandbox could put a link to one of the machine's sockets in its place.
-            held = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-        except OSError as error:
-            raise DeviceUnavailableError(f"no X server answers on {name}") from error
-        stack.callback(os.close, held)
-        if not stat.S_ISSOCK(os.fstat(held).st_mode):
-            raise DeviceUnavailableError(f"no X server answers on {name}")
-        try:
-            with suppress(FileExistsError):
-                X_SOCKETS.mkdir()
-                X_SOCKETS.chmod(0o1777)
-            link.symlink_to(f"/proc/self/fd/{held}")
-        except OSError as error:
-            raise DeviceUnavailableError(f"can't write to {X_SOCKETS}: {error.strerror}") from error
-        stack.callback(link.unlink, missing_ok=True)
+    link, target = X_SOCKETS / f"X{number}", Path(f"/proc/self/fd/{held}")
+    if not target.is_socket():  # Its server has been stopped.
+        raise DeviceUnavailableError(f"no X server answers on {name}")
+    try:
+        make_socket_folder()
+        link.symlink_to(target)
+    except OSError as error:
+        raise DeviceUnavailableError(f"can't write to {X_SOCKETS}: {error.strerror}") from error
+    try:
+        if not os.access(target, os.W_OK):  # A program has closed it.
+            target.chmod(0o777)
         yield f":{number}"
+    finally:
+        link.unlink(missing_ok=True)
 
 
 def _require_welcome(scout: socket.socket, address: DisplayAddress, name: str) -> None:

@@ -17,7 +17,7 @@ def write_authority(session: Session, cookie: bytes) -> Path:
     # python-xlib knows only the first kind of entry; the second still holds when the host name changes.
     hosts = ((_THIS_HOST, socket.gethostname().encode()), (_ANY_HOST, b""))
     entries = (struct.pack(">H", family) + _counted(host, b"", SCHEME, cookie) for family, host in hosts)
-    return session.write_runtime_file("Xauthority", b"".join(entries))
+    return session.write_protected_file("Xauthority", b"".join(entries))
 
 
 def read_cookie(authority: Path, display_number: int) -> bytes | None:

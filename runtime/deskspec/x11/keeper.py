@@ -10,6 +10,7 @@ from deskspec.computer.faults import Fault, Faults
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process import Child, Session
 from deskspec.process.link import to_the_end
+from deskspec.process.procfs import is_stopped
 from deskspec.x11.attachment import Attachment, attached
 from deskspec.x11.connection import Connection, XlibDisplay
 from deskspec.x11.server import running_server
@@ -80,15 +81,25 @@ class Keeper(ABC):
     async def _watch(self) -> None:
         """Deal with faults, until cancelled."""
 
-    def _lose(self, part: str, message: str) -> None:
+    def _lose(self, part: str, message: str, agent_could_cause: bool = False) -> None:
         self._state = message
-        self._faults.report(Fault(part=part, message=message, spoils_frames=True, drops_input=part == X_SERVER))
+        self._faults.report(
+            Fault(
+                part=part,
+                message=message,
+                spoils_frames=True,
+                drops_input=part == X_SERVER,
+                agent_could_cause=agent_could_cause,
+            )
+        )
 
     def _notice_stall(self, message: str) -> None:
         """Many calls may fail in one stall. One during a start, a repair or the exit is no fault of its own."""
         if isinstance(self._state, Attachment) and not self._stalled.is_set():
             self._stalled.set()
-            self._faults.report(Fault(part=DISPLAY, message=message))
+            # Any client can grab the server, or keep it busy. Only a signal suspends it.
+            is_by_client = (server := self.services.get(X_SERVER)) is not None and not is_stopped(server.pid)
+            self._faults.report(Fault(part=DISPLAY, message=message, agent_could_cause=is_by_client))
 
     async def _watch_stalls(self) -> None:
         """Only a round trip shows that a stall is over: some calls succeed without a word from the server."""

@@ -33,6 +33,7 @@ async def launched(
     is_ready: Callable[[], Awaitable[bool]],
     *,
     fds: Mapping[int, int] | None = None,
+    is_service: bool = False,
 ) -> AsyncIterator[Child]:
     """Run a program for the length of the block, which is entered once it is ready."""
     reader, writer = os.pipe()
@@ -40,7 +41,7 @@ async def launched(
 
     async def start() -> Child:
         nonlocal child
-        child = await session.spawn(argv, stderr=writer, fds=fds)
+        child = await session.spawn(argv, stderr=writer, fds=fds, is_service=is_service)
         await _wait_until_ready(argv[0], child, is_ready, reader)
         return child
 

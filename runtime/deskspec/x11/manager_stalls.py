@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from deskspec.computer.faults import Fault, Faults
 from deskspec.generated.core import DeviceUnavailableError
+from deskspec.process.procfs import is_stopped
 from deskspec.x11.connection import Connection
 from deskspec.x11.input import Patience
 from deskspec.x11.input.manager import manager_caught_up
@@ -25,12 +26,14 @@ class ManagerStalls:
         self._timeout_s = Patience().manager_s
         self._stalled = asyncio.Event()
         self._watched_since: float | None = None
+        self._pid = 0
 
     def notice(self, asked_at: float) -> None:
         """A question that went to a window manager which has died since says nothing of the present one."""
         if self._watched_since is not None and asked_at >= self._watched_since and not self._stalled.is_set():
             self._stalled.set()
-            self._faults.report(Fault(part=WINDOW_MANAGER, message=f"the window manager {self._complaint}"))
+            message, is_by_client = f"the window manager {self._complaint}", not is_stopped(self._pid)
+            self._faults.report(Fault(part=WINDOW_MANAGER, message=message, agent_could_cause=is_by_client))
 
     async def problem(self, connection: Connection) -> str | None:
         """Ask now. An X server that is gone or stalled has a check of its own."""
@@ -40,9 +43,9 @@ class ManagerStalls:
                     return self._complaint
         return None
 
-    async def watch(self, connection: Connection) -> None:
+    async def watch(self, connection: Connection, pid: int) -> None:
         """Run this for as long as one window manager lives."""
-        self._watched_since = time.monotonic()
+        self._watched_since, self._pid = time.monotonic(), pid
         try:
             while True:
                 await self._stalled.wait()

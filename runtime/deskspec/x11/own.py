@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import signal
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -92,6 +93,7 @@ class OwnKeeper(Keeper):
             await attachment.connection.call(lambda display: resize(display, *self._size))
             if self.layout:
                 await attachment.input.keyboard.set_layout(self.layout)
+            await stack.enter_async_context(self.window_manager.opening_terminals())
             window_manager = await stack.enter_async_context(self.window_manager.running())
             await stack.enter_async_context(self._terminal.first_window(attachment.connection, self._size))
             self._parts.push_async_exit(stack.pop_all())
@@ -107,7 +109,9 @@ class OwnKeeper(Keeper):
                     window_manager_watch = tasks.create_task(self._watch_window_manager(self.attachment))
                     await server.wait()
                     window_manager_watch.cancel()
-                self._lose(X_SERVER, f"the X server {describe(server)}, and is being restarted")
+                self._lose(
+                    X_SERVER, f"the X server {describe(server)}, and is being restarted", self._was_provoked(server)
+                )
                 await self._parts.aclose()
                 await self._revive("the X server", self._start, pauses)
         except* GuardianError:
@@ -115,7 +119,6 @@ class OwnKeeper(Keeper):
 
     async def _watch_window_manager(self, attachment: Attachment) -> None:
         async def start() -> None:
-            # The dead one stays in `_parts`: stopping it would also end the programs that it started.
             child = await self._parts.enter_async_context(self.window_manager.running())
             self.services = {**self.services, WINDOW_MANAGER: child}
             self._state = attachment
@@ -124,13 +127,21 @@ class OwnKeeper(Keeper):
         while True:
             child = self.services[WINDOW_MANAGER]
             async with asyncio.TaskGroup() as tasks:
-                stall_watch = tasks.create_task(self._manager_stalls.watch(attachment.connection))
+                stall_watch = tasks.create_task(self._manager_stalls.watch(attachment.connection, child.pid))
                 await child.wait()
                 stall_watch.cancel()
             # It also ends when the server does, and we may hear of that later.
             await server_answers(lambda: attachment)
-            self._lose(WINDOW_MANAGER, f"the window manager {describe(child)}, and is being restarted")
+            self._lose(
+                WINDOW_MANAGER,
+                f"the window manager {describe(child)}, and is being restarted",
+                self._was_provoked(child),
+            )
             await self._revive("the window manager", start, pauses)
+
+    def _was_provoked(self, service: Child) -> bool:
+        """A sandbox's programs can't signal a service, but as X clients they can make one exit or crash."""
+        return self._session.enclosure is not None and service.returncode != -signal.SIGKILL
 
     async def _revive(self, name: str, start: Callable[[], Awaitable[None]], pauses: Pauses) -> None:
         while True:

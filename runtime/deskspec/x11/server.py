@@ -1,15 +1,17 @@
 """The X server: an Xvfb of our own, or one that is already running."""
 
 import asyncio
+import errno
 import os
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
 from deskspec.contract import UsageError
 from deskspec.process import Child, Session
 from deskspec.process.mounts import X_SOCKETS
-from deskspec.x11.address import DisplayAddress, callers_authority, display_number
+from deskspec.x11.address import DisplayAddress, callers_authority, display_number, held_socket, make_socket_folder
 from deskspec.x11.authority import read_cookie, write_authority
 from deskspec.x11.launch import launched
 
@@ -29,8 +31,10 @@ async def virtual_server(
     """An Xvfb on the `preferred` display, such as ":3", or else a random one; or on any other if that is taken."""
     async with AsyncExitStack() as stack:
         server = None
+        with suppress(OSError):
+            make_socket_folder()  # Xvfb makes it only as root.
         if session.enclosure:
-            name = preferred or f":{secrets.choice(_SANDBOX_NUMBERS)}"
+            name = stack.enter_context(_reserved(preferred))
             # "local" is the abstract socket, which knows no bounds but the network's.
             server = await stack.enter_async_context(_xvfb(session, size, name, "-nolisten", "local"))
         else:
@@ -38,6 +42,22 @@ async def virtual_server(
             with suppress(UsageError):
                 server = await stack.enter_async_context(_xvfb(session, size, name, "-nopn"))
         yield server or await stack.enter_async_context(_xvfb(session, size))
+
+
+@contextmanager
+def _reserved(preferred: str | None) -> Iterator[str]:
+    """A display whose abstract name we hold without listening, so that nobody else can lure its clients there."""
+    with socket.socket(socket.AF_UNIX) as holder:
+        name = preferred or f":{secrets.choice(_SANDBOX_NUMBERS)}"
+        while True:
+            try:
+                holder.bind(f"\0{X_SOCKETS}/X{name[1:]}")
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+            name = f":{secrets.choice(_SANDBOX_NUMBERS)}"
+        yield name
 
 
 @asynccontextmanager
@@ -68,13 +88,16 @@ async def _xvfb(session: Session, size: tuple[int, int], *options: str) -> Async
         reader, writer = os.pipe()
         try:
             os.set_blocking(reader, False)
-            child = await stack.enter_async_context(launched(session, argv, has_announced, fds={_NUMBER_FD: writer}))
+            child = await stack.enter_async_context(
+                launched(session, argv, has_announced, fds={_NUMBER_FD: writer}, is_service=True)
+            )
         finally:
             os.close(reader)
             os.close(writer)
-        number = int(announced)
-        socket = session.enclosure.reach(X_SOCKETS / f"X{number}") if session.enclosure else None
-        yield DisplayAddress(f":{number}", authority, socket), child
+        number, held = int(announced), None
+        if session.enclosure and session.enclosure.init:
+            held = stack.enter_context(held_socket(session.enclosure.reach(X_SOCKETS / f"X{number}")))
+        yield DisplayAddress(f":{number}", authority, held), child
 
 
 async def running_server(session: Session, name: str) -> DisplayAddress:

@@ -1,13 +1,15 @@
 """openbox, with our own bindings, look and menu."""
 
 import shlex
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from importlib.resources import files
 from string import Template
 from xml.sax.saxutils import escape, quoteattr
 
 from deskspec.process import Child, Session
+from deskspec.process.launch_requests import launch_requests
 from deskspec.x11.launch import launched
 
 MenuEntry = tuple[str, Sequence[str]]
@@ -18,23 +20,34 @@ _READY_FILE = "openbox-ready"
 
 
 class WindowManager:
+    """It starts no program itself, since one that it started could reach it. `terminal` is the command for one."""
+
     def __init__(self, session: Session, terminal: Sequence[str]) -> None:
         self._session = session
         self._terminal = terminal
-        self.set_menu([])
+        self._entries: Sequence[MenuEntry] = ()
+        self._asking: Sequence[str] = ()
+
+    @asynccontextmanager
+    async def opening_terminals(self) -> AsyncIterator[None]:
+        """Enter this before `running`."""
+        async with launch_requests(self._session, "terminal", partial(self._session.spawn, self._terminal)) as asking:
+            self._asking = asking
+            self.set_menu(self._entries)
+            yield
 
     def running(self) -> AbstractAsyncContextManager[Child]:
         session = self._session
-        session.write_runtime_file("themerc", _config("themerc").encode())
+        folder = session.write_protected_file("themerc", _config("themerc").encode()).parent
         # openbox runs this command each time that the menu opens, so new entries need no reload.
-        list_items = quoteattr(_command_line(["cat", str(session.runtime_dir / _ITEMS_FILE)]))
+        list_items = quoteattr(_command_line(["cat", str(folder / _ITEMS_FILE)]))
         menu = f'<openbox_menu><menu id="root-menu" label="Apps" execute={list_items}/></openbox_menu>'
         settings = Template(_config("openbox.xml")).substitute(
-            theme=escape(str(session.runtime_dir)),
-            menu=escape(str(session.write_runtime_file("menu.xml", menu.encode()))),
-            terminal=escape(_command_line(self._terminal)),
+            theme=escape(str(folder)),
+            menu=escape(str(session.write_protected_file("menu.xml", menu.encode()))),
+            terminal=escape(_command_line(self._asking)),
         )
-        settings_file = session.write_runtime_file("openbox.xml", settings.encode())
+        settings_file = session.write_protected_file("openbox.xml", settings.encode())
 
         # openbox announces itself on the display too early: it may overlook a window that is mapped just then.
         ready = session.runtime_dir / _READY_FILE
@@ -45,11 +58,12 @@ class WindowManager:
 
         announce = shlex.join(["touch", str(ready)])
         argv = ["openbox", "--sm-disable", "--config-file", str(settings_file), "--startup", announce]
-        return launched(session, argv, is_ready)
+        return launched(session, argv, is_ready, is_service=True)
 
     def set_menu(self, entries: Sequence[MenuEntry]) -> None:
-        items = "".join(_menu_item(*entry) for entry in [("Terminal", self._terminal), *entries])
-        self._session.write_runtime_file(_ITEMS_FILE, f"<openbox_pipe_menu>{items}</openbox_pipe_menu>".encode())
+        items = "".join(_menu_item(*entry) for entry in [("Terminal", self._asking), *entries])
+        self._session.write_protected_file(_ITEMS_FILE, f"<openbox_pipe_menu>{items}</openbox_pipe_menu>".encode())
+        self._entries = entries
 
 
 def _config(name: str) -> str:

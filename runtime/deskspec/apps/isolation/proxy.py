@@ -95,8 +95,9 @@ class _IsolatedApp(App):
         session = self.host.session
         argv = [self._definition.python or sys.executable, "-P", "-c", _BOOT, f"deskspec-app-{self.host.name}"]
         env = {name: value for name, value in os.environ.items() if name != core.CONTROL_TOKEN_VARIABLE}
+        confinement = session.enclosure, session.needs_confinement
         facts = pickle.dumps(
-            (self._definition, session.home, session.runtime_dir, session.user, session.env, session.enclosure)
+            (self._definition, session.home, session.runtime_dir, session.user, session.env, *confinement)
         )
         methods: dict[str, Method] = {
             "spawn": self._spawn,

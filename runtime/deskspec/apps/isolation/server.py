@@ -70,13 +70,14 @@ class _AppServer:
         self.peer = Peer(connection, {name: getattr(self, name) for name in vars(type(self)) if name[0] != "_"})
 
     async def start(self, pickled: bytes) -> JsonObject:
-        definition, home, runtime_dir, user, env, enclosure = pickle.loads(pickled)
+        definition, home, runtime_dir, user, env, enclosure, needs_confinement = pickle.loads(pickled)
         host = _RemoteHost(self.peer)
         host.name, host.folder = definition.name, definition.folder
         host.settings, host.build_settings = definition.settings, definition.build_settings
         host.home, host.session = Home(home, user), Session(self._guardian, home, runtime_dir, user)
         host.session.env, host.session.enclosure = env, enclosure
-        if enclosure:
+        host.session.needs_confinement = needs_confinement
+        if enclosure and enclosure.init:
             await self._guardian.join_sandbox(enclosure.init)
         self._app = definition.build(definition.load_class(), host)
         self._handlers = self._app.handlers()

@@ -16,6 +16,9 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
+_CLONE_NEWPID = 0x20000000
+_KEYCTL = {"x86_64": 250, "aarch64": 219, "riscv64": 219}.get(os.uname().machine)
+_KEYCTL_JOIN_SESSION_KEYRING = 1
 
 
 def _set(option: int, value: int) -> bool:
@@ -34,9 +37,30 @@ def end_with_parent(parent: int) -> None:
         raise ProcessLookupError
 
 
+def die_with_parent() -> None:
+    """For the first process of a pid namespace, which can't see its parent, and ignores SIGTERM."""
+    _set(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 def enter_namespace(fd: int) -> None:
     if _libc is None or _libc.setns(fd, 0) != 0:
         raise OSError(ctypes.get_errno() if _libc else errno.ENOSYS, "setns")
+
+
+def start_pid_namespace() -> None:
+    """Our next child is the first process of a new one."""
+    if _libc is None or _libc.unshare(_CLONE_NEWPID) != 0:
+        raise OSError(ctypes.get_errno() if _libc else errno.ENOSYS, "unshare")
+
+
+def leave_keyring() -> None:
+    """Swap the login's session keyring, with its tickets and passwords, for an empty one."""
+    try:
+        if _KEYCTL:
+            system_call(_KEYCTL, _KEYCTL_JOIN_SESSION_KEYRING, None)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.EPERM):  # Then no program here can use keyrings.
+            raise
 
 
 def seal() -> None:

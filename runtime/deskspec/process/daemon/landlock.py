@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from . import kernel
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # The same on every architecture.
-_VERSION, _PATH_BENEATH = 1, 1
+_VERSION, _PATH_BENEATH, _PORT = 1, 1, 2
+_CONNECT_TCP, _USE_UDP = 2, 4 | 8
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
@@ -19,8 +20,8 @@ _FILE_RIGHTS_SINCE = {1: 13, 2: 14, 3: 15, 5: 16, 9: 17}  # How many there are, 
 
 ABSTRACT_SOCKETS, SIGNALS = 1, 2
 """Scopes, which keep a process to those that have its own limits."""
-WITH_TRUNCATION, WITH_SCOPES, WITH_SOCKET_FILES = 3, 6, 9
-"""The first version that can limit each: Linux 6.2, 6.12 and 7.1."""
+WITH_TRUNCATION, WITH_TCP, WITH_SCOPES, WITH_SOCKET_FILES, WITH_UDP = 3, 4, 6, 9, 10
+"""The first version that can limit each: Linux 6.2, 6.7, 6.12, 7.1 and 7.2."""
 
 
 def version() -> int:
@@ -31,19 +32,25 @@ def version() -> int:
         return 0
 
 
-def restrict(files: tuple[Iterable[bytes], Iterable[bytes]] | None, scopes: int = 0) -> None:
+def restrict(
+    files: tuple[Iterable[bytes], Iterable[bytes]] | None, scopes: int = 0, ports: Iterable[int] | None = None
+) -> None:
     """Limit this process to the `files` that it may read and those that it may write, or with None leave files alone.
 
+    With `ports`, it can connect to those TCP ports alone.
     What this kernel can't limit stays open, and a path that isn't there is passed over.
     """
     known = version()
     rights = (1 << max(count for since, count in _FILE_RIGHTS_SINCE.items() if since <= known)) - 1 if files else 0
-    attributes = struct.pack("QQQ", rights, 0, scopes if known >= WITH_SCOPES else 0)
+    network = 0 if ports is None else _CONNECT_TCP | (_USE_UDP if known >= WITH_UDP else 0)
+    attributes = struct.pack("QQQ", rights, network, scopes if known >= WITH_SCOPES else 0)
     ruleset = kernel.system_call(_CREATE_RULESET, attributes, len(attributes), 0)
     try:
         for paths, allowed in zip(files or (), (rights & _READING, rights), strict=False):
             for path in paths:
                 _allow(ruleset, path, allowed)
+        for port in ports or ():
+            kernel.system_call(_ADD_RULE, ruleset, _PORT, struct.pack("QQ", _CONNECT_TCP, port), 0)
         kernel.forgo_new_rights()
         kernel.system_call(_RESTRICT_SELF, ruleset, 0)
     finally:

@@ -7,12 +7,17 @@ import os
 import resource
 import signal
 
-from . import kernel
+from . import kernel, landlock
 from .namespaces import Namespaces
+
+Limits = tuple[tuple[list[bytes], list[bytes]] | None, int, list[int] | None]
 
 
 class Launch:
-    """A program to start. `fds` maps each of its descriptors to one of ours; `ids` is uid, gid and groups."""
+    """A program to start. `fds` maps each of its descriptors to one of ours; `ids` is uid, gid and groups.
+
+    `limits` are the arguments of `landlock.restrict`. A service is kept from the other programs of its sandbox.
+    """
 
     def __init__(
         self,
@@ -21,15 +26,18 @@ class Launch:
         cwd: bytes,
         ids: tuple[int, int, tuple[int, ...]] | None,
         fds: dict[int, int],
+        limits: Limits | None,
+        is_service: bool,
     ) -> None:
         self.argv, self.env, self.cwd, self.ids, self.fds = argv, env, cwd, ids, fds
+        self.limits, self.is_service = limits, is_service
 
     def start(self, open_files: tuple[int, int], sandbox: Namespaces | None) -> tuple[int, int]:
         """Return the pid, and a pipe that closes at exec or yields the step that failed and its errno."""
         guardian = os.getpid()
         report, report_to = os.pipe()
         try:
-            pid = sandbox.fork() if sandbox else os.fork()
+            pid = sandbox.fork(apart=self.is_service) if sandbox else os.fork()
         except OSError:
             os.close(report)
             os.close(report_to)
@@ -43,10 +51,17 @@ class Launch:
             _reset_signals()
             report_to = self._place_descriptors(report_to)
             resource.setrlimit(resource.RLIMIT_NOFILE, open_files)
+            if sandbox or self.limits:
+                kernel.leave_keyring()
+            if self.limits:
+                landlock.restrict(*self.limits)
             step = "user"
             self._become_user()
-            if not sandbox:  # A sandbox ends with the guardian as a whole.
-                kernel.end_with_parent(guardian)  # After the change of user, which would clear it.
+            # After the change of user, which would clear it. The rest of a sandbox ends with the guardian as a whole.
+            if not sandbox:
+                kernel.end_with_parent(guardian)
+            elif self.is_service:
+                kernel.die_with_parent()
             step = "cwd"
             os.chdir(self.cwd)
             step = "exec"

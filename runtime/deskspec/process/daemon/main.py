@@ -93,8 +93,8 @@ class Daemon:
         try:
             for message, fds in self._channel.receive():
                 match message:
-                    case ("spawn", request, argv, env, cwd, ids, places, is_sandboxed):
-                        launch = Launch(argv, env, cwd, ids, dict(zip(places, fds, strict=True)))
+                    case ("spawn", request, argv, env, cwd, ids, places, is_sandboxed, limits, is_service):
+                        launch = Launch(argv, env, cwd, ids, dict(zip(places, fds, strict=True)), limits, is_service)
                         self._spawn(request, launch, is_sandboxed)
                         close_all(fds)
                     case ("join_sandbox", request, init):

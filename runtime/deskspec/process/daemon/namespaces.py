@@ -22,7 +22,7 @@ class Namespaces:
             for kind in ("ipc", "uts", "net", "pid", "mnt", "user")
             if kind == "mnt" or not os.path.samestat(*(os.stat(f"/proc/{pid}/ns/{kind}") for pid in (init, "self")))
         }
-        self._fds = list(theirs.values())
+        self._fds, self._pids = list(theirs.values()), theirs.get("pid")
         if "user" in theirs:
             # The right to enter comes from the user namespace that owns the rest. Bubblewrap may nest another in it.
             owner = fcntl.ioctl(theirs["mnt"], _NS_GET_USERNS)
@@ -30,12 +30,17 @@ class Namespaces:
                 os.close(self._fds.pop())
             self._fds.insert(0, owner)
 
-    def fork(self) -> int:
-        """Like `os.fork`. A pid namespace takes only the children of one who enters, so we adopt such a child."""
+    def fork(self, *, apart: bool = False) -> int:
+        """Like `os.fork`. A pid namespace takes only the children of one who enters, so we adopt such a child.
+
+        One that is `apart` gets a pid namespace of its own, so that nothing in the sandbox can see or signal it.
+        """
         reader, writer = os.pipe()
+        adopted, adopting = os.pipe()
         try:
             if go_between := os.fork():
                 os.waitpid(go_between, 0)
+                os.write(adopting, b".")
                 os.set_blocking(reader, False)
                 if (pid := int(os.read(reader, 32))) < 0:
                     raise OSError(-pid, os.strerror(-pid))
@@ -43,7 +48,10 @@ class Namespaces:
             pid = -errno.EINVAL
             try:
                 for fd in self._fds:
-                    kernel.enter_namespace(fd)
+                    if not (apart and fd == self._pids):
+                        kernel.enter_namespace(fd)
+                if apart:
+                    kernel.start_pid_namespace()
                 kernel.seal()
                 pid = os.fork()
             except OSError as error:
@@ -52,10 +60,12 @@ class Namespaces:
                 if pid:
                     os.write(writer, b"%d" % pid)
                     os._exit(0)
+            if apart:  # It is to die with the guardian, and not with the go-between.
+                os.read(adopted, 1)
             return 0
         finally:
-            os.close(reader)
-            os.close(writer)
+            for fd in (reader, writer, adopted, adopting):
+                os.close(fd)
 
     def send_socket(self, line: int) -> None:
         """Send a new TCP socket down `line`. It belongs to the sandbox's network, whoever holds it."""

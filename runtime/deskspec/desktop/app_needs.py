@@ -1,0 +1,57 @@
+"""What a sandbox must show of the machine for its apps to run."""
+
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from deskspec.apps.declaration import AppDefinition
+from deskspec.browser.executable import ANY_BROWSER, find_browser
+from deskspec.contract import UsageError
+from deskspec.process.mounts import can_be_shown
+from deskspec.process.session import SYSTEM_PATH
+
+_IN_OPT = re.compile(r"(?<![\w.-])/opt/[\w+@-][\w.+@-]*")
+_SCRIPT_BYTES = 4096
+
+
+def needed_paths(apps: Sequence[AppDefinition], hidden: Sequence[Path]) -> list[Path]:
+    """Each app's folder, its program's, the folders in /opt that it names, and those of its local start pages."""
+    wanted = [path for app in apps for path in _wanted_by(app, hidden)]
+    return [*(app.folder for app in apps), *(path for path in dict.fromkeys(wanted) if can_be_shown(path, hidden))]
+
+
+def own_ports(apps: Sequence[AppDefinition]) -> list[int]:
+    ready = [app.declaration.launch.ready for app in apps if app.declaration.launch]
+    declared = [port for app in apps for port in app.declaration.install.ports]
+    return [*declared, *(check.port for check in ready if check and check.port)]
+
+
+def _wanted_by(app: AppDefinition, hidden: Sequence[Path]) -> Iterator[Path]:
+    words = [repr(app.declaration.to_wire()), repr(app.settings)]
+    for program in _programs(app):
+        for path in (program, program.resolve()):
+            words.append(str(path))
+            if not path.is_relative_to("/usr") and not path.parent.is_symlink():
+                yield path.parent if can_be_shown(path.parent, hidden) else path
+        with suppress(OSError), program.open("rb") as file:
+            if (start := file.read(_SCRIPT_BYTES)).startswith(b"#!"):  # Such as a launcher in /usr/bin.
+                words.append(start.decode(errors="replace"))
+    yield from map(Path, _IN_OPT.findall(" ".join(words)))
+    urls = app.settings.get("start_urls")
+    for url in urls if isinstance(urls, list) else ():
+        if isinstance(url, str) and url.startswith("file:"):
+            page = Path(unquote(urlsplit(url).path))
+            yield page.parent if not page.is_dir() and can_be_shown(page.parent, hidden) else page
+
+
+def _programs(app: AppDefinition) -> Iterator[Path]:
+    launch, services = app.declaration.launch, app.declaration.install.services
+    for name, *_ in [*([launch.command] if launch else []), *(service.command for service in services)]:
+        if name == ANY_BROWSER:
+            with suppress(UsageError):  # Its launch says so.
+                yield Path(find_browser(str(app.settings.get("executable") or name)))
+        elif found := shutil.which(name, path=SYSTEM_PATH):
+            yield Path(found).absolute()

@@ -1,0 +1,77 @@
+"""Confining a session: in namespaces where the machine allows them, and otherwise with Landlock."""
+
+import asyncio
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from deskspec.contract import UsageError
+from deskspec.process.bubblewrap import NoNamespacesError, in_namespaces
+from deskspec.process.daemon import landlock
+from deskspec.process.guardian import Limits
+from deskspec.process.mounts import SCRATCH, Mounts
+from deskspec.process.sandbox import Sandbox
+from deskspec.process.session import Enclosure, Session
+
+logger = logging.getLogger(__name__)
+
+_RESOLVER = Path("/etc/resolv.conf")  # Often a link into /run.
+_DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"))
+
+
+class NoSandboxError(UsageError):
+    """This machine can't confine a session."""
+
+
+@asynccontextmanager
+async def confined(
+    session: Session,
+    sandbox: Sandbox,
+    *,
+    shown: Sequence[Path] = (),
+    hidden: Sequence[Path] = (),
+    own_ports: Sequence[int] = (),
+) -> AsyncIterator[None]:
+    """From here on the session starts its programs in a sandbox. `own_ports` are those that its apps listen on."""
+    if (session.user.uid if session.user else os.geteuid()) == 0:
+        raise UsageError("a sandbox can't hold a session that is root: name another --user, or give --no-sandbox")
+    async with AsyncExitStack() as stack:
+        protected = Path(tempfile.mkdtemp(prefix="deskspec-run-", dir=session.runtime_dir.parent))
+        stack.callback(shutil.rmtree, protected, ignore_errors=True)
+        session.guardian.remove_on_abandon(protected)
+        await asyncio.to_thread(protected.chmod, 0o755 if session.user else 0o700)  # Its files are the user's alone.
+        mounts = await asyncio.to_thread(_plan, session, sandbox, [*shown, protected], hidden)
+        try:
+            init = await stack.enter_async_context(in_namespaces(session.guardian, sandbox, mounts))
+        except NoNamespacesError as error:
+            limits = await asyncio.to_thread(_limits_alone, sandbox, mounts, own_ports, str(error))
+            session.enclosure = Enclosure(None, {}, protected, limits)
+            session.env["TMPDIR"] = str(session.runtime_dir)
+        else:
+            # Abstract sockets belong to the network, so with the machine's they would lead to its other X servers.
+            needs_scope = sandbox.network and landlock.version() >= landlock.WITH_SCOPES
+            scoped = Limits(None, landlock.ABSTRACT_SOCKETS, None) if needs_scope else None
+            scratch = {folder: mounts.names_in(folder) for folder in SCRATCH}
+            session.enclosure = Enclosure(init, scratch, protected, scoped)
+        yield
+
+
+def _plan(session: Session, sandbox: Sandbox, shown: Sequence[Path], hidden: Sequence[Path]) -> Mounts:
+    resolver = [_RESOLVER] if sandbox.network and _RESOLVER.is_symlink() and _RESOLVER.exists() else []
+    return Mounts([session.home, session.runtime_dir], [*resolver, *shown, *map(Path, sandbox.read_only)], hidden)
+
+
+def _limits_alone(sandbox: Sandbox, mounts: Mounts, own_ports: Sequence[int], why: str) -> Limits:
+    version = landlock.version()
+    if not version or (version < landlock.WITH_TCP and not sandbox.network):
+        lack = "this kernel's Landlock can't turn the network off" if version else "this kernel has no Landlock"
+        raise NoSandboxError(f"the sandbox can't start ({why}), and {lack}: allow either, or give --no-sandbox")
+    logger.debug("the sandbox uses Landlock %d, since %s", version, why)
+    readable, writable = mounts.paths()
+    files = ([*map(os.fsencode, readable), b"/proc"], [*map(os.fsencode, (*writable, *_DEVICES))])
+    ports = None if sandbox.network else [*sandbox.ports, *own_ports]
+    return Limits(files, landlock.ABSTRACT_SOCKETS | landlock.SIGNALS, ports)

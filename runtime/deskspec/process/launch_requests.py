@@ -1,0 +1,77 @@
+"""A FIFO through which the window manager asks the server to start a program. It can ask for nothing else."""
+
+import asyncio
+import logging
+import os
+import shlex
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+from deskspec.contract import CodedError, UsageError
+from deskspec.process.link import to_the_end
+from deskspec.process.output import READ_BYTES
+from deskspec.process.session import Session
+
+logger = logging.getLogger(__name__)
+
+_PAUSE_S = 0.1  # After each launch, so that a program which floods the FIFO can't keep the server busy.
+
+
+@asynccontextmanager
+async def launch_requests(
+    session: Session, name: str, launch: Callable[[], Awaitable[object]]
+) -> AsyncIterator[Sequence[str]]:
+    """Give the command that asks for a launch."""
+    path = shlex.quote(str(session.runtime_dir / f"{name}.fifo"))
+    # Opened for reading too, a FIFO doesn't wait for a server that is gone. The sleep keeps settling waiting.
+    script = f"[ -p {path} ] && echo 1<>{path} && exec sleep 0.1\n"
+    command = ["/bin/sh", str(session.write_protected_file(f"{name}.sh", os.fsencode(script)))]
+    with _fifo(session, f"{name}.fifo") as fifo:
+        serving = asyncio.create_task(_serve(fifo, name, launch))
+        try:
+            yield command
+        finally:
+            serving.cancel()
+            await to_the_end(asyncio.wait([serving]))
+
+
+async def _serve(fifo: int, name: str, launch: Callable[[], Awaitable[object]]) -> None:
+    loop, asked = asyncio.get_running_loop(), asyncio.Event()
+    while True:
+        asked.clear()
+        loop.add_reader(fifo, asked.set)
+        try:
+            await asked.wait()
+        finally:
+            loop.remove_reader(fifo)
+        try:
+            with suppress(BlockingIOError):
+                os.read(fifo, READ_BYTES)  # Requests that have piled up count as one.
+                await launch()
+        except CodedError as error:
+            logger.warning("the menu couldn't launch %s: %s", name, error.message)
+        except Exception:  # An app's own code runs in a launch, and the menu must outlast its slips.
+            logger.exception("the menu couldn't launch %s", name)
+        await asyncio.sleep(_PAUSE_S)
+
+
+@contextmanager
+def _fifo(session: Session, name: str) -> Iterator[int]:
+    folder = os.open(session.runtime_dir, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    fifo = None
+    try:
+        os.mkfifo(name, 0o600, dir_fd=folder)
+        # As a writer too, we never see the FIFO's end.
+        fifo = os.open(name, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=folder)
+        if not stat.S_ISFIFO(os.fstat(fifo).st_mode):
+            raise UsageError(f"{session.runtime_dir / name} was replaced while it was being made; start again")
+        if session.user:
+            os.fchown(fifo, session.user.uid, session.user.gid)
+        yield fifo
+    finally:
+        if fifo is not None:
+            os.close(fifo)
+            with suppress(OSError):
+                os.unlink(name, dir_fd=folder)
+        os.close(folder)

@@ -1,0 +1,47 @@
+"""Small quotas. Each greedy program also stops by itself, at a few times its quota."""
+
+import pytest
+
+from deskspec.contract import UsageError
+from deskspec.desktop import Desktop
+from tests.sandbox.probing import SMALL, STARTERS, run, starting_as, works
+from tests.support.command import started
+
+KILLED = (-9, 137)
+PYTHON = "exec /usr/bin/python3 -c"
+GREEDY = {
+    "memory": f"{PYTHON} 'import time; kept = [(b\"x\" * 2**23, time.sleep(0.02)) for _ in range(100)]'",
+    "threads": f"{PYTHON} 'import threading as t, time; [t.Thread(target=time.sleep, args=[9]).start() for _ in range(400)]'",  # noqa: E501
+    "processes": "for i in {1..400}; do sleep 9 & done; wait",
+    "one file": f'{PYTHON} \'import time; f = open("big", "wb"); [(f.write(bytes(2**20)), time.sleep(0.01)) for _ in range(300)]\'',  # noqa: E501
+    "many files": "for i in {1..300}; do head -c 1M /dev/zero > $i; sleep 0.005; done",
+    "a deleted file": "exec 3> big; rm big; for i in {1..300}; do head -c 1M /dev/zero >&3; sleep 0.005; done",
+    "files in memory": "for i in {1..400}; do head -c 1M /dev/zero > /tmp/$i; sleep 0.005; done",
+}
+
+
+@pytest.fixture(scope="module", params=[pytest.param(s, marks=[pytest.mark.slow] * (s == "root")) for s in STARTERS])
+def desktops(request):
+    quotas = ("--max-memory-mib", 200, "--max-files-mib", 40, "--max-threads", 150)
+    with (
+        starting_as(request.param) as wrapper,
+        started(*SMALL, *quotas, wrapper=wrapper) as small,
+        started(*SMALL, wrapper=wrapper) as neighbour,
+    ):
+        yield small.client, neighbour.client
+
+
+@pytest.mark.parametrize("script", GREEDY.values(), ids=GREEDY)
+def test_a_program_that_passes_a_quota_fails_alone(desktops, script):
+    small, neighbour = desktops
+    small.core.data_reset()
+    assert run(small, script).exit_code in KILLED
+    assert [window.title for window in small.windows.list().windows] == ["Terminal"]
+    assert works(small, "echo still works > note")
+    assert small.computer_ready.status().ready
+    assert works(neighbour, "head -c 50M /dev/zero > big && rm big")
+
+
+def test_a_quota_is_a_whole_number():
+    with pytest.raises(UsageError, match="max_threads"):
+        Desktop(max_threads=0)
