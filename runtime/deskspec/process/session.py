@@ -94,7 +94,7 @@ class Session:
         """
         enclosure, display = self.enclosure, self.env.get("DISPLAY", "").removeprefix(":")
         # Xvfb has its keymap compiled in /tmp, whatever TMPDIR says.
-        limits = enclosure and enclosure.limits_with([X_SOCKETS / f"X{display}"], [TMP] if is_service else [])
+        limits = enclosure.limits_with([X_SOCKETS / f"X{display}"], [TMP] if is_service else []) if enclosure else None
         return await self.guardian.spawn(
             argv,
             env={**self.env, **(env or {})},
