@@ -43,7 +43,7 @@ methods:
         env:
           type: object
           additionalProperties: {type: string}
-          description: Variables to lay over the session's.
+          description: Variables to lay over the session's. An episode keeps their names, and not their values.
         timeout_s:
           type: number
           exclusiveMinimum: 0

@@ -30,6 +30,8 @@ $defs:
       path: {$ref: "core.yaml#/$defs/RelativePath"}
       read: {$ref: "#/$defs/ReadObject", description: "On `data/add`, where to fetch the content. It overrides the part's `file`."}
       size_bytes: {type: integer, minimum: 0, description: "With `list_only`, the file's size."}
+      draft: {type: string, description: "On `data/add`, a draft of `files/v1` as the content. It overrides `read` and the part's `file`. Only deskspec has this."}
+      executable: {type: boolean, description: "On `data/add`, true lets whoever may read the file run it. Only deskspec heeds it."}
 
   ReadObject:
     $comment: For the code that moves objects, and for other extensions to refer to.

@@ -14,7 +14,7 @@ constants:
   SEGMENTS_FOLDER: {value: video, summary: "Holds the recording's folder until its segments have been joined."}
   LONGEST_TEXT: {value: 16384, summary: "A text in a call's arguments or result is cut to this many characters."}
   LARGEST_VALUE: {value: 65536, summary: "A call's arguments, its result, or a note's data are cut to about this many characters."}
-  WITHHELD: {value: "[withheld]", summary: "Stands for a token, a grant, a cookie's value or a file's content."}
+  WITHHELD: {value: "[withheld]", summary: "Stands for a secret, a grant, a cookie's or a variable's value, or a file's content."}
 
 $defs:
   Summary:

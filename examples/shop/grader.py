@@ -12,6 +12,7 @@ from examples.shop.shop import Shop
 
 WANTED = ["Blue teapot"]  # Not read from the home's list, which the agent can edit.
 DOWNLOAD_WAIT_S = 10
+LARGEST_RECEIPT = 1 << 16  # Bytes. The agent may leave files that are far too large to read.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ async def grade(desktop: AsyncClient, shop: Shop) -> Grade:
         return Grade(0, "The receipt was not downloaded.")
     with TemporaryDirectory() as folder:
         files = await desktop.download("Downloads", into=folder)
-        if download.sha256 not in [sha256(file) for file in files]:
+        if download.sha256 not in [sha256(file) for file in files if file.stat().st_size <= LARGEST_RECEIPT]:
             return Grade(0, "The receipt in Downloads is gone or was changed.")
     return Grade(1, f"Bought {', '.join(bought)} and kept {download.filename}.")
 

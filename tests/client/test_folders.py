@@ -8,6 +8,7 @@ from deskspec.client import Client, batches
 from deskspec.client.protocol import Protocol
 from deskspec.data import Home
 from deskspec.data.handler import HomeData
+from deskspec.data.streams import HomeStreams
 from deskspec.generated import core, data_objects
 from deskspec.server.limits import MAX_BODY_BYTES
 from tests.data.calls import part
@@ -34,10 +35,15 @@ def home(tmp_path):
     return Home(tmp_path / "home", None)
 
 
-@pytest.fixture
-async def server(home):
-    async with served([HomeData(home, ["Documents"])]) as server:
+@pytest.fixture(params=["streams", "inline"])
+async def server(home, request):
+    """Other servers, and apps with hooks of their own, have the data plane alone."""
+    data = HomeData(home, ["Documents"])
+    async with served([data, HomeStreams(data)] if request.param == "streams" else [data]) as server:
         yield server
+
+
+only_inline = pytest.mark.parametrize("server", ["inline"], indirect=True)
 
 
 async def test_a_folder_goes_there_and_back(server, home, source, tmp_path):
@@ -87,14 +93,18 @@ async def test_what_cannot_be_uploaded_is_refused_before_anything_is_sent(server
         await server.client.upload(source / "missing")
     with pytest.raises(core.InvalidArgumentError, match="relative to the home"):
         await server.client.upload(source, to="/")
-    (source / "z").touch()
-    os.truncate(source / "z", MAX_BODY_BYTES * 3 // 4)
-    with pytest.raises(core.RequestTooLargeError, match=r"'z' has .* by grant"):
-        await server.client.upload(source)
     (source / "y\\").touch()
     with pytest.raises(core.InvalidArgumentError, match="backslash"):
         await server.client.upload(source)
     assert content_of(home.path) == {}
+
+
+@only_inline
+async def test_a_file_too_large_to_upload_inline_is_named(server, tmp_path):
+    (tmp_path / "z").touch()
+    os.truncate(tmp_path / "z", MAX_BODY_BYTES * 3 // 4)
+    with pytest.raises(core.RequestTooLargeError, match=r"'z' has .* by grant"):
+        await server.client.upload(tmp_path / "z")
 
 
 async def test_home_paths_may_be_typed_as_in_a_shell(server, tmp_path):
@@ -113,6 +123,7 @@ async def test_a_later_batch_that_fails_says_what_was_written(server, home, sour
     assert caught.value.applied == "unknown"
 
 
+@only_inline
 async def test_a_file_too_large_to_download_is_refused_before_anything_is_written(server, home, source, tmp_path):
     await server.client.upload(source, to="Documents")
     os.truncate(home.path / "Documents/sub/deep/c", data_objects.MAX_INLINE_BYTES + 1)

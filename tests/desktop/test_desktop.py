@@ -116,8 +116,18 @@ def test_a_driver_without_optional_groups_serves_neither_their_tools_nor_their_e
     assert not any(group in uris for group in ("pointer", "keyboard", "exec"))
 
 
-@pytest.mark.parametrize(("added", "kept"), [(None, False), (".cache/junk", False), ("Documents/seeded.txt", True)])
-def test_a_fresh_home_is_kept_only_for_new_data_files(tmp_path, caplog, added, kept):
+@pytest.mark.parametrize(
+    ("added", "kept"),
+    [
+        (None, False),
+        (".cache/junk", False),
+        (".bash_history", False),
+        ("Documents/seeded.txt", True),
+        ("essay.txt", True),
+        (".config/editor/notes", True),
+    ],
+)
+def test_a_fresh_home_is_kept_only_for_new_work(tmp_path, caplog, added, kept):
     (tmp_path / "Documents").mkdir()
     (tmp_path / "Documents/seeded.txt").write_text("seed")
     with Desktop(driver=CANVAS, seed=tmp_path) as desktop:
@@ -127,6 +137,28 @@ def test_a_fresh_home_is_kept_only_for_new_data_files(tmp_path, caplog, added, k
             add_file(desktop, added, b"the agent's work")
     assert (home.exists(), str(home) in caplog.text) == (kept, kept)
     shutil.rmtree(home, ignore_errors=True)
+
+
+def test_a_home_that_only_a_browser_and_a_shell_wrote_to_is_removed(caplog):
+    with Desktop(apps=["chromium"]) as desktop:
+        desktop.app("chromium").browser.navigate(url="data:text/html,<h1>Hello")
+        desktop.computer_exec.run(argv=["bash", "-ic", "history -s ls; history -w"], request_id="1")
+        assert Path(desktop.info.home, ".bash_history").exists()
+    assert "kept" not in caplog.text
+    assert not Path(desktop.info.home).exists()
+
+
+def test_a_snapshot_without_a_state_folder_is_kept_named_and_can_be_restored(caplog):
+    with Desktop(driver=CANVAS) as desktop:
+        add_file(desktop, "essay.txt", b"saved")
+        desktop.snapshots.save(name="draft")
+        desktop.reset()
+    [message] = [message for message in caplog.messages if "kept" in message]
+    state = message.removeprefix("there are snapshots, so this folder is kept: ")
+    with Desktop(driver=CANVAS, state=state, keep_files=False) as desktop:
+        desktop.snapshots.restore(name="draft")
+        assert Path(desktop.info.home, "essay.txt").read_text() == "saved"
+    shutil.rmtree(state)
 
 
 def test_a_given_home_is_made_if_missing_and_never_wiped():

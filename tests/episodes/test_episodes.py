@@ -14,9 +14,11 @@ import pytest
 from deskspec.client import Client
 from deskspec.computer import Fault
 from deskspec.contract import CodedError, UsageError
+from deskspec.contract.schemas import write_only_fields
 from deskspec.desktop import Desktop
 from deskspec.episodes import journal, read_episode
-from deskspec.generated import core, episode_format, episodes
+from deskspec.episodes.excerpts import Excerpts
+from deskspec.generated import core, episode_format, episodes, mcp_config
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
@@ -95,6 +97,41 @@ def test_secrets_and_files_are_withheld_and_huge_calls_are_cut(desktop):
     assert max(map(len, log.splitlines())) < 2 * episode_format.LARGEST_VALUE
     assert [call.truncated for call in episode.calls] == [None, None, None, None, True]
     assert "a.txt" in json.dumps(episode.calls[0].arguments)
+
+
+def test_a_commands_variables_are_withheld_wherever_they_show():
+    with Desktop(size=(320, 240), keep_files=False) as desktop:
+        desktop.episodes.begin(video=False)
+        script = 'echo "$DB_KEY"; head -c 16380 /dev/zero | tr "\\0" . >&2; echo "$DB_KEY" >&2'
+        env = {"DB_KEY": "hunter-two", "PIN": "4711"}
+        assert desktop.computer_exec.run(argv=["sh", "-c", script], env=env, request_id="1").stdout == "hunter-two\n"
+        episode = ended(desktop)
+        assert "hunt" not in (episode.folder / "events.jsonl").read_text()
+    [call] = episode.calls
+    assert call.arguments["env"] == {"DB_KEY": "[withheld]", "PIN": "[withheld]"}
+    assert (call.arguments["argv"][2], call.result["stdout"]) == (script, "[withheld]\n")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"url": "https://ann:*@shop.test/cart"},
+        {"url": "https://shop.test/?page=2&access_token=*&X-Amz-Signature=*"},
+        {"argv": ["curl", "-H", "Authorization: Bearer *", "--password", "*", "--api-key=*"]},
+        {"argv": ["sh", "-c", "PGPASSWORD=* psql --password * -l"]},
+        {"apiKey": "*", "credentials": "*", "env": "*", "pin": "*", "max_tokens": 5, "key": "Enter"},
+    ],
+)
+def test_other_secrets_of_the_controller_are_withheld(arguments):
+    def filled(text):
+        return json.loads(json.dumps(arguments).replace("*", text))
+
+    assert Excerpts(withhold=True, secret_fields={"pin"}).of(filled("s3c")) == filled("[withheld]")
+    assert Excerpts(withhold=False).of(filled("s3c")) == filled("s3c")
+
+
+def test_a_field_that_its_spec_marks_write_only_is_a_secret():
+    assert set(write_only_fields(mcp_config.ADD.request_schema)) == {"headers"}
 
 
 def test_the_order_of_calls_is_checked_and_an_episode_can_be_fetched_and_deleted(desktop, tmp_path, monkeypatch):

@@ -1,8 +1,11 @@
 """Making a folder match its description, whatever a program has done to it."""
 
 import io
+import mmap
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +62,20 @@ def test_only_what_changed_is_copied_even_if_its_size_and_mtime_are_forged(home)
         assert home.copied == ["a"]
     home.restore()
     assert home.copied == []
+
+
+@pytest.mark.parametrize("disk", ["/dev/shm", None], ids=["tmpfs", "usual"])
+def test_a_write_through_a_shared_map_is_restored(disk):
+    with tempfile.TemporaryDirectory(dir=disk) as folder:
+        (path := Path(folder, "home")).mkdir()
+        for name in "ab":
+            (path / name).write_text("seed")
+        home = Mirrored(path)
+        for _ in range(2):  # A file as it was seeded, and then as it was restored.
+            with (path / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+                mapped[:] = mapped[:].upper()
+            home.restore()
+            assert home.copied == ["a"]
 
 
 def test_locked_folders_fifos_and_very_deep_trees_are_removed(home):

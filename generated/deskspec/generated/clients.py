@@ -19,6 +19,7 @@ from .core import CoreAsyncClient, CoreClient
 from .disable_tool import DisableToolAsyncClient, DisableToolClient
 from .enable_tool import EnableToolAsyncClient, EnableToolClient
 from .episodes import EpisodesAsyncClient, EpisodesClient
+from .files import FilesAsyncClient, FilesClient
 from .settling import SettlingAsyncClient, SettlingClient
 from .skill import SkillAsyncClient, SkillClient
 from .snapshots import SnapshotsAsyncClient, SnapshotsClient
@@ -47,6 +48,7 @@ class Clients:
         self.disable_tool = DisableToolClient(transport)
         self.enable_tool = EnableToolClient(transport)
         self.episodes = EpisodesClient(transport)
+        self.files = FilesClient(transport)
         self.settling = SettlingClient(transport)
         self.skill = SkillClient(transport)
         self.snapshots = SnapshotsClient(transport)
@@ -73,6 +75,7 @@ class AsyncClients:
         self.disable_tool = DisableToolAsyncClient(transport)
         self.enable_tool = EnableToolAsyncClient(transport)
         self.episodes = EpisodesAsyncClient(transport)
+        self.files = FilesAsyncClient(transport)
         self.settling = SettlingAsyncClient(transport)
         self.skill = SkillAsyncClient(transport)
         self.snapshots = SnapshotsAsyncClient(transport)

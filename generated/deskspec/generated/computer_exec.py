@@ -72,7 +72,7 @@ class RunRequest(Model):
     cwd: str | None = None
     """Where to run, relative to the home. Default: the home."""
     env: dict[str, str] | None = None
-    """Variables to lay over the session's."""
+    """Variables to lay over the session's. An episode keeps their names, and not their values."""
     timeout_s: float | None = None
     """Seconds after which its process group is killed. Default: the `exec_timeout_s` setting."""
 

@@ -76,6 +76,12 @@ class Marker(Model):
     """On `data/add`, where to fetch the content. It overrides the part's `file`."""
     size_bytes: int | None = None
     """With `list_only`, the file's size."""
+    draft: str | None = None
+    """On `data/add`, a draft of `files/v1` as the content. It overrides `read` and the part's `file`. Only deskspec
+    has this.
+    """
+    executable: bool | None = None
+    """On `data/add`, true lets whoever may read the file run it. Only deskspec heeds it."""
 
 
 class ReadObject(Model):

@@ -69,7 +69,7 @@ LARGEST_VALUE: Final = 65536
 """A call's arguments, its result, or a note's data are cut to about this many characters."""
 
 WITHHELD: Final = "[withheld]"
-"""Stands for a token, a grant, a cookie's value or a file's content."""
+"""Stands for a secret, a grant, a cookie's or a variable's value, or a file's content."""
 
 Event = TypeAliasType("Event", "CallEvent | BrowserEvent | AppEvent | FaultEvent | NoteEvent")
 """One line of the log."""

@@ -24,6 +24,7 @@ from deskspec.contract import Handler, JsonObject, UsageError
 from deskspec.data.connections import TransferSettings
 from deskspec.data.declarations import DataObjects, FileTreeIntake
 from deskspec.data.handler import HomeData
+from deskspec.data.streams import HomeStreams
 from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.generated import core
 from deskspec.process import Session, SpawnError
@@ -93,7 +94,7 @@ async def open_app(
         await stack.enter_async_context(aclosing(lifecycle))
         handlers = [
             ServedApp(definition.declaration, lifecycle, log),
-            *_data_handlers(definition, app, lifecycle, pristine, transfers),
+            *_data_handlers(stack, definition, app, lifecycle, pristine, transfers),
             *_skill_handlers(definition, app),
             *app.handlers(),
         ]
@@ -129,7 +130,12 @@ def _hooked(app: App) -> list[core.Capability]:
 
 
 def _data_handlers(
-    definition: AppDefinition, app: App, lifecycle: Lifecycle, pristine: Pristine, transfers: TransferSettings
+    stack: AsyncExitStack,
+    definition: AppDefinition,
+    app: App,
+    lifecycle: Lifecycle,
+    pristine: Pristine,
+    transfers: TransferSettings,
 ) -> list[Handler]:
     paths, timeout_s = definition.declaration.paths, definition.declaration.data_timeout_s
     if hooked := _hooked(app):
@@ -138,7 +144,9 @@ def _data_handlers(
         return []
     files = HomeData(app.host.home, paths, add_only_under=paths, transfers=transfers)
     data = AppData(PathHooks(files, pristine), list(_DATA_HOOKS), lifecycle, timeout_s, check_parts=files.incoming)
-    return [data, FileTreeIntake(), DataObjects()]
+    streams = HomeStreams(files, takes_paths=False)
+    stack.callback(streams.end_all)
+    return [data, streams, FileTreeIntake(), DataObjects()]
 
 
 def _skill_handlers(definition: AppDefinition, app: App) -> list[Handler]:

@@ -46,9 +46,14 @@ class Client(Clients):
         """Copy a folder's content, or one file, into the home's folder `to`. Give the paths written there."""
         return self.transport.run(upload(self.transport.protocol, Path(source), to, max_body_bytes))
 
-    def download(self, paths: Sequence[str] | str | None = None, *, into: Path | str) -> list[Path]:
-        """Copy the home's files and folders, by default its data paths, to `into/<path>`. Give the files written."""
-        return self.transport.run(download(self.transport.protocol, paths, Path(into)))
+    def download(
+        self, paths: Sequence[str] | str | None = None, *, into: Path | str, missing_ok: bool = False
+    ) -> list[Path]:
+        """Copy the home's files and folders, by default its data paths, to `into/<path>`. Give the files written.
+
+        A path that the home isn't known to have had is a `TargetUnavailableError`, unless `missing_ok`.
+        """
+        return self.transport.run(download(self.transport.protocol, paths, Path(into), missing_ok=missing_ok))
 
     def download_episode(self, episode_id: str, *, into: Path | str) -> Path:
         """Copy an episode that isn't running to `into/<episode_id>`, and give that folder."""
@@ -97,9 +102,15 @@ class AsyncClient(AsyncClients):
         """Copy a folder's content, or one file, into the home's folder `to`. Give the paths written there."""
         return await self.transport.run_blocking(upload(self.transport.protocol, Path(source), to, max_body_bytes))
 
-    async def download(self, paths: Sequence[str] | str | None = None, *, into: Path | str) -> list[Path]:
-        """Copy the home's files and folders, by default its data paths, to `into/<path>`. Give the files written."""
-        return await self.transport.run_blocking(download(self.transport.protocol, paths, Path(into)))
+    async def download(
+        self, paths: Sequence[str] | str | None = None, *, into: Path | str, missing_ok: bool = False
+    ) -> list[Path]:
+        """Copy the home's files and folders, by default its data paths, to `into/<path>`. Give the files written.
+
+        A path that the home isn't known to have had is a `TargetUnavailableError`, unless `missing_ok`.
+        """
+        exchange = download(self.transport.protocol, paths, Path(into), missing_ok=missing_ok)
+        return await self.transport.run_blocking(exchange)
 
     async def download_episode(self, episode_id: str, *, into: Path | str) -> Path:
         """Copy an episode that isn't running to `into/<episode_id>`, and give that folder."""

@@ -1,46 +1,82 @@
 """Copying files from a home into a local folder."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 import pybase64
 
 from deskspec.client.batches import File, home_path, in_batches, is_wire_path, too_large
 from deskspec.client.protocol import Exchange, Protocol
-from deskspec.generated import core, data_objects
+from deskspec.client.saving import Saver, leaves_folder
+from deskspec.generated import core, data_objects, files
 
 
-def download(protocol: Protocol, paths: Sequence[str] | str | None, into: Path) -> Exchange[list[Path]]:
-    """One request if the files fit in it, and otherwise a listing and then batches."""
+def download(
+    protocol: Protocol, paths: Sequence[str] | str | None, into: Path, *, missing_ok: bool
+) -> Exchange[list[Path]]:
+    """A piece at a time, or by `data/get` from a server or an app that has only that."""
     tops = None if paths is None else list(map(home_path, [paths] if isinstance(paths, str) else paths))
     if tops and not all(tops):
         raise core.InvalidArgumentError("paths: the whole home can't be asked for", hint="Name its files or folders.")
-    written: list[Path] = []
+    with closing(Saver(into)) as saver:
+        try:
+            reply = yield from protocol.typed(
+                files.READ, files.ReadRequest.unchecked(paths=tops, missing_ok=missing_ok)
+            )
+        except core.UnsupportedError:
+            reply = None
+        if reply is None:
+            yield from _inline(protocol, tops, into, saver)
+        while reply:
+            for piece in reply.pieces:
+                _save(piece, saver)
+            if reply.cursor is None:
+                break
+            reply = yield from protocol.typed(files.READ, files.ReadRequest(cursor=reply.cursor))
+        return saver.saved
+
+
+def _save(piece: files.Piece, saver: Saver) -> None:
+    path = _unquoted(piece.path)
+    if piece.same_as is not None:
+        saver.link(path, _unquoted(piece.same_as))
+        return
+    if piece.bytes:
+        saver.write(path, piece.offset, _decoded(piece.bytes, path))
+    if piece.size is not None:
+        saver.finish(path, piece.size, executable=bool(piece.executable))
+
+
+def _unquoted(path: str) -> str:
+    return os.fsdecode(unquote_to_bytes(path))
+
+
+def _inline(protocol: Protocol, tops: Sequence[str] | None, into: Path, saver: Saver) -> Exchange[None]:
+    """One request if the files fit in it, and otherwise a listing and then batches."""
 
     def fetch(wanted: Sequence[str] | None) -> Exchange[None]:
         reply = yield from protocol.typed(core.DATA_GET, core.DataGetRequest.unchecked(paths=wanted))
-        contents = {_target(into, _marker(part).path): _content(part) for part in reply.parts}
-        for target, content in contents.items():
-            try:
-                _write(target, content)
-            except OSError as error:
-                raise core.InvalidArgumentError(f"into: {target} can't be written: {error.strerror}") from None
-            written.append(target)
+        contents = {_marker(part).path: _content(part) for part in reply.parts}
+        for path in contents:
+            if not is_wire_path(path):
+                raise leaves_folder(path, into)
+            saver.place_of(path)
+        for path, content in contents.items():
+            saver.write(path, 0, content)
+            saver.finish(path, len(content))
 
     with suppress(core.RequestTooLargeError):
         yield from fetch(tops)
-        return written
+        return
     listing = yield from protocol.typed(core.DATA_GET, core.DataGetRequest.unchecked(paths=tops, list_only=True))
-    files = [File(marker.path, marker.size_bytes or 0) for marker in map(_marker, listing.parts)]
-    for file in files:
+    listed = [File(marker.path, marker.size_bytes or 0) for marker in map(_marker, listing.parts)]
+    for file in listed:
         if file.size > data_objects.MAX_INLINE_BYTES:
             raise too_large(file, "`core.data_get` and a `write_namespace`")
-    yield from in_batches(files, lambda batch: fetch([file.path for file in batch]))
-    return written
+    yield from in_batches(listed, lambda batch: fetch([file.path for file in batch]))
 
 
 def _marker(part: core.Part) -> data_objects.Marker:
@@ -51,28 +87,12 @@ def _marker(part: core.Part) -> data_objects.Marker:
 
 
 def _content(part: core.Part) -> bytes:
-    if isinstance(part, core.FilePart) and isinstance(part.file, core.FileWithBytes):
+    is_inline = isinstance(part, core.FilePart) and isinstance(part.file, core.FileWithBytes)
+    return _decoded(part.to_wire()["file"]["bytes"] if is_inline else None, _marker(part).path)
+
+
+def _decoded(text: str | None, path: str) -> bytes:
+    if text is not None:
         with suppress(ValueError):
-            return pybase64.b64decode(part.file.bytes, validate=True)
-    raise core.InvalidTransferError(f"the server sent {_marker(part).path!r} without its content in base64")
-
-
-def _target(into: Path, path: str) -> Path:
-    """Where a path belongs. Neither its spelling nor a link that is already there may lead out of the folder."""
-    if not (is_wire_path(path) and Path(os.path.realpath(into / path)).is_relative_to(into.resolve())):
-        raise core.InvalidTransferError(f"the server sent the path {path[:200]!r}, which doesn't stay inside {into}")
-    return into / path
-
-
-def _write(target: Path, content: bytes) -> None:
-    """Replace a file atomically, keeping its mode."""
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".deskspec-draft-{secrets.token_hex(8)}")
-    try:
-        draft.write_bytes(content)
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+            return pybase64.b64decode(text, validate=True)
+    raise core.InvalidTransferError(f"the server sent {path!r} without its content in base64")

@@ -86,7 +86,7 @@ class HttpTransport(_Base):
 
     def _send(self, request: httpx.Request) -> _Outcome:
         try:
-            return self._http.send(self._timed(request))
+            return _unbound(self._http.send(self._timed(request)))
         except httpx.TransportError as error:
             return self._coded(error)
 
@@ -122,9 +122,15 @@ class AsyncHttpTransport(_Base):
 
     async def _send(self, request: httpx.Request) -> _Outcome:
         try:
-            return await self._http.send(self._timed(request))
+            return _unbound(await self._http.send(self._timed(request)))
         except httpx.TransportError as error:
             return self._coded(error)
+
+
+def _unbound(response: httpx.Response) -> httpx.Response:
+    """httpx's spent stream refers to its response, a cycle that would keep both bodies until the collector runs."""
+    response.stream = httpx.ByteStream(b"")
+    return response
 
 
 def _header_text(name: str, text: str | None) -> str:

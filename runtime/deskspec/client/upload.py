@@ -1,17 +1,21 @@
 """Copying a local folder into a home."""
 
 import os
+import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pybase64
 
-from deskspec.client.batches import File, home_path, in_batches, is_wire_path, too_large
+from deskspec.client.batches import BATCH_BYTES, File, home_path, in_batches, is_wire_path, too_large
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.contract import CodedError
 from deskspec.generated import core, data_objects
+from deskspec.generated.files import APPEND, PIECE_BYTES, AppendRequest
 
 _ENVELOPE_BYTES = 256  # The JSON around one part's content and path.
+_SMALLEST_PIECE_BYTES = 1024
 
 
 def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Exchange[list[str]]:
@@ -21,14 +25,16 @@ def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Ex
         raise core.InvalidArgumentError(f"to: {to!r} must be a folder relative to the home, such as 'Documents'")
     try:
         origins = {f"{to}/{name}" if to else name: origin for name, origin in _files_of(source)}
-        files = [_checked(path, origin, max_body_bytes) for path, origin in origins.items()]
+        files = [_checked(path, origin) for path, origin in origins.items()]
     except OSError as error:
         raise _unreadable(error) from None
     written: list[str] = []
 
     def send(batch: list[File]) -> Exchange[None]:
-        parts: list[core.Part] = [_part(file.path, origins[file.path]) for file in batch]
-        yield from protocol.typed(core.DATA_ADD, core.DataAddRequest(parts=parts))
+        if len(batch) == 1:
+            yield from _send_alone(protocol, batch[0], origins[batch[0].path], max_body_bytes)
+        else:
+            yield from _add(protocol, [_part(file.path, origins[file.path]) for file in batch])
         written.extend(file.path for file in batch)
 
     try:
@@ -62,22 +68,60 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[
             yield prefix + entry.name, entry
 
 
-def _checked(path: str, origin: Path, max_body_bytes: int) -> File:
+def _checked(path: str, origin: Path) -> File:
     if not is_wire_path(path):
         raise core.InvalidArgumentError(f"{str(origin)!r} can't be sent: its name has a backslash, or isn't UTF-8")
     with origin.open("rb") as content:
-        file = File(path, os.fstat(content.fileno()).st_size)
-    if file.size * 4 // 3 + len(path.encode()) + _ENVELOPE_BYTES > max_body_bytes:
+        return File(path, os.fstat(content.fileno()).st_size)
+
+
+def _send_alone(protocol: Protocol, file: File, origin: Path, max_body_bytes: int) -> Exchange[None]:
+    """Inline if it is small, or if the server takes no drafts."""
+    fits = file.size * 4 // 3 + len(file.path.encode()) + _ENVELOPE_BYTES <= max_body_bytes
+    if fits and file.size <= BATCH_BYTES:
+        with suppress(core.RequestTooLargeError):
+            yield from _add(protocol, [_part(file.path, origin)])
+            return
+    draft = None
+    with suppress(core.UnsupportedError):
+        draft = yield from _send_draft(protocol, origin, file.size)
+    if draft is None and not fits:
         raise too_large(file, "`core.data_add` and a marker's `read`")
-    return file
+    yield from _add(protocol, [_part(file.path, origin, draft)])
 
 
-def _part(path: str, origin: Path) -> core.FilePart:
+def _send_draft(protocol: Protocol, origin: Path, size: int) -> Exchange[str | None]:
+    """A piece that is too large for this server is halved."""
+    draft, offset, piece_bytes = None, 0, PIECE_BYTES
     try:
-        file = core.FileWithBytes(bytes=pybase64.b64encode_as_string(origin.read_bytes()))
+        with origin.open("rb") as content:
+            while offset < size and (piece := os.pread(content.fileno(), piece_bytes, offset)):
+                request = AppendRequest(bytes=pybase64.b64encode_as_string(piece), draft=draft)
+                try:
+                    draft = (yield from protocol.typed(APPEND, request)).draft
+                    offset += len(piece)
+                except core.RequestTooLargeError:
+                    if (piece_bytes := len(piece) // 2) < _SMALLEST_PIECE_BYTES:
+                        raise
+            if not offset == size == os.fstat(content.fileno()).st_size:
+                raise core.InvalidTransferError(f"{str(origin)!r} changed size while it was sent")
     except OSError as error:
         raise _unreadable(error) from None
-    return core.FilePart(file=file, metadata={data_objects.URI: data_objects.Marker(path=path).to_wire()})
+    return draft
+
+
+def _add(protocol: Protocol, parts: list[core.Part]) -> Exchange[None]:
+    yield from protocol.typed(core.DATA_ADD, core.DataAddRequest(parts=parts))
+
+
+def _part(path: str, origin: Path, draft: str | None = None) -> core.FilePart:
+    try:
+        file = core.FileWithBytes(bytes="" if draft else pybase64.b64encode_as_string(origin.read_bytes()))
+        is_executable = bool(origin.stat().st_mode & stat.S_IXUSR)
+    except OSError as error:
+        raise _unreadable(error) from None
+    marker = data_objects.Marker(path=path, draft=draft, executable=is_executable or None)
+    return core.FilePart(file=file, metadata={data_objects.URI: marker.to_wire()})
 
 
 def _unreadable(error: OSError) -> core.InvalidArgumentError:

@@ -112,3 +112,12 @@ def field_lists(schema: JsonObject) -> JsonObject:
     required = list(schema.get("required", ()))
     optional = [name for name in schema.get("properties", ()) if name not in required]
     return {key: names for key, names in (("required", required), ("optional", optional)) if names}
+
+
+def write_only_fields(schema: JsonObject) -> Iterator[str]:
+    """The names of the properties, at any depth, that are marked `writeOnly`."""
+    for _, part in walk(schema):
+        for name, inner in part.get("properties", {}).items():
+            target = schema.get("$defs", {}).get(inner.get("$ref", "").removeprefix(DEFS), {})
+            if (target | inner).get("writeOnly"):
+                yield name

@@ -4,17 +4,21 @@ import errno
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from itertools import groupby
+from typing import BinaryIO
 
 from deskspec.data.connections import Connections, TransferSettings
 from deskspec.data.home import Home
-from deskspec.data.incoming import Incoming
+from deskspec.data.incoming import Draft, Incoming
 from deskspec.data.staging import PartlyWrittenError, Staging
 from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.data.tree import PathError
+from deskspec.data.waiting import Waiting
 from deskspec.generated import core
 
 
-async def add_files(home: Home, files: Sequence[Incoming], settings: TransferSettings) -> None:
+async def add_files(
+    home: Home, files: Sequence[Incoming], settings: TransferSettings, drafts: Waiting[BinaryIO]
+) -> None:
     """Fetch every file, then put them all in place. The last for a path wins."""
     by_path = await in_thread(lambda: {file.path: file for file in files})
     try:
@@ -24,7 +28,11 @@ async def add_files(home: Home, files: Sequence[Incoming], settings: TransferSet
                     await in_thread(_stage_inline, staging, list(run))
                     continue
                 for file in run:
-                    async with entered_in_thread(staging.open(file.path)) as draft:
+                    if isinstance(file.source, Draft):
+                        with drafts.take(file.source.key) as draft:
+                            await in_thread(staging.adopt, file.path, draft, executable=file.executable)
+                        continue
+                    async with entered_in_thread(staging.open(file.path, executable=file.executable)) as draft:
                         await file.write_to(draft, connections)
             await in_thread(staging.commit)
     except PathError as error:
@@ -41,5 +49,5 @@ async def add_files(home: Home, files: Sequence[Incoming], settings: TransferSet
 def _stage_inline(staging: Staging, files: Iterable[Incoming]) -> None:
     for file in files:
         assert isinstance(file.source, bytes)
-        with staging.open(file.path) as draft:
+        with staging.open(file.path, executable=file.executable) as draft:
             draft.write(file.source)

@@ -1,6 +1,8 @@
 """The data plane of a home."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import BinaryIO
 
 from deskspec.contract import Context, UsageError
 from deskspec.data.adding import add_files
@@ -11,7 +13,10 @@ from deskspec.data.incoming import Incoming
 from deskspec.data.threads import in_thread
 from deskspec.data.tree import PathError, check_path, is_relative_path, is_under
 from deskspec.data.uploads import NamespaceUploader
+from deskspec.data.waiting import Waiting
 from deskspec.generated import core, data_objects
+
+REMEMBERED_PATHS = 100_000  # Of added files. They outlast a reset, since a snapshot may bring them back.
 
 
 class HomeData(core.CoreHandler):
@@ -37,7 +42,9 @@ class HomeData(core.CoreHandler):
                 check_path(path)
             except PathError as error:
                 raise UsageError(f"the data path {error}") from None
-        self._home = home
+        self.home = home
+        self.drafts: Waiting[BinaryIO] = Waiting()
+        self._added: deque[str] = deque(maxlen=REMEMBERED_PATHS)
         self._default_paths = tuple(default_paths)
         self._add_only_under, self._get_skips = add_only_under, get_skips
         self._transfers = transfers or TransferSettings()
@@ -47,17 +54,19 @@ class HomeData(core.CoreHandler):
         return ("add", "get")
 
     async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
-        await add_files(self._home, await in_thread(self.incoming, request.parts), self._transfers)
+        files = await in_thread(self.incoming, request.parts)
+        await add_files(self.home, files, self._transfers, self.drafts)
+        self._added.extend(str(file.marked_path) for file in files)
         return core.DataAddResponse()
 
     async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
-        paths = self._files_under(self._default_paths if request.paths is None else request.paths)
+        paths = filter(is_relative_path, self.files_under(request.paths))
         if request.list_only:
-            parts = await in_thread(listed_parts, self._home, paths)
+            parts = await in_thread(listed_parts, self.home, paths)
         elif request.write_namespace:
-            parts = await uploaded_parts(self._home, paths, NamespaceUploader(request.write_namespace, self._transfers))
+            parts = await uploaded_parts(self.home, paths, NamespaceUploader(request.write_namespace, self._transfers))
         else:
-            parts = await in_thread(inline_parts, self._home, paths, self._max_bytes, self._max_files)
+            parts = await in_thread(inline_parts, self.home, paths, self._max_bytes, self._max_files)
         return core.DataGetResponse(parts=parts)
 
     def incoming(self, parts: Sequence[core.Part]) -> list[Incoming]:
@@ -69,8 +78,14 @@ class HomeData(core.CoreHandler):
                     raise file.bad_path(f"must be under one of: {', '.join(tops) or '(no paths)'}")
         return files
 
-    def _files_under(self, tops: Sequence[str]) -> Iterator[str]:
+    def is_expected(self, path: str) -> bool:
+        """Whether a path is a default one or was added, or is a folder of such a one. If so, it is no typing slip."""
+        return any(is_under(known, [path]) for known in (*self._default_paths, *self._added.copy()))
+
+    def files_under(self, paths: Sequence[str] | None) -> Iterator[str]:
+        """What an export of these paths, or else the default ones, holds. Each step blocks."""
+        tops = self._default_paths if paths is None else paths
         try:
-            yield from (path for path in self._home.walk(tops) if is_relative_path(path) and not self._get_skips(path))
+            yield from (path for path in self.home.walk(tops) if not self._get_skips(path))
         except PathError as error:
             raise core.InvalidArgumentError(f"paths[{tops.index(error.path)}]: {error}") from None

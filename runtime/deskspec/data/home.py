@@ -3,15 +3,30 @@
 import contextlib
 import os
 import stat
+import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from deskspec.contract import UsageError
+from deskspec.data.folder import GuardedFolder
 from deskspec.data.seed import copy_into
 from deskspec.data.staging import Staging, is_machine_fault
-from deskspec.data.tree import DRAFT_PREFIX, ENTER, READ, Tree, check_path, closing, private_folder
+from deskspec.data.tree import (
+    DRAFT_PREFIX,
+    ENTER,
+    READ,
+    Place,
+    Tree,
+    check_local_path,
+    check_path,
+    closing,
+    private_folder,
+)
 from deskspec.process import User
+
+MAX_LINKED_VISITS = 8  # Of one folder in a walk, or n links to a folder of n files would make n * n.
 
 
 class Home:
@@ -24,6 +39,8 @@ class Home:
         self.path = path.absolute()
         self.user = user
         self._tree = Tree(self.path, user)
+        self._reading_tree = Tree(self.path, user, unlocks=True)
+        self._turn = threading.RLock()  # One reader must not lock a folder again while another is in it.
 
     @contextlib.contextmanager
     def staging(self) -> Iterator[Staging]:
@@ -33,8 +50,8 @@ class Home:
 
     def open(self, path: str) -> BinaryIO | None:
         """Open a regular file that the user may read. Anything else, or nothing at all, gives None."""
-        check_path(path)
-        with _skipping_bad_paths(), self._tree.locate(path) as place:
+        check_local_path(path)
+        with _skipping_bad_paths(), self._reading(path) as place:
             if self._is_readable_file(place.status):
                 # It may have become a FIFO since, which must not hang us.
                 flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -42,6 +59,26 @@ class Home:
                     if self._is_readable_file(os.fstat(fd)):
                         return os.fdopen(os.dup(fd), "rb")
         return None
+
+    def has(self, path: str) -> bool:
+        """Whether anything has this name, be it a link that leads nowhere."""
+        check_path(path)
+        folder, _, name = path.rpartition("/")
+        with _skipping_bad_paths(), self._reading_folder(folder) as fd:
+            return bool(os.stat(name, dir_fd=fd, follow_symlinks=False))
+        return False
+
+    def names_in(self, folder: str) -> list[str]:
+        """The sorted names in a folder, or none if it isn't one. The home itself is ""."""
+        with _skipping_bad_paths(), self._reading_folder(folder) as fd:
+            return _list(fd)
+        return []
+
+    def nameless_file(self) -> BinaryIO:
+        """An empty file on the home's disk, which no program sees. It is gone once closed, unless it was staged."""
+        with contextlib.suppress(AttributeError, OSError), self._tree.open_root() as root:
+            return os.fdopen(os.open(".", os.O_TMPFILE | os.O_RDWR, 0o600, dir_fd=root), "r+b")
+        return GuardedFolder(self.path, self.user).scratch()
 
     def walk(self, paths: Iterable[str] | None = None) -> Iterator[str]:
         """The files that `open` would open under each path in turn (None is the whole home): sorted, and each once."""
@@ -68,10 +105,11 @@ class Home:
         # An entry is a path as the caller sees it, the same with its parents resolved, and the folders above it.
         pending: list[tuple[str, str, tuple[str, ...]]] = [(top, top, ())]
         followed = set()
+        linked_visits: Counter[str] = Counter()
         while pending:
             path, entry, above = pending.pop()
             is_file = False
-            with _skipping_bad_paths(), self._tree.locate(entry) as place:
+            with _skipping_bad_paths(), self._reading(entry) as place:
                 is_file = self._is_readable_file(place.status)
                 if place.status and stat.S_ISDIR(place.status.st_mode):
                     if place.real_path != entry:
@@ -79,12 +117,29 @@ class Home:
                         if entry in followed or _leads_up(place.real_path, above):
                             continue
                         followed.add(entry)
+                    if place.real_path != path:
+                        linked_visits[place.real_path] += 1
+                        if linked_visits[place.real_path] > MAX_LINKED_VISITS:
+                            continue
                     with closing(self._tree.open_folder(place.folder, place.name, READ | ENTER)) as folder:
                         names = _list(folder)
                     above += (place.real_path,)
                     pending += [(_join(path, n), _join(place.real_path, n), above) for n in reversed(names)]
             if is_file:
                 yield path
+
+    @contextlib.contextmanager
+    def _reading(self, path: str) -> Iterator[Place]:
+        with self._turn, self._reading_tree.locate(path) as place:
+            yield place
+
+    @contextlib.contextmanager
+    def _reading_folder(self, path: str) -> Iterator[int]:
+        with (
+            self._reading(path or ".") as place,
+            closing(self._tree.open_folder(place.folder, place.name, READ | ENTER)) as folder,
+        ):
+            yield folder
 
     def _is_readable_file(self, status: os.stat_result | None) -> bool:
         return status is not None and stat.S_ISREG(status.st_mode) and self._tree.allows(status, READ)

@@ -18,14 +18,22 @@ _MARKER = f'metadata["{data_objects.URI}"]'
 
 
 @dataclass(frozen=True)
+class Draft:
+    """Content that `files.append` has collected."""
+
+    key: str
+
+
+@dataclass(frozen=True)
 class Incoming:
     """A file part that has been checked. Nothing has been fetched yet."""
 
     part_field: str
     """How messages name the part, such as `parts[2]`."""
-    source: bytes | str | data_objects.ReadObject = field(repr=False)
-    """The content itself, a plain URL, or a grant."""
+    source: bytes | str | data_objects.ReadObject | Draft = field(repr=False)
+    """The content itself, a plain URL, a grant, or a draft."""
     marked_path: object
+    executable: bool = False
 
     @classmethod
     def from_part(cls, part: core.Part, part_field: str) -> Self:
@@ -34,9 +42,16 @@ class Incoming:
             raise core.InvalidArgumentError(f"{part_field}.kind: only file parts can be added, not {part.kind!r}")
         marker = (part.metadata or {}).get(data_objects.URI)
         marker = marker if isinstance(marker, dict) else {}
-        if marker.get("read") is not None:
-            return cls(part_field, _read_object(marker["read"], f"{part_field}.{_MARKER}.read"), marker.get("path"))
-        return cls(part_field, _content_or_url(part.file, f"{part_field}.file"), marker.get("path"))
+        if not isinstance(executable := marker.get("executable"), bool | None):
+            raise core.InvalidArgumentError(f"{part_field}.{_MARKER}.executable: must be true or false")
+        source: bytes | str | data_objects.ReadObject | Draft
+        if marker.get("draft") is not None:
+            source = Draft(str(marker["draft"]))
+        elif marker.get("read") is not None:
+            source = _read_object(marker["read"], f"{part_field}.{_MARKER}.read")
+        else:
+            source = _content_or_url(part.file, f"{part_field}.file")
+        return cls(part_field, source, marker.get("path"), bool(executable))
 
     @property
     def path(self) -> str:
@@ -54,6 +69,8 @@ class Incoming:
 
     async def write_to(self, file: BinaryIO, connections: Connections) -> None:
         """Stream the content into an empty, seekable file. After a failure the file holds nothing of use."""
+        if isinstance(self.source, Draft):
+            raise core.InvalidArgumentError(f"{self.part_field}.{_MARKER}.draft: this takes no drafts")
         try:
             if isinstance(self.source, bytes):
                 await in_thread(file.write, self.source)
@@ -86,7 +103,11 @@ def _content_or_url(file: core.FileWithBytes | core.FileWithUri, file_field: str
         if not is_https(fields["uri"]):
             raise core.InvalidArgumentError(f"{file_field}.uri: must be an https URL")
         return str(fields["uri"])
+    return decoded(fields["bytes"], f"{file_field}.bytes")
+
+
+def decoded(text: str, text_field: str) -> bytes:
     try:
-        return pybase64.b64decode(fields["bytes"], validate=True)
+        return pybase64.b64decode(text, validate=True)
     except ValueError:
-        raise core.InvalidArgumentError(f"{file_field}.bytes: must be padded base64, with no white space") from None
+        raise core.InvalidArgumentError(f"{text_field}: must be padded base64, with no white space") from None

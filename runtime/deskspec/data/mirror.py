@@ -5,19 +5,21 @@ rather than written to, since it may be a hard link to one outside.
 """
 
 import errno
+import hashlib
 import io
 import os
-import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
 from deskspec.data.removal import names_in, remove, unlock
-from deskspec.data.threads import CHUNK_BYTES
+from deskspec.data.sparse import copy_with_holes, stretches
+from deskspec.data.stamps import Stamp, stamp, stamps_mapped_writes
 from deskspec.data.tree import ENTER, FOLDER_FLAGS, MAX_DEPTH, READ, Tree, closing, create, lstat
 from deskspec.process import User
 
@@ -52,17 +54,24 @@ class Folder:
             elif isinstance(entry, File):
                 yield path + name, entry
 
+    def has(self, path: str) -> bool:
+        name, _, rest = path.partition("/")
+        entry = self.entries.get(name)
+        return isinstance(entry, Folder) and entry.has(rest) if rest else entry is not None
 
-Stamp = tuple[int, int, int, int]
+
 Source = Callable[[str, File], AbstractContextManager[BinaryIO]]
 """Opens the content of the file at a path."""
 Sink = Callable[[File, Callable[[], BinaryIO]], None]
 """Is told of each file, and how to open it."""
 
 
-def stamp(status: os.stat_result) -> Stamp:
-    """A program can set a file's mtime, but any change moves its ctime."""
-    return status.st_ino, status.st_size, status.st_mode, status.st_ctime_ns
+@dataclass(frozen=True, slots=True)
+class _Known:
+    file: File
+    stamp: Stamp
+    digest: bytes | None
+    """Of the content, where the stamp can miss a change."""
 
 
 class Mirror:
@@ -70,11 +79,13 @@ class Mirror:
 
     def __init__(self, path: Path, user: User | None) -> None:
         self._tree = Tree(path, user)
-        self._known: dict[str, tuple[Stamp, File]] = {}
+        self._known: dict[str, _Known] = {}
+        self.restored: Folder | None = None
+        """What the folder was last made to match."""
 
     def describe(self, sink: Sink | None = None, skips: Callable[[str], bool] = lambda path: False) -> Folder:
         """FIFOs, sockets, devices, and what the user couldn't read, are left out."""
-        known: dict[str, tuple[Stamp, File]] = {}
+        known: dict[str, _Known] = {}
 
         def describe_folder(parent: int, name: str, status: os.stat_result, path: str) -> Folder:
             if path.count("/") > MAX_DEPTH:
@@ -94,13 +105,14 @@ class Mirror:
                 return describe_folder(folder, name, status, f"{path}/")
             if not (stat.S_ISREG(status.st_mode) and self._tree.allows(status, READ)):
                 return None
-            file = self._unchanged(path, status) or File(
-                os.urandom(16).hex(), status.st_size, status.st_mode & 0o777, status.st_mtime_ns
-            )
+            if self._is_unchanged(folder, name, path, status):
+                known[path] = self._known[path]
+            else:
+                file = File(os.urandom(16).hex(), status.st_size, status.st_mode & 0o777, status.st_mtime_ns)
+                known[path] = _Known(file, stamp(status), self._digest(folder, name, status))
             if sink:
-                sink(file, lambda: _open_file(folder, name, status))
-            known[path] = stamp(status), file
-            return file
+                sink(known[path].file, lambda: _open_file(folder, name, status))
+            return known[path].file
 
         with self._parent() as (parent, name):
             if (status := self._own_root(parent, name)) is None:
@@ -111,7 +123,7 @@ class Mirror:
 
     def restore(self, image: Folder, source: Source, spare: Collection[str] = ()) -> None:
         """`spare` names entries at the top that stay as they are."""
-        known: dict[str, tuple[Stamp, File]] = {}
+        known: dict[str, _Known] = {}
 
         def restore_folder(parent: int, name: str, status: os.stat_result | None, wanted: Folder, path: str) -> None:
             if status and stat.S_ISDIR(status.st_mode):
@@ -133,16 +145,18 @@ class Mirror:
                 restore_folder(folder, name, status, wanted, f"{path}/")
             elif isinstance(wanted, Link):
                 self._restore_link(folder, name, status, wanted)
-            elif status and self._unchanged(path, status) == wanted:
+            elif status and self._is_unchanged(folder, name, path, status) and self._known[path].file == wanted:
                 known[path] = self._known[path]
             else:
                 remove(folder, name)
                 with source(path, wanted) as content:
-                    known[path] = self._write(folder, name, wanted, content), wanted
+                    status = self._write(folder, name, wanted, content)
+                known[path] = _Known(wanted, stamp(status), self._digest(folder, name, status))
 
         with self._parent() as (parent, name):
             restore_folder(parent, name, self._own_root(parent, name), image, "")
             self._remember(known, parent, name)
+        self.restored = image
 
     def empty(self, spare: Collection[str] = ()) -> None:
         """Leave a private folder with nothing in it but `spare`."""
@@ -162,16 +176,30 @@ class Mirror:
             raise PermissionError(errno.EPERM, "it now belongs to someone else", str(self._tree.root))
         return status
 
-    def _unchanged(self, path: str, status: os.stat_result) -> File | None:
+    def _is_unchanged(self, folder: int, name: str, path: str, status: os.stat_result) -> bool:
         known = self._known.get(path)
-        return known[1] if known and known[0] == stamp(status) else None
+        return known is not None and known.stamp == stamp(status) and known.digest == self._digest(folder, name, status)
 
-    def _write(self, folder: int, name: str, file: File, content: BinaryIO) -> Stamp:
+    @cached_property
+    def _trusts_stamps(self) -> bool:
+        return stamps_mapped_writes(self._tree.root.parent)
+
+    def _digest(self, folder: int, name: str, status: os.stat_result) -> bytes | None:
+        if self._trusts_stamps:
+            return None
+        digest = hashlib.sha256()
+        with _open_file(folder, name, status) as file:
+            for offset, content, _ in stretches(file.fileno(), status.st_size):
+                digest.update(offset.to_bytes(8))
+                digest.update(content)
+        return digest.digest()
+
+    def _write(self, folder: int, name: str, file: File, content: BinaryIO) -> os.stat_result:
         with os.fdopen(create(folder, name), "wb") as copy:
-            shutil.copyfileobj(content, copy, CHUNK_BYTES)
+            copy_with_holes(content, copy)
             copy.flush()
             self._finish(copy.fileno(), file)
-            return stamp(os.fstat(copy.fileno()))
+            return os.fstat(copy.fileno())
 
     def _restore_link(self, folder: int, name: str, status: os.stat_result | None, link: Link) -> None:
         if status and stat.S_ISLNK(status.st_mode) and os.readlink(name, dir_fd=folder) == link.target:
@@ -192,9 +220,9 @@ class Mirror:
         os.utime(fd, ns=(wanted.mtime_ns, wanted.mtime_ns))
         self._tree.hand_over(fd, wanted.mode)
 
-    def _remember(self, known: dict[str, tuple[Stamp, File]], parent: int, name: str) -> None:
+    def _remember(self, known: dict[str, _Known], parent: int, name: str) -> None:
         """Wait for the file system's clock to tick, or a change within the same tick would keep a file's stamp."""
-        newest = max((ctime_ns for (*_, ctime_ns), _ in known.values()), default=0)
+        newest = max((entry.stamp[-1] for entry in known.values()), default=0)
         deadline = time.monotonic() + _LONGEST_TICK_S
         while (root := os.stat(name, dir_fd=parent, follow_symlinks=False)).st_ctime_ns <= newest:
             if time.monotonic() > deadline:  # The clock has been set back.

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from deskspec.data.mirror import File, Folder, Stamp, stamp
+from deskspec.data.mirror import File, Folder
+from deskspec.data.stamps import Stamp, stamp
 from deskspec.data.tree import ENTER, WRITE, Tree, closing, create, lstat, private_folder
 
 

@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from deskspec.data.mirror import File, Folder, Link, Mirror
-from deskspec.data.threads import CHUNK_BYTES
+from deskspec.data.sparse import copy_with_holes
 from deskspec.data.tree import closing, draft_name
 from deskspec.generated.core import TargetUnavailableError, UnsupportedError
 from deskspec.generated.snapshots import SNAPSHOT_VERSION, Snapshot
@@ -95,7 +94,7 @@ class SnapshotStore:
     def _keep(self, file: File, open_content: Callable[[], BinaryIO]) -> None:
         if not self._has(file):
             with open_content() as content, self._writing(self._files / file.content) as copy:
-                shutil.copyfileobj(content, copy, CHUNK_BYTES)
+                copy_with_holes(content, copy)
 
     @contextmanager
     def _writing(self, path: Path) -> Iterator[BinaryIO]:

@@ -29,16 +29,34 @@ class Staging:
     def __init__(self, tree: Tree, scratch: int) -> None:
         self._tree, self._scratch = tree, scratch
         self._drafts: dict[str, str] = {}
+        self._executable: set[str] = set()
 
     @contextlib.contextmanager
-    def open(self, path: str) -> Iterator[BinaryIO]:
+    def open(self, path: str, *, executable: bool = False) -> Iterator[BinaryIO]:
         """A file to stream the content of `path` into. It counts if the block ends well; the last for a path wins."""
         check_path(path)
         draft = draft_name()
         with os.fdopen(create(self._scratch, draft), "wb") as file:
             yield file
+        self._count(path, draft, executable=executable)
+
+    def adopt(self, path: str, file: BinaryIO, *, executable: bool = False) -> None:
+        """Stage a `Home.nameless_file`, without a copy where the system allows."""
+        check_path(path)
+        draft = draft_name()
+        try:
+            os.link(f"/proc/self/fd/{file.fileno()}", draft, dst_dir_fd=self._scratch)
+        except OSError:
+            file.seek(0)
+            with os.fdopen(create(self._scratch, draft), "wb") as copy:
+                shutil.copyfileobj(file, copy)
+        self._count(path, draft, executable=executable)
+
+    def _count(self, path: str, draft: str, *, executable: bool) -> None:
         self._drafts.pop(path, None)
         self._drafts[path] = draft
+        if executable:
+            self._executable.add(draft)
 
     def commit(self) -> None:
         """Put every file in place, each atomically. If a path is bad, raise PathError and leave the home as it was."""
@@ -81,6 +99,8 @@ class Staging:
             raise OSError(errno.EEXIST, "a folder or a special file is in its place")
         self._tree.require(os.fstat(place.folder), WRITE)
         mode = place.status.st_mode if place.status else NEW_FILE_MODE
+        if draft in self._executable:
+            mode |= (mode & 0o444) >> 2
         with os.fdopen(os.open(draft, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=self._scratch), "rb") as content:
             try:
                 os.rename(draft, draft, src_dir_fd=self._scratch, dst_dir_fd=place.folder)

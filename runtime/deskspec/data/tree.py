@@ -6,12 +6,14 @@ The kernel never follows a link for us. We read each one, and resolve its target
 import contextlib
 import errno
 import os
+import re
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from deskspec.data.unlocking import unlocked
 from deskspec.process import User
 
 MAX_LINKS = 40  # In one path, as in Linux.
@@ -19,6 +21,10 @@ MAX_DEPTH = 128  # Each level holds a descriptor.
 DRAFT_PREFIX = ".deskspec-draft-"
 READ, WRITE, ENTER = 4, 2, 1
 FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_ODD_BYTE = re.compile(r"[\\\udc80-\udcff]")
+_OWNER_READS = stat.S_IRUSR | stat.S_IXUSR
+
+_Unlock = Callable[[int | None, str, os.stat_result | None], None]
 
 
 class PathError(Exception):
@@ -38,6 +44,12 @@ def is_relative_path(path: str) -> bool:
 def check_path(path: str) -> None:
     if not is_relative_path(path):
         raise PathError(path, "must be relative, with forward slashes and no empty, '.' or '..' segment")
+
+
+def check_local_path(path: str) -> None:
+    """`check_path` for one that need not travel, whose names may be any bytes."""
+    if not is_relative_path(_ODD_BYTE.sub("_", path)):
+        check_path(path)
 
 
 def is_under(path: str, tops: Iterable[str]) -> bool:
@@ -65,6 +77,8 @@ class Tree:
 
     root: Path
     user: User | None
+    unlocks: bool = False
+    """Whether `locate` opens what we own and may not read, for as long as its block runs."""
 
     @contextlib.contextmanager
     def open_root(self) -> Iterator[int]:
@@ -74,15 +88,24 @@ class Tree:
     @contextlib.contextmanager
     def locate(self, path: str, made: list[str] | None = None) -> Iterator[Place]:
         """Resolve a path. Given `made`, missing parents are created, and their real paths are added to it."""
-        with self.open_root() as root:
+        with contextlib.ExitStack() as locks:
+
+            def unlock(folder: int | None, name: str, status: os.stat_result | None) -> None:
+                if self.unlocks and status and status.st_mode & _OWNER_READS != _OWNER_READS:
+                    locks.enter_context(unlocked(folder, name, status))
+
+            unlock(None, str(self.root), self.root.stat())
+            root = locks.enter_context(self.open_root())
             trail: list[tuple[str, int]] = []
             try:
-                yield self._resolve(path, root, trail, made)
+                yield self._resolve(path, root, trail, made, unlock)
             finally:
                 for _, fd in trail:
                     os.close(fd)
 
-    def _resolve(self, path: str, root: int, trail: list[tuple[str, int]], made: list[str] | None) -> Place:
+    def _resolve(
+        self, path: str, root: int, trail: list[tuple[str, int]], made: list[str] | None, unlock: _Unlock
+    ) -> Place:
         ahead, links = path.split("/")[::-1], 0
         while True:
             name = ahead.pop() if ahead else "."
@@ -96,6 +119,7 @@ class Tree:
             folder = trail[-1][1] if trail else root
             real_path = str(PurePosixPath(*(step for step, _ in trail), name))
             status = lstat(folder, name)
+            unlock(folder, name, status)
             if status and stat.S_ISLNK(status.st_mode):
                 if (links := links + 1) > MAX_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))

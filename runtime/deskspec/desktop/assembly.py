@@ -19,6 +19,7 @@ from deskspec.data import Home
 from deskspec.data.connections import TransferSettings
 from deskspec.data.declarations import DataObjects, FileTreeIntake
 from deskspec.data.handler import HomeData
+from deskspec.data.streams import HomeStreams
 from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.data.tree import is_under
 from deskspec.desktop.config import BROWSER_APP, DesktopConfig
@@ -30,7 +31,6 @@ from deskspec.desktop.snapshots import ResettableData, Snapshots
 from deskspec.desktop.state import State, open_state, require_outside
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.handler import Episodes, StandingFault, failed_check
-from deskspec.generated.computer import Settings
 from deskspec.generated.launch import ServerInfo
 from deskspec.hosting.loading import load_handlers, load_instance
 from deskspec.process import Session, User
@@ -73,7 +73,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
     apps = await asyncio.to_thread(config.load_apps, user)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(Listener(config.host, config.port))
-        home, fresh = await stack.enter_async_context(_home(config, user, settings))
+        home, fresh = await stack.enter_async_context(_home(config, user))
         opening = open_state(config.state, home.path, keep_files=config.keep_files)
         state = await stack.enter_async_context(entered_in_thread(opening))
         session = await stack.enter_async_context(_session(home, driver))
@@ -93,6 +93,10 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
         transfers = TransferSettings(allow_private_urls=config.allow_private_urls)
         is_apps_own = partial(is_under, tops=[path for app in apps for path in app.declaration.paths])
         files = HomeData(home, settings.data_paths, get_skips=is_apps_own, transfers=transfers)
+        streams = HomeStreams(files, was_seeded=fresh.was_seeded) if fresh else HomeStreams(files)
+        dispatcher.add(streams)
+        stack.callback(streams.end_all)
+        dispatcher.pause.on_begin.append(streams.end_all)
         resetter = Resetter(session, parts, dispatcher, state)
         if fresh and config.display is None:
             dispatcher.add(ResettableData(files, fresh, resetter))
@@ -185,9 +189,7 @@ def _driver(config: DesktopConfig) -> Driver:
 
 
 @asynccontextmanager
-async def _home(
-    config: DesktopConfig, user: User | None, settings: Settings
-) -> AsyncIterator[tuple[Home, FreshHome | None]]:
+async def _home(config: DesktopConfig, user: User | None) -> AsyncIterator[tuple[Home, FreshHome | None]]:
     seed = None if config.seed is None else Path(config.seed)
     if seed and not await asyncio.to_thread(seed.is_dir):
         raise UsageError(f"the seed {str(seed)!r} isn't a folder; make it, or name a folder of files for the home")
@@ -196,7 +198,7 @@ async def _home(
     if config.home is not None:
         yield await in_thread(adopt_home, Path(config.home), user, seed), None
         return
-    fresh = FreshHome(user, settings.data_paths)
+    fresh = FreshHome(user)
     try:
         await in_thread(fresh.fill, seed)
         yield fresh.home, fresh

@@ -34,7 +34,7 @@ class DesktopConfig:
     state: Path | str | None = None
     """The server's own folder, for episodes, recordings and snapshots. Without it, a temporary one."""
     keep_files: bool = True
-    """Whether a fresh home or state folder is kept at exit if it has episodes, recordings or new data files."""
+    """Whether a fresh home or state folder is kept at exit if it has episodes, recordings, snapshots or work."""
     user: str | None = None
     """Who runs the session when we are root; `nobody` when left out."""
     sandbox: bool | Sandbox = False

@@ -3,9 +3,7 @@
 import logging
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -14,7 +12,9 @@ from deskspec.data import Home
 from deskspec.data.mirror import Mirror
 from deskspec.data.removal import remove
 from deskspec.data.seed import Seed
+from deskspec.data.sparse import copy_with_holes
 from deskspec.data.tree import closing, draft_name
+from deskspec.desktop.work import is_by_product, new_work
 from deskspec.generated.computer_recording import RECORDINGS_FOLDER
 from deskspec.process import User
 
@@ -29,13 +29,12 @@ _SYSTEM_FOLDERS = {"/", "/home", "/media", "/mnt", "/opt", "/root", "/run", "/sr
 class FreshHome:
     """A home of our own making. Its methods block."""
 
-    def __init__(self, user: User | None, data_paths: Sequence[str]) -> None:
+    def __init__(self, user: User | None) -> None:
         self.home = Home(Path(tempfile.mkdtemp(prefix="deskspec-home-", dir=scratch_folder(user))), user)
         self.mirror = Mirror(self.home.path, user)
-        self._data_paths = data_paths
         self.seed: Seed
         """Set by `fill`."""
-        self._seeded: set[tuple[str, int, int]] | None = None
+        self._is_filled = False
         self._seeded_videos: set[str] = set()
         _give(self.home.path, user)
 
@@ -50,8 +49,12 @@ class FreshHome:
             self.seed = Seed(self.mirror.describe(), seed)
         except OSError as error:
             raise UsageError(f"cannot copy the seed {seed} into {self.home.path}: {error}") from error
-        self._seeded = self._data_files()
         self._seeded_videos = self._videos()
+        self._is_filled = True
+
+    def was_seeded(self, path: str) -> bool:
+        """Whether the seed has this path, or the snapshot that was last restored."""
+        return any(image and image.has(path) for image in (self.seed.image, self.mirror.restored))
 
     def rescue_recordings(self, to: Path) -> None:
         """Copy out the recordings that the seed didn't have."""
@@ -64,25 +67,25 @@ class FreshHome:
                     _copy_unless_there(file, to / path.parent.name / path.name)
 
     def discard(self, *, keep_files: bool) -> None:
-        """Remove the home, unless that would lose video, or files that were put under the data paths."""
-        if keep_files and self._seeded is not None and self._data_files() - self._seeded:
-            logger.warning("the home has new files, so it is kept: %s", self.home.path)
-        elif keep_files and self._seeded is not None and self._videos() - self._seeded_videos:
-            logger.warning("the home has recordings, so it is kept: %s", self.home.path)
+        """Remove the home, unless that would lose work or video."""
+        if keep_files and self._is_filled and (reason := self._reason_to_keep()):
+            logger.warning("the home %s, so it is kept: %s", reason, self.home.path)
         else:
             _remove(self.home.path)
 
+    def _reason_to_keep(self) -> str | None:
+        if self.home.path.is_symlink() or not self.home.path.is_dir():
+            return None
+        try:
+            now = self.mirror.describe(skips=lambda path: is_by_product(path) or is_recording(path))
+        except OSError as error:
+            return f"can't be checked for new files ({error.strerror})"
+        if path := next(new_work(now, self.seed.image), None):
+            return f"has new or changed files, such as {path[:200]!r}"
+        return "has recordings" if self._videos() - self._seeded_videos else None
+
     def _videos(self) -> set[str]:
         return {path for path in self.home.walk([RECORDINGS_FOLDER]) if path.endswith(".mp4")}
-
-    def _data_files(self) -> set[tuple[str, int, int]]:
-        files = set()
-        for path in self.home.walk(self._data_paths):
-            if file := self.home.open(path):
-                with file:
-                    status = os.fstat(file.fileno())
-                files.add((path, status.st_size, status.st_mtime_ns))
-        return files
 
 
 def adopt_home(path: Path, user: User | None, seed: Path | None) -> Home:
@@ -152,7 +155,7 @@ def _copy_unless_there(content: BinaryIO, path: Path) -> None:
     draft = path.with_name(draft_name())
     try:
         with draft.open("xb") as copy:
-            shutil.copyfileobj(content, copy)
+            copy_with_holes(content, copy)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

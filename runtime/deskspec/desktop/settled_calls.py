@@ -19,6 +19,7 @@ from deskspec.generated import (
     disable_tool,
     enable_tool,
     episodes,
+    files,
     settling,
     snapshots,
     tokens,
@@ -35,7 +36,7 @@ _UNAFFECTED = {
 }
 # These end a stretch of evidence, which must hold the last input's effect.
 _CLOSING = {episodes.END, snapshots.SAVE, computer_recording.END, computer_recording.END_ALL}
-_UNDRAWN = {clipboard.WRITE, clipboard.AGENT_WRITE, browser.COOKIES_SET, browser.COOKIES_DELETE}
+_UNDRAWN = {clipboard.WRITE, clipboard.AGENT_WRITE, browser.COOKIES_SET, browser.COOKIES_DELETE, files.APPEND}
 
 
 def settled_call(settler: Settler, endpoint: Endpoint) -> AbstractAsyncContextManager[None]:

@@ -46,8 +46,9 @@ def open_state(chosen: Path | str | None, home: Path, *, keep_files: bool) -> It
         yield state
     finally:
         kept = [folder.name for folder in (state.episodes, state.recordings) if any(folder.glob("*"))]
+        if any(state.snapshots.glob("*.json")):
+            kept.append(state.snapshots.name)
         if keep_files and kept:
-            shutil.rmtree(state.snapshots, ignore_errors=True)
             logger.warning("there are %s, so this folder is kept: %s", " and ".join(kept), state.path)
         else:
             shutil.rmtree(state.path, ignore_errors=True)

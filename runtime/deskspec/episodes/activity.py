@@ -81,7 +81,7 @@ class Activity:
 
     @contextmanager
     def _telling(self, call: WatchedCall) -> Iterator[None]:
-        excerpts = Excerpts(withhold=call.kind != "tool")
+        excerpts = Excerpts(withhold=call.kind != "tool", secret_fields=call.secret_fields)
         begun = CallEvent(
             t=time.monotonic(),
             call=self.next_call_number(),

@@ -1,12 +1,12 @@
 """The liberties that the wire allows a caller, taken before validation."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from deskspec.contract import JsonObject
 from deskspec.contract.schemas import DEFS, branches_of, types_of
-from deskspec.server.limits import count_values, parse_json
+from deskspec.server.limits import ValueGuard, count_values, parse_json
 
 TextRule = Literal["never", "scalars", "everything"]
 """Which strings are read as their declared type: none, the request's own scalars, or any value at any depth."""
@@ -23,9 +23,11 @@ class Coercion:
 
     schema: JsonObject
     text: TextRule
+    _guard: ValueGuard = field(default_factory=ValueGuard, init=False, compare=False)
+    """Shared by all the JSON that one request holds as text."""
 
     def __call__(self, arguments: object) -> Any:
-        return self._coerce(arguments, self.schema, 0)
+        return Coercion(self.schema, self.text)._coerce(arguments, self.schema, 0)
 
     def _coerce(self, value: object, schema: JsonObject, depth: int) -> Any:
         forms = self._forms(schema)
@@ -78,6 +80,7 @@ class Coercion:
         if "boolean" in types and word.lower() in _BOOLEANS:
             return _BOOLEANS[word.lower()]
         if self.text == "everything" and types & {"array", "object"} and word.startswith(("[", "{")):
+            self._guard.feed(word)
             try:
                 parsed = parse_json(word)
             except ValueError:

@@ -112,6 +112,7 @@ class Dispatcher:
         call = WatchedCall(
             operation.kind, endpoint.name, arguments, context, operation.effect == "read", self._app_of(endpoint)
         )
+        call.secret_fields = endpoint.secret_fields
         with logged_as(context.correlation_id, arguments), self.watched(call):
             call.response = await self._answer(endpoint, arguments, context)
             return call.response

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from deskspec.contract import CodedError, Context, Handler, JsonObject, Model, Operation, UsageError
-from deskspec.contract.schemas import published
+from deskspec.contract.schemas import published, write_only_fields
 from deskspec.contract.validation import Fault, Validator
 from deskspec.generated import core
 from deskspec.server.coercion import Coercion, TextRule
@@ -30,6 +30,10 @@ class Endpoint:
     @cached_property
     def output_schema(self) -> JsonObject:
         return published(self.operation.response_schema)
+
+    @cached_property
+    def secret_fields(self) -> frozenset[str]:
+        return frozenset(write_only_fields(self.operation.request_schema))
 
     @property
     def description(self) -> str:

@@ -1,6 +1,7 @@
 """The ASGI application: routes, guards and bodies, in front of the three transports."""
 
 import asyncio
+import io
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
@@ -20,7 +21,7 @@ from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
 from deskspec.server.endpoint import Endpoint
 from deskspec.server.interruption import Interrupted, Interruptible
-from deskspec.server.limits import parse_json
+from deskspec.server.limits import ValueGuard, parse_json
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
 from deskspec.server.mcp import McpServer, Peer, crash_reply
 
@@ -131,17 +132,18 @@ class DispatcherRoutes:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    """The body, counted as it arrives."""
+    """A body of JSON, whose bytes and values are counted as it arrives."""
     declared = request.headers.get("content-length", "")
     size = int(declared) if declared.isdecimal() else 0
     if size <= limit:
-        size, chunks = 0, []
+        body, guard = io.BytesIO(), ValueGuard()  # Joining chunks would hold the body twice.
         async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > limit:
+            if body.tell() + len(chunk) > limit:
                 break
+            guard.feed(chunk)
+            body.write(chunk)
         else:
-            return b"".join(chunks)
+            return body.getvalue()
     raise core.RequestTooLargeError(f"the body has more than {limit:,} bytes", hint="send large files by grant")
 
 

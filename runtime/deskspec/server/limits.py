@@ -9,10 +9,50 @@ from deskspec.generated.core import DEFAULT_MAX_BODY_BYTES, RequestTooLargeError
 MAX_BODY_BYTES = DEFAULT_MAX_BODY_BYTES
 MAX_DEPTH = 64  # validation recurses, and no real request comes near this
 MAX_VALUES = 200_000  # about 20,000 files in one data/add, which take seconds to validate
+_SCANNED_AT_ONCE = 1 << 18  # other threads get their turn in between
+_NOT_PUNCTUATION = bytes(byte for byte in range(256) if byte not in b'",[{')
+
+
+class ValueGuard:
+    """Refuses JSON text that is sure to have too many values, since parsing it would take 30 times its size.
+
+    What it lets through has at most twice the limit, and `count_values` has the last word.
+    """
+
+    def __init__(self) -> None:
+        self._commas = self._containers = self._quotes = 0
+        self._escape = b""
+
+    def feed(self, text: bytes | str) -> None:
+        """Take the next stretch of the text."""
+        for start in range(0, len(text), _SCANNED_AT_ONCE):
+            chunk = text[start : start + _SCANNED_AT_ONCE]
+            self._scan(self._escape + (chunk.encode(errors="replace") if isinstance(chunk, str) else chunk))
+            if max(self._commas, self._containers, self._quotes // 4) > MAX_VALUES:  # a key and a value have 4 quotes
+                raise _too_many_values()
+
+    def _scan(self, chunk: bytes) -> None:
+        if b"\\" in chunk:
+            chunk = chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        self._escape = b"\\" if chunk.endswith(b"\\") else b""
+        is_in_string = self._quotes % 2
+        if is_in_string and b'"' not in chunk:
+            return
+        stretches = chunk.translate(None, _NOT_PUNCTUATION).split(b'"')
+        outside = b"".join(stretches[is_in_string::2])
+        commas = outside.count(b",")
+        self._quotes += len(stretches) - 1
+        self._commas += commas
+        self._containers += len(outside) - commas
 
 
 def parse_json(text: bytes | str) -> Any:
-    """Raise ValueError for anything but strict JSON. The parser gives up at once on deep nesting."""
+    """Raise ValueError for anything but strict JSON, and refuse too many values before any is built.
+
+    The parser gives up at once on deep nesting.
+    """
+    if len(text) > MAX_VALUES:
+        ValueGuard().feed(text)
     return pydantic_core.from_json(text, allow_inf_nan=False)
 
 
@@ -27,6 +67,10 @@ def count_values(value: object) -> int:
             return count
         count += sum(map(len, containers))
         if count > MAX_VALUES:
-            raise RequestTooLargeError(f"the request has more than {MAX_VALUES:,} values")
+            raise _too_many_values()
         level = [item for container in containers for item in container]
     raise RequestTooLargeError(f"the request nests more than {MAX_DEPTH} levels deep")
+
+
+def _too_many_values() -> RequestTooLargeError:
+    return RequestTooLargeError(f"the request has more than {MAX_VALUES:,} values", hint="send it in several requests")

@@ -14,6 +14,8 @@ class Pause:
 
     def __init__(self) -> None:
         self.reason: str | None = None
+        self.on_begin: list[Callable[[], None]] = []
+        """Each is called once the calls under way have unwound."""
         self._spares: Callable[[Endpoint], bool] = lambda endpoint: False
         self._calls: dict[Interruptible, Endpoint] = {}
         self._call_ended = asyncio.Event()
@@ -26,6 +28,8 @@ class Pause:
                 call.interrupt()
             self._call_ended.clear()
             await self._call_ended.wait()
+        for callback in self.on_begin:
+            callback()
 
     def end(self) -> None:
         self.reason = None

@@ -4,7 +4,6 @@ import asyncio
 import concurrent.futures
 import secrets
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
@@ -15,6 +14,7 @@ from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
 from deskspec.server.interruption import Interrupted
 from deskspec.server.limits import MAX_BODY_BYTES, parse_json
+from deskspec.server.lines import Line, TooLarge, lines_of
 from deskspec.server.logs import rpc_refusal
 from deskspec.server.mcp import McpServer, Peer, crash_reply
 
@@ -27,12 +27,12 @@ async def serve_stdio(
 ) -> None:
     """Serve the default role until `source` ends."""
     server = McpServer(dispatcher)
-    lines: asyncio.Queue[bytes | None] = asyncio.Queue(maxsize=1)
+    lines: asyncio.Queue[Line | None] = asyncio.Queue(maxsize=1)
     writing = asyncio.Lock()
 
-    async def respond(line: bytes) -> None:
+    async def respond(line: Line) -> None:
         with suppress(BrokenPipeError):
-            if reply := await _answer(server, line, max_line_bytes):
+            if reply := await _answer(server, line):
                 async with writing:
                     await asyncio.to_thread(_write, sink, reply)
 
@@ -46,12 +46,11 @@ async def serve_stdio(
             deadline.reschedule(asyncio.get_running_loop().time() + _LAST_REPLIES_S)
 
 
-async def _answer(server: McpServer, line: bytes, limit: int) -> bytes | None:
+async def _answer(server: McpServer, line: Line) -> bytes | None:
     """The reply, or None for a notification or a call that its client has cancelled."""
     correlation_id = secrets.token_hex(6)
-    if len(line) > limit:
-        problem = f"the message has more than {limit:,} bytes"
-        return to_json(rpc_refusal(correlation_id, None, jsonrpc.INVALID_REQUEST, problem))
+    if isinstance(line, TooLarge):
+        return to_json(rpc_refusal(correlation_id, line.request_id, jsonrpc.INVALID_REQUEST, line.problem))
     try:
         message = parse_json(line)
     except ValueError as error:
@@ -66,22 +65,11 @@ async def _answer(server: McpServer, line: bytes, limit: int) -> bytes | None:
 
 
 def _read_lines(
-    source: BinaryIO, limit: int, lines: asyncio.Queue[bytes | None], loop: asyncio.AbstractEventLoop
+    source: BinaryIO, limit: int, lines: asyncio.Queue[Line | None], loop: asyncio.AbstractEventLoop
 ) -> None:
     with suppress(RuntimeError, concurrent.futures.CancelledError):  # the loop has ended first
-        for line in chain(_lines_of(source, limit), [None]):
+        for line in chain(lines_of(source, limit), [None]):
             asyncio.run_coroutine_threadsafe(lines.put(line), loop).result()
-
-
-def _lines_of(source: BinaryIO, limit: int) -> Iterator[bytes]:
-    """Those that aren't blank, each cut one byte past the limit. A source that breaks has ended."""
-    with suppress(OSError):
-        while line := source.readline(limit + 1):
-            rest = line
-            while len(rest) > limit and not rest.endswith(b"\n"):
-                rest = source.readline(limit + 1)
-            if line.strip():
-                yield line
 
 
 def _write(sink: BinaryIO, reply: bytes) -> None:

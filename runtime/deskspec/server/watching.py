@@ -18,6 +18,8 @@ class WatchedCall:
     only_reads: bool = False
     app: str | None = None
     response: Model | None = None
+    secret_fields: frozenset[str] = frozenset()
+    """The names of the request's fields that its spec marks `writeOnly`."""
 
 
 Watcher: TypeAlias = Callable[[WatchedCall], AbstractContextManager[None]]

@@ -42,6 +42,12 @@ async def statuses(url, token):
     return [reply.status_code for reply in replies]
 
 
+async def test_too_many_values_are_refused_before_they_are_parsed(agent):
+    async with talking_to(agent) as talk:
+        unfinished = b"[" + b"[]," * 300_000  # A parser would call it bad JSON.
+        assert (await talk.control.post("/a2a", content=unfinished)).status_code == 413
+
+
 async def test_each_token_opens_what_it_should_and_the_guards_hold(talk):
     served, control = talk.served, talk.control
     assert served.url.startswith("http://127.0.0.1:")

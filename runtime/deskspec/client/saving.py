@@ -1,0 +1,135 @@
+"""Writing the files that a server sends into a local folder."""
+
+import errno
+import logging
+import os
+import secrets
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from deskspec.generated import core
+
+logger = logging.getLogger(__name__)
+
+_CANNOT_HOLD = (errno.ENAMETOOLONG, errno.EFBIG, errno.EILSEQ, errno.EINVAL)
+"""These come of a file's name or size, which an agent chooses. So they cost that file, and not the download."""
+
+
+class Saver:
+    """Takes one file after another. Each appears whole or not at all, and a file that it replaces keeps its mode."""
+
+    def __init__(self, into: Path) -> None:
+        self._into, self._real_into = into, into.resolve()
+        self._saved: dict[str, Path] = {}
+        self._copies: dict[str, Path] = {}
+        self._left_out: str | None = None
+        self._draft: tuple[Path, BinaryIO] | None = None
+
+    @property
+    def saved(self) -> list[Path]:
+        return list(self._saved.values())
+
+    def place_of(self, path: str) -> Path:
+        """Neither a path's spelling nor a link that is already there may lead out of the folder."""
+        if "\0" not in path and not {"", ".", ".."}.intersection(path.split("/")):
+            place = Path(os.path.realpath(self._real_into / path))
+            if place.is_relative_to(self._real_into):
+                return place
+        raise leaves_folder(path, self._into)
+
+    def write(self, path: str, offset: int, content: bytes) -> None:
+        if path != self._left_out:
+            with self._saving(path):
+                _, file = self._open(path)
+                file.seek(offset)
+                file.write(content)
+
+    def finish(self, path: str, size: int, *, executable: bool = False) -> None:
+        if path != self._left_out:
+            with self._saving(path):
+                (draft, file), place = self._open(path), self.place_of(path)
+                file.truncate(size)
+                file.close()
+                with suppress(FileNotFoundError):
+                    shutil.copymode(place, draft)
+                if executable:
+                    mode = stat.S_IMODE(draft.stat().st_mode)
+                    draft.chmod(mode | (mode & 0o444) >> 2)
+                self._place(path, draft, place)
+
+    def link(self, path: str, earlier: str) -> None:
+        """Give a saved file another name."""
+        with self._saving(path):
+            if earlier not in self._saved:
+                raise OSError(errno.EINVAL, "it is a link to a file that was left out")
+            original, place = self._copies.get(earlier) or self.place_of(earlier), self.place_of(path)
+            draft = _draft_beside(place)
+            try:
+                try:
+                    draft.hardlink_to(original)
+                except OSError:  # The file has all the links that it may have, or this file system has none.
+                    _copy_with_holes(original, draft)
+                    self._copies[earlier] = place
+                self._place(path, draft, place)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Drop a file that isn't finished."""
+        if self._draft:
+            (draft, file), self._draft = self._draft, None
+            with suppress(OSError):
+                file.close()
+            draft.unlink(missing_ok=True)
+
+    def _open(self, path: str) -> tuple[Path, BinaryIO]:
+        if self._draft is None:
+            draft = _draft_beside(self.place_of(path))
+            self._draft = draft, draft.open("xb")
+        return self._draft
+
+    def _place(self, path: str, draft: Path, place: Path) -> None:
+        draft.replace(place)
+        self._draft, self._saved[path] = None, self._into / path
+
+    @contextmanager
+    def _saving(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.close()
+            if error.errno not in _CANNOT_HOLD or not os.path.isdir(self._real_into):  # noqa: PTH112 - never raises
+                message = f"into: {str(self._into / path)!r} can't be written: {error.strerror}"
+                raise core.InvalidArgumentError(message) from None
+            self._left_out = path
+            logger.warning("%r is left out, as %s can't hold it: %s", path[:200], self._into, error.strerror)
+
+
+def leaves_folder(path: str, into: Path) -> core.InvalidTransferError:
+    return core.InvalidTransferError(f"the server sent the path {path[:200]!r}, which doesn't stay inside {into}")
+
+
+def _draft_beside(place: Path) -> Path:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    return place.with_name(f".deskspec-draft-{secrets.token_hex(8)}")
+
+
+def _copy_with_holes(original: Path, copy: Path) -> None:
+    with original.open("rb", buffering=0) as source, copy.open("xb") as target:
+        size, offset = os.fstat(source.fileno()).st_size, 0
+        while offset < size:
+            try:
+                offset = source.seek(offset, os.SEEK_DATA)
+            except OSError as error:
+                if error.errno != errno.ENXIO:
+                    raise
+                break
+            wanted = min(1 << 20, source.seek(offset, os.SEEK_HOLE) - offset)
+            target.seek(offset)
+            offset += target.write(os.pread(source.fileno(), wanted, offset))
+        target.truncate(size)
+    shutil.copymode(original, copy)

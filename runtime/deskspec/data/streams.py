@@ -1,0 +1,86 @@
+"""Files of any size in and out of a home, a piece at a time."""
+
+import errno
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import BinaryIO
+
+from deskspec.contract import Context
+from deskspec.contract.validation import nearest
+from deskspec.data.handler import HomeData
+from deskspec.data.incoming import decoded
+from deskspec.data.pieces import Pieces, next_reply, pieces_of
+from deskspec.data.threads import in_thread
+from deskspec.data.tree import PathError
+from deskspec.data.waiting import Waiting
+from deskspec.generated import core, files
+
+
+class HomeStreams(files.FilesHandler):
+    """Reads what `data` would export, and collects drafts for it to add.
+
+    `was_seeded` says whether a path was there before any program ran; it is called in a thread. Without `takes_paths`,
+    only the default paths are read.
+    """
+
+    def __init__(
+        self, data: HomeData, *, was_seeded: Callable[[str], bool] = lambda path: False, takes_paths: bool = True
+    ) -> None:
+        self._data, self._was_seeded, self._takes_paths = data, was_seeded, takes_paths
+        self._reads: Waiting[Pieces] = Waiting()
+
+    async def read(self, request: files.ReadRequest, context: Context) -> files.ReadResponse:
+        pieces = await in_thread(self._begin, request) if request.cursor is None else self._reads.take(request.cursor)
+        with ExitStack() as unless_kept:
+            unless_kept.callback(pieces.close)
+            taken, has_more = await in_thread(next_reply, pieces)
+            unless_kept.pop_all()
+        return files.ReadResponse(pieces=taken, cursor=self._reads.put(pieces) if has_more else None)
+
+    async def append(self, request: files.AppendRequest, context: Context) -> files.AppendResponse:
+        with ExitStack() as unless_kept:
+
+            def write(draft: BinaryIO | None) -> BinaryIO:
+                draft = unless_kept.enter_context(draft or self._data.home.nameless_file())
+                content = memoryview(decoded(request.bytes, "bytes"))
+                while content:
+                    content = content[os.write(draft.fileno(), content) :]
+                return draft
+
+            try:
+                draft = await in_thread(write, None if request.draft is None else self._data.drafts.take(request.draft))
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise core.DiskFullError("the home's disk is full", hint="Free some space.") from None
+                raise core.InvalidTransferError(f"the home can't be written: {str(error.strerror).lower()}") from None
+            unless_kept.pop_all()
+        return files.AppendResponse(draft=self._data.drafts.put(draft))
+
+    def end_all(self) -> None:
+        """For when the home is no longer the one that they began in."""
+        self._reads.end_all()
+        self._data.drafts.end_all()
+
+    def _begin(self, request: files.ReadRequest) -> Pieces:
+        if request.paths is not None and not self._takes_paths:
+            raise core.InvalidParamsError("paths: an app exports all of its data, so leave this out")
+        self._check(request.paths or (), missing_ok=bool(request.missing_ok))
+        return pieces_of(self._data.home, self._data.files_under(request.paths))
+
+    def _check(self, paths: Sequence[str], *, missing_ok: bool) -> None:
+        for index, path in enumerate(paths):
+            try:
+                is_there = self._data.home.has(path)
+            except PathError as error:
+                raise core.InvalidArgumentError(f"paths[{index}]: {error}") from None
+            if not (is_there or missing_ok or self._data.is_expected(path) or self._was_seeded(path)):
+                raise self._missing(path)
+
+    def _missing(self, path: str) -> core.TargetUnavailableError:
+        folder, slash, name = path.rpartition("/")
+        match = nearest(name, filter(str.isprintable, self._data.home.names_in(folder)))
+        guess = f"Did you mean {folder + slash + match!r}? " if match else ""
+        return core.TargetUnavailableError(
+            f"the home has no {path!r}", hint=f"{guess}Give missing_ok for a path that the agent may not have made."
+        )
