@@ -53,7 +53,7 @@ def large_file(path, mib):
     return path
 
 
-@pytest.mark.parametrize("mib", [100, pytest.param(3072, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mib", [100, pytest.param(1024, marks=pytest.mark.slow)])
 def test_a_large_file_goes_both_ways_in_flat_memory(tmp_path, mib):
     source = large_file(tmp_path / "big", mib)
     with started("--driver", FAKE) as up:

@@ -210,7 +210,7 @@ def test_a_recording_that_a_full_disk_cut_short_is_rescued_whole_by_the_next_res
         video.parent.mkdir(parents=True)
         video.write_bytes(b"all of it")
         with monkeypatch.context() as patch:
-            patch.setattr("shutil.copyfileobj", fill_up)
+            patch.setattr("deskspec.desktop.homes.copy_with_holes", fill_up)
             with pytest.raises(core.ResetFailedError, match="No space"):
                 desktop.reset()
         desktop.reset()
