@@ -32,7 +32,7 @@ errors:
   permission_denied: {status: 403, summary: "The caller's token, role or origin may not do this."}
   target_unavailable: {status: 404, summary: The thing to act on isn't there.}
   stale_frame: {status: 409, retryable: true, summary: "There is no such frame, or the display has changed since."}
-  input_busy: {status: 409, retryable: true, summary: Other input held the queue for too long.}
+  input_busy: {status: 409, retryable: true, summary: "Other input, or a person who took over, held the queue for too long."}
   request_too_large: {status: 413, summary: "The request has too many bytes, values or levels."}
   limit_exceeded: {status: 429, retryable: true, summary: Too much is going on at once.}
   internal: {status: 500, applied: unknown, summary: The server failed. The message has the id of its log entry.}

@@ -14,6 +14,7 @@ constants:
   SEGMENTS_FOLDER: {value: video, summary: "Holds the recording's folder until its segments have been joined."}
   LONGEST_TEXT: {value: 16384, summary: "A text in a call's arguments or result is cut to this many characters."}
   LARGEST_VALUE: {value: 65536, summary: "A call's arguments, its result, or a note's data are cut to about this many characters."}
+  MOST_TOLERATED_FAULTS: {value: 8, summary: A summary lists this many tolerated faults at most. The log has the rest.}
   WITHHELD: {value: "[withheld]", summary: "Stands for a token, a grant, a cookie's value or a file's content."}
 
 $defs:
@@ -32,14 +33,21 @@ $defs:
       ended_by: {type: string, enum: [end, shutdown], description: "By `end`, or cut off as the desktop shut down or changed hands, which makes it invalid. Absent until it is finished."}
       duration_s: {type: number, description: The `t` of its end. Absent until it is finished.}
       valid: {type: boolean, description: "It was ended by `end`, and the environment didn't fail. Don't score an episode that isn't valid."}
-      cause: {$ref: "#/$defs/Cause", description: The first fault. Present exactly when it isn't valid.}
+      cause: {$ref: "#/$defs/Cause", description: The first fault that wasn't tolerated. Present exactly when it isn't valid.}
+      tolerated_faults:
+        type: array
+        items: {$ref: "#/$defs/Cause"}
+        description: >-
+          Faults that came once the agent had begun, and that it could have caused. They leave the episode valid. With
+          the part `log` or `recording`, the folder is incomplete. Absent if there were none.
       calls: {type: integer, description: How many calls the log has. 0 until it is finished.}
       errors: {type: integer, description: How many of them were answered with an error.}
-      person_calls: {type: integer, description: "How many of them had the role `person`. Above 0, someone took over, and the result isn't the agent's alone."}
+      person_calls: {type: integer, description: "How many of them had the role `person`."}
+      taken_over: {type: boolean, description: "True if a person had the mouse and keyboard at some time, so the result isn't the agent's. Otherwise absent."}
       video: {$ref: "#/$defs/Video", description: Absent if none was recorded.}
 
   Cause:
-    description: Why an episode is invalid.
+    description: "A fault, such as the one that made an episode invalid."
     type: object
     required: [part, message]
     properties:
@@ -48,7 +56,7 @@ $defs:
         description: >-
           What failed: `server` (it never finished the episode), `shutdown` (nobody ended it), `reset`, `recording`,
           `log`, `app <name>`, or a part of the driver by the name of its ready check. A pool adds `lease`, and the
-          Gymnasium environment `setup`, `grader` and `desktop`.
+          Gymnasium environment `setup`, `person` and `desktop`.
       message: {type: string, description: What happened.}
 
   Video:
@@ -143,7 +151,7 @@ $defs:
       signal: {type: string, description: The signal that ended it.}
 
   FaultEvent:
-    description: The environment failed, which makes the episode invalid.
+    description: A part of the desktop failed. That makes the episode invalid, unless it is `tolerated`.
     type: object
     required: [type, t, part, message]
     properties:
@@ -151,6 +159,7 @@ $defs:
       t: {type: number, description: When it was noticed.}
       part: {type: string, description: As in `Cause`.}
       message: {type: string, description: What happened.}
+      tolerated: {type: boolean, description: "True if the agent had begun, and could have caused it."}
 
   NoteEvent:
     description: Something that the controller added, such as an agent's message or a grade.

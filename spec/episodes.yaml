@@ -61,7 +61,7 @@ methods:
 
   end:
     summary: End the episode, and answer once its folder is complete.
-    description: Ending an episode again gives the same summary.
+    description: It checks the screen and the driver first. Ending an episode again gives the same summary.
     effect: write
     request:
       type: object

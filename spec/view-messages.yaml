@@ -35,7 +35,7 @@ $defs:
       type: {type: string, const: shown}
 
   TakeOver:
-    description: Take the mouse and keyboard, from another viewer if one has them.
+    description: Take the mouse and keyboard, from another viewer if one has them. Agents' input waits until they are given back.
     type: object
     required: [type, token]
     properties:

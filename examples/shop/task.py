@@ -22,7 +22,7 @@ Agent = Callable[[Tools, str], Awaitable[None]]
 class Attempt:
     episode: Summary
     grade: Grade | None
-    """None if the environment failed, which is no score for the agent, good or bad."""
+    """None if the environment failed or a person took over, which is no score for the agent, good or bad."""
 
 
 def computer(shop: Shop, state: Path | None = None) -> Desktop:
@@ -42,7 +42,7 @@ async def attempt(desktop: AsyncDesktopClient, shop: Shop, agent: Agent) -> Atte
         await desktop.episodes.note(kind="grade", text=verdict.reason, data=asdict(verdict))
     finally:
         episode = await desktop.episodes.end()
-    return Attempt(episode, verdict if episode.valid else None)
+    return Attempt(episode, verdict if episode.valid and not episode.taken_over else None)
 
 
 async def reset(desktop: AsyncDesktopClient, shop: Shop) -> None:
@@ -56,7 +56,7 @@ async def main(state: Path | None = None) -> None:
             print(f"Watch at {desktop.info.view_url}")
             for _ in range(2):
                 result = await attempt(desktop, shop, shopper)
-                print(result.grade or f"Not scored: {result.episode.cause}")
+                print(result.grade or f"Not scored: {result.episode.cause or 'a person took over'}")
                 print(f"  deskspec replay {result.episode.folder}")
                 await reset(desktop, shop)
 

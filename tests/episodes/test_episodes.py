@@ -5,6 +5,7 @@ import base64
 import json
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -17,6 +18,7 @@ from deskspec.contract import CodedError, UsageError
 from deskspec.desktop import Desktop
 from deskspec.episodes import journal, read_episode
 from deskspec.generated import core, episode_format, episodes
+from deskspec.generated.computer_ready import Check
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
@@ -231,16 +233,73 @@ def test_a_failed_reset_makes_each_episode_invalid_until_a_reset_works():
         assert desktop.episodes.end().valid
 
 
-def test_a_recording_without_pictures_makes_it_invalid():
+def test_a_recording_without_pictures_makes_it_invalid(monkeypatch):
+    monkeypatch.setattr("deskspec.episodes.checks._REPORT_WAIT_S", 0)
     driver = FakeDriver(320, 200)
     with fake_desktop(driver) as desktop:
         driver.fail("capture", OSError("no picture"), times=1000)
         desktop.episodes.begin()
+        episode = ended(desktop)
+        assert not episode.summary.valid
+        assert [(event.part, event.tolerated) for event in episode.events] == [("capture", None), ("recording", None)]
+
+
+def test_a_recording_that_breaks_once_the_agent_has_begun_is_tolerated(monkeypatch):
+    monkeypatch.setattr("deskspec.episodes.checks._REPORT_WAIT_S", 0)
+    driver = FakeDriver(320, 200)
+    with fake_desktop(driver) as desktop:
+        driver.fail("capture", OSError("no picture"), times=1000)
+        desktop.episodes.begin()
+        with pytest.raises(CodedError):
+            desktop.computer.screenshot()
+        driver.runs_in_session = True  # So the agent's programs could have blinded it.
         summary = desktop.episodes.end()
-        assert (summary.valid, summary.cause.part) == (False, "recording")
+    assert (summary.valid, [fault.part for fault in summary.tolerated_faults]) == (True, ["capture", "recording"])
 
 
-def test_a_stalled_disk_holds_up_no_call_and_makes_it_invalid(desktop, monkeypatch):
+async def test_a_fault_that_the_agent_could_cause_is_tolerated_only_once_it_has_begun():
+    driver, crash = FakeDriver(320, 200), Fault(part="app editor", message="it crashed", agent_could_cause=True)
+    async with fake_desktop(driver) as desktop:
+        await desktop.episodes.begin(video=False)
+        await desktop.computer.key(keys=["a"])
+        for number in range(100):
+            driver.faults.report(replace(crash, message=f"crash {number}"))
+        episode = read_episode((await desktop.episodes.end()).folder)
+        assert (episode.summary.valid, episode.summary.tolerated_faults[0].message) == (True, "crash 0")
+        assert [event.tolerated for event in episode.events if event.type == "fault"] == [True] * 100
+
+        driver.own_checks = [Check(name="app editor", ok=False, detail="it is gone")]
+        assert (await desktop.episodes.begin(video=False)).cause.part == "app editor"
+        await desktop.episodes.end()
+        driver.own_checks = []
+        await desktop.episodes.begin(video=False)
+        await desktop.tokens.mint(role="buyer")
+        driver.faults.report(crash)
+        summary = await desktop.episodes.end()
+        assert (summary.valid, summary.cause.message, summary.tolerated_faults) == (False, "it crashed", None)
+
+
+def test_end_finds_a_failure_that_nothing_reported(monkeypatch):
+    monkeypatch.setattr("deskspec.episodes.checks._REPORT_WAIT_S", 0)
+    driver = FakeDriver(320, 200)
+    with fake_desktop(driver) as desktop:
+        desktop.episodes.begin(video=False)
+        desktop.computer.screenshot()
+        driver.own_checks = [Check(name="cable", ok=False, detail="it is unplugged")]
+        summary = desktop.episodes.end()
+    assert (summary.valid, summary.cause.part) == (False, "cable")
+
+
+def test_pictures_that_the_disk_cannot_keep_up_with_cost_no_event(desktop, monkeypatch):
+    monkeypatch.setattr(journal, "MAX_WAITING_IMAGE_BYTES", 1)
+    desktop.episodes.begin(video=False)
+    desktop.computer.screenshot()
+    episode = ended(desktop)
+    assert [(call.outcome, call.frame) for call in episode.calls] == [("ok", None)]
+    assert (episode.summary.valid, episode.summary.tolerated_faults[0].part) == (True, "log")
+
+
+def test_a_flood_that_the_disk_cannot_keep_up_with_holds_up_no_call_and_is_tolerated(desktop, monkeypatch):
     disk_is_back, store = threading.Event(), journal.Journal._store
     monkeypatch.setattr(journal, "MAX_WAITING_EVENTS", 4)
     monkeypatch.setattr(journal.Journal, "_store", lambda *given: disk_is_back.wait(60) and store(*given))
@@ -249,7 +308,7 @@ def test_a_stalled_disk_holds_up_no_call_and_makes_it_invalid(desktop, monkeypat
         desktop.computer.screenshot()
     disk_is_back.set()
     summary = desktop.episodes.end()
-    assert (summary.valid, summary.cause.part) == (False, "log")
+    assert (summary.valid, [fault.part for fault in summary.tolerated_faults]) == (True, ["log"])
 
 
 def test_a_reader_skips_what_is_torn_or_new_and_refuses_what_is_no_episode(desktop, tmp_path):

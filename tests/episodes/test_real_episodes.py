@@ -74,6 +74,16 @@ def test_the_video_goes_on_through_a_reset_and_the_x_servers_death_is_a_fault():
         assert (summary.valid, summary.cause.part) == (False, "x_server")
 
 
+def test_end_sees_an_x_server_that_was_killed_just_before():
+    scene = Scene((320, 240))
+    with Desktop(driver=scene, keep_files=False) as desktop:
+        desktop.episodes.begin(video=False)
+        desktop.computer.screenshot()
+        psutil.Process(scene.services["x_server"].pid).kill()
+        summary = desktop.episodes.end()
+    assert (summary.valid, summary.cause.part) == (False, "x_server")
+
+
 def test_the_guardians_death_is_a_fault():
     others = set(psutil.Process().children())
     with Desktop(driver=FakeDriver(), keep_files=False) as desktop:
@@ -94,9 +104,21 @@ def test_a_full_disk_fails_no_call_and_is_named_in_the_stored_summary():
                 as_seen_by(up.process, disk / "ballast").write_bytes(bytes(2**21))
             assert up.client.computer.screenshot().image
             summary = up.client.episodes.end()
-            assert (summary.valid, summary.cause.part) == (False, "log")
-            assert "No space" in summary.cause.message
+            (fault,) = summary.tolerated_faults
+            assert (summary.valid, fault.part, "No space" in fault.message) == (True, "log", True)
             assert read_episode(as_seen_by(up.process, folder)).summary == summary
+
+            as_seen_by(up.process, disk / "ballast").unlink()
+            folder = up.client.episodes.begin(video=False).folder
+            up.client.computer.key(keys=["a"], screenshot=False)
+            with pytest.raises(OSError, match="No space"):
+                as_seen_by(up.process, disk / "ballast").write_bytes(bytes(2**21))
+            up.client.episodes.note(text="x" * 60_000)
+            wait_until(lambda: up.client.episodes.status().running.tolerated_faults)
+            as_seen_by(up.process, disk / "ballast").unlink()
+            up.client.episodes.note(kind="grade")
+            assert up.client.episodes.end().valid
+            assert read_episode(as_seen_by(up.process, folder)).events[-1].kind == "grade"
 
 
 @pytest.mark.slow

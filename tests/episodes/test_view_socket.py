@@ -19,7 +19,7 @@ from deskspec.contract.validation import Validator
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
 from deskspec.generated import view, view_messages
-from deskspec.generated.core import DeviceUnavailableError
+from deskspec.generated.core import DeviceUnavailableError, InputBusyError
 from deskspec.imaging import Pixels
 from tests.support.fake_driver import GROUPS, FakeDriver
 from tests.support.waiting import eventually
@@ -220,10 +220,10 @@ async def test_sockets_that_break_the_rules_are_turned_away(desktop, monkeypatch
 
 async def test_a_persons_input_waits_its_turn_and_is_counted_and_told(desktop, driver):
     await desktop.computer.screenshot()
+    stall = driver.stall("press")
+    agents_key = asyncio.create_task(desktop.computer.key(keys=["a"], screenshot=False))
+    await stall.reached.wait()
     async with watching(desktop, in_control=True) as viewer:
-        stall = driver.stall("press")
-        agents_key = asyncio.create_task(desktop.computer.key(keys=["a"], screenshot=False))
-        await stall.reached.wait()
         await viewer.send("text", text="né")
         await viewer.send("text", text="日本")
         for x in range(50):
@@ -235,16 +235,52 @@ async def test_a_persons_input_waits_its_turn_and_is_counted_and_told(desktop, d
         assert [call[0] for call in driver.inputs] == ["press"]
         stall.release()
         await agents_key
-        calls = [await viewer.finished_call() for _ in range(3)]
-        assert [(call["role"], call["name"], call["arguments"]) for call in calls[1:]] == [
+        calls = [await viewer.finished_call() for _ in range(2)]
+        assert [(call["role"], call["name"], call["arguments"]) for call in calls] == [
             ("person", "computer_type", {"text": "né日本"}),
             ("person", "computer_click", {"x": 49, "y": 7, "button": "left"}),
         ]
-        assert "result" not in calls[0]
         assert {call[1] for call in driver.inputs if call[0] == "pointer.move"} == {(49, 7)}
+        await viewer.send("give_back")
         assert (await desktop.computer.key(keys=["a"], screenshot=False)).others_since_frame == 5
+        assert "result" not in await viewer.finished_call()
         await viewer.send("shown")
         await viewer.next("picture", pointer={"x": 49, "y": 7})
+
+
+async def test_an_agents_input_waits_until_all_of_the_persons_is_delivered(desktop, driver):
+    await desktop.computer_keyboard.down(keys=["Shift"])
+    async with watching(desktop, in_control=True) as viewer:
+        await desktop.episodes.begin()
+        await eventually(lambda: not driver.keys_down)
+        agents = asyncio.create_task(desktop.computer.type_text(text="agent", screenshot=False))
+        await viewer.next("action")
+        stall = driver.stall("type_text")
+        for text in "abc":
+            await viewer.send("text", text=text)
+        await viewer.send("give_back")
+        await viewer.next("company", control="nobody", viewers=1)
+        await viewer.next("company", control="nobody", viewers=1)
+        stall.release()
+        await agents
+    assert [call[1] for call in driver.inputs if call[0] == "type_text"] == ["a", "b", "c", "agent"]
+    assert (await desktop.episodes.end()).taken_over
+    await desktop.episodes.begin()
+    assert not (await desktop.episodes.end()).taken_over
+
+
+async def test_an_agents_input_is_refused_while_a_person_keeps_control(driver):
+    settings = {"settle_quiet_ms": 0, "queue_wait_s": 0.1}
+    async with Desktop(driver=driver, recording=None, keep_files=False, settings=settings) as desktop:
+        await desktop.episodes.begin()
+        async with watching(desktop, in_control=True):
+            for attempt in (desktop.computer.key(keys=["a"]), desktop.clipboard.write(text="a")):
+                with pytest.raises(InputBusyError, match="a person has taken over") as refused:
+                    await attempt
+                assert refused.value.applied == "no"
+            assert (await desktop.computer.screenshot()).image
+        summary = await desktop.episodes.end()
+    assert (driver.inputs, summary.taken_over, summary.person_calls) == ([], True, 0)
 
 
 @pytest.mark.parametrize("ending", ["let_go", "give_back", "disconnect", "displaced"])

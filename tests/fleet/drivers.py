@@ -8,7 +8,10 @@ from tests.support.fake_driver import FakeDriver
 
 
 class Fragile(FakeDriver):
-    """Typing "break" is a fault. The files `no-start` and `no-reset` in `switches` make those fail."""
+    """Typing "break" is a fault, and "crash" one that an agent could cause.
+
+    The files `no-start` and `no-reset` in `switches` make those fail.
+    """
 
     def __init__(self, switches):
         super().__init__(64, 48, without=("changes",))
@@ -33,3 +36,5 @@ class Fragile(FakeDriver):
     async def type_text(self, text, timing):
         if text == "break":
             self.faults.report(Fault(part="display", message="it broke"))
+        if text == "crash":
+            self.faults.report(Fault(part="app editor", message="it crashed", agent_could_cause=True))

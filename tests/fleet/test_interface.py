@@ -1,8 +1,10 @@
 """What every pool does. on_a_cluster.py runs the same tests with RayPool."""
 
 import asyncio
+import shutil
 from contextlib import suppress
 from pathlib import Path
+from tempfile import gettempdir
 
 import psutil
 import pytest
@@ -53,6 +55,8 @@ class TestAnyPool:
                 begun = await desktop.episodes.begin(video=False)
             async with pool.lease() as desktop:
                 assert (await desktop.episodes.end(episode_id=begun.episode_id)).valid
+        (kept,) = Path(gettempdir()).glob(f"deskspec-state-*/episodes/{begun.episode_id}")
+        shutil.rmtree(kept.parents[1])
 
     async def test_an_abandoned_lease_expires(self, pool_class):
         pool = pool_class(Desktop(size=(320, 240), sandbox=False), size=1, idle_s=0.5)
@@ -61,7 +65,7 @@ class TestAnyPool:
                 await abandoned.computer.screenshot()
 
     async def test_a_lease_of_map_does_not_expire(self, pool_class):
-        async with pool_class(Desktop(size=(320, 240), sandbox=False), size=1, idle_s=0.1) as pool:
+        async with pool_class(Desktop(size=(320, 240), sandbox=False, keep_files=False), size=1, idle_s=0.1) as pool:
             (slow,) = await pool.map(lambda desktop, item: asyncio.sleep(0.5), ["think"], video=False)
         assert (slow.ok, slow.attempts) == (True, 1)
 
@@ -96,4 +100,5 @@ class TestAnyPool:
             assert (refused.error.code, refused.ok, refused.attempts) == ("out_of_bounds", False, 1)
             assert isinstance(refused.error, CodedError)
             assert (unlucky.value, unlucky.attempts) == ("UNLUCKY", 2)
-        assert not fine.folder.exists()
+        assert read_episode(fine.folder).summary.valid
+        shutil.rmtree(fine.folder.parents[1])

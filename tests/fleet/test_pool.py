@@ -20,6 +20,7 @@ from deskspec.episodes import read_episode
 from deskspec.fleet import LeaseEndedError, Pool, PoolError, PoolTimeoutError, hosted, workers
 from deskspec.fleet.channel import Plan
 from deskspec.generated import core, episodes
+from tests.episodes.test_view_socket import watching
 from tests.fleet.drivers import Fragile
 from tests.support.command import CHECKOUT
 from tests.support.machine import reachable_folder
@@ -29,7 +30,7 @@ from tests.support.waiting import eventually, wait_until
 @pytest.fixture
 def fake_pool(tmp_path):
     def make(size=1, idle_s=600, **chosen):
-        chosen = {"driver": Fragile(tmp_path), "sandbox": False, "recording": None, **chosen}
+        chosen = {"driver": Fragile(tmp_path), "sandbox": False, "recording": None, "keep_files": False, **chosen}
         return Pool(Desktop(**chosen), size=size, idle_s=idle_s, processes=0)
 
     return make
@@ -212,7 +213,7 @@ class Terminal(io.StringIO):
         return True
 
 
-async def test_map_keeps_order_and_retries_only_invalid_episodes(fake_pool, monkeypatch):
+async def test_map_keeps_order_and_retries_only_invalid_episodes(fake_pool, monkeypatch, caplog):
     tries = []
 
     async def setup(desktop, item):
@@ -245,6 +246,46 @@ async def test_map_keeps_order_and_retries_only_invalid_episodes(fake_pool, monk
     assert "5/5" in terminal.getvalue()
     assert "failed: 3, retries: 2" in terminal.getvalue()
     assert not results[4].folder.exists()
+    assert [result.value or 0 for result in results if result.counts] == ["UNLUCKY", 0, 0, "FINE"]
+    assert "2 of 5 rollouts raised in a valid episode" in caplog.text
+    assert "KeyError: 'buggy'" in caplog.text
+    assert "1 of 5 rollouts can't be scored" in caplog.text
+
+
+async def test_an_app_that_the_agent_crashes_is_graded_as_it_stands(fake_pool):
+    async def rollout(desktop, item):
+        await desktop.computer.type_text(text=item)
+        return int(item == "solve")
+
+    async with fake_pool() as pool:
+        results = await pool.map(rollout, ["crash", "solve"])
+        (early,) = await pool.map(rollout, ["crash"], setup=rollout, retries=0)
+
+    assert [(each.ok, each.value, each.attempts) for each in results] == [(True, 0, 1), (True, 1, 1)]
+    assert [fault.part for fault in results[0].episode.tolerated_faults] == ["app editor"]
+    assert (early.counts, early.episode.cause.message) == (False, "before the episode began: it crashed")
+
+
+async def test_an_episode_that_a_person_took_over_does_not_count(fake_pool):
+    async def rollout(desktop, item):
+        async with watching(desktop, in_control=item):
+            return 1
+
+    async with fake_pool() as pool:
+        results = await pool.map(rollout, [True, False])
+
+    assert [(each.ok, each.counts, each.value) for each in results] == [(False, False, None), (True, True, 1)]
+
+
+async def test_without_a_state_folder_the_episodes_are_kept_and_named(fake_pool, caplog, tmp_path, monkeypatch):
+    monkeypatch.setattr("deskspec.desktop.state.tempfile.tempdir", str(tmp_path))
+    async with fake_pool(keep_files=True):
+        pass
+    assert not list(tmp_path.glob("deskspec-state-*"))
+    async with fake_pool(keep_files=True) as pool:
+        (result,) = await pool.map(lambda desktop, item: asyncio.sleep(0), ["rest"])
+    assert read_episode(result.folder).summary.valid
+    assert str(result.folder.parents[1]) in caplog.text
 
 
 async def test_a_cancelled_map_gives_its_desktops_back(fake_pool, capsys):
@@ -306,7 +347,7 @@ async def test_a_killed_worker_costs_its_rollouts_one_attempt():
         return item
 
     before = belongings()
-    async with Pool(Desktop(size=(320, 240)), size=2) as pool:
+    async with Pool(Desktop(size=(320, 240), keep_files=False), size=2) as pool:
         results = await pool.map(rollout, range(3))
 
     assert [(each.value, each.attempts) for each in results] == [(0, 2), (1, 2), (2, 1)]
@@ -328,7 +369,9 @@ async def test_a_worker_that_is_stuck_is_replaced_and_its_rollout_is_told_why(tm
                     pass
             told.append(str(ended.value))
 
-    async with Pool(Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None), size=1, idle_s=0.1) as pool:
+    async with Pool(
+        Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None, keep_files=False), size=1, idle_s=0.1
+    ) as pool:
         (result,) = await pool.map(rollout, ["freeze"])
 
     assert (result.ok, result.attempts) == (True, 2)
@@ -356,7 +399,7 @@ from deskspec.desktop import Desktop
 from deskspec.fleet import Pool
 
 async def main():
-    desktop = Desktop(driver="tests.support.fake_driver:FakeDriver", sandbox=False, recording=None)
+    desktop = Desktop(driver="tests.support.fake_driver:FakeDriver", sandbox=False, recording=None, keep_files=False)
     async with Pool(desktop, size=2, processes=int(sys.argv[1])) as pool, pool.lease() as leased:
         await leased.episodes.begin()
         if os.fork() == 0:  # As a data loader does. It holds a copy of each of our sockets.
@@ -392,7 +435,7 @@ async def test_an_idle_desktop_that_dies_is_not_lent_as_it_is(victim):
         return (await desktop.computer.screenshot()).image
 
     others = set(psutil.Process().children())
-    async with Pool(Desktop(size=(320, 240)), size=1) as pool:
+    async with Pool(Desktop(size=(320, 240), keep_files=False), size=1) as pool:
         (worker,) = set(psutil.Process().children()) - others
         servers = x_servers(worker)
         (servers if victim == "Xvfb" else worker.children())[0].kill()

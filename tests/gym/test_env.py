@@ -1,10 +1,13 @@
 """The environment on real desktops."""
 
+import asyncio
 import math
 import os
+import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -19,7 +22,10 @@ from gymnasium.vector import AutoresetMode
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
+from deskspec.generated import core
 from deskspec.gym import Task, actions
+from tests.episodes.test_view_socket import watching
+from tests.fleet.drivers import Fragile
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import processes_with_home, reachable_folder
 from tests.support.waiting import wait_until
@@ -37,7 +43,12 @@ def has_file(desktop, name):
 
 
 def task(**fields):
-    usual = {"desktop": Desktop(size=SIZE), "setup": choose_name, "prompt": "touch {}".format, "grade": has_file}
+    usual = {
+        "desktop": Desktop(size=SIZE, keep_files=False),
+        "setup": choose_name,
+        "prompt": "touch {}".format,
+        "grade": has_file,
+    }
     return Task(**usual | fields)
 
 
@@ -78,9 +89,9 @@ def notes(info):
     return [event.kind for event in read_episode(info["episode_folder"]).events if event.type == "note"]
 
 
-def test_an_episode_is_set_up_played_graded_and_kept_and_closing_leaves_nothing():
+def test_an_episode_is_set_up_played_graded_and_kept_and_closing_leaves_nothing_else(caplog):
     threads = set(threading.enumerate())
-    with made(observation_size=(320, 240), max_steps=5) as env:
+    with made(observation_size=(320, 240), max_steps=5, desktop=Desktop(size=SIZE)) as env:
         first, info = env.reset(seed=7)
         assert (first.shape, first.dtype) == ((240, 320, 3), np.uint8)
         for mistake, code, words in [
@@ -107,12 +118,15 @@ def test_an_episode_is_set_up_played_graded_and_kept_and_closing_leaves_nothing(
         with pytest.raises(ValueError, match="isn't an action"):
             env.step("click")
         steps = [env.step(actions.wait(0))[1:4] for _ in range(5)]
-        assert steps == [(0, False, False)] * 4 + [(0, False, True)]  # The file went with the reset.
+        assert steps == [(0, False, False)] * 4 + [(0, True, False)]  # The file went with the reset.
         assert notes(again) == ["prompt", "grade"]
         home = env.unwrapped.desktop.info.home
     assert not processes_with_home(home)
     assert not Path(home).exists()
-    assert not Path(info["episode_folder"]).parent.parent.exists()
+    state = Path(info["episode_folder"]).parents[1]
+    assert read_episode(info["episode_folder"]).summary.valid
+    assert str(state) in caplog.text
+    shutil.rmtree(state)
     assert set(threading.enumerate()) <= threads
 
 
@@ -133,7 +147,9 @@ def test_the_x_servers_death_truncates_with_nan_and_no_grading():
 @pytest.mark.slow
 def test_the_guardians_death_ends_the_episode_at_the_next_step():
     others = set(psutil.Process().children())
-    with made(observation_size=(64, 48), desktop=Desktop(driver=FakeDriver(64, 48), sandbox=False)) as wrapped:
+    with made(
+        observation_size=(64, 48), desktop=Desktop(driver=FakeDriver(64, 48), sandbox=False, keep_files=False)
+    ) as wrapped:
         env = wrapped.unwrapped
         env.reset()
         (guardian,) = set(psutil.Process().children()) - others
@@ -144,7 +160,7 @@ def test_the_guardians_death_ends_the_episode_at_the_next_step():
 
 @pytest.mark.slow
 def test_a_driver_of_ones_own_is_seen_at_the_size_that_is_given():
-    desktop = Desktop(driver=FakeDriver(1400, 100), sandbox=False)
+    desktop = Desktop(driver=FakeDriver(1400, 100), sandbox=False, keep_files=False)
     with pytest.raises(UsageError, match="give observation_size"):
         made(desktop=desktop)
     with made(observation_size=(1400, 100), desktop=desktop) as env:
@@ -155,7 +171,9 @@ def test_a_driver_of_ones_own_is_seen_at_the_size_that_is_given():
 
 @pytest.mark.slow
 def test_no_action_of_the_agents_makes_its_episode_invalid():
-    with made(observation_size=(64, 48), desktop=Desktop(driver=FakeDriver(64, 48), sandbox=False)) as env:
+    with made(
+        observation_size=(64, 48), desktop=Desktop(driver=FakeDriver(64, 48), sandbox=False, keep_files=False)
+    ) as env:
         env.reset()
         for action in [
             *map(actions.key, ["", "\ud83d", "\0", "Control+", "a+" * 99]),
@@ -201,7 +219,7 @@ def test_each_action_reaches_the_screen_with_its_points_scaled_back(tmp_path):
 def test_a_failed_reset_is_flagged_and_the_next_one_works():
     with reachable_folder() as seed:
         (seed / "notes").write_text("first")
-        with made(desktop=Desktop(size=SIZE, seed=seed)) as env:
+        with made(desktop=Desktop(size=SIZE, seed=seed, keep_files=False)) as env:
             env.reset()
             env.step(actions.wait(0))  # Gymnasium's own checker warns if the very first reward is NaN.
             Path(env.unwrapped.desktop.info.home, "notes").unlink()
@@ -215,19 +233,18 @@ def test_a_failed_reset_is_flagged_and_the_next_one_works():
 
 
 @pytest.mark.slow
-def test_a_task_that_fails_gives_no_score(caplog):
+def test_a_setup_that_fails_or_a_fault_during_grading_gives_no_score():
     def kill_and_pass(desktop):
         kill_x_server(desktop.info.home)
         wait_until(lambda: desktop.episodes.status().running.cause.part == "x_server")
         return 1
 
-    graders = iter([lambda desktop: 1 / 0, lambda desktop: None, kill_and_pass])
-    goals = iter("abc")
+    graders = iter([lambda desktop: kill_and_pass(desktop) / 0, kill_and_pass])
+    goals = iter("ab")
     with made(setup=lambda *_: next(goals), grade=lambda desktop, goal: next(graders)(desktop)) as wrapped:
         env = wrapped.unwrapped
         for part, words in [
-            ("grader", "ZeroDivision"),
-            ("grader", "None"),
+            ("x_server", "signal 9"),
             ("x_server", "signal 9"),
             ("setup", "Stop"),
         ]:
@@ -238,13 +255,61 @@ def test_a_task_that_fails_gives_no_score(caplog):
             assert notes(step[4])[-1] == "invalid"
             summary = read_episode(step[4]["episode_folder"]).summary
             assert (summary.valid, summary.cause.part) == (False, part)
+
+
+def fragile(tmp_path, **fields):
+    desktop = Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None, keep_files=False)
+    return made(observation_size=(64, 48), desktop=desktop, **fields)
+
+
+def test_a_grader_that_fails_gives_the_fallback_reward_and_says_so(tmp_path, caplog):
+    graders = iter([lambda: 1 / 0, lambda: None, lambda: math.nan])
+    with fragile(tmp_path, grade=lambda *_: next(graders)(), fallback_reward=-1) as env:
+        for words in ("ZeroDivision", "None", "nan"):
+            env.reset()
+            _, *outcome, info = env.step(actions.done())
+            assert (*outcome, info["invalid"], words in info["grader_error"]) == (-1, True, False, False, True)
+            assert notes(info)[-2:] == ["grader_error", "grade"]
+            assert read_episode(info["episode_folder"]).summary.valid
     assert "1 / 0" in caplog.text
+    with pytest.raises(UsageError, match="fallback_reward is nan"):
+        task(fallback_reward=math.nan)
+
+
+def test_a_crash_or_a_failed_action_is_the_agents_but_a_crash_in_setup_is_not(tmp_path):
+    texts = iter(["calm", "crash"])
+    with fragile(tmp_path, setup=lambda desktop, rng: desktop.computer.type_text(text=next(texts)).summary) as env:
+        driver = env.unwrapped.task.desktop.driver
+        env.reset()
+        assert env.step(actions.type_text("crash"))[1:4] == (0, False, False)
+        driver.fail("press", core.DeliveryFailedError("the app has stalled"))
+        driver.fail("capture", core.DeviceUnavailableError("the tab has crashed"), times=2)
+        _, *outcome, info = env.step(actions.key("a"))
+        assert (*outcome, info["refusal"]["code"]) == (0, False, False, "delivery_failed")
+        assert env.step(actions.done())[1:4] == (0, True, False)
+
+        _, info = env.reset()
+        assert_invalid(env.step(actions.done()), "app editor")
+        assert not read_episode(info["episode_folder"]).summary.valid
+
+
+def test_an_episode_that_a_person_took_over_has_no_reward(tmp_path):
+    async def take_over(desktop):
+        async with watching(desktop, in_control=True):
+            pass
+
+    with fragile(tmp_path) as env:
+        env.reset()
+        env.step(actions.wait(0))
+        with ThreadPoolExecutor() as thread:
+            thread.submit(asyncio.run, take_over(env.unwrapped.desktop)).result()
+        assert_invalid(env.step(actions.done()), "person")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("choice", "is_seen"), [({}, False), ({"sandbox": False}, True)])
 def test_the_desktop_is_sandboxed_unless_it_says_otherwise(choice, is_seen):
-    with reachable_folder() as outside, made(desktop=Desktop(size=SIZE, **choice)) as env:
+    with reachable_folder() as outside, made(desktop=Desktop(size=SIZE, keep_files=False, **choice)) as env:
         env.reset()
         looked = env.unwrapped.desktop.computer_exec.run(argv=["test", "-d", str(outside)], request_id="1")
         assert (looked.exit_code == 0) is is_seen
@@ -292,9 +357,11 @@ def test_a_vector_resets_each_environment_by_itself_and_closes_clean(mode, optio
 @pytest.mark.slow
 def test_the_example_scores_both_its_episodes():
     example = Path(__file__).parents[2] / "examples/gym_task.py"
-    ran = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
+    with reachable_folder() as temporary:
+        env = os.environ | {"TMPDIR": str(temporary)}
+        ran = subprocess.run([sys.executable, example], env=env, capture_output=True, text=True, check=True)
     shape, *scores = ran.stdout.splitlines()
-    assert (shape, ran.stderr) == ("Observations: (2, 320, 512, 3)", "")
+    assert (shape, ran.stderr.count("is kept"), ran.stderr.count("\n")) == ("Observations: (2, 320, 512, 3)", 2, 2)
     assert [score.split(": ")[1] for score in scores] == ["1.0", "1.0"]
 
 
@@ -311,12 +378,13 @@ raise KeyError("my bug")
 
 
 @pytest.mark.slow
-def test_an_async_vector_that_is_never_closed_leaves_no_folders():
+def test_an_async_vector_that_is_never_closed_leaves_only_its_episodes():
     with reachable_folder() as temporary:
         env = os.environ | {"TMPDIR": str(temporary)}
         ran = subprocess.run([sys.executable, "-c", RAISES_BEFORE_CLOSING], env=env, capture_output=True, check=False)
         assert b"KeyError: 'my bug'" in ran.stderr
-        assert [*temporary.glob("deskspec-home-*"), *temporary.glob("deskspec-gym-*")] == []
+        assert list(temporary.glob("deskspec-home-*")) == []
+        assert len(list(temporary.glob("deskspec-state-*/episodes/ep-*"))) == 2
 
 
 @pytest.mark.slow
@@ -336,7 +404,8 @@ from deskspec.desktop import Desktop
 from deskspec.gym import DesktopEnv, Task
 
 def work():
-    env = DesktopEnv(Task(desktop=Desktop(size=(320, 240)), prompt="Wait.", grade=lambda desktop, goal: 0))
+    desktop = Desktop(size=(320, 240), keep_files=False)
+    env = DesktopEnv(Task(desktop=desktop, prompt="Wait.", grade=lambda desktop, goal: 0))
     env.reset()
     env.desktop.episodes.note = lambda **_: os.kill(os.getpid(), signal.SIGTERM)  # Closing adds a note.
     env.close()

@@ -259,7 +259,7 @@ class StaleFrameError(CodedError):
 
 
 class InputBusyError(CodedError):
-    """Other input held the queue for too long."""
+    """Other input, or a person who took over, held the queue for too long."""
 
     code = "input_busy"
     status = 409

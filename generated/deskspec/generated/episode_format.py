@@ -24,6 +24,7 @@ __all__ = [
     "FRAMES_FOLDER",
     "LARGEST_VALUE",
     "LONGEST_TEXT",
+    "MOST_TOLERATED_FAULTS",
     "SCHEMAS",
     "SEGMENTS_FOLDER",
     "SUMMARY_FILE",
@@ -68,6 +69,9 @@ LONGEST_TEXT: Final = 16384
 LARGEST_VALUE: Final = 65536
 """A call's arguments, its result, or a note's data are cut to about this many characters."""
 
+MOST_TOLERATED_FAULTS: Final = 8
+"""A summary lists this many tolerated faults at most. The log has the rest."""
+
 WITHHELD: Final = "[withheld]"
 """Stands for a token, a grant, a cookie's value or a file's content."""
 
@@ -101,24 +105,30 @@ class Summary(Model):
     valid: bool
     """It was ended by `end`, and the environment didn't fail. Don't score an episode that isn't valid."""
     cause: Cause | None = None
-    """The first fault. Present exactly when it isn't valid."""
+    """The first fault that wasn't tolerated. Present exactly when it isn't valid."""
+    tolerated_faults: list[Cause] | None = None
+    """Faults that came once the agent had begun, and that it could have caused. They leave the episode valid. With
+    the part `log` or `recording`, the folder is incomplete. Absent if there were none.
+    """
     calls: int
     """How many calls the log has. 0 until it is finished."""
     errors: int
     """How many of them were answered with an error."""
     person_calls: int
-    """How many of them had the role `person`. Above 0, someone took over, and the result isn't the agent's alone."""
+    """How many of them had the role `person`."""
+    taken_over: bool | None = None
+    """True if a person had the mouse and keyboard at some time, so the result isn't the agent's. Otherwise absent."""
     video: Video | None = None
     """Absent if none was recorded."""
 
 
 class Cause(Model):
-    """Why an episode is invalid."""
+    """A fault, such as the one that made an episode invalid."""
 
     part: str
     """What failed: `server` (it never finished the episode), `shutdown` (nobody ended it), `reset`, `recording`,
     `log`, `app <name>`, or a part of the driver by the name of its ready check. A pool adds `lease`, and the
-    Gymnasium environment `setup`, `grader` and `desktop`.
+    Gymnasium environment `setup`, `person` and `desktop`.
     """
     message: str
     """What happened."""
@@ -235,7 +245,7 @@ class AppEvent(Model):
 
 
 class FaultEvent(Model):
-    """The environment failed, which makes the episode invalid."""
+    """A part of the desktop failed. That makes the episode invalid, unless it is `tolerated`."""
 
     type: Literal["fault"] = "fault"
     t: float
@@ -244,6 +254,8 @@ class FaultEvent(Model):
     """As in `Cause`."""
     message: str
     """What happened."""
+    tolerated: bool | None = None
+    """True if the agent had begun, and could have caused it."""
 
 
 class NoteEvent(Model):

@@ -242,7 +242,7 @@ END: Final = Operation(
     description=(
         "End the episode, and answer once its folder is complete.\n"
         "\n"
-        "Ending an episode again gives the same summary."
+        "It checks the screen and the driver first. Ending an episode again gives the same summary."
     ),
     request=EndRequest,
     response=_episode_format.Summary,

@@ -73,7 +73,9 @@ class Shown(Model):
 
 
 class TakeOver(Model):
-    """Take the mouse and keyboard, from another viewer if one has them."""
+    """Take the mouse and keyboard, from another viewer if one has them. Agents' input waits until they are given
+    back.
+    """
 
     type: Literal["take_over"] = "take_over"
     token: str

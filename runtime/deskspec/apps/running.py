@@ -101,7 +101,7 @@ async def open_app(
 
 
 def _report_crash(faults: Faults, name: str, message: str) -> None:
-    faults.report(Fault(part=f"app {name}", message=message))
+    faults.report(Fault(part=f"app {name}", message=message, agent_could_cause=True))
 
 
 async def private_folder(stack: AsyncExitStack, session: Session) -> Path:

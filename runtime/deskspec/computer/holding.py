@@ -85,6 +85,9 @@ class Holding:
         """Have these released as soon as there is a turn. This needs none, and doesn't wait."""
         self._end_in(0, holds)
 
+    def abandon_all(self) -> None:
+        self.abandon(self._held.due(math.inf))
+
     async def release_all(self) -> None:
         await self._release(self._held.due(math.inf))
         self._timed_out.clear()

@@ -56,7 +56,7 @@ class Inputs:
     ) -> InputResult:
         """`keys` is how many it presses, if that is many."""
         caller, steps = context.role, Steps()
-        async with self.queue.turn():
+        async with self.queue.turn(caller):
             # This call may have been ahead of the release in the queue, and must not meet a key that should be up.
             await self.holding.release_due()
             if aim:

@@ -12,6 +12,7 @@ from deskspec.generated.core import DeviceUnavailableError
 
 logger = logging.getLogger(__name__)
 
+SCREEN_CHECKS = ("display", "capture")
 CheckSource = Callable[[], Awaitable[Sequence[Check]]]
 
 
@@ -27,7 +28,7 @@ class Readiness:
         """Run more checks after the screen's. If `source` raises or stalls, that is one failed check called `name`."""
         self._sources[name] = source
 
-    async def check(self) -> list[Check]:
+    async def check(self, *, with_apps: bool = True) -> list[Check]:
         if self.absence:
             return [Check(name="reset", ok=False, detail=self.absence)]
         checks = await _run("display", self._check_display)
@@ -36,8 +37,9 @@ class Readiness:
         else:
             checks.append(Check(name="capture", ok=False, detail="not tried without a display"))
         for name, source in list(self._sources.items()):
-            checks += await _run(name, source)
-        self._passed_once |= all(check.ok for check in checks)
+            if with_apps or not name.startswith("app "):
+                checks += await _run(name, source)
+        self._passed_once |= with_apps and all(check.ok for check in checks)
         return checks
 
     async def require(self) -> None:

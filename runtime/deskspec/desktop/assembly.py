@@ -29,7 +29,8 @@ from deskspec.desktop.settled_calls import settled_call
 from deskspec.desktop.snapshots import ResettableData, Snapshots
 from deskspec.desktop.state import State, open_state, require_outside
 from deskspec.episodes.activity import Activity
-from deskspec.episodes.handler import Episodes, StandingFault, failed_check
+from deskspec.episodes.checks import failed_check
+from deskspec.episodes.handler import Episodes, StandingFault
 from deskspec.generated.computer import Settings
 from deskspec.generated.launch import ServerInfo
 from deskspec.hosting.loading import load_handlers, load_instance
@@ -93,7 +94,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
         transfers = TransferSettings(allow_private_urls=config.allow_private_urls)
         is_apps_own = partial(is_under, tops=[path for app in apps for path in app.declaration.paths])
         files = HomeData(home, settings.data_paths, get_skips=is_apps_own, transfers=transfers)
-        resetter = Resetter(session, parts, dispatcher, state)
+        resetter = Resetter(session, parts, dispatcher, state, activity)
         if fresh and config.display is None:
             dispatcher.add(ResettableData(files, fresh, resetter))
             dispatcher.add(Snapshots(snapshots or state.snapshots, fresh, resetter))
@@ -117,7 +118,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
             resetter.recordings = HomeRecordings(studio, home)
             dispatcher.add(resetter.recordings)
 
-        new_episodes = partial(Episodes, state.episodes, activity, driver, limits, standing_fault)
+        new_episodes = partial(Episodes, state.episodes, activity, parts, limits, standing_fault)
         front = Front(config, listener, session, dispatcher, parts, activity, new_episodes)
         await stack.enter_async_context(aclosing(front))
         yield RunningDesktop(await front.open(), dispatcher, state, session, parts, activity, front)

@@ -19,6 +19,8 @@ from deskspec.data.mirror import Folder, Mirror, Source
 from deskspec.data.threads import in_thread
 from deskspec.desktop.homes import FreshHome
 from deskspec.desktop.state import State
+from deskspec.episodes.activity import Activity
+from deskspec.episodes.checks import failed_check
 from deskspec.generated import computer_ready, core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.process import Child, GuardianError, Session, SpawnError
 from deskspec.process.link import to_the_end
@@ -48,9 +50,11 @@ OpenApps = Callable[[AsyncExitStack], Awaitable[Sequence["RunningApp"]]]
 class Resetter:
     """Owns the apps, which a reset closes and opens anew."""
 
-    def __init__(self, session: Session, parts: Parts, dispatcher: Dispatcher, state: State) -> None:
+    def __init__(
+        self, session: Session, parts: Parts, dispatcher: Dispatcher, state: State, activity: Activity
+    ) -> None:
         self._session, self._parts, self._dispatcher, self._state = session, parts, dispatcher, state
-        self._driver = parts.driver
+        self._driver, self._activity = parts.driver, activity
         self._turn = asyncio.Lock()
         self._stack = AsyncExitStack()
         self._apps: Sequence[RunningApp] = ()
@@ -58,6 +62,7 @@ class Resetter:
         self._drivers_files: Sequence[str] = ()
         self._is_closed = False
         self._fault: Fault | None = None
+        self._had_tolerated_fault = False
         self.recordings: HomeRecordings | None = None
         """Those that a reset ends."""
 
@@ -76,7 +81,12 @@ class Resetter:
             await to_the_end(self._close())
 
     async def unmended_fault(self) -> Fault | None:
-        """The first since the last good reset, or the failure of a later reset."""
+        """The first since the last good reset, or the failure of a later reset.
+
+        One that an episode tolerated counts only for as long as a ready check fails.
+        """
+        if self._fault is None and self._had_tolerated_fault:
+            return await failed_check(self._parts.readiness)
         return self._fault
 
     async def reset(self, home: FreshHome, load: Callable[[], tuple[_T, Folder]], source: Source) -> _T:
@@ -169,6 +179,7 @@ class Resetter:
             result = await in_thread(work)
             if not gently:  # Saving a snapshot brings the desktop back, but not to a known state.
                 self._fault = None  # Here, since a fault from now on is the new desktop's.
+                self._had_tolerated_fault = False
         if self._driver.modes and self._first_display and await self._driver.display() != self._first_display:
             await self._driver.modes.set(self._first_display)
         parts.holding.forget_all()
@@ -177,7 +188,10 @@ class Resetter:
         return result
 
     def _remember(self, fault: Fault) -> None:
-        self._fault = self._fault or fault
+        if self._activity.tolerates(fault):
+            self._had_tolerated_fault = True
+        else:
+            self._fault = self._fault or fault
 
     def _empty_runtime_folder(self) -> None:
         folder = self._session.runtime_dir

@@ -12,7 +12,7 @@ from deskspec.computer import Fault
 from deskspec.computer.spaces import noting_points
 from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage
 from deskspec.episodes.excerpts import Excerpts
-from deskspec.generated import core, episodes
+from deskspec.generated import core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.generated.episode_format import AppEvent, BrowserEvent, CallEvent, Event, FaultEvent, Point, Screen
 from deskspec.server.watching import WatchedCall
 
@@ -20,6 +20,12 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_NAME = 200  # A caller chooses its role, and the name of a tool that doesn't exist.
 _OWN_METHODS = f"{episodes.EXTENSION.name}."
+_PREPARATIONS = tuple(f"{module.EXTENSION.name}." for module in (tokens, enable_tool, disable_tool, snapshots))
+
+
+def could_be_agents(call: CallEvent) -> bool:
+    """A harness may act for its agent with the control token, and through methods such as `computer-exec.run`."""
+    return call.kind == "tool" or (call.kind == "method" and not call.name.startswith(_PREPARATIONS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,10 @@ class Activity:
     def __init__(self) -> None:
         self._listeners: list[_Listener] = []
         self._call_numbers = itertools.count(1)
+        self.agent_has_begun = False
+        """In the running episode, which keeps this up to date."""
+        self.person_has_control = False
+        self.takeovers = 0
 
     def listening(self, listener: Callable[[Event], None]) -> AbstractContextManager[None]:
         """Hear each event, with `t` counted from now. A call is heard as `running`, and again when it is over."""
@@ -61,10 +71,19 @@ class Activity:
     def next_call_number(self) -> int:
         return next(self._call_numbers)
 
+    def set_person_in_control(self, has_control: bool) -> None:
+        self.person_has_control = has_control
+        self.takeovers += has_control
+
+    def tolerates(self, fault: Fault) -> bool:
+        """Whether it leaves the running episode valid. Otherwise an agent could cause it to escape a bad score."""
+        return fault.agent_could_cause and self.agent_has_begun
+
     def fault(self, fault: Fault) -> None:
         if self._listeners:
             message = Excerpts(withhold=False).text(fault.message)
-            self.tell(FaultEvent(t=time.monotonic(), part=fault.part, message=message))
+            tolerated = self.tolerates(fault) or None
+            self.tell(FaultEvent(t=time.monotonic(), part=fault.part, message=message, tolerated=tolerated))
 
     def app_event(self, app: str, fields: JsonObject) -> None:
         """`fields` are those of an `AppEvent` or a `BrowserEvent`, less `t` and `app`."""

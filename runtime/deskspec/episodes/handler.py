@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pybase64
 
-from deskspec.computer import Driver, Fault
-from deskspec.computer.readiness import Readiness
+from deskspec.computer import Fault
+from deskspec.computer.parts import Parts
 from deskspec.contract import Context
 from deskspec.episodes.activity import Activity
+from deskspec.episodes.checks import check_before_end
 from deskspec.episodes.excerpts import Excerpts
 from deskspec.episodes.filming import Filming
 from deskspec.episodes.running import EndedBy, RunningEpisode
@@ -27,27 +28,19 @@ StandingFault = Callable[[], Awaitable[Fault | None]]
 """Gives a fault that nothing has mended yet, with which an episode is invalid from its beginning."""
 
 
-async def failed_check(readiness: Readiness) -> Fault | None:
-    """The standing fault of a desktop that has no reset to mend one."""
-    for check in await readiness.check():
-        if not check.ok:
-            return Fault(part=check.name, message=f"the computer wasn't ready: {check.detail}")
-    return None
-
-
 class Episodes(wire.EpisodesHandler):
-    """Close it while the driver still runs. Without `limits` there is no video, and no need of a driver."""
+    """Close it while the driver still runs. Without `limits` there is no video, and without `parts` no desktop."""
 
     def __init__(
         self,
         folder: Path,
         activity: Activity,
-        driver: Driver | None,
+        parts: Parts | None,
         limits: RecordingLimits | None,
         standing_fault: StandingFault,
     ) -> None:
         self._shelf = Shelf(folder)
-        self._activity, self._driver, self._limits, self._standing_fault = activity, driver, limits, standing_fault
+        self._activity, self._parts, self._limits, self._standing_fault = activity, parts, limits, standing_fault
         self._turn = asyncio.Lock()
         self._running: RunningEpisode | None = None
         self._last: Summary | None = None
@@ -119,24 +112,26 @@ class Episodes(wire.EpisodesHandler):
 
     async def _begin(self, request: wire.BeginRequest) -> Summary:
         film = None
-        if self._driver and self._limits and request.video is not False:
-            film = partial(Filming.start, self._driver, self._limits, request.fps)
+        if self._parts and self._limits and request.video is not False:
+            film = partial(Filming.start, self._parts.driver, self._limits, request.fps)
         fault = await self._standing_fault()
-        self._running = episode = RunningEpisode(self._shelf, request.name, request.metadata or {})
+        self._running = episode = RunningEpisode(self._shelf, self._activity, request.name, request.metadata or {})
         try:
-            await episode.begin(self._activity, film)
+            await episode.begin(film)
         except BaseException:
-            self._running = None
+            self._running, self._activity.agent_has_begun = None, False
             raise
         if fault:
-            episode.fault(fault.part, f"before the episode began: {fault.message}")
+            episode.fault(Fault(part=fault.part, message=f"before the episode began: {fault.message}"))
         return episode.summary()
 
     async def _end(self, episode: RunningEpisode, ended_by: EndedBy) -> Summary:
         try:
+            if self._parts and ended_by == "end":
+                await check_before_end(self._parts, episode)
             self._last = await episode.end(ended_by)
         finally:
-            self._running = None
+            self._running, self._activity.agent_has_begun = None, False
         return self._last
 
     def _at_rest(self, episode_id: str) -> str:

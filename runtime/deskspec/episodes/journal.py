@@ -3,10 +3,13 @@
 import asyncio
 import hashlib
 import json
+import os
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from deskspec.contract import Image
 from deskspec.generated.episode_format import EVENTS_FILE, FRAMES_FOLDER, Event
@@ -17,7 +20,10 @@ MAX_WAITING_IMAGE_BYTES = 128 * 2**20
 
 
 class Journal:
-    """Writes from its making until `close`. `on_loss` is called on the event loop if something isn't written."""
+    """Writes from its making until `close`. `on_loss` is called on the event loop if something isn't written.
+
+    A picture is given up before its event is, and writing goes on once a full disk has room again.
+    """
 
     def __init__(self, folder: Path, on_loss: Callable[[str], None]) -> None:
         self._folder, self._on_loss = folder, on_loss
@@ -33,12 +39,13 @@ class Journal:
     def add(self, event: Event, image: Image | None) -> None:
         if self._is_broken:
             return
-        size = len(image.data) if image else 0
-        image_bytes = self._image_bytes_in - self._image_bytes_out + size
-        if self._waiting.qsize() >= MAX_WAITING_EVENTS or image_bytes > MAX_WAITING_IMAGE_BYTES:
+        if self._waiting.qsize() >= MAX_WAITING_EVENTS:
             self._on_loss("the disk didn't keep up with the log, so events are missing")
             return
-        self._image_bytes_in += size
+        if image and self._image_bytes_in - self._image_bytes_out + len(image.data) > MAX_WAITING_IMAGE_BYTES:
+            self._on_loss("the disk didn't keep up with the log, so pictures are missing")
+            image = None
+        self._image_bytes_in += len(image.data) if image else 0
         self._waiting.put((event, image))
 
     async def close(self) -> None:
@@ -49,18 +56,29 @@ class Journal:
         if error := writing.exception():
             self._is_broken = True
             self._waiting = queue.SimpleQueue()
-            self._on_loss(f"the log can't be written: {getattr(error, 'strerror', None) or repr(error)}")
+            self._lose(error)
+
+    def _lose(self, error: BaseException) -> None:
+        self._on_loss(f"the log can't be written: {getattr(error, 'strerror', None) or repr(error)}")
 
     def _write_all(self) -> None:
-        with (self._folder / EVENTS_FILE).open("ab") as log:
+        with (self._folder / EVENTS_FILE).open("ab", buffering=0) as log:
             while item := self._waiting.get():
                 event, image = item
                 fields = event.to_wire()
                 if image:  # Before its line, so that no line names a file which isn't whole.
-                    fields["frame"] = self._store(image)
+                    with self._surviving_failure():
+                        fields["frame"] = self._store(image)
                     self._image_bytes_out += len(image.data)
-                log.write(json.dumps(fields, separators=(",", ":")).encode() + b"\n")
-                log.flush()
+                with self._surviving_failure():
+                    _append(log, json.dumps(fields, separators=(",", ":")).encode() + b"\n")
+
+    @contextmanager
+    def _surviving_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._loop.call_soon_threadsafe(self._lose, error)
 
     def _store(self, image: Image) -> str:
         kind = image.mime_type.removeprefix("image/")
@@ -68,5 +86,20 @@ class Journal:
         name = f"{FRAMES_FOLDER}/{hashlib.sha256(image.data).hexdigest()[:32]}.{suffix}"
         if not (path := self._folder / name).exists():
             path.parent.mkdir(exist_ok=True)
-            path.write_bytes(image.data)
+            try:
+                path.write_bytes(image.data)
+            except OSError:
+                path.unlink(missing_ok=True)  # The same picture may come again.
+                raise
         return name
+
+
+def _append(log: BinaryIO, line: bytes) -> None:
+    """The whole line or none of it, since a part would spoil the next one."""
+    written = 0
+    try:
+        while written < len(line):
+            written += log.write(line[written:])
+    except OSError:
+        log.truncate(log.seek(0, os.SEEK_END) - written)
+        raise

@@ -11,12 +11,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from deskspec.computer import Fault
 from deskspec.contract import Image, JsonObject
-from deskspec.episodes.activity import Activity
+from deskspec.episodes.activity import Activity, could_be_agents
 from deskspec.episodes.filming import Filming
 from deskspec.episodes.journal import Journal
 from deskspec.episodes.shelf import LONGEST_CAUSE, Shelf
-from deskspec.generated.episode_format import CallEvent, Cause, Event, FaultEvent, Summary
+from deskspec.generated.episode_format import MOST_TOLERATED_FAULTS, CallEvent, Cause, Event, FaultEvent, Summary
 from deskspec.generated.view import PERSON_ROLE
 
 logger = logging.getLogger(__name__)
@@ -34,10 +35,12 @@ class RunningEpisode:
 
     _journal: Journal
 
-    def __init__(self, shelf: Shelf, name: str | None, metadata: JsonObject) -> None:
+    def __init__(self, shelf: Shelf, activity: Activity, name: str | None, metadata: JsonObject) -> None:
         self.zero, now = time.monotonic(), datetime.now(UTC)
         self.id = f"ep-{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(3)}"
         self._shelf, self._folder = shelf, shelf.path / self.id
+        self._activity = activity
+        self._earlier_takeovers = activity.takeovers - activity.person_has_control
         self._header = Summary(
             episode_id=self.id,
             name=name,
@@ -54,17 +57,24 @@ class RunningEpisode:
         self._filming: Filming | None = None
         self._cause: Cause | None = None
         self._calls = self._errors = self._person_calls = 0
+        self.tolerated: list[Cause] = []
+        self.spoiled = asyncio.Event()
 
     def summary(self, **fields: object) -> Summary:
-        cause = self._cause or UNFINISHED
-        video = self._filming and self._filming.video
-        return self._header.model_copy(update={"cause": cause, "video": video, **fields})
+        so_far = {
+            "cause": self._cause or UNFINISHED,
+            "tolerated_faults": self.tolerated[:MOST_TOLERATED_FAULTS] or None,
+            "taken_over": self._is_taken_over() or None,
+            "video": self._filming and self._filming.video,
+        }
+        return self._header.model_copy(update={**so_far, **fields})
 
-    async def begin(self, activity: Activity, film: Film | None) -> None:
+    async def begin(self, film: Film | None) -> None:
+        activity = self._activity
         early: list[tuple[Event, Image | None]] = []
         with activity.listening_with_images(lambda *heard: early.append(heard), self.zero):
             await asyncio.to_thread(self._shelf.create, self.summary())
-        self._journal = Journal(self._folder, lambda message: self._spoil("log", message))
+        self._journal = Journal(self._folder, self._lose_log)
         for event, image in early:
             self._hear(event, image)
         self._listening.enter_context(activity.listening_with_images(self._hear, self.zero))
@@ -79,26 +89,28 @@ class RunningEpisode:
             raise
         await self._save(self.summary())
 
-    def fault(self, part: str, message: str) -> None:
-        self._hear(FaultEvent(t=self._now(), part=part, message=message), None)
+    def fault(self, fault: Fault, t: float | None = None) -> None:
+        """One of this episode alone, and not of its desktop."""
+        tolerated = self._activity.tolerates(fault) or None
+        self._hear(FaultEvent(t=t or self._now(), part=fault.part, message=fault.message, tolerated=tolerated), None)
 
     async def end(self, ended_by: EndedBy) -> Summary:
         self._listening.close()
         if ended_by == "shutdown":
-            self.fault("shutdown", _CUT_OFF)
-        duration_s = self._now()
+            self.fault(Fault(part="shutdown", message=_CUT_OFF))
+        duration_s, taken_over = self._now(), self._is_taken_over() or None
         try:
             flaw = await self._filming.finish() if self._filming else None
         except Exception as error:  # The log and the summary must still be finished.
             logger.exception("the video of %s wasn't finished", self.id)
             flaw = f"the recording broke: {error!r}"
         if flaw:
-            self._hear(FaultEvent(t=duration_s, part="recording", message=flaw), None)
+            self.fault(Fault(part="recording", message=flaw, agent_could_cause=True), duration_s)
         await self._journal.close()
 
         def finished() -> Summary:
             counts = {"calls": self._calls, "errors": self._errors, "person_calls": self._person_calls}
-            verdict = {"valid": not self._cause, "cause": self._cause}
+            verdict = {"valid": not self._cause, "cause": self._cause, "taken_over": taken_over}
             return self.summary(finished=True, ended_by=ended_by, duration_s=duration_s, **verdict, **counts)
 
         await self._save(finished())
@@ -106,23 +118,38 @@ class RunningEpisode:
 
     def _hear(self, event: Event, image: Image | None) -> None:
         if isinstance(event, FaultEvent):
-            self._spoil(event.part, event.message)
+            self._count_fault(event.part, event.message, is_tolerated=bool(event.tolerated))
         elif isinstance(event, CallEvent):
+            self._activity.agent_has_begun |= could_be_agents(event)
             self._calls += event.outcome == "running"
             self._errors += event.outcome == "error"
             self._person_calls += event.outcome == "running" and event.role == PERSON_ROLE
         self._journal.add(event, image)
 
-    def _spoil(self, part: str, message: str) -> None:
-        if self._cause is None:
+    def _lose_log(self, message: str) -> None:
+        self._count_fault("log", message, is_tolerated=self._activity.agent_has_begun)
+
+    def _count_fault(self, part: str, message: str, *, is_tolerated: bool) -> None:
+        cause = Cause(part=part, message=message[:LONGEST_CAUSE])
+        if is_tolerated:
+            # Half the places are kept for new parts, so that a flood of crashes can't hide that the log is incomplete.
+            is_new_part = part not in {known.part for known in self.tolerated}
+            if is_new_part or (cause not in self.tolerated and len(self.tolerated) < MOST_TOLERATED_FAULTS // 2):
+                logger.warning("the episode %s stays valid, since its agent could have caused: %s", self.id, message)
+                self.tolerated.append(cause)
+        elif self._cause is None:
             logger.warning("the episode %s is invalid: %s", self.id, message)
-            self._cause = Cause(part=part, message=message[:LONGEST_CAUSE])
+            self._cause = cause
+            self.spoiled.set()
+
+    def _is_taken_over(self) -> bool:
+        return self._person_calls > 0 or self._activity.takeovers > self._earlier_takeovers
 
     async def _save(self, summary: Summary) -> None:
         try:
             await asyncio.to_thread(self._shelf.save, summary)
         except OSError as error:
-            self._spoil("log", f"the summary can't be written: {error.strerror}")
+            self._lose_log(f"the summary can't be written: {error.strerror}")
 
     def _now(self) -> float:
         return round(time.monotonic() - self.zero, 4)

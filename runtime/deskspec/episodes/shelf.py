@@ -10,12 +10,12 @@ from pathlib import Path
 from deskspec.contract import UsageError
 from deskspec.episodes.reading import read_summary
 from deskspec.generated.core import DiskFullError, TargetUnavailableError
-from deskspec.generated.episode_format import SUMMARY_FILE, Summary
+from deskspec.generated.episode_format import MOST_TOLERATED_FAULTS, SUMMARY_FILE, Summary
 from deskspec.generated.episodes import FETCHED_BYTES
 
 LONGEST_CAUSE = 500
 _DRAFT = ".summary.draft"
-_ROOM_TO_GROW = 12 * LONGEST_CAUSE + 512  # JSON may spend 12 bytes on a character.
+_ROOM_TO_GROW = (1 + MOST_TOLERATED_FAULTS) * (12 * LONGEST_CAUSE + 512)  # JSON may spend 12 bytes on a character.
 
 
 def newest_episode(folder: Path) -> Path | None:

@@ -5,14 +5,16 @@ import logging
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from deskspec.contract import UsageError
+from deskspec.data.threads import entered_in_thread
 from deskspec.desktop import AsyncDesktopClient
+from deskspec.desktop.state import open_state
 from deskspec.fleet.errors import PoolError, PoolTimeoutError
 from deskspec.fleet.progress import progress_bar
 from deskspec.fleet.rollouts import Attempt, ItemT, RolloutResult, ValueT, is_environments_fault
@@ -85,9 +87,7 @@ class BasePool(ABC):
                 for _ in range(min(self.size, len(firsts))):
                     workers.create_task(work(count))
         ordered = [results[first.index] for first in firsts]
-        if failed := [result for result in ordered if not result.ok]:
-            why = failed[0].error or (failed[0].episode and failed[0].episode.cause)
-            logger.warning("%d of %d rollouts can't be scored; the first: %r", len(failed), len(ordered), why)
+        _report(ordered)
         return ordered
 
     @abstractmethod
@@ -125,6 +125,26 @@ class BasePool(ABC):
             raise PoolTimeoutError(
                 f"none of the pool's {self.size} desktops came free within {timeout_s:g} s; raise size or timeout_s"
             ) from None
+
+
+def _report(results: Sequence[RolloutResult[ItemT, ValueT]]) -> None:
+    if raised := [result for result in results if result.counts and not result.ok]:
+        logger.error(
+            "%d of %d rollouts raised in a valid episode. Count them as failures: an agent may have broken the grader. "
+            "The first is in %s",
+            *(len(raised), len(results), raised[0].folder),
+            exc_info=raised[0].error,
+        )
+    if dropped := [result for result in results if not result.counts]:
+        first = dropped[0]
+        why = (first.episode and first.episode.finished and first.episode.cause) or first.error or "a person took over"
+        logger.warning("%d of %d rollouts can't be scored; the first: %r", len(dropped), len(results), why)
+
+
+async def state_folder(stack: AsyncExitStack, *, keep_files: bool) -> Path:
+    """For a pool that was given none. It goes with the stack, unless it has episodes to keep."""
+    opening = open_state(None, Path(), keep_files=keep_files)
+    return (await stack.enter_async_context(entered_in_thread(opening))).path
 
 
 def scratch_folder(stack: AsyncExitStack) -> Path:

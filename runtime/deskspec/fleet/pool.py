@@ -12,7 +12,7 @@ from pathlib import Path
 from deskspec.contract import UsageError
 from deskspec.desktop import AsyncDesktopClient
 from deskspec.desktop.config import DesktopConfig
-from deskspec.fleet.base import BasePool, scratch_folder
+from deskspec.fleet.base import BasePool, scratch_folder, state_folder
 from deskspec.fleet.channel import Plan
 from deskspec.fleet.errors import PoolError
 from deskspec.fleet.leases import Lease, Line
@@ -50,6 +50,7 @@ class Pool(BasePool):
             raise UsageError(f"processes is {processes!r}; give a whole number, 0 or more")
         super().__init__(size)
         self._config, self._idle_s, self._processes = _for_pool(desktop), idle_s, min(processes, size)
+        self._keep_files = desktop.keep_files
         self._line = Line()
         self._slots: list[Slot] = []
         self._a_start_ended = asyncio.Event()
@@ -74,8 +75,10 @@ class Pool(BasePool):
 
     async def _open(self, stack: AsyncExitStack) -> None:
         scratch = scratch_folder(stack)
+        # Shared, so that episodes outlive a desktop that is replaced.
+        state = self._config.state or await state_folder(stack, keep_files=self._keep_files)
         shared = Shared(
-            plan=_plan(self._config, scratch, is_in_caller=not self._processes),
+            plan=_plan(self._config, state, scratch, is_in_caller=not self._processes),
             line=self._line,
             starts=asyncio.Semaphore(_cores()),  # More at once would only make each slower, and some time out.
             idle_s=self._idle_s,
@@ -138,9 +141,9 @@ def _for_pool(desktop: DesktopConfig) -> DesktopConfig:
     return config
 
 
-def _plan(config: DesktopConfig, scratch: Path, *, is_in_caller: bool) -> Plan:
+def _plan(config: DesktopConfig, state: Path | str, scratch: Path, *, is_in_caller: bool) -> Plan:
     config = copy.copy(config)
-    config.state = config.state or scratch / "state"  # Shared, so that episodes outlive a desktop that is replaced.
+    config.state = state
     try:
         return Plan(pickle.dumps(config), scratch, is_in_caller)
     except (pickle.PicklingError, TypeError, AttributeError) as error:

@@ -20,7 +20,7 @@ except ModuleNotFoundError as missing:
 
 from deskspec.desktop import AsyncDesktopClient
 from deskspec.desktop.config import DesktopConfig
-from deskspec.fleet.base import BasePool, scratch_folder
+from deskspec.fleet.base import BasePool, state_folder
 from deskspec.fleet.errors import LeaseEndedError, PoolError, PoolTimeoutError
 from deskspec.fleet.leases import Lease
 from deskspec.fleet.pool import Pool
@@ -72,6 +72,7 @@ class RayPool(BasePool):
         self._config, self._idle_s, self._grant, self._send_seed = desktop, idle_s, grant, send_seed
         self._needs: dict[str, Any] = {"num_cpus": cpus, "memory": memory_bytes, "resources": dict(resources or {})}
         self._start_timeout_s = start_timeout_s
+        self._copied: set[str] = set()
 
     @asynccontextmanager
     async def lease(self, *, timeout_s: float | None = 300) -> AsyncIterator[AsyncDesktopClient]:
@@ -96,8 +97,10 @@ class RayPool(BasePool):
     async def _open(self, stack: AsyncExitStack) -> None:
         if not ray.is_initialized():
             raise UsageError("Ray isn't connected; call ray.init() before you open the pool")
-        state = self._config.state
-        self._state = scratch_folder(stack) if state is None else await asyncio.to_thread(_made, Path(state))
+        if self._config.state is None:
+            self._state = await state_folder(stack, keep_files=self._config.keep_files)
+        else:
+            self._state = await asyncio.to_thread(_made, Path(self._config.state))
         self._turns = await self._start(stack)
 
     async def _run(self, attempt: Attempt[ItemT, ValueT]) -> RolloutResult[ItemT, ValueT]:
@@ -129,12 +132,16 @@ class RayPool(BasePool):
             await turn.call("end_episode")
         except LeaseEndedError:  # As in a `Pool`, leaving a lease that has ended is no error.
             return
-        if self._grant or self._config.state:
-            failures = [(await self._deliver(turn, each))[1] for each in await turn.call("finished_episodes")]
-            for failure in filter(None, failures):
-                raise failure
+        # With no place of the user's own for them, they also stay on the node, for `download_episode`.
+        stays = not (self._grant or self._config.state)
+        new = [each for each in await turn.call("finished_episodes") if each not in self._copied]
+        failures = [(await self._deliver(turn, each, stays=stays))[1] for each in new]
+        for failure in filter(None, failures):
+            raise failure
 
-    async def _deliver(self, turn: Turn, episode_id: str) -> tuple[Path | None, Exception | None]:
+    async def _deliver(
+        self, turn: Turn, episode_id: str, *, stays: bool = False
+    ) -> tuple[Path | None, Exception | None]:
         """Move an episode off its node. It gives the folder here, if any, and why it isn't where it belongs."""
         sizes = await turn.call("sizes", episode_id)
         read = partial(turn.call, "read", episode_id)
@@ -152,8 +159,11 @@ class RayPool(BasePool):
                 await fetch_folder(sizes, read, folder)
             except OSError as error:
                 return None, error
-        with suppress(LeaseEndedError):  # The episode is safe, so a loss now is no reason to run it again.
-            await turn.call("remove", episode_id)
+        if stays:
+            self._copied.add(episode_id)
+        else:
+            with suppress(LeaseEndedError):  # The episode is safe, so a loss now is no reason to run it again.
+                await turn.call("remove", episode_id)
         return folder, refusal
 
     async def _start(self, stack: AsyncExitStack) -> Turns:

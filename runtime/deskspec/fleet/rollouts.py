@@ -16,7 +16,13 @@ from deskspec.generated.episode_format import Summary
 ItemT = TypeVar("ItemT")
 ValueT = TypeVar("ValueT")
 
-_DESKTOP_FAILURES = (LeaseEndedError, core.UnreachableError, core.DeviceUnavailableError, core.ResetFailedError)
+_DESKTOP_FAILURES = (
+    LeaseEndedError,
+    core.UnreachableError,
+    core.DeviceUnavailableError,
+    core.ResetFailedError,
+    core.DiskFullError,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +31,7 @@ class RolloutResult(Generic[ItemT, ValueT]):
 
     item: ItemT
     value: ValueT | None = None
-    """What the rollout returned. It is None if the episode is invalid, so that it can't be scored by mistake."""
+    """What the rollout returned. It is None unless the result `counts`, so that it can't be scored by mistake."""
     error: BaseException | None = None
     """What the rollout or its set-up raised, or why the desktop was lost."""
     episode: Summary | None = None
@@ -35,9 +41,14 @@ class RolloutResult(Generic[ItemT, ValueT]):
     attempts: int = 1
 
     @property
+    def counts(self) -> bool:
+        """Whether the episode is valid and nobody took over. If the rollout raised, count it as a failure."""
+        return self.episode is not None and _counts(self.episode)
+
+    @property
     def ok(self) -> bool:
-        """Whether the rollout returned and its episode is valid. Score no other."""
-        return self.error is None and self.episode is not None and self.episode.valid
+        """Whether it `counts`, and the rollout returned."""
+        return self.counts and self.error is None
 
 
 @dataclass(frozen=True)
@@ -61,8 +72,12 @@ class Attempt(Generic[ItemT, ValueT]):
             ended = await desktop.episodes.end(episode_id=begun.episode_id)
         except (LeaseEndedError, CodedError) as failure:
             return RolloutResult(item=self.item, error=failure, episode=begun)
-        value = value if ended.valid else None
+        value = value if _counts(ended) else None
         return RolloutResult(item=self.item, value=value, error=error, episode=ended, folder=Path(ended.folder))
+
+
+def _counts(episode: Summary) -> bool:
+    return episode.valid and not episode.taken_over
 
 
 async def _outcome(

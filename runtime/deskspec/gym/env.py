@@ -1,8 +1,8 @@
 """The Gymnasium environment."""
 
 import copy
-import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -11,6 +11,7 @@ from gymnasium.error import ResetNeeded
 
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop, DesktopClient
+from deskspec.desktop.state import open_state
 from deskspec.gym.actions import Action
 from deskspec.gym.hosting import Spoil, host_desktop, unwinding_if_terminated
 from deskspec.gym.run import Run
@@ -23,8 +24,9 @@ from deskspec.hosting.thread import in_thread
 class DesktopEnv(gymnasium.Env[Pixels, Action]):
     """A task on a real desktop, which starts at the first `reset`.
 
-    The reward is 0 until the last step, which has the grade. AN INVALID EPISODE'S LAST REWARD IS NaN: the environment
-    failed, so there is no score. That step is truncated, with `info["invalid"]` and `info["cause"]`. Drop the episode.
+    The reward is 0 until the last step, which has the grade and is terminated. AN INVALID EPISODE'S LAST REWARD IS NaN:
+    the environment failed or a person took over, so there is no score. That step is truncated, with `info["invalid"]`
+    and `info["cause"]`. Drop the episode.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012 - Gymnasium's own form
@@ -49,7 +51,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
         self.observation_space = gymnasium.spaces.Box(0, 255, (height, width, 3), np.uint8)
         self.action_space = action_space(self._size)
         self._running, self._lasting = ExitStack(), ExitStack()
-        self._scratch: str | None = None
+        self._state: Path | None = None
         self._desktop: DesktopClient | None = None
         self._spoil: Spoil
         self._run: Run | None = None
@@ -88,7 +90,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
         run.act(action)
         is_last = is_done or run.cause is not None or run.steps >= self.task.max_steps
         reward = run.finish() if is_last else 0.0
-        terminated = is_done and run.cause is None
+        terminated = is_last and run.cause is None
         return run.pixels.copy(), reward, terminated, is_last and not terminated, run.info()
 
     def render(self) -> Any:
@@ -101,7 +103,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
 
     def close(self) -> None:
         self._is_closing = True
-        last, self._run, self._scratch = self._run, None, None
+        last, self._run, self._state = self._run, None, None
         with self._lasting:
             try:
                 if last:
@@ -117,12 +119,10 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
             config.sandbox = True
         if not config.is_chosen("keep_files"):
             config.keep_files = False
-        if config.state is None and not config.keep_files:
-            # Ours, so that an invalid episode can still be read once its desktop has been replaced.
-            self._scratch = self._scratch or self._lasting.enter_context(
-                tempfile.TemporaryDirectory(prefix="deskspec-gym-")
-            )
-            config.state = self._scratch
+        if config.state is None:  # Ours, so that all the episodes are in one folder though desktops are replaced.
+            opening = open_state(None, Path(), keep_files=self.task.desktop.keep_files)
+            self._state = self._state or self._lasting.enter_context(opening).path
+            config.state = self._state
         info, self._spoil = self._running.enter_context(in_thread(host_desktop(config)))
         self._desktop = self._running.enter_context(DesktopClient(info))
 

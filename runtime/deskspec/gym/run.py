@@ -13,7 +13,7 @@ from deskspec.contract import CodedError
 from deskspec.desktop import DesktopClient
 from deskspec.episodes.running import UNFINISHED
 from deskspec.generated import core
-from deskspec.generated.episode_format import Cause
+from deskspec.generated.episode_format import Cause, Summary
 from deskspec.gym.actions import Action
 from deskspec.gym.hosting import Spoil
 from deskspec.gym.screen import Pixels, Screen
@@ -21,7 +21,7 @@ from deskspec.gym.task import Task
 
 logger = logging.getLogger(__name__)
 
-# Any other error is the environment's.
+# After any other error, the server may be about to report a fault.
 _AGENTS_MISTAKES = (
     core.InvalidArgumentError,
     core.InvalidParamsError,
@@ -32,14 +32,19 @@ _AGENTS_MISTAKES = (
     core.TargetUnavailableError,
     core.UnsupportedError,
 )
-_FAULT_WAIT_S = 3  # A call can fail a moment before the server learns which part died.
+_FAULT_WAIT_S = 1  # A call can fail a moment before the server learns which part died.
 _FAULT_POLL_S = 0.02
 _LONGEST_NOTE = 65_536
 _ABANDONED = Cause(part="shutdown", message="the environment was reset or closed before the episode was over")
+_TAKEN_OVER = Cause(part="person", message="a person took over, so the result isn't the agent's")
 
 
 class Run:
-    """No failure of the desktop or the task is raised. The first becomes `cause`, and then nothing more is done."""
+    """No failure of the desktop or the task is raised. The first becomes `cause`, and then nothing more is done.
+
+    Once the agent has acted, an error is a failure only if the server has a fault that explains it. The agent may have
+    brought about any other, and must not escape its grade that way.
+    """
 
     def __init__(self, task: Task, desktop: DesktopClient, size: tuple[int, int], spoil: Spoil) -> None:
         self._spoil = spoil
@@ -47,18 +52,26 @@ class Run:
         self._goal: Any = None
         self._prompt = self._folder = ""
         self._refusal: CodedError | None = None
+        self._grader_error: str | None = None
         self.pixels: Pixels = np.zeros((size[1], size[0], 3), np.uint8)
         self.cause: Cause | None = None
+        self._has_acted = False
         self.steps = 0
         self.is_over = False
 
     def info(self) -> dict[str, Any]:
-        info = {"prompt": self._prompt, "episode_folder": self._folder, "invalid": self.cause is not None}
+        info: dict[str, Any] = {
+            "prompt": self._prompt,
+            "episode_folder": self._folder,
+            "invalid": self.cause is not None,
+        }
         if self.cause:
             return info | {"cause": {"part": self.cause.part, "message": self.cause.message}}
+        if self._grader_error:
+            info["grader_error"] = self._grader_error
         if self._refusal:
             message = "; ".join(filter(None, (self._refusal.message, self._refusal.hint)))
-            return info | {"refusal": {"code": self._refusal.code, "message": message}}
+            info["refusal"] = {"code": self._refusal.code, "message": message}
         return info
 
     def reset_desktop(self) -> None:
@@ -83,14 +96,14 @@ class Run:
 
     def act(self, action: Action) -> None:
         self._refusal = None
+        if self.steps == 0:
+            self._check()
         if self.cause is None:
-            with self._blaming("desktop", CodedError):
-                try:
-                    self.pixels = self._screen.act(action)
-                except _AGENTS_MISTAKES as refusal:
-                    self._refusal = refusal
-                    self._note("refusal", str(refusal))
-                    self.pixels = self._screen.look()
+            self._has_acted = True
+            try:
+                self.pixels = self._screen.act(action)
+            except CodedError as error:
+                self._refuse(error)
             self._check()
         self.steps += 1
 
@@ -98,11 +111,9 @@ class Run:
         """End the episode, and give its grade: NaN if it is invalid, even by a fault during the grading."""
         score = math.nan
         if self.cause is None:
-            with self._blaming("desktop", CodedError):
+            with suppress(CodedError):
                 self._desktop.settling.wait()
-        if self.cause is None:
-            with self._blaming("grader", Exception):
-                score = _finite(self._task.grade(self._desktop, self._goal))
+            score = self._grade()
         self._end("grade", f"{score:g}", {"score": score})
         return math.nan if self.cause else score
 
@@ -110,6 +121,26 @@ class Run:
         """Its summary is invalid, as it has no grade. That leaves `cause` alone, since the desktop is sound."""
         if not self.is_over:
             self._end("abandoned", _ABANDONED.message, cut_off=_ABANDONED)
+
+    def _refuse(self, error: CodedError) -> None:
+        self._refusal = error
+        self.cause = None if isinstance(error, _AGENTS_MISTAKES) else self._fault_behind(error)
+        if self.cause is None:
+            with self._blaming("desktop", CodedError):
+                self._note("refusal", str(error))
+            with suppress(CodedError):  # The last observation stands.
+                self.pixels = self._screen.look()
+
+    def _grade(self) -> float:
+        try:
+            return _finite(self._task.grade(self._desktop, self._goal))
+        except Exception as error:
+            reward = float(self._task.fallback_reward)
+            logger.exception("the grader failed, so the reward is %g if the episode is valid: %s", reward, self._folder)
+            self._grader_error = f"{type(error).__name__}: {error}"
+            with self._blaming("desktop", CodedError):
+                self._note("grader_error", self._grader_error)
+            return reward
 
     def _set_up(self, rng: np.random.Generator) -> None:
         task = self._task
@@ -124,7 +155,7 @@ class Run:
         self._check()
         with self._blaming("desktop", CodedError):
             if self.cause:
-                if self._fault() is None:
+                if self._running().cause == UNFINISHED:
                     self._spoil(self.cause)
                 self._note("invalid", self.cause.message, {"part": self.cause.part})
             else:
@@ -134,6 +165,8 @@ class Run:
             summary = self._desktop.episodes.end()
             if summary.cause != cut_off:
                 self.cause = self.cause or summary.cause
+            if summary.taken_over:
+                self.cause = self.cause or _TAKEN_OVER
 
     def _note(self, kind: str, text: str, data: dict[str, Any] | None = None) -> None:
         self._desktop.episodes.note(kind=kind, text=text[:_LONGEST_NOTE], data=data)
@@ -144,10 +177,18 @@ class Run:
             self.cause = self.cause or self._fault()
 
     def _fault(self) -> Cause | None:
+        running = self._running()
+        if running.cause != UNFINISHED:
+            return running.cause
+        if running.tolerated_faults and not self._has_acted:  # The server took the calls of `setup` for the agent's.
+            return running.tolerated_faults[0]
+        return _TAKEN_OVER if running.taken_over else None
+
+    def _running(self) -> Summary:
         running = self._desktop.episodes.status().running
         if running is None:
             raise core.TargetUnavailableError("the episode isn't running; only the environment may end it")
-        return None if running.cause == UNFINISHED else running.cause
+        return running
 
     @contextmanager
     def _blaming(self, part: str, errors: type[Exception]) -> Iterator[None]:

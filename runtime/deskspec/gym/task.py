@@ -1,5 +1,6 @@
 """What an agent is asked to do, and how that is judged."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from inspect import iscoroutinefunction
@@ -23,6 +24,8 @@ class Task:
     """Prepares the desktop after each reset. What it returns is the episode's goal."""
     desktop: Desktop = field(default_factory=Desktop)
     max_steps: int = 50
+    fallback_reward: float = 0.0
+    """The reward if `grade` raises or gives no number, which an agent can bring about. Make it the lowest grade."""
     name: str | None = None
     """What its episodes are called."""
 
@@ -34,6 +37,8 @@ class Task:
             _check_function("setup", self.setup, "desktop, rng")
         if not isinstance(self.max_steps, int) or self.max_steps < 1:
             raise UsageError(f"max_steps is {self.max_steps!r}; give a whole number from 1 up")
+        if not isinstance(self.fallback_reward, int | float) or not math.isfinite(self.fallback_reward):
+            raise UsageError(f"fallback_reward is {self.fallback_reward!r}; give the task's lowest grade, as a number")
         if not isinstance(self.desktop, Desktop):
             raise UsageError("desktop must be a Desktop(...) that hasn't been entered; the environment starts it")
         if self.desktop.home is not None or self.desktop.display is not None:

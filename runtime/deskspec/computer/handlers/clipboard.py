@@ -32,7 +32,7 @@ class ClipboardControl(ClipboardHandler):
     async def write(self, request: WriteRequest, context: Context) -> Written:
         if (size := len(request.text.encode())) > MAX_TEXT_BYTES:
             raise ClipboardTooLargeError(f"text: it has {size} bytes as UTF-8, and the most is {MAX_TEXT_BYTES}")
-        async with self._parts.queue.turn():  # So that it can't come between the keys of another's paste.
+        async with self._parts.queue.turn(context.role):  # So that it can't come between the keys of another's paste.
             await self._clipboard.write(request.selection, request.text)
         return Written(length=len(request.text))
 

@@ -67,12 +67,15 @@ class Hands:
         """Deliver until cancelled, and then let go."""
         try:
             while True:
-                await self._attempt(await self._next())
+                await self._until_offered()
+                with self._parts.queue.reserved_for_person():  # What was sent before giving back isn't interleaved.
+                    while self._waiting:
+                        await self._attempt(self._waiting.popleft())
         finally:
             self._let_go()
             self._diary.finish()
 
-    async def _next(self) -> Input:
+    async def _until_offered(self) -> None:
         while not self._waiting:
             self._offered.clear()
             try:
@@ -80,7 +83,6 @@ class Hands:
                     await self._offered.wait()
             except TimeoutError:
                 self._diary.finish()
-        return self._waiting.popleft()
 
     async def _attempt(self, message: Input) -> None:
         try:
@@ -123,7 +125,7 @@ class Hands:
 
     async def _move(self, pointer: Pointer, message: Move) -> None:
         queue = self._parts.queue
-        async with queue.turn():
+        async with queue.turn(PERSON_ROLE):
             await self._parts.holding.release_due()
             await pointer.move((await self._locate(message))[0])
             if time.monotonic() - self._move_counted_at >= PAUSE_S:

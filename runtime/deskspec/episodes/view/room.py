@@ -1,7 +1,7 @@
 """Who is watching one desktop, and who of them has the mouse and keyboard."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import Literal, Protocol
 
 from deskspec.computer.parts import Parts
@@ -27,6 +27,7 @@ class Room:
         self.activity = activity
         self.in_control: Guest | None = None
         self._guests: set[Guest] = set()
+        self._takeover = ExitStack()
         self._camera: Camera | None = None
 
     @property
@@ -50,6 +51,12 @@ class Room:
     def hand_to(self, guest: Guest | None) -> None:
         if self.in_control and guest and guest is not self.in_control:
             self.in_control.lose_control()
+        if guest and not self.in_control:
+            self._takeover.enter_context(self.parts.queue.reserved_for_person())
+            self.parts.holding.abandon_all()  # An agent's held Shift would change what the person types.
+        elif not guest:
+            self._takeover.close()
+        self.activity.set_person_in_control(guest is not None)
         self.in_control = guest
         self._announce()
 

@@ -37,6 +37,10 @@ const Summary = (() => {
       invalid.role = "alert";
       document.getElementById("banners").append(invalid);
     }
+    if (summary.taken_over) document.getElementById("banners").append(banner("warn", "A person took over,", "so the result isn't the agent's."));
+    for (const { part, message } of summary.tolerated_faults ?? []) {
+      document.getElementById("banners").append(banner("warn", `Tolerated fault in ${part}:`, message));
+    }
     if (problems.length) warn(`${problems.join("; ")}.`);
   }
 
