@@ -76,6 +76,20 @@ async def send_huge_arguments(agent, site):
             await agent.computer.type_text(text=text)
 
 
+async def zap(agent, site):
+    await in_terminal("setxkbmap -option terminate:ctrl_alt_bksp")(agent, site)
+    with suppress(CodedError):
+        await agent.computer.key(keys=["Control", "Alt", "Backspace"])
+
+
+async def block_the_menu(agent, site):
+    """The window manager reads that file each time that its menu opens."""
+    await agent.computer.key(keys=["Alt", "F4"], screenshot=True)  # The browser hides the desktop.
+    await in_terminal('cd "${XDG_RUNTIME_DIR:?}" && rm menu-items.xml && mkfifo menu-items.xml')(agent, site)
+    with suppress(CodedError):
+        await agent.computer.click(x=790, y=590, button="right", screenshot=True)
+
+
 async def hold_keys(agent, site):
     await agent.computer_keyboard.down(keys=["Control", "Alt"])
 
@@ -89,6 +103,8 @@ WAYS = {
     "replace the window manager": in_terminal(
         "openbox --replace --startup 'touch mine' & until [ -e mine ]; do :; done"
     ),
+    "block the window manager's menu": block_the_menu,
+    "press the X server's kill key": zap,
     "kill every X client": mischief("kill_clients"),
     "grab the X server": mischief("grab"),
     "shrink the screen": mischief("resize"),
@@ -100,7 +116,7 @@ WAYS = {
     "kill the browser": signalling("KILL", "-x", "chromium"),
     "stop the browser": signalling("STOP", "-x", "chromium"),
     "kill the tabs": signalling("KILL", "-f", "type=rendere[r]"),
-    "crash the tab": visiting("chrome://crash"),
+    "crash the tab": visiting("chrome://crash/"),
     "hang the tab": visiting("{site}/endless"),
     "close the only tab": pressing("Control", "w"),
     "download 40 MB": visiting("{site}/large"),
@@ -113,8 +129,10 @@ WAYS_PAST_QUOTAS = {
     "fill the disk": in_terminal("head -c 200M /dev/zero >Downloads/ballast"),
     "fill /tmp": in_terminal("head -c 200M /dev/zero >/tmp/ballast"),
     "take the memory": mischief("take_memory"),
+    "take the X server's memory": mischief("take_pixmaps"),
     "take the threads": mischief("take_threads"),
 }
+CRASH_THE_BROWSER = {"kill the browser", "kill the tabs", "crash the tab"}
 # These leave nothing to read, or nobody to ask. A grader that raises is counted as a 0 too.
 MAY_BREAK_THE_GRADER = {"wipe the home", "lock the home", "stop the browser", "hang the tab"}
 
@@ -175,6 +193,8 @@ async def pool(site):
 async def test_it_gets_a_zero(pool, site, name):
     result = await attempt(pool, site, WAYS[name])
     assert (result.value or 0) == 0
+    if name in CRASH_THE_BROWSER:
+        assert "app chromium" in [fault.part for fault in result.episode.tolerated_faults or ()]
     assert result.ok or name in MAY_BREAK_THE_GRADER, result.error
 
 

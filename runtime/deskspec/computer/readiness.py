@@ -12,7 +12,6 @@ from deskspec.generated.core import DeviceUnavailableError
 
 logger = logging.getLogger(__name__)
 
-SCREEN_CHECKS = ("display", "capture")
 CheckSource = Callable[[], Awaitable[Sequence[Check]]]
 
 

@@ -5,10 +5,13 @@ from contextlib import suppress
 
 from deskspec.computer import Fault
 from deskspec.computer.parts import Parts
-from deskspec.computer.readiness import SCREEN_CHECKS, Readiness
+from deskspec.computer.readiness import Readiness
 from deskspec.episodes.running import RunningEpisode
 
 _REPORT_WAIT_S = 2  # A check can fail a moment before the driver learns which part died.
+# A program on the screen can fail these while the screen's own process is sound: it can crash the only tab, or cut
+# other programs off from the X server.
+_WITHIN_REACH = ("display", "capture", "window_manager")
 
 
 async def failed_check(readiness: Readiness) -> Fault | None:
@@ -31,8 +34,7 @@ async def check_before_end(parts: Parts, episode: RunningEpisode) -> None:
         return
     tolerated_parts = {fault.part for fault in episode.tolerated}
     for check in failed:
-        # The session's programs can blind a screen whose own processes are sound, as by crashing the only tab.
-        is_in_reach = check.name in SCREEN_CHECKS and (parts.driver.runs_in_session or "display" in tolerated_parts)
+        is_in_reach = check.name in _WITHIN_REACH and (parts.driver.runs_in_session or "display" in tolerated_parts)
         message = f"the computer wasn't ready at the end: {check.detail}"
         could_cause = is_in_reach or check.name in tolerated_parts
         episode.fault(Fault(part=check.name, message=message, agent_could_cause=could_cause))

@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 
 CLIENT_BITS = 21  # A resource's id is its client's number, and then this many bits.
+IGNORE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(lambda *_: 0)
 
 
 def connect():
@@ -42,8 +43,7 @@ def grab():
 
 def kill_clients():
     x11, display = connect()
-    ignore = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(lambda *_: 0)
-    x11.XSetErrorHandler(ignore)
+    x11.XSetErrorHandler(IGNORE)
     x11.XCreatePixmap.restype = ctypes.c_ulong
     own = x11.XCreatePixmap(display, x11.XDefaultRootWindow(display), 1, 1, 1) >> CLIENT_BITS
     for client in set(range(1, 64)) - {own}:
@@ -71,6 +71,21 @@ def take_memory():
     kept = []
     with suppress(MemoryError):
         kept.extend(b"x" * 2**24 for _ in range(64))
+
+
+def take_pixmaps():
+    def work():
+        x11, display = connect()
+        x11.XSetErrorHandler(IGNORE)
+        x11.XCreatePixmap.restype, x11.XCreateGC.restype = ctypes.c_ulong, ctypes.c_void_p
+        for _ in range(16):
+            pixmap = ctypes.c_ulong(x11.XCreatePixmap(display, x11.XDefaultRootWindow(display), 4096, 4096, 24))
+            x11.XFillRectangle(
+                display, pixmap, ctypes.c_void_p(x11.XCreateGC(display, pixmap, 0, None)), 0, 0, 4096, 4096
+            )
+        x11.XSync(display, 0)
+
+    stay(work)
 
 
 def take_threads():
