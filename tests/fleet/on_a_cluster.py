@@ -30,7 +30,7 @@ pytestmark = pytest.mark.filterwarnings(
 )
 ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
-SMALL = {"size": (320, 240), "sandbox": False}
+SMALL = {"keep_files": False, "size": (320, 240), "sandbox": False}
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,7 @@ async def test_episodes_go_up_through_a_grant_or_come_back_if_it_is_refused(clus
 
 
 async def test_an_actor_whose_desktop_no_longer_starts_is_given_no_items(cluster, tmp_path):
-    config = Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None)
+    config = Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None, keep_files=False)
     async with RayPool(config, size=2, cpus=0.5) as pool:
         async with pool.lease():
             (tmp_path / "no-reset").touch()
