@@ -38,7 +38,8 @@ class SharingDriver(X11Driver):
 @asynccontextmanager
 async def watched_desktop(app, **settings):
     driver = SharingDriver()
-    async with Desktop(driver=driver, settings=settings) as desktop, app(driver.session) as witness:
+    # The witnesses connect to the display from out here.
+    async with Desktop(driver=driver, settings=settings, sandbox=False) as desktop, app(driver.session) as witness:
         yield desktop, witness
 
 

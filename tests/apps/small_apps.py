@@ -9,6 +9,8 @@ from deskspec.desktop import Desktop
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
 
+MACHINES_PIDS = {"sandbox": False}
+"""For a test that uses a pid which a program printed. In a sandbox, that number is a stranger's out here."""
 IDLE = '[launch]\ncommand = ["sleep", "600"]\n'
 
 

@@ -13,7 +13,7 @@ from deskspec.contract import CodedError
 from deskspec.data import Home
 from deskspec.data.tree import lstat
 from deskspec.generated import core, data_objects
-from tests.apps.small_apps import IDLE, desktop_with, is_alive, latest_pid, story, text_of, write_app
+from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, story, text_of, write_app
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
 from tests.support.x11 import fresh_session
@@ -133,7 +133,7 @@ def test_an_app_that_was_not_running_is_not_relaunched():
 def test_a_program_that_ignores_sigterm_is_killed_with_its_children(monkeypatch):
     monkeypatch.setattr("deskspec.apps.lifecycle.STOP_GRACE_S", 0.05)
     script = "[ -e ~/child ] && exec sleep 600; trap '' TERM; sleep 600 & echo $! > ~/child; wait"
-    with desktop_with(f'{PATHS}[launch]\ncommand = ["sh", "-c", "{script}"]') as (_, app, home):
+    with desktop_with(f'{PATHS}[launch]\ncommand = ["sh", "-c", "{script}"]', **MACHINES_PIDS) as (_, app, home):
         pids = latest_pid(app), int(wait_until(lambda: text_of(home / "child")))
         app.core.data_reset()
         wait_until(lambda: not any(map(is_alive, pids)))

@@ -11,7 +11,7 @@ from deskspec.apps.running import open_app
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from deskspec.generated import computer_app, core
-from tests.apps.small_apps import IDLE, desktop_with, is_alive, latest_pid, story, text_of, write_app
+from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, story, text_of, write_app
 from tests.support.command import deskspec
 from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until
@@ -163,7 +163,7 @@ def test_an_app_without_a_program_runs_its_services_and_serves_its_skill():
             from deskspec.skills import Skill
             return Skill("Use it.", f"It is {self.host.name}.")
     """
-    with desktop_with(declaration, python) as (_, app, home):
+    with desktop_with(declaration, python, **MACHINES_PIDS) as (_, app, home):
         pid = int(wait_until(lambda: text_of(home / "pid")))
         assert app.computer_app.ready().ready
         assert app.skill.get(name="small").skill_md.endswith("It is small.")
@@ -268,7 +268,7 @@ def test_an_own_check_that_gives_no_list_is_understood_or_named(process, answer,
 
 def test_the_death_of_a_service_is_a_fault_and_its_stop_is_none(caplog):
     service = '[[install.services]]\nname = "{0}"\ncommand = ["sh", "-c", "echo $$ > ~/{0}; exec sleep 600"]\n'
-    with desktop_with(service.format("db") + service.format("web")) as (_, _, home):
+    with desktop_with(service.format("db") + service.format("web"), **MACHINES_PIDS) as (_, _, home):
         os.kill(int(wait_until(lambda: text_of(home / "db"))), signal.SIGKILL)
         wait_until(lambda: "environment fault: the service db of the app small was ended by SIGKILL" in caplog.text)
     assert caplog.text.count("environment fault") == 1

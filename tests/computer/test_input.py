@@ -88,6 +88,7 @@ async def test_a_failure_says_whether_input_was_delivered(desk, step, error, aft
 
 
 async def test_turns_are_in_order_and_looking_needs_none(desk):
+    desk.parts.settings.change(settle_quiet_ms=0)  # Or the screenshot would wait for the input to settle.
     stall = desk.driver.stall("type_text")
     calls = [await desk.start("type", text=letter, role="other") for letter in "abcd"]
     await cancel(calls.pop(1))

@@ -89,11 +89,13 @@ class Scene(X11Driver):
 
 
 @contextmanager
-def scene_of(*, app=None, display=None):
+def scene_of(*, app=None, display=None, sandbox=None):
     scene = Scene((800, 600), display)
     with reachable_folder() as parent:
         apps = [write_app(parent, "small", app)] if app else []
-        with Desktop(driver=scene, apps=apps, keep_files=False, recording={"max_segment_s": 1}) as scene.client:
+        with Desktop(
+            driver=scene, apps=apps, keep_files=False, recording={"max_segment_s": 1}, sandbox=sandbox
+        ) as scene.client:
             scene.client.computer.screenshot()
             yield scene
 
@@ -283,9 +285,9 @@ def test_a_killed_window_manager_comes_back_to_the_same_windows(caplog):
 
 
 def test_someone_elses_display_is_reported_and_not_restarted(monkeypatch):
-    with scene_of() as owner:
+    with scene_of(sandbox=False) as owner:
         monkeypatch.setenv("XAUTHORITY", str(owner.address.authority))
-        with scene_of(display=owner.address.name) as guest:
+        with scene_of(display=owner.address.name, sandbox=False) as guest:
             owner.kill("x_server")
             wait_until(lambda: guest.faults_of("x_server"))
             owner.wait_until_back()

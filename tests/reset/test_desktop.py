@@ -15,7 +15,7 @@ from deskspec.desktop import Desktop
 from deskspec.generated import core
 from deskspec.generated.computer_recording import RECORDINGS_FOLDER
 from deskspec.x11 import own, server
-from tests.apps.small_apps import IDLE, desktop_with, is_alive, latest_pid, story
+from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, story
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
@@ -37,7 +37,7 @@ def seed(tmp_path):
 
 
 def test_a_reset_leaves_nothing_of_the_episode(seed, tmp_path, caplog):
-    with Desktop(seed=seed, state=tmp_path / "state", keep_files=False) as desktop:
+    with Desktop(seed=seed, state=tmp_path / "state", keep_files=False, **MACHINES_PIDS) as desktop:
         home, first = Path(desktop.info.home), desktop.computer_display.get()
         sh(desktop, 'echo later > notes.txt; touch new "$XDG_RUNTIME_DIR/note"', "once")
         stray = int(sh(desktop, "trap '' TERM; setsid sleep 600 >/dev/null 2>&1 & echo $!"))
@@ -135,7 +135,7 @@ async def test_a_reset_refuses_other_calls_and_finishes_without_its_caller():
 def test_an_app_and_its_service_come_back_without_their_past(own_process, caplog):
     service = '[[install.services]]\nname = "db"\ncommand = ["sh", "-c", "echo $$ > $HOME/db; exec sleep 600"]\n'
     declaration = f"own_process = {str(own_process).lower()}\n{IDLE}{service}"
-    with desktop_with(declaration, "pass") as (desktop, app, home):
+    with desktop_with(declaration, "pass", **MACHINES_PIDS) as (desktop, app, home):
 
         def service_pid():
             return int(wait_until(lambda: (home / "db").exists() and (home / "db").read_text()))

@@ -30,7 +30,8 @@ from deskspec.desktop.settled_calls import settled_call
 from deskspec.desktop.snapshots import ResettableData, Snapshots
 from deskspec.desktop.state import State, open_state, require_outside
 from deskspec.episodes.activity import Activity
-from deskspec.episodes.handler import Episodes, StandingFault, failed_check
+from deskspec.episodes.checks import failed_check
+from deskspec.episodes.handler import Episodes, StandingFault
 from deskspec.generated.launch import ServerInfo
 from deskspec.hosting.loading import load_handlers, load_instance
 from deskspec.process import Session, User
@@ -101,7 +102,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
         dispatcher.add(streams)
         stack.callback(streams.end_all)
         dispatcher.pause.on_begin.append(streams.end_all)
-        resetter = Resetter(session, parts, dispatcher, state)
+        resetter = Resetter(session, parts, dispatcher, state, activity)
         resetter.quotas = enforcer
         if fresh and config.display is None:
             dispatcher.add(ResettableData(files, fresh, resetter))
@@ -126,7 +127,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
             resetter.recordings = HomeRecordings(studio, home)
             dispatcher.add(resetter.recordings)
 
-        new_episodes = partial(Episodes, state.episodes, activity, driver, limits, standing_fault)
+        new_episodes = partial(Episodes, state.episodes, activity, parts, limits, standing_fault)
         front = Front(config, listener, session, dispatcher, parts, activity, new_episodes)
         await stack.enter_async_context(aclosing(front))
         yield RunningDesktop(await front.open(), dispatcher, state, session, parts, activity, front)
