@@ -287,7 +287,7 @@ def test_a_killed_window_manager_comes_back_to_the_same_windows(caplog):
 def test_someone_elses_display_is_reported_and_not_restarted(monkeypatch):
     with scene_of(sandbox=False) as owner:
         monkeypatch.setenv("XAUTHORITY", str(owner.address.authority))
-        with scene_of(display=owner.address.name, sandbox=False) as guest:
+        with scene_of(display=owner.address.name) as guest:
             owner.kill("x_server")
             wait_until(lambda: guest.faults_of("x_server"))
             owner.wait_until_back()

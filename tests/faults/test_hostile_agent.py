@@ -85,7 +85,7 @@ async def zap(agent, site):
 async def block_the_menu(agent, site):
     """The window manager reads that file each time that its menu opens."""
     await agent.computer.key(keys=["Alt", "F4"], screenshot=True)  # The browser hides the desktop.
-    await in_terminal('cd "${XDG_RUNTIME_DIR:?}" && rm menu-items.xml && mkfifo menu-items.xml')(agent, site)
+    await in_terminal('cd "$(dirname "${XAUTHORITY:?}")" && rm -f menu-items.xml && mkfifo menu-items.xml')(agent, site)
     with suppress(CodedError):
         await agent.computer.click(x=790, y=590, button="right", screenshot=True)
 
@@ -204,7 +204,7 @@ async def test_an_honest_agent_gets_a_one_on_the_same_desktop(pool, site):
 
 @pytest.mark.parametrize("name", WAYS_PAST_QUOTAS)
 async def test_it_gets_a_zero_past_a_quota(site, name):
-    sandbox = Sandbox(ports=[site.port], memory_mib=400, files_mib=64, threads=200)
-    async with Pool(Desktop(size=(800, 600), seed=SEED, keep_files=False, sandbox=sandbox), size=1) as pool:
+    limits = {"sandbox": Sandbox(ports=[site.port]), "max_memory_mib": 400, "max_files_mib": 64, "max_threads": 200}
+    async with Pool(Desktop(size=(800, 600), seed=SEED, keep_files=False, **limits), size=1) as pool:
         result = await attempt(pool, site, WAYS_PAST_QUOTAS[name], has_browser=False)
     assert (result.ok, result.value) == (True, 0), result.error

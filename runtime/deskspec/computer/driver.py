@@ -190,6 +190,8 @@ class Driver(ABC):
     """Whether the scale never changes. Then a capture of the last display's size needs no new call of `display`."""
     runs_in_session: bool = False
     """Whether only the session's programs draw on the screen. Then settling watches them, and not just the pixels."""
+    is_users_screen: bool = False
+    """Whether it drives the user's own screen, which no sandbox could hold. Then there is none by default."""
     pointer: Pointer | None = None
     keyboard: Keyboard | None = None
     modes: DisplayModes | None = None

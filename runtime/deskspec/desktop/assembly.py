@@ -81,7 +81,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
         state = await stack.enter_async_context(entered_in_thread(opening))
         session = await stack.enter_async_context(_session(home, driver))
         session.needs_confinement = config.sandbox is not False
-        if sandbox := _sandbox(config, listener.port):
+        if sandbox := _sandbox(config, driver, listener.port):
             await _confine(stack, session, sandbox, config, apps, state)
         quotas = Quotas(memory_mib=config.max_memory_mib, files_mib=config.max_files_mib, threads=config.max_threads)
         enforcer = await stack.enter_async_context(
@@ -159,15 +159,15 @@ async def _open_apps(
     return running
 
 
-def _sandbox(config: DesktopConfig, own_port: int) -> Sandbox | None:
-    if config.sandbox is False or (config.sandbox is None and config.display is not None):
+def _sandbox(config: DesktopConfig, driver: Driver, own_port: int) -> Sandbox | None:
+    if config.sandbox is False or (config.sandbox is None and driver.is_users_screen):
         return None
     if config.sandbox is None:
         return Sandbox(network=True)
     sandbox = Sandbox() if config.sandbox is True else config.sandbox
     if not isinstance(sandbox, Sandbox):
         raise UsageError(f"sandbox takes True, False or a Sandbox, not {sandbox!r}")
-    if config.display is not None:
+    if driver.is_users_screen:
         raise UsageError("a running display is outside any sandbox; leave out --display or --sandbox")
     if own_port in sandbox.ports:
         raise UsageError(f"port {own_port} is the server's own, which the sandbox must not reach; name another")

@@ -50,7 +50,7 @@ class X11Driver(Driver):
         if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
             raise UsageError(f"a screen can't be {width}x{height}: make each side {_MIN_SIDE} to {_MAX_SIDE} pixels")
         self._display_name = display
-        self.runs_in_session = display is None
+        self.runs_in_session, self.is_users_screen = display is None, display is not None
         if display is None:
             self.notes = 'To open a terminal, press `["Control", "Alt", "t"]`. Right-click the desktop for its apps.'
         self._keeper: Keeper | None = None
