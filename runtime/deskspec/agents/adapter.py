@@ -33,6 +33,10 @@ class Request:
     """The caller chose these, so their tools are approved also without `auto_approve`."""
     is_probe: bool = False
     """A health check: take away all that can be taken away, such as the user's servers, and save no session."""
+    is_confined: bool = False
+    """The kernel holds it to its own files, `cwd` and `readable_paths`, less `hidden_paths`."""
+    readable_paths: Sequence[Path] = ()
+    hidden_paths: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,16 @@ class McpConfig:
     """From a name and its entry. It raises one of `MISSHAPEN` for a malformed one."""
 
 
+@dataclass(frozen=True)
+class OwnFiles:
+    """What a CLI needs of the user's home."""
+
+    folders: Sequence[Path] = ()
+    """Where it writes: its login, which it may renew, its conversations and its caches."""
+    settings: Sequence[Path] = ()
+    """What it only reads. Those inside `folders` are named because they can make a later run execute a command."""
+
+
 class Adapter(ABC):
     """One kind of agent. What it doesn't declare is refused; `command` raises `UsageError` to refuse anything else."""
 
@@ -124,6 +138,9 @@ class Adapter(ABC):
     """Whether the built-in tools can be restricted to a list. Approving them in advance isn't that."""
     efforts: ClassVar[Sequence[str] | None] = ()
     """The efforts that it takes. None is any, for the CLI to judge."""
+
+    def own_files(self, home: Path, env: Mapping[str, str]) -> OwnFiles:
+        return OwnFiles()
 
     @abstractmethod
     def command(self, request: Request) -> Invocation: ...

@@ -5,10 +5,11 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import AsyncIterator, Mapping
-from pathlib import Path
+from functools import partial
 from typing import Unpack, cast
 
 from deskspec.agents.adapter import McpConfig, Request
+from deskspec.agents.confinement import TEMPORARY, confined, require_confinement
 from deskspec.agents.discovery import ask_for_models
 from deskspec.agents.errors import AgentError
 from deskspec.agents.kinds import adapter_for
@@ -22,6 +23,7 @@ from deskspec.agents.options import (
     refuse_unknown,
     request_for,
 )
+from deskspec.agents.reach import home_of
 from deskspec.agents.run import Run
 from deskspec.agents.runner import find_executable, launch, scratch_path
 from deskspec.agents.tally import Tally
@@ -45,6 +47,8 @@ class Agent:
         request = self._request(prompt, options)
         self._adapter.command(request)
         find_executable(self.executable, request.env)
+        if request.is_confined:
+            require_confinement()
 
     def stream(self, prompt: str, **options: Unpack[RunOptions]) -> contextlib.AbstractAsyncContextManager[Run]:
         """Start a run: `async with agent.stream(prompt) as run: async for event in run`. Leaving the block ends it."""
@@ -109,10 +113,14 @@ class Agent:
     @contextlib.asynccontextmanager
     async def _start(self, request: Request, timeout_s: float | None) -> AsyncIterator[Run]:
         invocation = self._adapter.command(request)
-        async with launch(self.executable, invocation, request.cwd, request.env, request.scratch, timeout_s) as process:
+        env, wrap = request.env, None
+        if request.is_confined:
+            wrap = partial(confined, own=self._adapter.own_files(home_of(env), env), request=request)
+            env = {**env, **dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(request.scratch / TEMPORARY))}
+        async with launch(self.executable, invocation, request.cwd, env, request.scratch, timeout_s, wrap) as process:
             process.stdin.write(invocation.stdin, is_last=True)
             yield Run(process, Tally(self._adapter.parser(), thinking=request.thinking), timeout_s)
 
     def _mcp_config(self, env: Mapping[str, str | None] | None) -> McpConfig:
         whole = environment_of({"env": env})
-        return self._adapter.mcp_config(Path(whole.get("HOME") or Path.home()), whole)
+        return self._adapter.mcp_config(home_of(whole), whole)

@@ -7,9 +7,11 @@ from typing import TypedDict
 
 from deskspec.agents.adapter import Adapter, Request
 from deskspec.agents.denies import check_native_name
+from deskspec.agents.reach import empty_folder
+from deskspec.client.local import local_servers
 from deskspec.contract import UsageError
 from deskspec.generated.agent_runs import SCHEMAS, HttpServer, McpServer, StdioServer
-from deskspec.generated.core import CONTROL_TOKEN_VARIABLE
+from deskspec.generated.core import CONTROL_TOKEN_VARIABLE, PLAIN_RESULTS_QUERY
 
 OUR_VARIABLES = ("AGENTENV_", "DESKSPEC_")  # Prefixes. They hold tokens and settings that aren't the agent's to see.
 _TELLING_LENGTH = 16  # A shorter token may be part of an unrelated value by chance.
@@ -19,7 +21,7 @@ class Surroundings(TypedDict, total=False):
     """Where the CLI runs."""
 
     cwd: str | os.PathLike[str] | None
-    """By default the current folder."""
+    """By default the current folder, or in a sandbox an empty one."""
     env: Mapping[str, str | None] | None
     """Laid over the caller's environment. None removes a variable."""
     inherit_env: bool
@@ -41,6 +43,12 @@ class RunOptions(Surroundings, total=False):
     """Approve every tool that isn't denied. Off by default."""
     mcp_servers: Sequence[McpServer]
     timeout_s: float | None
+    sandbox: bool | None
+    """Hold the CLI to its own files and `cwd`. By default, if a server is a desktop and no `cwd` is given."""
+    readable_paths: Sequence[str | os.PathLike[str]]
+    """More that it may read in the sandbox."""
+    hidden_paths: Sequence[str | os.PathLike[str]]
+    """Folders that it may not read there, even inside one that it may."""
 
 
 def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options: RunOptions) -> Request:
@@ -52,11 +60,20 @@ def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options
         check_server(server)
         if sum(other.name == server.name for other in servers) > 1:
             raise UsageError(f"two MCP servers are named {server.name!r}: give each a name of its own")
+    is_confined = options.get("sandbox")
+    if is_confined is None:
+        is_confined = not options.get("cwd") and any(map(_is_desktop, servers))
+    if is_confined:  # A user may keep a desktop's token under any name.
+        for local in local_servers():
+            options = without_token(options, local.control_token)
+    env, readable = environment_of(options), _paths("readable_paths", options.get("readable_paths") or ())
+    if missing := [path for path in readable if not path.exists()]:
+        raise UsageError(f"the agent can't be shown {missing[0]}, which isn't there")
     return Request(
         prompt=prompt,
-        cwd=folder_of(options),
+        cwd=empty_folder(env) if is_confined and not options.get("cwd") else folder_of(options),
         scratch=scratch,
-        env=environment_of(options),
+        env=env,
         model=_word("model", options.get("model")),
         effort=_effort(kind, adapter, options.get("effort")),
         session_id=_word("session_id", options.get("session_id")),
@@ -65,6 +82,9 @@ def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options
         thinking=options.get("thinking", False),
         auto_approve=options.get("auto_approve", False),
         mcp_servers=servers,
+        is_confined=is_confined,
+        readable_paths=readable,
+        hidden_paths=_paths("hidden_paths", options.get("hidden_paths") or ()),
     )
 
 
@@ -118,6 +138,19 @@ def check_server(server: McpServer) -> None:
     if fault := Validator(schema).fault(server.to_wire()):
         rule = schema["properties"][fault.path[0]].get("description", "")
         raise UsageError(f"the MCP server {server.name!r} has a bad `{fault.path[0]}`. {rule}".strip())
+
+
+def _is_desktop(server: McpServer) -> bool:
+    if not isinstance(server, HttpServer):
+        return False
+    address, _, query = server.url.replace("//localhost:", "//127.0.0.1:").partition("?")
+    return PLAIN_RESULTS_QUERY in query or any(address.startswith(f"{local.url}/") for local in local_servers())
+
+
+def _paths(option: str, paths: Sequence[str | os.PathLike[str]]) -> list[Path]:
+    if isinstance(paths, str | os.PathLike):
+        raise TypeError(f"{option} is a list of paths, such as [{paths!r}]")
+    return [Path(path).absolute() for path in paths]
 
 
 def _check_prompt(prompt: str) -> None:

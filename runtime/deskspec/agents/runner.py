@@ -8,7 +8,7 @@ import shutil
 import signal
 import tempfile
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -97,9 +97,15 @@ def find_executable(name: str, env: Mapping[str, str]) -> Path:
 
 @contextlib.asynccontextmanager
 async def launch(
-    executable: str, invocation: Invocation, cwd: Path, env: Mapping[str, str], scratch: Path, timeout_s: float | None
+    executable: str,
+    invocation: Invocation,
+    cwd: Path,
+    env: Mapping[str, str],
+    scratch: Path,
+    timeout_s: float | None,
+    wrap: Callable[[Path], Sequence[str | Path]] | None = None,
 ) -> AsyncIterator[Process]:
-    """Start the CLI. Writing to its stdin is left to the caller."""
+    """Start the CLI. Writing to its stdin is left to the caller. `wrap` gives what to run for its program."""
     program = find_executable(executable, env)
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(lambda: to_the_end(asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)))
@@ -109,9 +115,10 @@ async def launch(
         guardian = await stack.enter_async_context(Guardian())
         guardian.remove_on_abandon(scratch)
         await to_the_end(asyncio.to_thread(_fill, scratch, invocation.files))
+        command = await to_the_end(asyncio.to_thread(wrap, program)) if wrap else [program]
         try:
             child = await guardian.spawn(
-                [program, *invocation.args],
+                [*command, *invocation.args],
                 env={**env, "PWD": str(cwd), **invocation.env},  # OpenCode finds its project by PWD.
                 cwd=cwd,
                 stdin=stdin.theirs,

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from deskspec.agents.agent import Agent
+from deskspec.agents.confinement import refuse_visible
 from deskspec.agents.notes import SERVER_NAME, Notes, in_full
 from deskspec.agents.options import RunOptions, without_token
 from deskspec.agents.run import Run
@@ -28,6 +29,8 @@ class Task:
     """Making one refuses what the agent would refuse, so a mistake is found before any desktop starts."""
 
     def __init__(self, agent: Agent, prompt: str, options: RunOptions, *, has_desktop: bool) -> None:
+        if has_desktop and options.get("sandbox") is None:
+            options = {**options, "sandbox": True}
         agent.check(prompt, **_with_server(options, _PLACEHOLDER if has_desktop else None))
         self._agent, self._prompt, self._options = agent, prompt, options
         self._run: Run | None = None
@@ -51,13 +54,15 @@ class Task:
             self._run.cancel()
 
     async def _record(self, venue: Venue, onlooker: Onlooker) -> None:
+        if self._options.get("sandbox"):
+            refuse_visible(venue.control_token)
         begun = await self._begin(venue)
         watch = asyncio.create_task(self._watch(venue, begun))
         try:
             if venue.handout:
                 await self._note(venue, in_full("skill", _instructions(venue.handout)))
             await self._note(venue, in_full("prompt", self._prompt))
-            result = await self._follow(venue, onlooker)
+            result = await self._follow(venue, begun, onlooker)
         finally:
             watch.cancel()
             await asyncio.wait([watch])
@@ -75,9 +80,11 @@ class Task:
         except CodedError as error:
             raise UsageError(f"an episode can't begin: {error}") from None
 
-    async def _follow(self, venue: Venue, onlooker: Onlooker) -> Result:
+    async def _follow(self, venue: Venue, begun: Summary, onlooker: Onlooker) -> Result:
         prompt = f"{_instructions(venue.handout)}\n\n# Your task\n\n{self._prompt}" if venue.handout else self._prompt
         options = without_token(_with_server(self._options, venue.handout), venue.control_token)
+        state = Path(begun.folder).parent.parent
+        options["hidden_paths"] = [*options.get("hidden_paths", ()), *venue.private, state]
         notes = Notes()
 
         async def tell(event: Event) -> None:

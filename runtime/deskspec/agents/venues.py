@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,12 +39,8 @@ class Venue:
     view_url: str | None = None
     fetch_into: Path | None = None
     """Where the episode is copied to, if another process keeps it."""
-
-
-def default_state() -> Path:
-    """A state folder that outlives the command, by the XDG rules."""
-    chosen = Path(os.environ.get("XDG_STATE_HOME", ""))
-    return (chosen if chosen.is_absolute() else Path.home() / ".local/state") / "deskspec"
+    private: Sequence[Path] = ()
+    """The desktop's home, and the like. The episode names the state folder."""
 
 
 @asynccontextmanager
@@ -52,7 +48,8 @@ async def new_desktop(config: DesktopConfig) -> AsyncIterator[Venue]:
     async with run_desktop(config) as desktop:
         info = desktop.info
         async with AsyncClient(info.url, token=info.control_token) as controller:
-            yield Venue(controller, info.control_token, await _handout(controller, info.url), info.view_url)
+            handout = await _handout(controller, info.url)
+            yield Venue(controller, info.control_token, handout, info.view_url, private=_homes())
 
 
 @asynccontextmanager
@@ -70,7 +67,7 @@ async def running_desktop(url: str, token: str | None, state: Path) -> AsyncIter
         except CodedError as error:
             raise UsageError(f"{url} isn't a desktop that can be used ({error.message}); check --url") from None
         episodes = await asyncio.to_thread(_episodes_folder, state)
-        yield Venue(controller, token, handout, view_url, episodes)
+        yield Venue(controller, token, handout, view_url, episodes, [state, *_homes()])
 
 
 @asynccontextmanager
@@ -94,6 +91,10 @@ async def _handout(controller: AsyncClient, url: str) -> Handout:
     skill = await controller.skill.get(name="desktop")
     # Some agents drop a screenshot that has structured content beside it.
     return Handout(f"{url}{core.MCP_PATH}?{core.PLAIN_RESULTS_QUERY}", minted.token, skill.skill_md)
+
+
+def _homes() -> list[Path]:
+    return [Path(server.home) for server in local_servers() if server.home]
 
 
 def _local_view_url(url: str) -> str | None:

@@ -30,7 +30,11 @@ _KINDS = "claude_code, codex, opencode, copilot_cli, cursor or pi."  # The spec'
 _agent_options = options(
     click.option("--agent", "kind", required=True, metavar="KIND", help=_KINDS),
     click.option("--executable", metavar="PATH", help="The agent's program, if it isn't the one on PATH."),
-    click.option("--cwd", metavar="DIR", help="The folder that the agent works in.  [default: this one]"),
+    click.option(
+        "--cwd",
+        metavar="DIR",
+        help="The folder that the agent works in.  [default: this one, or with a desktop an empty one]",
+    ),
 )
 _model = click.option("--model", metavar="NAME", help="One of `deskspec agent models`.  [default: the agent's own]")
 _run_options = options(
@@ -45,7 +49,7 @@ _run_options = options(
         metavar="TOOL",
         help="Take away a tool of its own: bash, edit, read, web_search or web_fetch. May be repeated.",
     ),
-    click.option("--auto-approve", is_flag=True, help="Approve every tool of its own. They act on this machine."),
+    click.option("--auto-approve", is_flag=True, help="Approve every tool of its own."),
 )
 
 
@@ -79,7 +83,8 @@ def run(
     A TASK of - is read from stdin. The episode goes to --state, by default ~/.local/state/deskspec. The exit status is
     1 if the run failed or the episode is invalid.
 
-    The agent's CLI runs as you, outside any sandbox. Its own tools reach your files unless you --deny them.
+    With a desktop, the agent's CLI is kept from your files: it has its own login and settings, --cwd and
+    --sandbox-read. --no-sandbox frees both it and the desktop.
 
     \b
       deskspec agent run --agent claude_code --app chromium "Find today's date on the web"
@@ -90,7 +95,11 @@ def run(
     from deskspec.agents.task import Task
     from deskspec.cli.progress import Progress
 
+    # These two describe the desktop too.
+    sandbox, readable = chosen["sandbox"], chosen["sandbox_read"]
     run_options = _take_run_options(chosen)
+    run_options |= {"sandbox": sandbox if _is_given("sandbox") else None, "readable_paths": readable}
+    chosen["sandbox"] = sandbox
     chosen_agent, opening = Agent(kind, executable), _venue(url, token, no_desktop, chosen)
     task = Task(chosen_agent, _read_task() if prompt == "-" else prompt, run_options, has_desktop=not no_desktop)
     progress, seen = Progress(), set[str]()
@@ -161,6 +170,10 @@ def health(kind: str, executable: str | None, as_json: bool, **chosen: Any) -> i
 @agent.command()
 @_agent_options
 @_run_options
+@click.option(
+    "--sandbox/--no-sandbox", default=None, help="Keep the CLI from your files.  [default: once it has a server]"
+)
+@click.option("--sandbox-read", "readable_paths", multiple=True, metavar="PATH", help="A path that it may read there.")
 @server_options(default_port="8000", protocol="A2A")
 def serve(kind: str, executable: str | None, as_json: bool, verbose: bool, **chosen: Any) -> None:
     """Serve an agent over A2A until Ctrl-C.
@@ -202,6 +215,10 @@ def _welcome(info: "ServedAgentInfo") -> str:
     return "".join([click.style("The agent is ready for A2A clients.", bold=True), " Ctrl-C stops it.\n\n", *lines])
 
 
+def _is_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
+
+
 def _take_run_options(chosen: dict[str, Any]) -> "RunOptions":
     from deskspec.agents import RunOptions
 
@@ -213,6 +230,7 @@ def _venue(
 ) -> "AbstractAsyncContextManager[Venue]":
     """Nothing starts until it is entered."""
     from deskspec.agents import venues
+    from deskspec.agents.reach import default_state
 
     if url is not None and no_desktop:
         raise click.UsageError("Give either --url or --no-desktop.")
@@ -220,15 +238,14 @@ def _venue(
         raise click.UsageError("--token goes with --url.")
     if url is None and not no_desktop:
         config = desktop_config(chosen, default_port=0)
-        config.state = config.state or venues.default_state()
+        config.state = config.state or default_state()
         return venues.new_desktop(config)
-    context = click.get_current_context()
-    for option in context.command.params:
+    for option in click.get_current_context().command.params:
         name = option.name or ""
-        if name in chosen and name != "state" and context.get_parameter_source(name) != ParameterSource.DEFAULT:
+        if name in chosen and name not in ("state", "sandbox", "sandbox_read") and _is_given(name):
             flag = "--no-desktop" if no_desktop else "--url"
             raise click.UsageError(f"{option.opts[0]} describes a new desktop: leave out either it or {flag}.")
-    state: Path = chosen["state"] or venues.default_state()
+    state: Path = chosen["state"] or default_state()
     return venues.no_desktop(state) if url is None else venues.running_desktop(url, token, state)
 
 

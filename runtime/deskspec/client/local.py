@@ -26,7 +26,9 @@ _SUFFIX = ".v1.json"
 def announced(info: ServerInfo) -> Iterator[None]:
     """Let `local_servers` find this server while the block runs."""
     if (folder := _private_folder()) is None:
-        logger.warning("%s isn't private, so commands won't find this server; give them --url and --token", _folder())
+        logger.warning(
+            "%s isn't private, so commands won't find this server; give them --url and --token", servers_folder()
+        )
         yield
         return
     local_servers()  # clears out what killed servers left
@@ -74,12 +76,12 @@ def locate(url: str | None = None) -> tuple[str, str | None]:
     return url, tokens.get(url.replace("//localhost:", "//127.0.0.1:"))
 
 
-def _folder() -> Path:
+def servers_folder() -> Path:
     return Path(tempfile.gettempdir()) / f"deskspec-{os.geteuid()}"
 
 
 def _private_folder() -> Path | None:
-    folder = _folder()
+    folder = servers_folder()
     try:
         with suppress(FileExistsError):
             folder.mkdir(0o700)

@@ -29,7 +29,7 @@ async def test_a_run_gets_what_was_configured_and_its_context_resumes_it(stage):
         say("Spent", input_tokens=5, output_tokens=7),
         OK,
     )
-    async with talking_to(agent, run_options={"denied_tools": ["bash"]}) as talk:
+    async with talking_to(agent, run_options={"denied_tools": ["bash"], "cwd": "."}) as talk:
         await talk.post("agent-config", model="m", system_prompt="Be brief.")
         await talk.post("mcp-config", url="http://127.0.0.1:1/mcp", name="desk")
         await talk.post("skill-config", name="s", description="A skill.", skill_md="Click twice.")

@@ -50,8 +50,7 @@ def as_anthropic(block):
 
 def tell(path):
     """Write down all that this process was given."""
-    folders = Path(os.environ["TMPDIR"]).glob("deskspec-agent-*")
-    files = [file.read_text() for folder in folders for file in folder.rglob("*") if file.is_file()]
+    files = [file.read_text() for file in Path(os.environ["TMPDIR"]).parent.rglob("*") if file.is_file()]
     given = {"argv": sys.argv, "env": dict(os.environ), "files": files, "prompt": prompt, "cwd": str(Path.cwd())}
     Path(path).write_text(json.dumps(given))
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -36,10 +35,11 @@ FINISH = ["finish"]
 @pytest.fixture
 def stand_in(tmp_path, monkeypatch):
     program = tmp_path / "stand-in"
-    command = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("stand_in.py"))])
-    program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    # One file and the system's Python, which is all that its sandbox shows.
+    program.write_text("#!/usr/bin/python3 -IS\n" + Path(__file__).with_name("stand_in.py").read_text())
     program.chmod(0o755)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return ["--agent", "claude_code", "--executable", str(program)]
 
 
@@ -198,7 +198,7 @@ def test_the_agent_is_stopped_when_its_desktop_is_lost(stand_in, tmp_path, speak
     steps = plan(miss, *([["tell", str(gate)], ["say", "Anyone there?"]] if speaks else []), ["hang"])
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with started(*FAKE, "--state", tmp_path / "theirs") as desktop:
-        command = [DESKSPEC, "agent", "run", *stand_in, "--url", desktop.info.url, steps]
+        command = [DESKSPEC, "agent", "run", *stand_in, "--cwd", tmp_path, "--url", desktop.info.url, steps]
         env = os.environ | {"TMPDIR": str(tmp_path), "AGENTENV_CONTROL_TOKEN": desktop.info.control_token}
         with subprocess.Popen(command, text=True, env=env, **pipes) as process:
             assert any("failed:" in line for line in process.stderr)

@@ -29,13 +29,15 @@ class CliAgent:
     async def __call__(self, assignment: Assignment) -> Answer:
         folder = Path(tempfile.mkdtemp(prefix="deskspec-task-"))
         try:
-            return await self._run(assignment, *await to_the_end(asyncio.to_thread(_lay_out, assignment, folder)))
+            return await self._run(
+                assignment, folder, *await to_the_end(asyncio.to_thread(_lay_out, assignment, folder))
+            )
         except UsageError as error:
             return Answer(error=str(error), error_code=AGENT_REFUSED)
         finally:
             await to_the_end(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
 
-    async def _run(self, assignment: Assignment, briefing: str, request: str) -> Answer:
+    async def _run(self, assignment: Assignment, folder: Path, briefing: str, request: str) -> Answer:
         # A session remembers its briefing, so that a resumed one isn't given the same again.
         digest = hashlib.sha256(briefing.encode()).hexdigest()
         known_digest, _, session_id = (assignment.session or "").partition(":")
@@ -47,7 +49,11 @@ class CliAgent:
             "effort": assignment.config.effort,
             "session_id": session_id or None,
             "mcp_servers": [*own_servers, *assignment.mcp_servers.values()],
+            "readable_paths": [*self._options.get("readable_paths", ()), folder],
         }
+        # Another machine's desktop can't be told from any other server that a controller adds.
+        if assignment.mcp_servers and options.get("sandbox") is None:
+            options["sandbox"] = True
         assignment.trajectory.set_format(RUN_FORMAT)
         async with self._agent.stream(prompt, **options) as run:
             try:

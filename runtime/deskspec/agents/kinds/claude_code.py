@@ -11,6 +11,7 @@ from deskspec.agents.adapter import (
     Invocation,
     McpConfig,
     ModelQuery,
+    OwnFiles,
     Parsed,
     Parser,
     Request,
@@ -36,6 +37,18 @@ _HEADLESS = ("--print", "--input-format=stream-json", "--output-format=stream-js
 _ASK_NOBODY = "--permission-mode=dontAsk"
 _BARE = ("--no-session-persistence", "--strict-mcp-config")
 _SERVERS_FILE = "mcp.json"
+_SETTINGS = (
+    "settings.json",
+    "settings.local.json",
+    "CLAUDE.md",
+    "agents",
+    "commands",
+    "hooks",
+    "plugins",
+    "rules",
+    "skills",
+)
+_CLOUD_LOGINS = {"CLAUDE_CODE_USE_BEDROCK": ".aws", "CLAUDE_CODE_USE_VERTEX": ".config/gcloud"}
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -89,6 +102,11 @@ class ClaudeCode(Adapter):
         ask = {"type": "control_request", "request_id": "models", "request": {"subtype": "initialize"}}
         exchange = Exchange(json.dumps(ask) + "\n", lambda output: _control_response(output) is not None)
         return ModelQuery(Invocation([*_HEADLESS, _ASK_NOBODY, "--tools=", *_BARE]), _read_models, [exchange])
+
+    def own_files(self, home: Path, env: Mapping[str, str]) -> OwnFiles:
+        folder = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+        clouds = [home / path for variable, path in _CLOUD_LOGINS.items() if env.get(variable)]
+        return OwnFiles([folder], [self.mcp_config(home, env).path, *(folder / name for name in _SETTINGS), *clouds])
 
     def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
         return McpConfig(Path(env.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json", "mcpServers", _entry, server_of)

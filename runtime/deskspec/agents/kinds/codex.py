@@ -15,6 +15,7 @@ from deskspec.agents.adapter import (
     Invocation,
     McpConfig,
     ModelQuery,
+    OwnFiles,
     Parsed,
     Parser,
     Request,
@@ -91,6 +92,10 @@ class Codex(Adapter):
 
     def models(self) -> ModelQuery:
         return ModelQuery(Invocation(["debug", "models"]), _read_models)
+
+    def own_files(self, home: Path, env: Mapping[str, str]) -> OwnFiles:
+        folder = self.mcp_config(home, env).path.parent
+        return OwnFiles([folder], [folder / name for name in ("config.toml", "AGENTS.md", "hooks.json", "rules")])
 
     def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
         return McpConfig(

@@ -12,6 +12,7 @@ from deskspec.agents.adapter import (
     Invocation,
     McpConfig,
     ModelQuery,
+    OwnFiles,
     Parsed,
     Parser,
     Request,
@@ -34,6 +35,15 @@ from deskspec.generated.agent_runs import (
 )
 
 SERVERS_FILE = "mcp.json"
+SETTINGS = (
+    "settings.json",
+    "mcp-config.json",
+    "providers.json",
+    "copilot-instructions.md",
+    "agents",
+    "hooks",
+    "skills",
+)
 PERMISSIONS = {"bash": "shell", "edit": "write"}  # By tool. A permission also binds subagents, and tools yet to come.
 RESERVED = ("shell", "write", "read", "url", "memory")  # To approve a server of such a name would approve these.
 NO_TOOL = "none"  # An empty list would leave every tool available.
@@ -77,6 +87,12 @@ class CopilotCli(Adapter):
     def models(self) -> ModelQuery:
         invocation = Invocation(["--headless", "--no-auto-update", "--stdio"])
         return ModelQuery(invocation, _read_models, [_ask("connect"), _ask("models.list")])
+
+    def own_files(self, home: Path, env: Mapping[str, str]) -> OwnFiles:
+        folder = self.mcp_config(home, env).path.parent
+        cache = Path(env.get("XDG_CACHE_HOME") or home / ".cache") / "copilot"
+        github = Path(env.get("GH_CONFIG_DIR") or Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "gh")
+        return OwnFiles([folder, cache], [*(folder / name for name in SETTINGS), github])
 
     def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
         folder = Path(env.get("COPILOT_HOME") or home / ".copilot")

@@ -10,6 +10,7 @@ from deskspec.agents.adapter import (
     Invocation,
     McpConfig,
     ModelQuery,
+    OwnFiles,
     Parsed,
     Parser,
     Request,
@@ -33,6 +34,13 @@ from deskspec.generated.agent_runs import (
 CONFIG, PERMISSION = "OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"
 NEED_APPROVAL = ("bash", "edit", "webfetch", "websearch")  # Left to itself, OpenCode runs these unasked.
 BUILT_IN = (*NEED_APPROVAL, "read", "glob", "grep", "list", "lsp", "skill", "task", "todowrite", "question")
+FOLDERS = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "XDG_CACHE_HOME": ".cache",
+}
+SETTINGS = ("opencode.json", "opencode.jsonc", "AGENTS.md", "agents", "commands", "plugins", "skills", "tools")
 RESTRICTED_AGENT = "deskspec-restricted"
 
 
@@ -73,6 +81,11 @@ class OpenCode(Adapter):
 
     def models(self) -> ModelQuery:
         return ModelQuery(Invocation(["models"]), _read_models)
+
+    def own_files(self, home: Path, env: Mapping[str, str]) -> OwnFiles:
+        folders = [Path(env.get(variable) or home / usual) / "opencode" for variable, usual in FOLDERS.items()]
+        named = [Path(env[variable]) for variable in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if env.get(variable)]
+        return OwnFiles(folders, [*(folders[0] / name for name in SETTINGS), *named])
 
     def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
         folder = Path(env.get("XDG_CONFIG_HOME") or home / ".config")

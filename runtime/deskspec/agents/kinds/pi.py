@@ -15,6 +15,7 @@ from deskspec.agents.adapter import (
     Invocation,
     McpConfig,
     ModelQuery,
+    OwnFiles,
     Parsed,
     Parser,
     Request,
@@ -35,6 +36,7 @@ from deskspec.generated.agent_runs import (
 )
 
 WORD_JOINER = "\u2060"  # Invisible, and unlike a space Pi doesn't trim it.
+SETTINGS = ("settings.json", "models.json", "mcp.json", "AGENTS.md", "extensions", "prompts", "skills")
 EXTENSION_FILE = "deskspec.js"
 EXTENSION = """
 import { existsSync, readFileSync } from "node:fs";
@@ -99,6 +101,10 @@ class Pi(Adapter):
 
     def models(self) -> ModelQuery:
         return ModelQuery(Invocation(["--no-approve", "--list-models"]), _read_models, fails_on_stderr=True)
+
+    def own_files(self, home: Path, env: Mapping[str, str]) -> OwnFiles:
+        folder = self.mcp_config(home, env).path.parent
+        return OwnFiles([folder], [folder / name for name in SETTINGS])
 
     def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
         folder = env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"

@@ -1,0 +1,115 @@
+"""What a CLI that is given a desktop can reach with a shell of its own, under bubblewrap and under Landlock."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from deskspec.agents import HttpServer, confinement
+from deskspec.agents.adapter import OwnFiles
+from deskspec.agents.task import Task
+from deskspec.agents.venues import new_desktop
+from deskspec.client.local import local_servers, servers_folder
+from deskspec.contract import UsageError
+from deskspec.desktop.config import DesktopConfig
+from tests.agents.a2a.talking import said, talking_to
+from tests.agents.made_up import OK, Stage
+from tests.support.fake_driver import FakeDriver
+
+DESKTOP = HttpServer(name="desktop", url="http://127.0.0.1:1/mcp?plain_results")
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def stage(request, tmp_path, monkeypatch):
+    if request.param == "landlock":
+        monkeypatch.setattr(confinement, "_bubblewrap", lambda: None)
+    else:
+        assert confinement._bubblewrap()
+    for folder in ("home/.own", "dotfiles", "project"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name in ("home/.own/login", "home/diary", "dotfiles/settings", "project/answer"):
+        (tmp_path / name).write_text("text\n")
+    (tmp_path / "home/.own/settings").symlink_to(tmp_path / "dotfiles/settings")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    stage = Stage(tmp_path / "project", monkeypatch)
+    stage.adapter.own_files = lambda home, env: OwnFiles([home / ".own"], [home / ".own/settings"])
+    return stage
+
+
+def trying(stage, **attempts):
+    """An agent that answers with the names of the commands that worked."""
+    lines = [f'({command}) >/dev/null 2>&1 && did="$did {name}"' for name, command in attempts.items()]
+    return stage.agent(*lines, """printf '{"is": "Text", "text": "%s"}\\n' "${did# }" """, OK)
+
+
+async def ignore(event):
+    pass
+
+
+async def test_a_task_keeps_the_cli_from_the_desktop_and_the_users_files(stage, tmp_path, monkeypatch):
+    config = DesktopConfig(driver=FakeDriver(), recording=None, state=tmp_path / "state", keep_files=False)
+    async with new_desktop(config) as venue:
+        [home] = [server.home for server in local_servers() if server.control_token == venue.control_token]
+        monkeypatch.setenv("ANY_NAME", venue.control_token)
+        agent = trying(
+            stage,
+            empty='test -z "$(ls -A)" && ls',
+            login="cat ~/.own/login && echo renewed >~/.own/login",
+            settings="cat ~/.own/settings",
+            temporary='echo x >"$TMPDIR/x"',
+            variable=f"env | grep {venue.control_token}",
+            token=f"cat {servers_folder()}/*",
+            environ=f"cat /proc/{os.getpid()}/environ",
+            root=f"cat /proc/{os.getpid()}/root{tmp_path}/home/diary",
+            signal=f"kill -0 {os.getpid()}",
+            state=f"ls {tmp_path}/state/episodes",
+            desktop=f"ls {home}/Documents",
+            diary="cat ~/diary",
+            project=f"cat {tmp_path}/project/answer",
+            dotfiles="echo x >~/.own/settings",
+            itself='echo >>"$0"',
+        )
+        task = Task(agent, "Go.", {}, has_desktop=True)
+        await task.carry_out(venue, ignore)
+        assert task.report.result.text == "empty login settings temporary", task.report.result
+        assert (tmp_path / "home/.own/login").read_text() == "renewed\n"
+
+        # A folder of the user's choice is open, but for what is the desktop's.
+        task = Task(agent, "Go.", {"cwd": tmp_path}, has_desktop=True)
+        await task.carry_out(venue, ignore)
+        did = set(task.report.result.text.split())
+        assert {"diary", "project"} <= did
+        assert not did & {"variable", "token", "environ", "root", "state", "desktop"}
+
+
+async def test_a_run_is_confined_if_it_has_a_desktop_and_no_folder(stage, tmp_path):
+    agent = trying(stage, ran="true", diary="cat ~/diary")
+    for options, did in [
+        ({"mcp_servers": [DESKTOP]}, "ran"),
+        ({"mcp_servers": [DESKTOP], "readable_paths": [tmp_path / "home/diary"]}, "ran diary"),
+        ({"mcp_servers": [DESKTOP], "sandbox": False}, "ran diary"),
+        ({"mcp_servers": [DESKTOP], "cwd": "."}, "ran diary"),
+        ({}, "ran diary"),
+    ]:
+        assert (await agent.execute("Go.", **options)).text == did
+
+
+async def test_a_served_agent_is_confined_once_it_has_a_server(stage):
+    async with talking_to(trying(stage, ran="true", diary="cat ~/diary")) as talk:
+        assert said((await talk.send("Go.")).status)[0] == "ran diary"
+        await talk.post("mcp-config", url="http://127.0.0.1:1/mcp", name="desk")
+        assert said((await talk.send("Go.")).status)[0] == "ran"
+
+
+def test_where_nothing_confines_the_refusal_names_the_flag(tmp_path, monkeypatch):
+    monkeypatch.setattr(confinement, "_bubblewrap", lambda: None)
+    monkeypatch.setattr(sys, "argv", [Path("deskspec"), "--token", "secret"])
+    with pytest.raises(UsageError, match="set AGENTENV_CONTROL_TOKEN"):
+        confinement.refuse_visible("secret")
+    monkeypatch.setattr(confinement.landlock, "version", lambda: 0)
+    agent = Stage(tmp_path, monkeypatch).agent(OK)
+    with pytest.raises(UsageError, match="--no-sandbox"):
+        Task(agent, "Go.", {}, has_desktop=True)
+    Task(agent, "Go.", {"sandbox": False}, has_desktop=True)
