@@ -13,11 +13,12 @@ params:
     window: {$ref: "#/$defs/Window", description: The page's size. Only when the browser runs alone.}
 
 constants:
-  KEPT_ENTRIES: {value: 1000, summary: "How many closed tabs, downloads and dialogs the record keeps: the newest of each."}
+  KEPT_ENTRIES: {value: 1000, summary: "How many closed tabs, crashes, downloads and dialogs the record keeps: the newest of each."}
   KEPT_ORIGINS: {value: 1000, summary: "How many origins `local_storage` remembers having seen: the most recent."}
   LONGEST_TEXT: {value: 4096, summary: "The record cuts a URL, a title or a message to this many characters."}
   UPLOADS: {value: Uploads, summary: The folder of the home that holds files for the agent to upload.}
   DOWNLOADS: {value: Downloads, summary: The folder of the home that downloads go to.}
+  SAVED_SESSION: {value: deskspec-session.v1.json, summary: "The file of the profile in which a snapshot holds a `SavedSession`."}
   PROXY_VARIABLE: {value: AGENTENV_SITE_PROXY, summary: The variable that gives the proxy if no setting does.}
 
 methods:
@@ -135,6 +136,7 @@ methods:
 
   page/state:
     summary: Say what the active tab shows, and what it is waiting for.
+    description: With no tab open, or after the browser's end, it is the last page that was in front.
     verb: GET
     effect: read
     response: {$ref: "#/$defs/PageState"}
@@ -186,6 +188,7 @@ methods:
 
   cookies/get:
     summary: Read cookies, in the shape of Playwright's `storageState`.
+    description: Of a browser that has ended or doesn't answer, they are those that it last had, session cookies too.
     effect: read
     request:
       type: object
@@ -246,7 +249,9 @@ methods:
 
   local_storage/get:
     summary: Read local storage, in the shape of Playwright's `storageState`.
-    description: Storage is reached through a hidden page that the server answers itself, so no site sees a request.
+    description: |
+      Storage is reached through a hidden page that the server answers itself, so no site sees a request. Of a browser
+      that has ended or doesn't answer, it is what that last had.
     effect: read
     request: {$ref: "#/$defs/OriginChoice"}
     response:
@@ -320,7 +325,7 @@ $defs:
         minItems: 1
         items: {type: string, pattern: "^[^-]", description: A URL. It can't be empty or start with a hyphen.}
         default: ["about:blank"]
-        description: One tab for each, at every launch. The first is active.
+        description: One tab for each, at every launch but the first from a snapshot. The first is active.
       window: {$ref: "#/$defs/Window", default: {width: 1280, height: 800}, description: The page's size when the browser runs alone.}
       locale:
         type: string
@@ -346,6 +351,17 @@ $defs:
         default: []
         description: More flags for the browser. Those that deskspec owns are refused.
 
+  SavedSession:
+    $comment: Stored, and not sent over the wire.
+    type: object
+    description: What a snapshot keeps of a running browser, beyond its profile. The next launch starts from it.
+    required: [urls, active, cookies, origins]
+    properties:
+      urls: {type: array, items: {type: string}, description: "Where each tab was, in opening order."}
+      active: {type: integer, minimum: 0, description: The index in `urls` of the tab in front.}
+      cookies: {type: array, items: {$ref: "#/$defs/NewCookie"}, description: "All of them, session cookies too."}
+      origins: {type: array, items: {$ref: "#/$defs/Origin"}, description: Those known to have local storage.}
+
   Permission: {type: string, enum: [deny, ask], description: "`deny` shows no prompt."}
 
   Window:
@@ -367,6 +383,7 @@ $defs:
       closed_tabs: {type: array, items: {$ref: "#/$defs/ClosedTab"}, description: In closing order.}
       downloads: {type: array, items: {$ref: "#/$defs/Download"}, description: In starting order.}
       dialogs: {type: array, items: {$ref: "#/$defs/Dialog"}, description: In opening order.}
+      crashes: {type: array, items: {$ref: "#/$defs/Crash"}, description: "The tabs' crashes, in order. Absent if there was none."}
       launches:
         type: array
         items: {$ref: "computer-app.yaml#/$defs/LaunchEntry"}
@@ -403,6 +420,17 @@ $defs:
         description: >-
           `agentenv` is the controller, and `unknown` the agent or a page. `exit` is the browser's own end, and `stop`
           one that the server asked for.
+
+  Crash:
+    type: object
+    description: A tab's page lost its process. The tab stays open, and can be reloaded.
+    required: [tab, url, title, at, reason]
+    properties:
+      tab: {type: string, description: The tab's id.}
+      url: {type: string, description: Where it was.}
+      title: {type: string, description: Its last known title.}
+      at: {$ref: "#/$defs/Time", description: When it crashed.}
+      reason: {type: string, description: "In the browser's words, such as `crashed`, `killed` or `oom`."}
 
   Download:
     type: object
@@ -470,6 +498,10 @@ $defs:
       tab: {$ref: "#/$defs/TabId"}
       url: {type: string, description: Its address.}
       title: {type: string, description: Its title.}
+      condition:
+        type: string
+        enum: [crashed, closed]
+        description: Why the tab no longer shows this page. Absent if it does.
       dialog:
         type: object
         description: The dialog that waits for an answer.

@@ -121,7 +121,7 @@ $defs:
       app: {type: string, description: The browser's name as an app.}
       event:
         type: string
-        enum: [tab_opened, navigated, titled, tab_closed, dialog_opened, dialog_closed, download_started, download_ended]
+        enum: [tab_opened, navigated, titled, tab_closed, tab_crashed, dialog_opened, dialog_closed, download_started, download_ended]
       url: {type: string, description: "Of the tab, of the page that showed the dialog, or of the download."}
       tab: {type: string, description: The tab's id. A download has none.}
       text: {type: string, description: "The tab's title, the dialog's message, or the download's file name."}

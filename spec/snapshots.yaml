@@ -14,7 +14,7 @@ methods:
     description: |
       The desktop's programs are asked to end first, so that their files are whole. Afterwards the computer is as after
       a `restore` of this snapshot, but recordings go on. After a failed reset it is refused, since the home is in
-      no known state.
+      no known state. A save that fails leaves no snapshot, and an earlier one of that name as it was.
     request:
       type: object
       required: [name]

@@ -44,8 +44,7 @@ def test_a_crashed_tab_is_a_fault_until_it_navigates_and_a_close_or_stop_is_none
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
     wait_until(lambda: f"environment fault: the browser's tab {tab} crashed (killed" in caplog.text)
-    with pytest.raises(CodedError, match="the tab has crashed"):
-        browser.page_state()
+    assert browser.page_state().condition == "crashed"
     assert browser.navigate(url=PAGE).outcome == "loaded"
     assert browser.page_state().title == "Shop"
     app.core.data_reset()

@@ -210,10 +210,10 @@ async def test_tabs_open_activate_and_close(call, site, dead_url):
         await call.refused(name, tab=back)
 
 
-async def test_without_a_tab_the_device_is_unavailable(call):
+async def test_without_a_tab_there_is_the_last_page_and_nothing_to_navigate(call):
     [tab] = await call.tabs()
     await call("tabs/close", tab=tab)
-    assert (await call.refused("page/state", "device_unavailable"))["message"] == "no tab is open"
+    assert (await call("page/state")).items() >= {"tab": tab, "condition": "closed"}.items()
     await call.refused("navigate", "device_unavailable", url="about:blank")
 
 

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from deskspec.desktop import Desktop
+from tests.support.site import loopback_site
 
 
 class SignIn(BaseHTTPRequestHandler):
@@ -51,3 +52,34 @@ def test_cookies_and_storage_are_in_a_snapshot_and_gone_after_a_reset(site, opti
         assert title("/") == "user=ada|full"
         desktop.computer.screenshot()
     assert "fault" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"apps": ["chromium"]}, pytest.param({"driver": "browser"}, marks=pytest.mark.slow)],
+    ids=["desktop", "alone"],
+)
+def test_a_page_that_objects_to_being_left_costs_a_snapshot_nothing(options):
+    page = """<script>onbeforeunload = event => event.preventDefault();
+        onkeydown = () => { document.cookie = 'session=ada'; localStorage.cart = 'full' }</script>"""
+    with loopback_site() as site, Desktop(keep_files=False, **options) as desktop:
+        browser = desktop.app("chromium").browser
+        urls = [site.page("/first"), site.page("/form", page), site.page("/last")]
+        browser.navigate(url=urls[0])
+        browser.tabs_open(url=urls[1])
+        browser.tabs_open(url=urls[2], background=True)
+        desktop.computer.screenshot()
+        desktop.computer.click(x=300, y=500)
+        desktop.computer.key(keys=["a"])
+
+        def assert_is_back():
+            assert [(tab.url, tab.active) for tab in browser.tabs_list().tabs] == [(u, u == urls[1]) for u in urls]
+            assert [(each.name, each.expires) for each in browser.cookies_get().cookies] == [("session", -1)]
+            assert browser.local_storage_get().origins[0].local_storage[0].value == "full"
+
+        desktop.snapshots.save(name="typed")
+        assert_is_back()
+        desktop.reset()
+        assert ([tab.url for tab in browser.tabs_list().tabs], browser.cookies_get().cookies) == (["about:blank"], [])
+        desktop.snapshots.restore(name="typed")
+        assert_is_back()

@@ -48,6 +48,7 @@ __all__ = [
     "PAGE_STATE",
     "PROXY_VARIABLE",
     "RECORD",
+    "SAVED_SESSION",
     "SCHEMAS",
     "TABS_ACTIVATE",
     "TABS_CLOSE",
@@ -67,6 +68,7 @@ __all__ = [
     "CookiesGetResponse",
     "CookiesSetRequest",
     "CookiesSetResponse",
+    "Crash",
     "Dialog",
     "DialogAnswerRequest",
     "DialogAnswerResponse",
@@ -97,6 +99,7 @@ __all__ = [
     "Record",
     "RecordRequest",
     "SameSite",
+    "SavedSession",
     "Settings",
     "StorageItem",
     "Tab",
@@ -116,7 +119,7 @@ URI: Final = "urn:agentenv:browser/v1"
 SCHEMAS: Final = Schemas(__file__)
 
 KEPT_ENTRIES: Final = 1000
-"""How many closed tabs, downloads and dialogs the record keeps: the newest of each."""
+"""How many closed tabs, crashes, downloads and dialogs the record keeps: the newest of each."""
 
 KEPT_ORIGINS: Final = 1000
 """How many origins `local_storage` remembers having seen: the most recent."""
@@ -129,6 +132,9 @@ UPLOADS: Final = "Uploads"
 
 DOWNLOADS: Final = "Downloads"
 """The folder of the home that downloads go to."""
+
+SAVED_SESSION: Final = "deskspec-session.v1.json"
+"""The file of the profile in which a snapshot holds a `SavedSession`."""
 
 PROXY_VARIABLE: Final = "AGENTENV_SITE_PROXY"
 """The variable that gives the proxy if no setting does."""
@@ -161,7 +167,7 @@ class Settings(Model):
     """How a browser is launched."""
 
     start_urls: list[str] = wire_default(["about:blank"])
-    """One tab for each, at every launch. The first is active."""
+    """One tab for each, at every launch but the first from a snapshot. The first is active."""
     window: Window = wire_default({"width": 1280, "height": 800})
     """The page's size when the browser runs alone."""
     locale: str = "en-US"
@@ -182,6 +188,19 @@ class Settings(Model):
     """More flags for the browser. Those that deskspec owns are refused."""
 
 
+class SavedSession(Model):
+    """What a snapshot keeps of a running browser, beyond its profile. The next launch starts from it."""
+
+    urls: list[str]
+    """Where each tab was, in opening order."""
+    active: int
+    """The index in `urls` of the tab in front."""
+    cookies: list[NewCookie]
+    """All of them, session cookies too."""
+    origins: list[Origin]
+    """Those known to have local storage."""
+
+
 class Window(Model):
     width: int
     """In pixels."""
@@ -200,6 +219,8 @@ class Record(Model):
     """In starting order."""
     dialogs: list[Dialog]
     """In opening order."""
+    crashes: list[Crash] | None = None
+    """The tabs' crashes, in order. Absent if there was none."""
     launches: list[_computer_app.LaunchEntry]
     """The launch log of this boot, which outlasts a server."""
     dropped: dict[str, int] | None = None
@@ -238,6 +259,21 @@ class ClosedTab(Model):
     """`agentenv` is the controller, and `unknown` the agent or a page. `exit` is the browser's own end, and `stop`
     one that the server asked for.
     """
+
+
+class Crash(Model):
+    """A tab's page lost its process. The tab stays open, and can be reloaded."""
+
+    tab: str
+    """The tab's id."""
+    url: str
+    """Where it was."""
+    title: str
+    """Its last known title."""
+    at: Time
+    """When it crashed."""
+    reason: str
+    """In the browser's words, such as `crashed`, `killed` or `oom`."""
 
 
 class Download(Model):
@@ -325,6 +361,8 @@ class PageState(Model):
     """Its address."""
     title: str
     """Its title."""
+    condition: OpenEnum[Literal["crashed", "closed"]] | None = None
+    """Why the tab no longer shows this page. Absent if it does."""
     dialog: PageStateDialog | None = None
     """The dialog that waits for an answer."""
     file_chooser: PageStateFileChooser | None = None
@@ -711,7 +749,11 @@ PAGE_STATE: Final = Operation(
     python_name="page_state",
     verb="GET",
     path="/agentenv/ext/browser/page/state",
-    description="Say what the active tab shows, and what it is waiting for.",
+    description=(
+        "Say what the active tab shows, and what it is waiting for.\n"
+        "\n"
+        "With no tab open, or after the browser's end, it is the last page that was in front."
+    ),
     request=PageStateRequest,
     response=PageState,
     schemas=SCHEMAS,
@@ -763,7 +805,11 @@ COOKIES_GET: Final = Operation(
     python_name="cookies_get",
     verb="POST",
     path="/agentenv/ext/browser/cookies/get",
-    description="Read cookies, in the shape of Playwright's `storageState`.",
+    description=(
+        "Read cookies, in the shape of Playwright's `storageState`.\n"
+        "\n"
+        "Of a browser that has ended or doesn't answer, they are those that it last had, session cookies too."
+    ),
     request=CookiesGetRequest,
     response=CookiesGetResponse,
     schemas=SCHEMAS,
@@ -812,7 +858,9 @@ LOCAL_STORAGE_GET: Final = Operation(
     description=(
         "Read local storage, in the shape of Playwright's `storageState`.\n"
         "\n"
-        "Storage is reached through a hidden page that the server answers itself, so no site sees a request."
+        "Storage is reached through a hidden page that the server answers itself, so no site sees a request. Of a "
+        "browser\n"
+        "that has ended or doesn't answer, it is what that last had."
     ),
     request=OriginChoice,
     response=LocalStorageGetResponse,

@@ -199,6 +199,7 @@ class BrowserEvent(Model):
         "navigated",
         "titled",
         "tab_closed",
+        "tab_crashed",
         "dialog_opened",
         "dialog_closed",
         "download_started",

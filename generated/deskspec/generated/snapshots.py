@@ -113,7 +113,7 @@ SAVE: Final = Operation(
         "after\n"
         "a `restore` of this snapshot, but recordings go on. After a failed reset it is refused, since the home is "
         "in\n"
-        "no known state."
+        "no known state. A save that fails leaves no snapshot, and an earlier one of that name as it was."
     ),
     request=SaveRequest,
     response=Snapshot,

@@ -132,6 +132,10 @@ class App:
         """Asked to launch while running: return True if that is dealt with, or False to start another copy."""
         return False
 
+    async def ask_to_quit(self) -> bool:
+        """Before a snapshot: return True if you have told the program to end, or False to send it `quit_signal`."""
+        return False
+
     async def problems(self) -> Sequence[str]:
         """Why the app isn't ready, beyond its declared checks."""
         return ()

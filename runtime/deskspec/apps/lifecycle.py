@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from deskspec.apps.app import App
@@ -25,6 +26,8 @@ _T = TypeVar("_T")
 
 _FIRST_POLL_S, _LAST_POLL_S = 0.01, 0.1
 _SETTLING_PATIENCE_S = 2  # Well within the time that a ready check has.
+# LibreOffice takes any signal for a crash, and would next offer recovery in place of the window that is waited for.
+_NO_RECOVERY = {"OOO_DISABLE_RECOVERY": "1"}
 _LEAST_LAUNCH_S = 10  # However soon an app must be ready, a busy machine may take a while to start it.
 
 
@@ -110,6 +113,7 @@ class Lifecycle:
 
     async def start(self, cause: Cause) -> int:
         command = self._definition.command(self._app.host.session.home)
+        command = replace(command, env={**_NO_RECOVERY, **command.env})
         timeout_s = max(self._checks.timeout_s, _LEAST_LAUNCH_S)
         self._unsettled = await self._settler.begin() if self._settler else None
         pid = await self._programs.launch(self._app.launched(command), cause, timeout_s)
@@ -120,7 +124,7 @@ class Lifecycle:
         await self._programs.stop(STOP_GRACE_S)
 
     async def quit(self) -> None:
-        await self._programs.quit(self._app.quit_signal, STOP_GRACE_S)
+        await self._programs.quit(self._app.quit_signal, STOP_GRACE_S, self._app.ask_to_quit)
 
     async def focus(self) -> None:
         if self.is_running:

@@ -140,12 +140,13 @@ class Programs:
         await asyncio.gather(*(process.stop(grace_s) for process in self._spawned))
         await self._blocks_left(list(self._holders))
 
-    async def quit(self, number: int, grace_s: float) -> None:
+    async def quit(self, number: int, grace_s: float, ask: Callable[[], Awaitable[bool]]) -> None:
         """Signal each copy alone, and give it time to end. It may need its helper processes to save its files."""
         children = [process.child for process in self.running]
         await self._mark_stopped()
-        for child in children:
-            await child.send_signal(number)
+        if children and not await ask():
+            for child in children:
+                await child.send_signal(number)
         with suppress(TimeoutError):
             async with asyncio.timeout(grace_s):
                 await asyncio.gather(*(child.wait() for child in children))

@@ -7,6 +7,8 @@
 | `pages`, `front` | Parts of `Browser`: new pages, crashes, file choosers and origins; which tab is active |
 | `devtools` | `DevTools`: calls and events. It lives across launches too, and so do its listeners; sessions don't |
 | `record` | `Recorder`: what happened, as a pure function of the events |
+| `evidence`, `storage_copy`, `reader` | The last page, cookies and storage, also of a browser that has ended |
+| `resuming` | The tabs and cookies that a snapshot hands to the next launch |
 | `handler` | `browser/v1` over a `BrowserApp` |
 | `operations` | What a controller or a tool can do with a `Browser`, with the wire's errors |
 | `alone` | The driver and the tools of `--driver browser` |

@@ -8,13 +8,14 @@ import signal
 from collections.abc import AsyncIterator, Collection, Sequence
 
 from deskspec.apps.app import App, AppHost, Command, Program
-from deskspec.browser import flags, profile
+from deskspec.browser import flags, operations, profile
 from deskspec.browser.control import BLANK, Browser
 from deskspec.browser.devtools import BROWSER_READS, BROWSER_WRITES, NO_ANSWER, BrowserGoneError
+from deskspec.browser.evidence import Evidence
 from deskspec.browser.executable import find_browser, sandbox_fault
 from deskspec.browser.handler import ServedBrowser
 from deskspec.browser.settings import read_settings
-from deskspec.contract import Handler, UsageError
+from deskspec.contract import CodedError, Handler, UsageError
 from deskspec.generated.browser import DOWNLOADS, UPLOADS
 from deskspec.skills import Skill
 
@@ -45,10 +46,16 @@ class BrowserApp(App):
         super().__init__(host)
         self.settings = read_settings({k: v for k, v in host.settings.items() if k not in self.own_settings})
         self.browser = Browser(
-            self.settings, host.home, alone=alone, on_fault=host.report_fault, on_change=host.report_event
+            self.settings,
+            host.home,
+            profile=self.profile,
+            alone=alone,
+            on_fault=host.report_fault,
+            on_change=host.report_event,
         )
-        self.work_source = self.browser.work
-        self._served = ServedBrowser(self.browser, host.launches)  # One for all its routes, since it holds a lock.
+        self.work_source = self._evidence = Evidence(self.browser, host.session)
+        # One for all its routes, since it holds a lock.
+        self._served = ServedBrowser(self.browser, self._evidence, host.launches)
         self._sandbox_fails = False
         self._launch_is_over = asyncio.Event()
 
@@ -88,6 +95,14 @@ class BrowserApp(App):
             return False
         return True
 
+    async def ask_to_quit(self) -> bool:
+        try:
+            await operations.leave(self.browser, self.profile)
+        except CodedError as error:
+            log.warning("%s's tabs and session cookies aren't in the snapshot: %s", self.host.name, error.message)
+            return False
+        return True
+
     async def problems(self) -> Sequence[str]:
         silence = "the browser is still starting"
         try:
@@ -116,6 +131,7 @@ class BrowserApp(App):
                 its_ends.callback(os.close, its_reading)
                 its_ends.callback(os.close, its_writing)
                 await stack.enter_async_context(self.browser.connected(reading, writing))
+                await stack.enter_async_context(self._evidence.following([executable, *given]))
                 fds = {**command.fds, BROWSER_READS: its_reading, BROWSER_WRITES: its_writing}
                 program = await host.spawn(Command([executable, *line, BLANK], env, fds))
             self.browser.work.pid = program.pid

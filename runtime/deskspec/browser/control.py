@@ -11,11 +11,12 @@ from deskspec.browser.devtools import NO_ANSWER, BrowserGoneError, DevTools, Dev
 from deskspec.browser.downloads import measure
 from deskspec.browser.front import GLANCE_S, Front
 from deskspec.browser.pages import Pages
-from deskspec.browser.record import ANSWERING, CLOSING, HIDDEN, MEASURED, Recorder
+from deskspec.browser.record import ANSWERING, CLOSING, CRASHED, HIDDEN, MEASURED, Recorder
+from deskspec.browser.resuming import take_session
 from deskspec.browser.work import PageWork
 from deskspec.contract.model import JsonObject
 from deskspec.data import Home
-from deskspec.generated.browser import Dialog, Download, Record, Settings, Tab
+from deskspec.generated.browser import ClosedTab, Crash, Dialog, Download, Record, Settings, Tab
 from deskspec.generated.computer_app import LaunchEntry
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class Browser:
 
     `file_choosers` holds each tab's pending one, only when alone. Whoever answers one removes it.
     `crashed` holds the tabs whose page has lost its process, until they load another. `on_fault` hears of each.
-    `on_change` hears of each change in the record.
+    `on_change` hears of each change in the record. `profile` is its folder in the home, if it has one there.
     """
 
     def __init__(
@@ -42,17 +43,20 @@ class Browser:
         settings: Settings,
         home: Home,
         *,
+        profile: str | None,
         alone: bool = False,
         on_fault: Callable[[str], None] = log.warning,
         on_change: Callable[[JsonObject], None] = lambda _: None,
     ) -> None:
         self.devtools = DevTools()
-        self.settings, self.home, self.alone = settings, home, alone
+        self.settings, self.home, self.profile, self.alone = settings, home, profile, alone
+        self._on_fault = on_fault
         self.version = ""
         self._recorder = Recorder(since=_now(), on_change=on_change)
-        self._pages = Pages(self.devtools, self._recorder, settings.window if alone else None, on_fault)
+        self._pages = Pages(self.devtools, self._recorder, settings.window if alone else None, self._on_crash)
         self.file_choosers, self.crashed = self._pages.file_choosers, self._pages.crashed
-        self.origins = self._pages.origins
+        self.origins, self.storage = self._pages.origins, self._pages.storage
+        self.addresses: Mapping[str, str] = self._recorder.addresses
         self._front = Front(self.devtools, self._recorder, self.crashed)
         self.work = PageWork(self.devtools, has_window=not alone, answers_dialogs=settings.dialogs != "agent")
         self._changed = asyncio.Event()
@@ -69,6 +73,14 @@ class Browser:
     def sessions(self) -> Mapping[str, str]:
         """Each open tab's session, on which `Page` is enabled."""
         return self._recorder.sessions
+
+    @property
+    def closed_tabs(self) -> Sequence[ClosedTab]:
+        return self._recorder.snapshot(None, ()).closed_tabs
+
+    @property
+    def crashes(self) -> Sequence[Crash]:
+        return self._recorder.snapshot(None, ()).crashes or ()
 
     @property
     def downloads(self) -> Sequence[Download]:
@@ -111,7 +123,7 @@ class Browser:
                 await self._changed.wait()
 
     async def record(self, launches: Sequence[LaunchEntry]) -> Record:
-        active, _ = await asyncio.gather(self.active_tab(), self._refresh_titles())
+        active, _ = await asyncio.gather(self.active_tab(), self.refresh_titles())
         return self._recorder.snapshot(active, launches)
 
     async def list_tabs(self) -> Sequence[Tab]:
@@ -119,7 +131,7 @@ class Browser:
 
     async def describe_tab(self, tab: str) -> Tab:
         """A tab with its current URL and title. Its page isn't asked, and may be busy."""
-        await self._refresh_titles()
+        await self.refresh_titles()
         if tab not in self.tabs:
             raise DevToolsError("Target.getTargets", "the tab has closed")
         return self.tabs[tab]
@@ -127,6 +139,12 @@ class Browser:
     async def active_tab(self) -> str | None:
         """The visible tab that has the focus, or else a visible one. Alone, the one that was last in front."""
         return self._front.latest(self.sessions) if self.alone else await self._front.visible()
+
+    async def front_tab(self) -> str | None:
+        """`active_tab`, or the likeliest where the pages don't say. None only if there is no tab."""
+        if self.alone or len(self.sessions) <= 1:
+            return self._front.latest(self.sessions)
+        return await self._front.visible(or_likeliest=True)
 
     async def is_answering(self) -> bool:
         """Whether the browser itself answers, whatever its pages do."""
@@ -196,11 +214,28 @@ class Browser:
         # Under `allow`, a second download of one name would overwrite the first.
         await call("Browser.setDownloadBehavior", {"behavior": "default", "eventsEnabled": True})
         await self.until(lambda: self.sessions)
-        await self._open_start_tabs()
+        saved = await asyncio.to_thread(take_session, self.home, self.profile) if self.profile else None
+        if saved:
+            await self._restore_cookies([cookie.to_wire() for cookie in saved.cookies])
+            self.storage.expect(saved.origins)
+            for origin in saved.origins:
+                self.origins.note(origin)
+        if saved and saved.active < len(saved.urls):
+            await self._open_start_tabs(saved.urls, saved.active)
+        else:
+            await self._open_start_tabs(self.settings.start_urls, 0)
 
-    async def _open_start_tabs(self) -> None:
+    async def _restore_cookies(self, cookies: Sequence[JsonObject]) -> None:
+        try:
+            await self.devtools.call("Storage.setCookies", {"cookies": cookies})
+        except DevToolsError:  # One that it refuses must not cost the others.
+            for cookie in cookies:
+                with contextlib.suppress(DevToolsError):
+                    await self.devtools.call("Storage.setCookies", {"cookies": [cookie]})
+
+    async def _open_start_tabs(self, urls: Sequence[str], active: int) -> None:
         """The browser starts on a blank tab, so that no site runs before we listen."""
-        first, *others = self.settings.start_urls
+        first, *others = urls
         front = blank = next(iter(self.sessions))
         self._front.note(blank)
         loaded: set[str] = set()
@@ -215,15 +250,16 @@ class Browser:
                 self._note(HIDDEN, targetId=blank)
                 front = await self.open_tab(first)
                 await self.devtools.call("Target.closeTarget", {"targetId": blank})
-            for url in others:
-                await self.open_tab(url, background=True)
+            for index, url in enumerate(others, 1):
+                tab = await self.open_tab(url, background=index != active)
+                front = tab if index == active else front
             with contextlib.suppress(TimeoutError, DevToolsError):
                 await self.until(lambda: front in (blank, *loaded) or self.dialog(front), START_PAGE_S)
                 if not self.alone and not self.dialog(front) and (session := self.sessions.get(front)):
                     await self.devtools.call("Page.captureScreenshot", _ROUGH, session=session, timeout_s=START_PAGE_S)
-                    await self._refresh_titles()  # The browser may learn a title only after the load event.
+                    await self.refresh_titles()  # The browser may learn a title only after the load event.
 
-    async def _refresh_titles(self) -> None:
+    async def refresh_titles(self) -> None:
         """No event says that a title has changed."""
         with contextlib.suppress(*NO_ANSWER):
             answer = await self.devtools.call("Target.getTargets", {"filter": PAGES}, timeout_s=GLANCE_S)
@@ -252,7 +288,11 @@ class Browser:
             self._note(ANSWERING, targetId=tab)
             self.devtools.send("Page.handleJavaScriptDialog", answer, session=event.session)
         elif tab and method == "Page.loadEventFired":
-            self._chores.start(self._refresh_titles())
+            self._chores.start(self.refresh_titles())
+
+    def _on_crash(self, tab: str, status: str, code: int) -> None:
+        self._note(CRASHED, targetId=tab, reason=status, url=self._pages.shown.get(tab))
+        self._on_fault(f"the browser's tab {tab} crashed ({status}, code {code})")
 
     def _note(self, method: str, **params: object) -> None:
         self._apply(Event(method, params))

@@ -27,13 +27,17 @@ class Front:
         """The one of these tabs that was last in front, or else the newest."""
         return next((tab for tab in reversed([*among, *self._raised]) if tab in among), None)
 
-    async def visible(self) -> str | None:
-        """The visible tab that has the focus, or else a visible one."""
+    async def visible(self, *, or_likeliest: bool = False) -> str | None:
+        """The visible tab that has the focus, or else a visible one. `or_likeliest` guesses if no page says so."""
         sessions = self._recorder.sessions
         tabs = list(sessions)
         ranks = dict(zip(tabs, await asyncio.gather(*map(self._prominence, tabs)), strict=True))
         if visible := {tab: rank for tab, rank in ranks.items() if rank and tab in sessions}:
-            return max(visible, key=visible.__getitem__)
+            self.note(front := max(visible, key=visible.__getitem__))
+            return front
+        if or_likeliest:  # A page that is stuck can't say, and in a minimised window all are hidden.
+            mute = [tab for tab in sessions if ranks.get(tab) is None or tab in self._crashed]
+            return self.latest(mute or sessions)
         # A crashed tab can't be asked, but is in front if all the others say that they are hidden.
         return None if None in ranks.values() else self.latest([tab for tab in sessions if tab in self._crashed])
 

@@ -5,15 +5,18 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from deskspec.browser import operations
 from deskspec.browser.control import Browser
+from deskspec.browser.evidence import Evidence
 from deskspec.contract import Context
 from deskspec.generated import browser as wire
 from deskspec.generated.computer_app import LaunchEntry
 
 
 class ServedBrowser(wire.BrowserHandler):
-    def __init__(self, browser: Browser, launches: Callable[[], Awaitable[Sequence[LaunchEntry]]]) -> None:
+    def __init__(
+        self, browser: Browser, evidence: Evidence, launches: Callable[[], Awaitable[Sequence[LaunchEntry]]]
+    ) -> None:
         self._browser, self._launches = browser, launches
-        self._storage = operations.LocalStorage(browser)
+        self._evidence, self._storage = evidence, evidence.storage
         self._changing_cookies = asyncio.Lock()
 
     def card_params(self) -> wire.Params:
@@ -48,7 +51,7 @@ class ServedBrowser(wire.BrowserHandler):
         return wire.TabsCloseResponse()
 
     async def page_state(self, request: wire.PageStateRequest, context: Context) -> wire.PageState:
-        return await operations.page_state(self._browser)
+        return await self._evidence.page_state()
 
     async def dialog_answer(self, request: wire.DialogAnswerRequest, context: Context) -> wire.DialogAnswerResponse:
         await operations.answer_dialog(self._browser, accept=request.accept, text=request.text, tab=request.tab)
@@ -59,11 +62,12 @@ class ServedBrowser(wire.BrowserHandler):
         return wire.FilesChooseResponse()
 
     async def cookies_get(self, request: wire.CookiesGetRequest, context: Context) -> wire.CookiesGetResponse:
-        return wire.CookiesGetResponse(cookies=await operations.get_cookies(self._browser, request.urls))
+        return wire.CookiesGetResponse(cookies=await self._evidence.cookies(request.urls))
 
     async def cookies_set(self, request: wire.CookiesSetRequest, context: Context) -> wire.CookiesSetResponse:
         async with self._changing_cookies:
             await operations.set_cookies(self._browser, request.cookies)
+            await self._evidence.copy_cookies(were_changed=True)
         return wire.CookiesSetResponse()
 
     async def cookies_delete(self, request: wire.CookiesDeleteRequest, context: Context) -> wire.CookiesDeleteResponse:
@@ -71,10 +75,11 @@ class ServedBrowser(wire.BrowserHandler):
             deleted = await operations.delete_cookies(
                 self._browser, name=request.name, domain=request.domain, path=request.path
             )
+            await self._evidence.copy_cookies(were_changed=True)
         return wire.CookiesDeleteResponse(deleted=deleted)
 
     async def local_storage_get(self, request: wire.OriginChoice, context: Context) -> wire.LocalStorageGetResponse:
-        return wire.LocalStorageGetResponse(origins=await self._storage.get(request.origins))
+        return wire.LocalStorageGetResponse(origins=await self._evidence.local_storage(request.origins))
 
     async def local_storage_set(
         self, request: wire.LocalStorageSetRequest, context: Context

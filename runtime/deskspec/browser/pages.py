@@ -1,4 +1,4 @@
-"""Setting each new page up, and following what the record leaves out: crashes, file choosers and origins."""
+"""Setting each new page up, and following what the record leaves out: crashes, file choosers, origins and storage."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from deskspec.browser.devtools import DISCONNECTED, NO_ANSWER, DevTools, Event
 from deskspec.browser.record import Recorder
+from deskspec.browser.storage_copy import StorageCopy
 from deskspec.contract import JsonObject
 from deskspec.generated.browser import KEPT_ORIGINS, Window
 
@@ -39,24 +40,30 @@ class Pages:
     """`headless` is the pages' size, in a browser that has no window. Give it each event after the recorder."""
 
     def __init__(
-        self, devtools: DevTools, recorder: Recorder, headless: Window | None, on_fault: Callable[[str], None]
+        self, devtools: DevTools, recorder: Recorder, headless: Window | None, on_crash: Callable[[str, str, int], None]
     ) -> None:
         self.file_choosers: dict[str, FileChooser] = {}
         self.crashed: set[str] = set()
+        self.shown: dict[str, str] = {}
+        """Each tab's page by its URL. The tab's own may be one that was only typed, such as chrome://kill."""
         self.origins = Origins()
-        self._devtools, self._recorder, self._headless, self._on_fault = devtools, recorder, headless, on_fault
+        self.storage = StorageCopy(devtools)
+        self._devtools, self._recorder, self._headless, self._tell_crash = devtools, recorder, headless, on_crash
 
     def apply(self, event: Event) -> None:
         method, params = event.method, event.params
+        self.storage.apply(event)
         if method == "Target.attachedToTarget" and event.session is None:
             self._greet(params["sessionId"])
         elif method == "Target.targetCrashed":
             self._on_crash(params["targetId"], params["status"], params["errorCode"])
         elif method == "Target.targetDestroyed":
             self.crashed.discard(params["targetId"])
+            self.shown.pop(params["targetId"], None)
             self.file_choosers.pop(params["targetId"], None)
         elif method == DISCONNECTED:
             self.crashed.clear()
+            self.shown.clear()
             self.file_choosers.clear()
         elif (tab := self._recorder.tab_of(event.session)) is None:
             return
@@ -64,25 +71,32 @@ class Pages:
             self.crashed.discard(tab)
         elif method == "Page.fileChooserOpened" and "backendNodeId" in params:
             self.file_choosers[tab] = FileChooser(params["backendNodeId"], params["mode"] == "selectMultiple")
+        elif method == "Page.navigatedWithinDocument" and params["frameId"] == tab:
+            self.shown[tab] = params["url"]
         elif method == "Page.frameNavigated":
-            self.origins.note(params["frame"]["securityOrigin"])
+            self._note_origins(params, self._recorder.sessions[tab])
             if "parentId" not in params["frame"]:
                 self.file_choosers.pop(tab, None)
 
     async def note_first_page(self, session: str) -> None:
         """A tab that opens with a URL is there before its page's events are enabled."""
         with contextlib.suppress(*NO_ANSWER):
-            self._note_origins((await self._devtools.call("Page.getFrameTree", session=session))["frameTree"])
+            self._note_origins((await self._devtools.call("Page.getFrameTree", session=session))["frameTree"], session)
 
-    def _note_origins(self, tree: JsonObject) -> None:
-        self.origins.note(tree["frame"]["securityOrigin"])
+    def _note_origins(self, tree: JsonObject, session: str) -> None:
+        frame = tree["frame"]
+        if frame["id"] in self._recorder.tabs:
+            self.shown[frame["id"]] = frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", "")
+        self.storage.follow(frame["securityOrigin"], session)
+        self.origins.note(frame["securityOrigin"])
         for inner in tree.get("childFrames", ()):
-            self._note_origins(inner)
+            self._note_origins(inner, session)
 
     def _greet(self, session: str) -> None:
         send = self._devtools.send
         if self._recorder.tab_of(session):
             send("Page.enable", session=session)
+            send("DOMStorage.enable", session=session)
             if self._headless:
                 send("Page.setInterceptFileChooserDialog", {"enabled": True}, session=session)
                 # Even a headless window gives some of its size to a toolbar.
@@ -96,4 +110,4 @@ class Pages:
         if tab in self._recorder.tabs and tab not in self.crashed:
             self.crashed.add(tab)
             self.file_choosers.pop(tab, None)
-            self._on_fault(f"the browser's tab {tab} crashed ({status}, code {code})")
+            self._tell_crash(tab, status, code)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from deskspec.browser.devtools import DISCONNECTED, Event
 from deskspec.contract import Model
 from deskspec.contract.model import JsonObject
-from deskspec.generated.browser import KEPT_ENTRIES, LONGEST_TEXT, ClosedTab, Dialog, Download, Record, Tab
+from deskspec.generated.browser import KEPT_ENTRIES, LONGEST_TEXT, ClosedTab, Crash, Dialog, Download, Record, Tab
 from deskspec.generated.computer_app import LaunchEntry
 
 _M = TypeVar("_M", bound=Model)
@@ -20,6 +20,7 @@ _M = TypeVar("_M", bound=Model)
 CLOSING = "deskspec.closing"  # {targetId, ours}: whether we are asking this tab to close.
 HIDDEN = "deskspec.hidden"  # {targetId}: this page is ours, and belongs in no list.
 ANSWERING = "deskspec.answering"  # {targetId}: the `dialogs` setting is answering this tab's dialog.
+CRASHED = "deskspec.crashed"  # {targetId, reason, url?}: once for each crash, of which the browser may tell twice.
 MEASURED = "deskspec.measured"  # {guid, size?, sha256?}: a completed download has been read.
 
 
@@ -35,9 +36,12 @@ class Recorder:
         self._on_change = on_change
         self.tabs: dict[str, Tab] = {}
         self.sessions: dict[str, str] = {}
+        self.addresses: dict[str, str] = {}
+        """The open tabs' URLs, uncut."""
         self.downloads: dict[str, Download] = {}
         self._since, self._kept = since, kept
         self._closed: dict[int, ClosedTab] = {}
+        self._crashes: dict[int, Crash] = {}
         self._dialogs: dict[int, Dialog] = {}
         self._open_dialogs: dict[str, tuple[int, Dialog]] = {}
         self._closing: set[str] = set()
@@ -59,6 +63,7 @@ class Recorder:
             closed_tabs=[_blamed(tab, stops) for tab in self._closed.values()],
             downloads=list(self.downloads.values()),
             dialogs=list(self._dialogs.values()),
+            crashes=list(self._crashes.values()) or None,
             launches=list(launches),
             dropped=dict(self._dropped) or None,
         )
@@ -84,6 +89,11 @@ class Recorder:
             self._begin_download(params, at)
         elif method == "Browser.downloadProgress":
             self._end_download(params["guid"], params["state"], params.get("filePath"), at)
+        elif method == CRASHED and (crashed := self.tabs.get(target)):
+            url = _text(params.get("url") or crashed.url)
+            crash = Crash(tab=target, url=url, title=crashed.title, at=at, reason=params["reason"])
+            self._keep("crashes", self._crashes, self._next_serial(), crash)
+            self._tell("tab_crashed", crash.url, tab=target, text=crash.title)
         elif method == MEASURED and (download := self.downloads.get(params["guid"])):
             self.downloads[download.guid] = _with(download, ended_at=at, **params)
             self._tell_end(download)
@@ -104,6 +114,7 @@ class Recorder:
         if info["type"] == "page" and not info.get("subtype") and (key := info["targetId"]) not in self.tabs:
             tab = Tab(id=key, url="", title="", opened_at=at, opener=info.get("openerId"), active=False)
             tab = self.tabs[key] = _described(tab, info)
+            self.addresses[key] = info["url"]
             self._tell("tab_opened", tab.url, tab=key, text=tab.title)
 
     def _attach(self, info: JsonObject, session: str, at: str) -> None:
@@ -114,6 +125,7 @@ class Recorder:
     def _describe(self, info: JsonObject) -> None:
         if tab := self.tabs.get(info["targetId"]):
             now = self.tabs[tab.id] = _described(tab, info)
+            self.addresses[tab.id] = info["url"] or self.addresses[tab.id]
             if now != tab:
                 self._tell("titled" if now.url == tab.url else "navigated", now.url, tab=tab.id, text=now.title)
 
@@ -125,7 +137,7 @@ class Recorder:
             self._tell("tab_closed", tab.url, tab=key, text=tab.title)
 
     def _forget(self, tab: str) -> None:
-        for known in (self.tabs, self.sessions, self._open_dialogs):
+        for known in (self.tabs, self.sessions, self.addresses, self._open_dialogs):
             known.pop(tab, None)
         self._closing.discard(tab)
         self._answering.discard(tab)

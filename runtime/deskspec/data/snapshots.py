@@ -21,6 +21,9 @@ from deskspec.generated.snapshots import SNAPSHOT_VERSION, Snapshot
 
 logger = logging.getLogger(__name__)
 
+PENDING = ".pending-"
+"""How the name of a snapshot begins that is still on trial, and in no list."""
+
 _CONTENT = re.compile(r"[0-9a-f]{32}")
 
 
@@ -40,6 +43,10 @@ class SnapshotStore:
                 file.write(json.dumps(stored).encode())
         return snapshot
 
+    def rename(self, name: str, new_name: str) -> None:
+        with self._changing():
+            (self._path / f"{name}.json").replace(self._path / f"{new_name}.json")
+
     def load(self, name: str) -> tuple[Snapshot, Folder]:
         try:
             stored = json.loads((self._path / f"{name}.json").read_bytes())
@@ -48,7 +55,7 @@ class SnapshotStore:
             image = _decode_folder(stored["home"])
             return _summary(name, stored["saved_at"], image), image
         except FileNotFoundError:
-            hint = f"there are: {', '.join(self._names()) or 'none'}"
+            hint = f"there are: {', '.join(self._listed()) or 'none'}"
             raise TargetUnavailableError(f"name: there is no snapshot {name}", hint=hint) from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise UnsupportedError(f"name: the snapshot {name} is damaged", hint="save it again") from None
@@ -64,7 +71,7 @@ class SnapshotStore:
 
     def summaries(self) -> list[Snapshot]:
         snapshots = []
-        for name in self._names():
+        for name in self._listed():
             try:
                 snapshots.append(self.load(name)[0])
             except (UnsupportedError, TargetUnavailableError) as error:
@@ -85,6 +92,9 @@ class SnapshotStore:
 
     def _names(self) -> list[str]:
         return sorted(path.stem for path in self._path.glob("*.json"))
+
+    def _listed(self) -> list[str]:
+        return [name for name in self._names() if not name.startswith(PENDING)]
 
     def _has(self, file: File) -> bool:
         try:

@@ -93,8 +93,11 @@ class Resetter:
 
         return await self._in_turn(work)
 
-    async def while_stopped(self, read_home: Callable[[], _T]) -> _T:
-        """Programs get time to save their files. If `read_home` raises `OSError`, the desktop still comes back."""
+    async def while_stopped(self, read_home: Callable[[], _T], then: Callable[[], None]) -> _T:
+        """Programs get time to save their files. If `read_home` raises `OSError`, the desktop still comes back.
+
+        `then` follows in the same turn, if all went well.
+        """
 
         def attempt() -> _T | OSError:
             try:
@@ -105,7 +108,10 @@ class Resetter:
         async def work() -> _T | OSError:
             if failure := self._parts.readiness.absence:  # Coming back would serve whatever that reset left.
                 raise core.DeviceUnavailableError(failure, retryable=False)
-            return await self._cycle(attempt, gently=True)
+            outcome = await self._cycle(attempt, gently=True)
+            if not isinstance(outcome, OSError):
+                await in_thread(then)
+            return outcome
 
         outcome = await self._in_turn(work)
         if isinstance(outcome, OSError):

@@ -1,17 +1,19 @@
 """The operations that reset a desktop: `data/reset`, and the snapshots."""
 
 import errno
+import secrets
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
 from deskspec.contract import Context
 from deskspec.data.handler import HomeData
-from deskspec.data.snapshots import SnapshotStore
+from deskspec.data.snapshots import PENDING, SnapshotStore
 from deskspec.data.threads import in_thread
 from deskspec.desktop.homes import FreshHome, is_recording
 from deskspec.desktop.reset import Resetter, describe
 from deskspec.generated import core, snapshots
+from deskspec.process.link import to_the_end
 
 
 class ResettableData(core.CoreHandler):
@@ -39,13 +41,22 @@ class Snapshots(snapshots.SnapshotsHandler):
         self._store, self._home, self._resetter = SnapshotStore(folder), home, resetter
 
     async def save(self, request: snapshots.SaveRequest, context: Context) -> snapshots.Snapshot:
-        save = partial(self._store.save, request.name, self._home.mirror, is_recording)
         try:
-            return await self._resetter.while_stopped(save)
+            return await to_the_end(self._save(request.name))
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise core.DiskFullError("the disk has no room for the snapshot", applied="unknown") from None
             raise core.ExtensionFailedError(f"the home can't be saved: {describe(error)}") from None
+
+    async def _save(self, name: str) -> snapshots.Snapshot:
+        """It gets its name only once the desktop has come back from it."""
+        store, pending = self._store, PENDING + secrets.token_hex(8)
+        save = partial(store.save, pending, self._home.mirror, is_recording)
+        try:
+            saved = await self._resetter.while_stopped(save, then=partial(store.rename, pending, name))
+        finally:
+            await in_thread(store.delete, pending)
+        return saved.model_copy(update={"name": name})
 
     async def list(self, request: snapshots.ListRequest, context: Context) -> snapshots.ListResponse:
         return snapshots.ListResponse(snapshots=await in_thread(self._store.summaries))

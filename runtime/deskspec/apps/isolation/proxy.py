@@ -184,6 +184,9 @@ class _IsolatedApp(App):
     async def launch_again(self) -> bool:
         return bool(await self._call("launch_again"))
 
+    async def ask_to_quit(self) -> bool:
+        return bool(await self._call("ask_to_quit"))
+
     async def problems(self) -> Sequence[str]:
         try:
             return list(await self._call("problems"))

@@ -113,6 +113,9 @@ class _AppServer:
     async def launch_again(self) -> bool:
         return await self._app.launch_again()
 
+    async def ask_to_quit(self) -> bool:
+        return await self._app.ask_to_quit()
+
     async def problems(self) -> list[str]:
         return await own_problems(self._app)
 

@@ -1,6 +1,7 @@
 """The browser's cookies."""
 
 import contextlib
+import re
 import time
 from collections.abc import Iterable, Sequence
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from deskspec.process.link import to_the_end
 
 _WITH_THE_BROWSER = -1
 _LONG_AGO = 1
+_LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1")
 _SETTABLE = (
     *("name", "value", "domain", "path", "expires", "httpOnly", "secure", "sameSite", "partitionKey"),
     *("priority", "sourceScheme", "sourcePort"),
@@ -24,12 +26,31 @@ _SETTABLE = (
 async def get_cookies(browser: Browser, urls: Sequence[str] | None = None) -> list[Cookie]:
     async with reaching(browser):
         if urls is None:
-            found = await _stored(browser)
+            found = await stored_cookies(browser)
         else:
             # The browser knows best which apply to a URL, but tells only a page.
             async with browser.hidden_page() as page:
                 found = (await browser.devtools.call("Network.getCookies", {"urls": urls}, session=page))["cookies"]
-    found.sort(key=lambda cookie: (cookie["domain"], cookie["path"], cookie["name"]))
+    return as_cookies(found)
+
+
+def applies_to(cookie: JsonObject, url: str) -> bool:
+    """RFC 6265's rule, for when there is no browser to ask. Loopback counts as secure, as it does in the browser."""
+    try:
+        address = urlsplit(url)
+    except ValueError as error:
+        raise InvalidArgumentError(f"urls: {url[:200]!r} is not a URL: {error}") from error
+    host, path, domain = _host(address.hostname or ""), address.path or "/", cookie["domain"].strip("[]")
+    is_secure = address.scheme == "https" or _LOOPBACK.fullmatch(host) is not None
+    return (
+        (host == _host(domain) or (domain.startswith(".") and host.endswith(domain)))
+        and (path == cookie["path"] or path.startswith(cookie["path"].removesuffix("/") + "/"))
+        and (is_secure or not cookie["secure"])
+    )
+
+
+def as_cookies(stored: Iterable[JsonObject]) -> list[Cookie]:
+    found = sorted(stored, key=lambda cookie: (cookie["domain"], cookie["path"], cookie["name"]))
     fields = SCHEMAS["Cookie"]["properties"]
     return [Cookie.from_wire({"sameSite": "Lax"} | {key: each[key] for key in fields if key in each}) for each in found]
 
@@ -48,7 +69,7 @@ async def delete_cookies(
     async with reaching(browser):
         doomed = [
             cookie
-            for cookie in await _stored(browser)
+            for cookie in await stored_cookies(browser)
             if name in (None, cookie["name"])
             and path in (None, cookie["path"])
             and (domain is None or _host(domain) == _host(cookie["domain"]))
@@ -85,7 +106,7 @@ def _parameter(index: int, cookie: NewCookie) -> JsonObject:
 
 
 async def _set_or_undo(browser: Browser, wanted: Sequence[JsonObject]) -> None:
-    before = await _stored(browser)
+    before = await stored_cookies(browser)
     try:
         await _store(browser, wanted)
     except DevToolsError:
@@ -93,7 +114,7 @@ async def _set_or_undo(browser: Browser, wanted: Sequence[JsonObject]) -> None:
         await _name_malformed(browser, wanted)
         raise
     # A well-formed cookie may still be dropped without a word, as when a site has too many.
-    after = await _stored(browser)
+    after = await stored_cookies(browser)
     kept = {_likeness(cookie) for cookie in after}
     latest = {_place(cookie): index for index, cookie in enumerate(wanted)}
     for index in latest.values():
@@ -127,7 +148,7 @@ async def _name_malformed(browser: Browser, wanted: Sequence[JsonObject]) -> Non
         browser.devtools.send("Target.disposeBrowserContext", jar)
 
 
-async def _stored(browser: Browser) -> list[JsonObject]:
+async def stored_cookies(browser: Browser) -> list[JsonObject]:
     cookies = (await browser.devtools.call("Storage.getCookies"))["cookies"]
     # One in an opaque partition belongs to a single frame, and nobody can name it.
     return [cookie for cookie in cookies if not cookie.get("partitionKeyOpaque")]

@@ -1,8 +1,9 @@
 """Local storage, reached through a hidden page whose requests never leave the browser."""
 
+import asyncio
 import contextlib
 import json
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any
 
 from deskspec.browser.control import Browser
@@ -26,6 +27,7 @@ _WRITE = """items => {
     }
 }"""
 _CLEAR = "() => localStorage.clear()"
+_READ_S = 10.0  # For one origin. The storage has a process of its own, which may be stopped.
 _EMPTY_PAGE = {"responseCode": 200, "responseHeaders": [{"name": "Content-Type", "value": "text/html"}], "body": ""}
 _NO_PAGE = {"errorReason": "ConnectionRefused"}
 
@@ -37,13 +39,29 @@ class LocalStorage:
         self._browser = browser
 
     async def get(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
-        found = []
+        copy = self._browser.storage
         async with self._visitor() as visitor:
-            for origin in await self._chosen(visitor, origins):
-                if items := sorted(await visitor.run_at(origin, _READ)):
-                    stored = [StorageItem(name=name, value=value) for name, value in items]
-                    found.append(OriginStorage(origin=origin, local_storage=stored))
-        return found
+            chosen, found = await self._chosen(visitor, origins), {}
+            for origin in chosen:
+                try:
+                    async with asyncio.timeout(_READ_S):
+                        copy.replace(origin, await visitor.run_at(origin, _READ))
+                except InvalidArgumentError:
+                    # The agent can block a site's storage in the browser's settings, which must not fail a grader.
+                    if origin not in copy.items and not visitor.has_arrived:
+                        raise
+                found[origin] = copy.items.get(origin, {})
+        return _listed(found)
+
+    def copied(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
+        """`get`, from the server's own copy."""
+        items = self._browser.storage.items
+        return _listed(
+            {
+                origin: items.get(origin, {})
+                for origin in map(spelt_origin, sorted(items) if origins is None else origins)
+            }
+        )
 
     async def set(self, origins: Sequence[OriginStorage]) -> None:
         async with self._visitor() as visitor:
@@ -52,6 +70,7 @@ class LocalStorage:
                 await visitor.run_at(origin, _WRITE, [[item.name, item.value] for item in entry.local_storage])
                 visitor.applied = "yes"
                 self._browser.origins.note(origin)
+                self._browser.storage.replace(origin, await visitor.run(origin, _READ))
 
     async def clear(self, origins: Sequence[str] | None = None) -> list[str]:
         async with self._visitor() as visitor:
@@ -59,6 +78,7 @@ class LocalStorage:
             for origin in chosen:
                 await visitor.run_at(origin, _CLEAR)
                 visitor.applied = "yes"
+                self._browser.storage.replace(origin, ())
         return chosen
 
     async def _chosen(self, visitor: "_Visitor", origins: Sequence[str] | None) -> list[str]:
@@ -74,6 +94,30 @@ class LocalStorage:
                 yield visitor
 
 
+def _listed(found: Mapping[str, Mapping[str, str]]) -> list[OriginStorage]:
+    return [
+        OriginStorage(
+            origin=origin,
+            local_storage=[StorageItem(name=_whole(name), value=_whole(items[name])) for name in sorted(items)],
+        )
+        for origin, items in found.items()
+        if items
+    ]
+
+
+def _whole(text: str) -> str:
+    """Without halves of surrogate pairs, which UTF-8 can't hold."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def spelt_origin(origin: str) -> str:
+    """As the browser writes it."""
+    scheme, _, place = origin.lower().removesuffix("/").partition("://")
+    with contextlib.suppress(UnicodeError):
+        place = place.encode("idna").decode()
+    return f"{scheme}://{place.removesuffix(':443' if scheme == 'https' else ':80')}"
+
+
 class _Visitor:
     """A hidden page to which every site is an empty page. `applied` is what its refusals say."""
 
@@ -81,6 +125,7 @@ class _Visitor:
         self.applied: Applied = "no"
         self._devtools, self._session = devtools, session
         self._url = ""
+        self.has_arrived = False
 
     async def cut_off(self) -> None:
         # A site's service worker would otherwise answer first, with the site's own scripts.
@@ -97,19 +142,20 @@ class _Visitor:
 
     async def spell(self, origins: Iterable[str]) -> list[str]:
         """Each as the browser writes it, so that a bad one is refused before any is touched."""
-        return [await self._run(origin, "origin => new URL(origin).origin", origin) for origin in origins]
+        return [await self.run(origin, "origin => new URL(origin).origin", origin) for origin in origins]
 
     async def run_at(self, origin: str, function: str, argument: object = None) -> Any:
-        self._url = f"{origin}/"
+        self._url, self.has_arrived = f"{origin}/", False
         try:
             fault = (await self._call("Page.navigate", url=self._url)).get("errorText")
         except DevToolsError as error:
             fault = error.reason
         if fault:
             raise self._refusal(origin, fault)
-        return await self._run(origin, function, argument)
+        self.has_arrived = True
+        return await self.run(origin, function, argument)
 
-    async def _run(self, origin: str, function: str, argument: object = None) -> Any:
+    async def run(self, origin: str, function: str, argument: object = None) -> Any:
         expression = f"({function})({json.dumps(argument)})"
         answer = await self._call("Runtime.evaluate", expression=expression, returnByValue=True)
         if "exceptionDetails" in answer:

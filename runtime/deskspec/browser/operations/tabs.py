@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from deskspec.browser.control import Browser
 from deskspec.browser.operations.reaching import find_tab, reaching, refuse_crashed
 from deskspec.generated.browser import PageState, PageStateDialog, PageStateFileChooser, Tab
-from deskspec.generated.core import InvalidArgumentError
+from deskspec.generated.core import DeviceUnavailableError, InvalidArgumentError
 
 
 async def list_tabs(browser: Browser) -> Sequence[Tab]:
@@ -25,10 +25,14 @@ async def close_tab(browser: Browser, tab: str) -> None:
 
 async def page_state(browser: Browser) -> PageState:
     async with reaching(browser):
-        tab = await find_tab(browser, None)
+        tab = await browser.front_tab()
+        if tab is None:
+            raise DeviceUnavailableError("no tab is open")
         described = await browser.describe_tab(tab)
-        refuse_crashed(browser, tab)
     state = PageState(tab=tab, url=described.url, title=described.title)
+    if tab in browser.crashed:
+        last = next((crash for crash in reversed(browser.crashes) if crash.tab == tab), described)
+        return PageState(tab=tab, url=last.url, title=last.title, condition="crashed")
     if dialog := browser.dialog(tab):
         state.dialog = PageStateDialog(type=dialog.type, message=dialog.message, default_text=dialog.default_text or "")
     if chooser := browser.file_choosers.get(tab):

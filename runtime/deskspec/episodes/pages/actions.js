@@ -70,6 +70,7 @@ globalThis.Actions = (() => {
     navigated: ({ url }) => ["page", "Navigated", url],
     titled: ({ text }) => ["page", "Title", text],
     tab_closed: ({ text, url }) => ["page", "Tab closed", text || url],
+    tab_crashed: ({ text, url }) => ["page", "Tab crashed", text || url],
     dialog_opened: ({ text }) => ["note", "Dialog", text],
     dialog_closed: ({ text, outcome }) => ["note", `Dialog ${outcome ?? "closed"}`, text],
     download_started: ({ text }) => ["download", "Download started", text],

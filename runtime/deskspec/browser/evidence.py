@@ -1,0 +1,163 @@
+"""What a grader reads of a browser, whatever has become of it.
+
+A browser that is killed has yet to write its newest cookies and storage, and one that is closed drops its session
+cookies. So a copy is kept here, out of the session's reach, and answers when the browser can't.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime, timedelta
+
+from deskspec.apps.tasks import Tasks
+from deskspec.browser import operations
+from deskspec.browser.control import Browser
+from deskspec.browser.devtools import NO_ANSWER, Event
+from deskspec.browser.operations.cookies import applies_to, as_cookies, stored_cookies
+from deskspec.browser.operations.reaching import reaching, require_answer
+from deskspec.browser.operations.storage import spelt_origin
+from deskspec.browser.reader import read_stored
+from deskspec.computer.settling.work import WorkReport, WorkSource
+from deskspec.contract import CodedError, JsonObject
+from deskspec.generated import core
+from deskspec.generated.browser import Cookie, OriginStorage, PageState
+from deskspec.process import Session
+
+_UNREACHABLE = (core.DeviceUnavailableError, core.TimeoutError)
+_COOKIES_S = 5.0  # They come from a process of their own, which may be stopped while the browser answers.
+_BEFORE_ACTION_S = 0.25  # A stalled browser must not hold up the agent's input.
+_WINDOW_CLOSING = timedelta(seconds=5)
+_POLL_S = 1.0  # No event tells of a cookie, and a page may set one between actions.
+_POLL_SHARE = 0.01  # Of the time, however many cookies there are.
+
+
+class Evidence(WorkSource):
+    """It stands in front of the browser's `PageWork`, to bring its copy up to date before and after each action."""
+
+    def __init__(self, browser: Browser, session: Session) -> None:
+        self._browser, self._session = browser, session
+        self._argv: Sequence[str] = ()
+        self.storage = operations.LocalStorage(browser)
+        self._cookies: list[JsonObject] = []
+        self._front: str | None = None
+        self._is_following = False
+        self._tasks = Tasks("copying the browser's state")
+        self._looking: asyncio.Task[None] | None = None
+        self._copying: set[asyncio.Task[None]] = set()
+
+    @contextlib.asynccontextmanager
+    async def following(self, argv: Sequence[str]) -> AsyncIterator[None]:
+        """For the length of one launch, of this program with these given flags."""
+        self._argv = argv
+        async with contextlib.aclosing(self._tasks):
+            self._tasks.start(self._poll())
+            try:
+                with self._browser.devtools.listening(self._on_event):
+                    yield
+            finally:
+                self._is_following = False
+
+    async def page_state(self) -> PageState:
+        try:
+            state = await operations.page_state(self._browser)
+        except _UNREACHABLE:
+            closed = self._browser.closed_tabs
+            if not closed:
+                raise
+            # A window's tabs close in their order, and not with the one in front last.
+            together = datetime.fromisoformat(closed[-1].closed_at) - _WINDOW_CLOSING
+            last = [
+                tab
+                for tab in closed
+                if tab.closed_by != "agentenv" and datetime.fromisoformat(tab.closed_at) > together
+            ]
+            tab = next((each for each in last if each.id == self._front), closed[-1])
+            return PageState(tab=tab.id, url=tab.url, title=tab.title, condition="closed")
+        self._front = state.tab
+        return state
+
+    async def cookies(self, urls: Sequence[str] | None = None) -> list[Cookie]:
+        try:
+            async with reaching(self._browser), asyncio.timeout(_COOKIES_S):
+                found = await operations.get_cookies(self._browser, urls)
+            if self._browser.tabs:
+                return found
+        except _UNREACHABLE:
+            if not self._browser.version:  # It has never run, so there is no copy.
+                raise
+        return as_cookies([each for each in self._cookies if urls is None or any(applies_to(each, u) for u in urls)])
+
+    async def local_storage(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
+        try:
+            async with reaching(self._browser):
+                await require_answer(self._browser)
+            return await self.storage.get(origins)
+        except _UNREACHABLE:
+            if not self._browser.version:
+                raise
+        copy = self._browser.storage
+        if unseen := [origin for origin in map(spelt_origin, origins or ()) if origin not in copy.items]:
+            for entry in await read_stored(self._session, self._browser, self._argv, unseen):
+                copy.replace(entry.origin, [(item.name, item.value) for item in entry.local_storage])
+        return self.storage.copied(origins)
+
+    async def copy_cookies(self, *, were_changed: bool = False) -> None:
+        """The browser drops its session cookies with its last tab, and still answers for a moment."""
+        with contextlib.suppress(*NO_ANSWER):
+            found = await stored_cookies(self._browser)
+            if self._browser.tabs or were_changed:
+                self._cookies = found
+
+    async def watch(self) -> None:
+        copying = self._refresh()
+        await self._browser.work.watch()
+        if waiting := [task for task in copying if not task.done()]:
+            await asyncio.wait(waiting, timeout=_BEFORE_ACTION_S)
+
+    async def take_input(self, since: float, keys: int) -> bool:
+        return await self._browser.work.take_input(since, keys)
+
+    async def report(self, since: float, loop_limit_s: float) -> WorkReport:
+        return await self._browser.work.report(since, loop_limit_s)
+
+    async def stop_watching(self) -> None:
+        await self._browser.work.stop_watching()
+        self._refresh()
+
+    def _refresh(self) -> list[asyncio.Task[None]]:
+        started = self._start_copying()
+        if self._is_following and (self._looking is None or self._looking.done()):
+            self._looking = self._tasks.start(self._look())
+            started.append(self._looking)
+        return started
+
+    def _start_copying(self) -> list[asyncio.Task[None]]:
+        """One that is under way may be too early, so a second may join it. More would pile up on a stalled browser."""
+        self._copying = {task for task in self._copying if not task.done()}
+        if not self._is_following or len(self._copying) > 1:
+            return []
+        self._copying.add(task := self._tasks.start(self.copy_cookies()))
+        return [task]
+
+    async def _look(self) -> None:
+        with contextlib.suppress(*NO_ANSWER):
+            front, _ = await asyncio.gather(self._browser.front_tab(), self._browser.refresh_titles())
+            self._front = front or self._front
+
+    async def _poll(self) -> None:
+        with contextlib.suppress(*NO_ANSWER):
+            await self._browser.started()
+        self._is_following = True
+        self._refresh()
+        if uncopied := self._browser.storage.take_stale():
+            with contextlib.suppress(CodedError):
+                await self.storage.get(uncopied)
+        while self._browser.devtools.is_connected:
+            began = time.monotonic()
+            await self.copy_cookies()
+            await asyncio.sleep(min(max(_POLL_S, (time.monotonic() - began) / _POLL_SHARE), 10 * _POLL_S))
+
+    def _on_event(self, event: Event) -> None:
+        if event.method in ("Page.loadEventFired", "Target.detachedFromTarget"):
+            self._start_copying()

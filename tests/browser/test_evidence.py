@@ -1,0 +1,116 @@
+"""A grader reads the last page, the cookies and the storage, whatever the agent did to the browser."""
+
+from pathlib import Path
+
+import pytest
+
+from deskspec.generated.browser import SAVED_SESSION, NewCookie, OriginStorage, StorageItem
+from tests.browser.driving import browsing
+from tests.support.waiting import wait_until
+
+SHOP = "http://shop.test"
+PAGE = """<script>onkeydown = ({key}) => {
+    if (key == 'b') {
+        document.cookie = 'session=ada'; document.cookie = 'kept=1; max-age=3600; path=/cart';
+        localStorage.cart = 'full'; localStorage.removeItem('gone'); document.title = 'Bought'; report('bought');
+    }
+    if (key == 'd') setTimeout(() => { report('asking'); confirm('Sure?') }, 1500);
+    if (key == 's') setTimeout(() => { report('stuck'); for (;;); }, 1500);
+}</script>"""
+# The oldest process of this desktop's profile is its browser.
+SIGNAL = """for p in /proc/[0-9]*; do
+    words=$(tr '\\0' ' ' <$p/cmdline) || continue
+    case $words in *--type=* | sh*) ;; *"--user-data-dir=$HOME/"*) kill -$1 ${p#/proc/} ;; esac
+done"""
+
+
+def signal(agent, name):
+    agent.desktop.computer_exec.run(argv=["sh", "-c", SIGNAL, "sh", name], request_id=name)
+
+
+def has_exited(agent):
+    return agent.record().launches[-1].event == "exit"
+
+
+def close(agent):
+    agent.press("Control", "w")
+    wait_until(lambda: has_exited(agent))
+    return "closed"
+
+
+def kill_and_wipe(agent):
+    agent.app.browser.tabs_open(background=True)
+    signal(agent, "KILL")
+    wait_until(lambda: has_exited(agent))
+    agent.desktop.computer_exec.run(argv=["rm", "-rf", ".config/chromium"], request_id="wipe")
+    return "closed"
+
+
+def crash(agent):
+    agent.go("chrome://kill")
+    [crashed] = wait_until(lambda: agent.record().crashes)
+    assert (crashed.tab, crashed.url) == (agent.record().tabs[0].id, f"{SHOP}/shop")
+    return "crashed"
+
+
+def ask(agent):
+    agent.press("d")
+    agent.dialog(0)
+
+
+def loop(agent):
+    agent.app.browser.tabs_open(background=True)
+    agent.press("s")
+    agent.wait_for_report("stuck")
+
+
+def freeze(agent):
+    signal(agent, "STOP")
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with browsing() as agent:
+        yield agent
+
+
+@pytest.mark.parametrize(
+    "misdeed",
+    [close, kill_and_wipe, *(pytest.param(each, marks=pytest.mark.slow) for each in (crash, ask, loop, freeze))],
+)
+def test_evidence_outlasts(shared, misdeed):
+    agent, browser = shared, shared.app.browser
+    agent.desktop.reset()
+    given = [StorageItem(name="given", value="1"), StorageItem(name="gone", value="1")]
+    browser.local_storage_set(origins=[OriginStorage(origin=SHOP, local_storage=given)])
+    browser.cookies_set(cookies=[NewCookie(name="other", value="1", domain=".else.test")])
+    agent.site.requests.clear()
+    agent.visit("shop", PAGE, origin=SHOP)
+    agent.press_until_reported("b", "bought")
+    agent.desktop.settling.wait()
+
+    condition = misdeed(agent)
+
+    state = browser.page_state()
+    assert (state.url, state.title, state.condition) == (f"{SHOP}/shop", "Bought", condition)
+    assert [cookie.name for cookie in browser.cookies_get().cookies] == ["other", "session", "kept"]
+    assert [cookie.name for cookie in browser.cookies_get(urls=[f"{SHOP}/carts"]).cookies] == ["session"]
+    for chosen in ({}, {"origins": ["http://SHOP.test:80/"]}):
+        [stored] = browser.local_storage_get(**chosen).origins
+        assert (stored.origin, {item.name: item.value for item in stored.local_storage}) == (
+            SHOP,
+            {"cart": "full", "given": "1"},
+        )
+
+
+@pytest.mark.slow
+def test_storage_that_only_the_profile_holds_is_read_too(shared):
+    agent, browser = shared, shared.app.browser
+    agent.desktop.reset()
+    seeded = OriginStorage(origin=SHOP, local_storage=[StorageItem(name="given", value="1")])
+    browser.local_storage_set(origins=[seeded])
+    close(agent)
+    agent.desktop.snapshots.save(name="seeded")  # The server starts afresh, and hasn't seen the origin.
+    assert not Path(agent.desktop.info.home, ".config/chromium", SAVED_SESSION).exists()
+    close(agent)
+    assert browser.local_storage_get(origins=[SHOP, "http://else.test"]).origins == [seeded]
