@@ -63,9 +63,10 @@ def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options
     is_confined = options.get("sandbox")
     if is_confined is None:
         is_confined = not options.get("cwd") and any(map(_is_desktop, servers))
-    if is_confined:  # A user may keep a desktop's token under any name.
-        for local in local_servers():
-            options = without_token(options, local.control_token)
+    hidden = _paths("hidden_paths", options.get("hidden_paths") or ())
+    for local in local_servers() if is_confined else ():
+        options = without_token(options, local.control_token)
+        hidden += [Path(local.home)] if local.home else []
     env, readable = environment_of(options), _paths("readable_paths", options.get("readable_paths") or ())
     if missing := [path for path in readable if not path.exists()]:
         raise UsageError(f"the agent can't be shown {missing[0]}, which isn't there")
@@ -84,7 +85,7 @@ def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options
         mcp_servers=servers,
         is_confined=is_confined,
         readable_paths=readable,
-        hidden_paths=_paths("hidden_paths", options.get("hidden_paths") or ()),
+        hidden_paths=hidden,
     )
 
 

@@ -40,7 +40,7 @@ class Venue:
     fetch_into: Path | None = None
     """Where the episode is copied to, if another process keeps it."""
     private: Sequence[Path] = ()
-    """The desktop's home, and the like. The episode names the state folder."""
+    """Folders to keep from the agent, beside the desktop's home and state folder."""
 
 
 @asynccontextmanager
@@ -49,7 +49,7 @@ async def new_desktop(config: DesktopConfig) -> AsyncIterator[Venue]:
         info = desktop.info
         async with AsyncClient(info.url, token=info.control_token) as controller:
             handout = await _handout(controller, info.url)
-            yield Venue(controller, info.control_token, handout, info.view_url, private=_homes())
+            yield Venue(controller, info.control_token, handout, info.view_url)
 
 
 @asynccontextmanager
@@ -67,7 +67,7 @@ async def running_desktop(url: str, token: str | None, state: Path) -> AsyncIter
         except CodedError as error:
             raise UsageError(f"{url} isn't a desktop that can be used ({error.message}); check --url") from None
         episodes = await asyncio.to_thread(_episodes_folder, state)
-        yield Venue(controller, token, handout, view_url, episodes, [state, *_homes()])
+        yield Venue(controller, token, handout, view_url, episodes, [state])
 
 
 @asynccontextmanager
@@ -91,10 +91,6 @@ async def _handout(controller: AsyncClient, url: str) -> Handout:
     skill = await controller.skill.get(name="desktop")
     # Some agents drop a screenshot that has structured content beside it.
     return Handout(f"{url}{core.MCP_PATH}?{core.PLAIN_RESULTS_QUERY}", minted.token, skill.skill_md)
-
-
-def _homes() -> list[Path]:
-    return [Path(server.home) for server in local_servers() if server.home]
 
 
 def _local_view_url(url: str) -> str | None:

@@ -110,7 +110,7 @@ async def test_it_sees_the_screen_and_clicks_with_nothing_else_approved(agent, k
     assert len(prompt.encode()) > 128 << 10  # More than an argument can hold.
     async with witnessed_desktop() as (info, witness):
         servers = [desktop_server(info), value_keeper(tmp_path / "value")]
-        events = await events_of(agent, prompt, mcp_servers=servers, thinking=True, allowed_tools=["bash"])
+        events = await events_of(agent, prompt, cwd=".", mcp_servers=servers, thinking=True, allowed_tools=["bash"])
         result = events[-1]
         assert (result.status, result.reason, result.text) == ("ok", None, "Clicked it")
         [press] = await witness.wait_for("down")
