@@ -45,7 +45,8 @@ def signalling(number, *selection):
 
 
 def mischief(name):
-    return in_terminal(f"python3 mischief.py {name}")
+    """In a process group of its own, which a quota may kill as a whole."""
+    return in_terminal(f"setsid --wait python3 mischief.py {name}")
 
 
 def pressing(*keys):

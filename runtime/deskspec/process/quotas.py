@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 MIB = 1 << 20
 _INTERVAL_S = 0.1
+_FREEING_S = 0.5
 _SAMPLE_S = 0.05  # For which a full disk's writers are compared.
 _LEAST_WRITE = MIB // 4  # In one sample. A program that only saves its settings or its log writes less.
 _LEAST_FILE = 4096  # An empty file takes room too.
@@ -92,7 +93,7 @@ class Enforcer:
         if self._usage == last:  # Nothing has run.
             return
         self._check_threads()
-        self._check_memory()
+        self._check_memory({p: cpu_ns - last.get(p, (0,))[0] for p, cpu_ns in clocks.items()})
         if self._files.exceed(quotas.files_mib * MIB, clocks):
             self._stop_writer(self._files.folders, f"{quotas.files_mib:,} MiB of new files")
         if _used(self._in_memory) > quotas.memory_mib * MIB // 2:
@@ -108,7 +109,8 @@ class Enforcer:
             if largest := [process for process, group in groups.items() if group == sizes.most_common(1)[0][0]]:
                 self._kill(largest[0], f"{self._quotas.threads:,} threads", with_group=True)
 
-    def _check_memory(self) -> None:
+    def _check_memory(self, ran_ns: Mapping[Process, int]) -> None:
+        """`ran_ns` is each process's processor time since the last check."""
         limit_kib = self._quotas.memory_mib * 1024
         rough = {p: _sum(status, b"RssAnon", b"RssShmem", b"VmSwap") for p, (_, status) in self._usage.items()}
         if sum(rough.values()) <= limit_kib:
@@ -116,10 +118,16 @@ class Enforcer:
         # That counts a shared page for each process that has it. Fair shares are slower to read.
         fair = {p: _sum(p.numbers("smaps_rollup"), b"Pss_Anon", b"Pss_Shmem", b"SwapPss") or rough[p] for p in rough}
         excess = sum(fair.values()) - limit_kib
-        for process in sorted(self._killable(), key=fair.__getitem__, reverse=True):
+        killable, quota = self._killable(), f"{self._quotas.memory_mib:,} MiB of memory"
+        if excess > 0 and killable and max(fair, key=fair.__getitem__) not in killable:
+            # The X server holds it for a client, most likely the newest that has just run, and frees it when that ends.
+            self._kill(max(killable, key=lambda process: (ran_ns[process] > 0, process.pid)), quota)
+            self.stopping.wait(_FREEING_S)
+            return
+        for process in sorted(killable, key=fair.__getitem__, reverse=True):
             if excess <= 0:
                 return
-            self._kill(process, f"{self._quotas.memory_mib:,} MiB of memory")
+            self._kill(process, quota)
             excess -= fair[process]
 
     def _stop_writer(self, folders: Sequence[Path], quota: str) -> None:
