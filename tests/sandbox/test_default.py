@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from deskspec.desktop import Desktop
 from tests.sandbox.probing import SMALL, STARTERS, fetch, give_to_session, run, starting_as, works
 from tests.support.browser import LOOPBACK_ONLY
 from tests.support.command import started
@@ -106,6 +107,15 @@ def test_its_session_keyring_is_its_own(world):
     number = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
     describe = f"import ctypes; b = ctypes.create_string_buffer(99); ctypes.CDLL(None).syscall({number}, 6, -3, b, 99)"
     assert run(world.inside, f'{PYTHON} "{describe}; print(b.value.decode())"').stdout.strip().endswith(";_ses")
+
+
+def test_a_local_start_page_is_shown_without_the_grader_beside_it(tmp_path):
+    for name in ("page.html", "grader.py"):
+        (tmp_path / name).write_text("<title>local</title>")
+    settings = {"chromium": {"start_urls": [(tmp_path / "page.html").as_uri()], "flags": [LOOPBACK_ONLY]}}
+    with Desktop(apps=["chromium"], app_settings=settings, keep_files=False) as desktop:
+        assert desktop.app("chromium").browser.page_state().title == "local"
+        assert run(desktop, f"ls {tmp_path}").stdout == "page.html\n"
 
 
 @pytest.mark.slow

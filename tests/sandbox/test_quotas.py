@@ -1,11 +1,14 @@
 """Small quotas. Each greedy program also stops by itself, at a few times its quota."""
 
+import itertools
+
 import pytest
 
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from tests.sandbox.probing import SMALL, STARTERS, run, starting_as, works
 from tests.support.command import started
+from tests.support.waiting import wait_until
 
 KILLED = (-9, 137)
 PYTHON = "exec /usr/bin/python3 -c"
@@ -35,11 +38,28 @@ def desktops(request):
 def test_a_program_that_passes_a_quota_fails_alone(desktops, script):
     small, neighbour = desktops
     small.core.data_reset()
-    assert run(small, script).exit_code in KILLED
+    ended = run(small, script)
+    assert ended.exit_code in KILLED or "File size limit exceeded" in ended.stderr
     assert [window.title for window in small.windows.list().windows] == ["Terminal"]
     assert works(small, "echo still works > note")
     assert small.computer_ready.status().ready
     assert works(neighbour, "head -c 50M /dev/zero > big && rm big")
+
+
+def test_short_commands_cant_go_on_past_the_quota_and_nobody_else_is_killed(desktops):
+    small, _ = desktops
+    small.core.data_reset()
+    names = itertools.count()
+    wait_until(lambda: not works(small, f"sleep 0.2; head -c 15M /dev/zero > {next(names)}"))
+    assert next(names) < 10
+    assert [window.title for window in small.windows.list().windows] == ["Terminal"]
+    assert works(small, "rm [0-9]*")
+    wait_until(lambda: works(small, "head -c 2M /dev/zero > again"))
+
+
+def test_an_app_that_a_quota_keeps_from_starting_names_it():
+    with pytest.raises(UsageError, match="quota of 20 threads; raise"), Desktop(apps=["chromium"], max_threads=20):
+        pass
 
 
 def test_a_quota_is_a_whole_number():

@@ -14,12 +14,16 @@ from deskspec.process.mounts import can_be_shown
 from deskspec.process.session import SYSTEM_PATH
 
 _IN_OPT = re.compile(r"(?<![\w.-])/opt/[\w+@-][\w.+@-]*")
+_BROWSER_DATA = "resources.pak"  # It lies beside the program of any Chromium.
 _SCRIPT_BYTES = 4096
 
 
 def needed_paths(apps: Sequence[AppDefinition], hidden: Sequence[Path]) -> list[Path]:
-    """Each app's folder, its program's, the folders in /opt that it names, and those of its local start pages."""
-    wanted = [path for app in apps for path in _wanted_by(app, hidden)]
+    """Each app's folder, its programs, its local start pages, and the folders in /opt that it names.
+
+    Not the folder around a program or a page, which may hold the task's grader. Only a browser needs its own.
+    """
+    wanted = [path for app in apps for path in _wanted_by(app)]
     return [*(app.folder for app in apps), *(path for path in dict.fromkeys(wanted) if can_be_shown(path, hidden))]
 
 
@@ -29,13 +33,13 @@ def own_ports(apps: Sequence[AppDefinition]) -> list[int]:
     return [*declared, *(check.port for check in ready if check and check.port)]
 
 
-def _wanted_by(app: AppDefinition, hidden: Sequence[Path]) -> Iterator[Path]:
+def _wanted_by(app: AppDefinition) -> Iterator[Path]:
     words = [repr(app.declaration.to_wire()), repr(app.settings)]
-    for program in _programs(app):
+    for program, is_browser in _programs(app):
         for path in (program, program.resolve()):
             words.append(str(path))
             if not path.is_relative_to("/usr") and not path.parent.is_symlink():
-                yield path.parent if can_be_shown(path.parent, hidden) else path
+                yield path.parent if is_browser and path.with_name(_BROWSER_DATA).exists() else path
         with suppress(OSError), program.open("rb") as file:
             if (start := file.read(_SCRIPT_BYTES)).startswith(b"#!"):  # Such as a launcher in /usr/bin.
                 words.append(start.decode(errors="replace"))
@@ -43,15 +47,15 @@ def _wanted_by(app: AppDefinition, hidden: Sequence[Path]) -> Iterator[Path]:
     urls = app.settings.get("start_urls")
     for url in urls if isinstance(urls, list) else ():
         if isinstance(url, str) and url.startswith("file:"):
-            page = Path(unquote(urlsplit(url).path))
-            yield page.parent if not page.is_dir() and can_be_shown(page.parent, hidden) else page
+            yield Path(unquote(urlsplit(url).path))
 
 
-def _programs(app: AppDefinition) -> Iterator[Path]:
+def _programs(app: AppDefinition) -> Iterator[tuple[Path, bool]]:
+    """Each, and whether it is a browser."""
     launch, services = app.declaration.launch, app.declaration.install.services
     for name, *_ in [*([launch.command] if launch else []), *(service.command for service in services)]:
         if name == ANY_BROWSER:
             with suppress(UsageError):  # Its launch says so.
-                yield Path(find_browser(str(app.settings.get("executable") or name)))
+                yield Path(find_browser(str(app.settings.get("executable") or name))), True
         elif found := shutil.which(name, path=SYSTEM_PATH):
-            yield Path(found).absolute()
+            yield Path(found).absolute(), False

@@ -85,7 +85,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
             await _confine(stack, session, sandbox, config, apps, state)
         quotas = Quotas(memory_mib=config.max_memory_mib, files_mib=config.max_files_mib, threads=config.max_threads)
         enforcer = await stack.enter_async_context(
-            enforced(quotas, session, driver.service_pids, partial(_report_kill, driver))
+            enforced(quotas, session, driver.service_pids, partial(_report_breach, driver))
         )
         await stack.enter_async_context(driver.running(session))
         computer = await stack.enter_async_context(open_computer(driver, settings, session.env, session.guardian.pid))
@@ -119,7 +119,12 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
 
             stage = Stage(session, parts, dispatcher, transfers, activity, await private_folder(stack, session))
             open_apps = partial(_open_apps, config, apps, stage)
-        await stack.enter_async_context(resetter.running(open_apps))
+        try:
+            await stack.enter_async_context(resetter.running(open_apps))
+        except UsageError:
+            if enforcer and enforcer.last_report:
+                raise UsageError(f"the apps couldn't start: {enforcer.last_report}; raise that quota") from None
+            raise
 
         if limits := recording_limits(driver, config.recording):
             studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
@@ -195,7 +200,7 @@ async def _confine(
             raise
 
 
-def _report_kill(driver: Driver, message: str) -> None:
+def _report_breach(driver: Driver, message: str) -> None:
     driver.faults.report(Fault(part="quota", message=message, agent_could_cause=True))
 
 

@@ -185,13 +185,13 @@ class Resetter:
             await in_thread(self._empty_runtime_folder)
             await self._empty_sandbox()
             result = await in_thread(work)
+            if self.quotas and not gently:
+                self.quotas.count_files_from_now()
             if not gently:  # Saving a snapshot brings the desktop back, but not to a known state.
                 self._fault = None  # Here, since a fault from now on is the new desktop's.
                 self._had_tolerated_fault = False
         if self._driver.modes and self._first_display and await self._driver.display() != self._first_display:
             await self._driver.modes.set(self._first_display)
-        if self.quotas and not gently:
-            self.quotas.count_files_from_now()
         parts.holding.forget_all()
         parts.frames.drop_all()
         await self._open_apps()

@@ -7,6 +7,7 @@ session ten times a second, and a program can pass a quota by what it takes in t
 import asyncio
 import logging
 import os
+import resource
 import stat
 import threading
 import time
@@ -27,6 +28,8 @@ _FREEING_S = 0.5
 _SAMPLE_S = 0.05  # For which a full disk's writers are compared.
 _LEAST_WRITE = MIB // 4  # In one sample. A program that only saves its settings or its log writes less.
 _LEAST_FILE = 4096  # An empty file takes room too.
+_WRITTEN = (b"write_bytes", b"wchar")
+_SHELLS = ("bash", "dash", "sh", "zsh")
 _WALK_SHARE = 0.2  # Of the time, at most, goes to adding up files.
 
 
@@ -39,14 +42,14 @@ class Quotas:
 
 @asynccontextmanager
 async def enforced(
-    quotas: Quotas, session: Session, spared: Callable[[], Collection[int]], on_kill: Callable[[str], None]
+    quotas: Quotas, session: Session, spared: Callable[[], Collection[int]], on_breach: Callable[[str], None]
 ) -> AsyncIterator["Enforcer | None"]:
-    """`spared` gives the ids of processes that count but are never killed. `on_kill` is told why, on the event loop."""
+    """`spared` gives the ids of processes that count but are never killed. `on_breach` runs on the event loop."""
     if not ProcessTree.is_available():
         yield None
         return
     loop = asyncio.get_running_loop()
-    enforcer = Enforcer(quotas, session, spared, lambda message: loop.call_soon_threadsafe(on_kill, message))
+    enforcer = Enforcer(quotas, session, spared, lambda message: loop.call_soon_threadsafe(on_breach, message))
     thread = threading.Thread(target=enforcer.run, name="deskspec-quotas", daemon=True)
     thread.start()
     try:
@@ -60,19 +63,28 @@ class Enforcer:
     """Measures one session, on a thread of its own."""
 
     def __init__(
-        self, quotas: Quotas, session: Session, spared: Callable[[], Collection[int]], on_kill: Callable[[str], object]
+        self,
+        quotas: Quotas,
+        session: Session,
+        spared: Callable[[], Collection[int]],
+        on_breach: Callable[[str], object],
     ) -> None:
         self.stopping = threading.Event()
-        self._quotas, self._session, self._spared, self._on_kill = quotas, session, spared, on_kill
+        self._quotas, self._session, self._spared, self._on_breach = quotas, session, spared, on_breach
         self._tree = ProcessTree(session.guardian.pid)
         self._usage: dict[Process, tuple[int, Mapping[bytes, int]]] = {}
         enclosure = session.enclosure
         self._in_memory = [enclosure.reach(folder) for folder in enclosure.scratch] if enclosure else []
-        self.count_files_from_now()
+        self._limited: set[int] = set()
+        self._limiting = threading.Lock()
+        self._home = [session.home, session.runtime_dir]
+        self._files = _NewFiles(self._home, self.stopping)
+        self.last_report: str | None = None
 
     def count_files_from_now(self) -> None:
         """What the home has now is not new."""
-        self._files = _NewFiles([self._session.home, self._session.runtime_dir], self.stopping)
+        self._files = _NewFiles(self._home, self.stopping)
+        self._limit_commands(is_over=False)
 
     def run(self) -> None:
         while not self.stopping.wait(_INTERVAL_S):
@@ -94,8 +106,11 @@ class Enforcer:
             return
         self._check_threads()
         self._check_memory({p: cpu_ns - last.get(p, (0,))[0] for p, cpu_ns in clocks.items()})
-        if self._files.exceed(quotas.files_mib * MIB, clocks):
-            self._stop_writer(self._files.folders, f"{quotas.files_mib:,} MiB of new files")
+        files = self._files
+        is_over = files.exceed(quotas.files_mib * MIB, clocks) and files is self._files
+        self._limit_commands(is_over)
+        if is_over:
+            self._stop_writer(files.folders, f"{quotas.files_mib:,} MiB of new files")
         if _used(self._in_memory) > quotas.memory_mib * MIB // 2:
             self._stop_writer(self._in_memory, f"{quotas.memory_mib // 2:,} MiB in /tmp and /dev/shm")
 
@@ -133,22 +148,36 @@ class Enforcer:
     def _stop_writer(self, folders: Sequence[Path], quota: str) -> None:
         """Kill whoever goes on filling the folders. A shell counts what its finished commands wrote."""
 
-        def sample() -> dict[Process, tuple[int, int, int]]:
-            written = {process: process.numbers("io") for process in self._killable()}
-            return {p: (io.get(b"write_bytes", 0), io.get(b"wchar", 0), p.cpu_ns()) for p, io in written.items()}
+        def sample() -> dict[Process, dict[bytes, int]]:
+            return {process: process.numbers("io") for process in self._killable()}
 
         used, before = _used(folders), sample()
         self.stopping.wait(_SAMPLE_S)
         if _used(folders) - used < _LEAST_WRITE:
             return
-        after = sample()
-        rates = {p: [new - old for new, old in zip(after[p], before[p], strict=True)] for p in after.keys() & before}
-        # Space can be taken without a write, and then only the processor time tells by whom.
-        ranks = {p: (disk // _LEAST_WRITE, anywhere // _LEAST_WRITE, cpu) for p, (disk, anywhere, cpu) in rates.items()}
-        if (writer := max(ranks, key=ranks.__getitem__, default=None)) and (
-            any(ranks[writer][:2]) or (folders is self._files.folders and self._files.have_grown(self._usage))
-        ):
+        # A file in memory reaches no disk, so there only the count of all writes tells, with those to pipes.
+        ranks = {
+            process: [(io.get(name, 0) - before[process].get(name, 0)) // _LEAST_WRITE for name in _WRITTEN]
+            for process, io in sample().items()
+            if process in before
+        }
+        if (writer := max(ranks, key=ranks.__getitem__, default=None)) and max(ranks[writer]) > 0:
             self._kill(writer, quota)
+
+    def _limit_commands(self, is_over: bool) -> None:
+        """A short command is done before it is measured. So past the quota, new ones can't write a large file."""
+        with self._limiting:
+            shells = [process.pid for process in self._killable() if is_over and process.name() in _SHELLS]
+            wanted = {self._session.guardian.pid, *shells} if is_over else set()
+            if is_over and not self._limited:
+                quota = f"{self._quotas.files_mib:,} MiB of new files"
+                self._report(f"the desktop passed its quota of {quota}, so commands can't write files of over 1 MiB")
+            alive = {self._session.guardian.pid, *(process.pid for process in self._usage)}
+            usual, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+            for pid in (wanted ^ self._limited) & alive:
+                with suppress(OSError, ValueError):
+                    resource.prlimit(pid, resource.RLIMIT_FSIZE, (MIB if is_over else usual, most))
+            self._limited = wanted
 
     def _killable(self) -> list[Process]:
         enclosure = self._session.enclosure
@@ -159,7 +188,11 @@ class Enforcer:
     def _kill(self, process: Process, quota: str, *, with_group: bool = False) -> None:
         name = process.name()
         if process.kill(with_group=with_group):
-            self._on_kill(f"{name} was killed, since the desktop passed its quota of {quota}")
+            self._report(f"{name} was killed, since the desktop passed its quota of {quota}")
+
+    def _report(self, message: str) -> None:
+        self.last_report = message
+        self._on_breach(message)
 
 
 class _NewFiles:
@@ -180,11 +213,6 @@ class _NewFiles:
         if self._growth and self._counted + self._growth > limit and time.monotonic() >= self._next_walk:
             self._count(processes)
         return self._counted > limit
-
-    def have_grown(self, processes: Collection[Process]) -> bool:
-        last = self._counted
-        self._count(processes)
-        return self._counted - last >= _LEAST_WRITE
 
     def _count(self, processes: Collection[Process]) -> None:
         began, sizes = time.monotonic(), {}
