@@ -64,7 +64,7 @@ class HomeStreams(files.FilesHandler):
 
     def _begin(self, request: files.ReadRequest) -> Pieces:
         if request.paths is not None and not self._takes_paths:
-            raise core.InvalidParamsError("paths: an app exports all of its data, so leave this out")
+            raise core.InvalidArgumentError("paths: an app exports all of its data, so leave this out")
         self._check(request.paths or (), missing_ok=bool(request.missing_ok))
         return pieces_of(self._data.home, self._data.files_under(request.paths))
 

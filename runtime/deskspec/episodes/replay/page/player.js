@@ -22,6 +22,8 @@ class Player {
     parts.still.addEventListener("load", () => this.#show());
     if (!episode.video) return;
     parts.video.addEventListener("loadedmetadata", () => this.seek(this.time));
+    // Chromium now and then leaves a paused video's last picture up after a seek, so the new one is drawn over it.
+    parts.video.addEventListener("seeked", () => this.#drawPaused());
     parts.video.src = Media.url(episode.video.media);
   }
 
@@ -63,6 +65,7 @@ class Player {
 
   pause() {
     cancelAnimationFrame(this.#animation);
+    if (this.playing && this.hasVideo) this.#drawPaused();
     this.playing = false;
     this.#show();
   }
@@ -88,8 +91,14 @@ class Player {
     return !this.playing && latest && this.time - latest.time < Player.LAG_FRAMES / video.fps ? latest : null;
   }
 
+  #drawPaused() {
+    const { video, paused } = this.#parts;
+    Object.assign(paused, { width: video.videoWidth, height: video.videoHeight });
+    paused.getContext("2d").drawImage(video, 0, 0);
+  }
+
   #show() {
-    const { video, still, screen, blank } = this.#parts;
+    const { video, paused, still, screen, blank } = this.#parts;
     const frame = this.#still();
     const offset = this.showsStills ? -1 : this.time - this.#episode.video.start;
     const runs = this.playing && offset >= 0 && offset < video.duration && !video.ended;
@@ -100,6 +109,7 @@ class Player {
       still.src = Media.url(frame.media);
     }
     video.hidden = this.showsStills;
+    paused.hidden = this.showsStills || this.playing;
     still.hidden = !frame;
     screen.hidden = this.showsStills && !frame;
     blank.hidden = !screen.hidden;

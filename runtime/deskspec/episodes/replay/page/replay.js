@@ -17,7 +17,7 @@
   let isPinned = false; // The user chose the event, so it doesn't follow the clock.
   let marked = null;
 
-  const parts = { video: byId("video"), still: byId("still"), screen: byId("screen"), blank: byId("no-picture") };
+  const parts = { video: byId("video"), paused: byId("paused"), still: byId("still"), screen: byId("screen"), blank: byId("no-picture") };
   const list = new EventList(byId("list"), choose);
   const timeline = new Timeline(byId("track"), episode.length, { onSeek: seek, onChoose: choose });
   const player = new Player(episode, parts, showMoment);
