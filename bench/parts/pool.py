@@ -84,7 +84,8 @@ async def _step_until(desktop: AsyncDesktopClient, deadline: float) -> int:
 
 
 async def _lone_mib(screen: Size) -> float:
-    command = (sys.executable, "-m", "deskspec.cli", "up", "--json", "--port", "0", "--size", size_name(screen))
+    command: tuple[str, ...] = (sys.executable, "-m", "deskspec.cli", "up", "--no-sandbox", "--json", "--port", "0")
+    command += ("--size", size_name(screen))
     server = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
     try:
         if not (server.stdout and await server.stdout.readline()):

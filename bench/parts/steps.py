@@ -64,7 +64,7 @@ def _measure(size: Size, calls: int) -> Report:
             f"{median(ours):.0f} ms. That is {median(theirs) / median(ours):.1f} times as fast as Playwright's "
             f"click and screenshot, which wait for nothing and take {median(theirs):.0f} ms. Beside a spinner, a "
             f"video or other background work, the median is at most {median(beside[slowest]):.0f} ms. In a native app "
-            f"it is {min(map(median, native.values())):.0f} to {max(map(median, native.values())):.0f} ms."
+            f"it is at most {max(map(median, native.values())):.0f} ms."
         ),
     )
 

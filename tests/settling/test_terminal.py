@@ -1,5 +1,6 @@
 """Commands in xterm. Each paints the terminal red when it is done."""
 
+import os
 from uuid import uuid4
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from deskspec.desktop import Desktop
 from deskspec.imaging import Pixels
 from deskspec.process.procfs import ProcessTree
+from tests.support.command import started
 
 RED = r"printf '\e[48;2;255;0;0m\e[2J'"
 COUNT = "i=0; while ((i++ < 100000)); do :; done"
@@ -81,6 +83,12 @@ def test_work_past_the_limit_is_named_and_then_becomes_background():
         assert "a program was still running (busy: program)" in endless.summary
         after = desktop.computer.type_text(text=f"{RED}\n", screenshot=True)
         assert (is_red(after), after.settled) == (True, True)
+
+
+def test_a_sleep_is_seen_without_the_right_to_trace_that_docker_withholds():
+    wrapper = ["setpriv", "--bounding-set", "-sys_ptrace,-sys_admin"] if os.geteuid() == 0 else []
+    with started(wrapper=wrapper) as server:
+        assert is_red(server.client.computer.type_text(text=f"sleep 0.8; {RED}\n", screenshot=True))
 
 
 def test_without_proc_pixels_are_the_evidence(monkeypatch):

@@ -38,6 +38,7 @@ _LONGEST_REFRESH_S = 1
 # A frame is on the screen by the time that the next begins.
 _FRAMES_TO_DRAW = 2
 # While a page moves, no still screen confirms that. So a frame more is given after real work, or on a busy machine.
+# A frame loop always gets it, since the browser may then show each frame one late.
 _SLOW_LOOK_S = 0.025
 
 Answer = asyncio.Future[JsonObject]
@@ -210,7 +211,7 @@ class PageWork(WorkSource):
         self._clean_frames = 0 if pending else 1 if has_run else self._clean_frames + 1
         has_frame_loop = any(look.get("hasFrameLoop") for look in looks)
         self._was_slow |= bool(pending)
-        frames_needed = _FRAMES_TO_DRAW + (self._was_slow and (is_moving or has_frame_loop))
+        frames_needed = _FRAMES_TO_DRAW + (has_frame_loop or (is_moving and self._was_slow))
         is_browsers_own = self._browser_acted_at >= since or any(look.get("hasBrowserInput") for look in looks)
         return WorkReport(
             pid=self.pid if self._devtools.is_connected else None,

@@ -2,6 +2,7 @@
 
 # ruff: noqa: PTH115, PTH116, PTH208  (pathlib would cost more than the reads)
 
+import ctypes
 import os
 import platform
 import re
@@ -9,7 +10,7 @@ import signal
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -207,15 +208,37 @@ def machine_is_idle() -> bool:
 def _read(path: str, size: int = 512, offset: int = 0, *, hidden_raises: bool = False) -> bytes:
     """Empty if the process has gone."""
     try:
-        file = os.open(path, os.O_RDONLY)
         try:
-            return os.pread(file, size, offset)
-        finally:
-            os.close(file)
+            return _read_once(path, size, offset)
+        except PermissionError:
+            if os.geteuid() != 0:
+                raise
+            with _as_owner_of(path):
+                return _read_once(path, size, offset)
     except OSError as error:
         if hidden_raises and isinstance(error, PermissionError):
             raise
         return b""
+
+
+def _read_once(path: str, size: int, offset: int) -> bytes:
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.pread(file, size, offset)
+    finally:
+        os.close(file)
+
+
+@contextmanager
+def _as_owner_of(path: str) -> Iterator[None]:
+    """In Docker, root may not inspect another user's process, but this one thread may pass for that user."""
+    owner, libc = os.stat(path), ctypes.CDLL(None)
+    group, user = libc.setfsgid(owner.st_gid), libc.setfsuid(owner.st_uid)
+    try:
+        yield
+    finally:
+        libc.setfsuid(user)
+        libc.setfsgid(group)
 
 
 def _stat(pid: int) -> list[bytes]:

@@ -124,6 +124,7 @@ class _Wait:
         self._reports: Sequence[WorkReport] = ()
         self._worked_at = self._slept_at = action.ended_at
         self._cpu_s = 0.0
+        self._had_spare_frame = False
         self._rested: Mapping[Process, int] = {}
 
     async def run(self) -> Outcome:
@@ -186,6 +187,8 @@ class _Wait:
         deadline = self._worked_at + self._drawing_limit_s
         if not all(report.is_drawn for report in self._reports):
             return {"drawing"}, deadline, None
+        if await self._may_be_a_frame_late():
+            return {"drawing"}, deadline, None
         still_since = max(self._worked_at, self._slept_at, drawing.still_since if drawing else 0)
         if self._may_move and self._quiet_s is None:
             is_new = is_new and not self._page_took_input and now < self._worked_at + _BESIDE_MOTION_S
@@ -199,6 +202,14 @@ class _Wait:
                 None,
             )
         return {"drawing"} if is_new else set(), deadline, None
+
+    async def _may_be_a_frame_late(self) -> bool:
+        """A moving page's frames can lag by one. So an input that shows no effect gets one more, once."""
+        before, drawing = self._action.before, self._drawing
+        if self._had_spare_frame or not (self._is_moving and self._page_took_input and before and drawing):
+            return False
+        self._had_spare_frame = True
+        return not await drawing.differs_from(before)
 
     async def _may_yet_react(self, timers: Timers) -> bool:
         """A timer that we can't see is the likely reason why an input has had no effect so far."""
