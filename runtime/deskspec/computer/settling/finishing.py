@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from deskspec.computer.driver import Driver
 from deskspec.computer.screen import Screen, Shot
@@ -109,6 +109,16 @@ async def finish(action: Action, evidence: Evidence, settings: Settings) -> Outc
         return await _Wait(action, evidence, settings, drawing).run()
 
 
+class _Pending(NamedTuple):
+    """What one round found still going."""
+
+    busy: set[BusyKind]
+    deadline: float
+    """Until when to wait for it."""
+    still_at: float | None = None
+    """When the screen will have been still for long enough, if only that is missing."""
+
+
 class _Wait:
     """It goes in rounds: the apps' reports, then the threads, then the screen.
 
@@ -131,15 +141,11 @@ class _Wait:
         is_first = True
         while True:
             began = time.monotonic()
-            if busy := await self._known_work():
+            if work := await self._known_work():
                 self._worked_at = time.monotonic()
-                deadline, still_at = self._action.deadline, None
-            else:
-                busy, deadline, still_at = await self._aftermath()
-            if not busy and not is_first:
-                return await self._end(busy)
+            busy, deadline, still_at = _Pending(work, self._action.deadline) if work else await self._aftermath()
             # Only a look ends the wait. Time in which we weren't running is no proof of anything.
-            if began >= min(deadline, self._action.deadline) and not is_first:
+            if not is_first and (not busy or began >= min(deadline, self._action.deadline)):
                 return await self._end(busy)
             if not is_first and (still_at or busy != {"drawing"} or not self._reports):
                 next_round = began + (_AFTER_DRAWING_S if self._evidence.driver.changes else _POLL_S)
@@ -164,7 +170,7 @@ class _Wait:
     async def _rest(self, programs: Programs) -> bool:
         began = time.monotonic()
         has_loop = any(report.has_frame_loop for report in self._reports)
-        check = RestCheck(programs, self._action.baseline, browser_is_moving=self._is_moving or has_loop)
+        check = RestCheck(programs, self._action.baseline, browser_is_moving=self._page_is_moving or has_loop)
         while not check.is_resting():
             if (waited_s := time.monotonic() - began) > _ROUND_S:
                 return False
@@ -172,41 +178,36 @@ class _Wait:
         self._rested = check.clocks
         return True
 
-    async def _aftermath(self) -> tuple[set[BusyKind], float, float | None]:
-        """With no known work left: what may yet follow, until when to wait for it, and when a quiet time ends."""
+    async def _aftermath(self) -> _Pending:
+        """What may yet follow, with no known work left."""
         programs, drawing = self._evidence.programs, self._drawing
         timers = Timers()
         if programs and not self._page_took_input:
-            is_screen_moving = self._evidence.moving_area.tiles is not None and not self._is_moving
+            is_screen_moving = self._evidence.moving_area.tiles is not None and not self._page_is_moving
             timers = programs.timers(self._action.baseline, self._rested, is_screen_moving=is_screen_moving)
         now = time.monotonic()
         is_new = await self._look(drawing) if drawing else False
         if timers.has_sleep:
             self._slept_at = now
-            return {"timer"}, self._worked_at + self._loop_limit_s, None
+            return _Pending({"timer"}, self._worked_at + self._loop_limit_s)
         deadline = self._worked_at + self._drawing_limit_s
-        if not all(report.is_drawn for report in self._reports):
-            return {"drawing"}, deadline, None
-        if await self._may_be_a_frame_late():
-            return {"drawing"}, deadline, None
+        if not all(report.is_drawn for report in self._reports) or await self._may_be_a_frame_late():
+            return _Pending({"drawing"}, deadline)
         still_since = max(self._worked_at, self._slept_at, drawing.still_since if drawing else 0)
-        if self._may_move and self._quiet_s is None:
+        if self._page_may_be_moving and self._quiet_s is None:
             is_new = is_new and not self._page_took_input and now < self._worked_at + _BESIDE_MOTION_S
             still_since = min(still_since, self._worked_at + _BESIDE_MOTION_S)
         if drawing and now < (still_at := still_since + self._quiet_time_s(timers)) and still_at > still_since:
-            return {"drawing"}, deadline, still_at
+            return _Pending({"drawing"}, deadline, still_at)
         if now < still_since + LONGEST_TIMER_S and (timers.has_timeout or await self._may_yet_react(timers)):
-            return (
-                {"timer", "drawing"} if still_since > self._worked_at + LONGEST_TIMER_S else {"timer"},
-                deadline,
-                None,
-            )
-        return {"drawing"} if is_new else set(), deadline, None
+            keeps_drawing = still_since > self._worked_at + LONGEST_TIMER_S
+            return _Pending({"timer", "drawing"} if keeps_drawing else {"timer"}, deadline)
+        return _Pending({"drawing"} if is_new else set(), deadline)
 
     async def _may_be_a_frame_late(self) -> bool:
         """A moving page's frames can lag by one. So an input that shows no effect gets one more, once."""
         before, drawing = self._action.before, self._drawing
-        if self._had_spare_frame or not (self._is_moving and self._page_took_input and before and drawing):
+        if self._had_spare_frame or not (self._page_is_moving and self._page_took_input and before and drawing):
             return False
         self._had_spare_frame = True
         return not await drawing.differs_from(before)
@@ -239,7 +240,7 @@ class _Wait:
         busy |= {kind for report in self._reports for kind in report.overdue}
         if evidence.programs:
             evidence.programs.learn(self._action.baseline, was_cut_short=bool(busy))
-        if drawing and drawing.shot and (busy or self._may_move) and (tiles := drawing.moving_tiles()) is not None:
+        if drawing and drawing.shot and (busy or self._page_may_be_moving) and (tiles := drawing.moving_tiles()) is not None:
             evidence.moving_area.add(tiles, drawing.shot.pixels)
         return Outcome(
             [kind for kind in get_args(BusyKind) if kind in busy],
@@ -253,11 +254,12 @@ class _Wait:
         return any(report.took_input for report in self._reports)
 
     @property
-    def _is_moving(self) -> bool:
+    def _page_is_moving(self) -> bool:
         """A frame loop over a screen that was still has drawn nothing, so what it draws now is the action's."""
         was_moving = self._evidence.moving_area.tiles is not None
         return any(report.is_moving or (report.has_frame_loop and was_moving) for report in self._reports)
 
     @property
-    def _may_move(self) -> bool:
-        return self._is_moving or any(report.has_loaded for report in self._reports)
+    def _page_may_be_moving(self) -> bool:
+        """A page that has just loaded may move in ways that it hasn't yet reported."""
+        return self._page_is_moving or any(report.has_loaded for report in self._reports)

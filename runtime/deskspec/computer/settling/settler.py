@@ -22,6 +22,7 @@ from deskspec.process.procfs import ProcessTree
 logger = logging.getLogger(__name__)
 
 _OVERTIME_S = 5  # For the last round of a wait, on a machine that is very busy.
+_BROKEN_ADVICE = "The wait for it broke off, so take another screenshot."
 
 
 class Settler:
@@ -40,7 +41,7 @@ class Settler:
         self._evidence = Evidence(driver, screen, programs, [], MovingArea())
         self._actions: list[Action] = []
         self._inputs_under_way = 0
-        self._beginning = 0
+        self._open_action_blocks = 0
         self._task: asyncio.Task[None] | None = None
         self._progress = asyncio.Event()
         self._outcome = Outcome()
@@ -79,7 +80,7 @@ class Settler:
     @asynccontextmanager
     async def action(self, limit_ms: int = SETTLE_WORK_MS) -> AsyncIterator[None]:
         """Around anything else that may change the screen. Nobody waits for it before the block ends."""
-        self._beginning += 1
+        self._open_action_blocks += 1
         try:
             action = await self.begin(limit_ms)
             try:
@@ -87,7 +88,7 @@ class Settler:
             finally:
                 self.submit(action)
         finally:
-            self._beginning -= 1
+            self._open_action_blocks -= 1
 
     async def begin(self, limit_ms: int = SETTLE_WORK_MS, before: Pixels | None = None) -> Action:
         """Note what is going on, before an action that will be given to `submit` or `settle`."""
@@ -103,7 +104,7 @@ class Settler:
         return Action(baseline=baseline, before=before, since=time.time(), limit_s=self._limit_s(limit_ms))
 
     def start_afresh(self) -> None:
-        """The desktop has just started, so all that it does is waited for, as an input's work is."""
+        """The desktop has just started. That counts as an input, so that the controller's reads wait for it too."""
         self.submit(
             Action(baseline=Baseline(), since=time.time(), limit_s=self._limit_s(SETTLE_WORK_MS), is_input=True)
         )
@@ -190,11 +191,11 @@ class Settler:
                 logger.log(
                     logging.DEBUG if isinstance(error, CodedError) else logging.ERROR, "no settling", exc_info=error
                 )
-                self._outcome = Outcome()
+                self._outcome = Outcome(["drawing"], time.monotonic() - first.ended_at, _BROKEN_ADVICE)
             done = [action for action in covered if action.since >= first.since] if self._outcome.settled else [first]
             self._actions = [action for action in self._actions if action not in done]
             self._progress.set()
         self._task = None
-        if not self._beginning:
+        if not self._open_action_blocks:
             for source in list(self._evidence.sources):
                 await source.stop_watching()
