@@ -1,8 +1,11 @@
 import asyncio
+from unittest.mock import AsyncMock
 
 import pytest
 
 from deskspec.computer.settling.stillness import Stillness
+from deskspec.computer.settling.work import WorkSource
+from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
 from tests.computer.rig import decoded, rig
 from tests.support.fake_driver import FakeDriver
@@ -88,6 +91,14 @@ async def test_a_still_screen_is_captured_once_before_and_once_after(desk):
     result = await desk("key", keys=["a"], screenshot=True)
     assert result.summary == "Pressed a. Frame f2 (200x100). The screen did not change."
     assert [call[0] for call in desk.driver.calls] == ["capture", "press", "capture", "display"]
+
+
+async def test_a_wait_that_breaks_off_does_not_call_its_frame_settled(desk):
+    source = AsyncMock(WorkSource)
+    source.report.side_effect = DeviceUnavailableError("the browser is gone")
+    with desk.parts.settler.asking(source):
+        result = await desk("click", screenshot=True)
+    assert (result.settled, result.busy) == (False, ["drawing"])
 
 
 async def test_a_failed_capture_fails_a_wait_but_not_an_input(desk):

@@ -240,7 +240,8 @@ class _Wait:
         busy |= {kind for report in self._reports for kind in report.overdue}
         if evidence.programs:
             evidence.programs.learn(self._action.baseline, was_cut_short=bool(busy))
-        if drawing and drawing.shot and (busy or self._page_may_be_moving) and (tiles := drawing.moving_tiles()) is not None:
+        may_move = busy or self._page_may_be_moving
+        if may_move and drawing and drawing.shot and (tiles := drawing.moving_tiles()) is not None:
             evidence.moving_area.add(tiles, drawing.shot.pixels)
         return Outcome(
             [kind for kind in get_args(BusyKind) if kind in busy],
