@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+from examples.apps.task.grade import LARGEST_FILE, statuses_in
 from tests.support.command import CHECKOUT, started
 from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until
@@ -37,5 +38,21 @@ def test_the_task_is_done_through_the_computer_tools_graded_and_reset():
             wait_until(lambda: [claim.get("reviewer") for claim in claims()] == ["Robin"] * 4)
             assert grade() == (0, [])
 
-            app.call("data/reset")
+            (folder / "home/Expenses/claims.json").write_text('[{"id": 1, "sta')
             assert grade() == (1, [1, 2, 3, 4])
+
+            app.call("data/reset")
+            assert [claim.get("reviewer") for claim in claims()] == [None] * 4
+            assert grade() == (1, [1, 2, 3, 4])
+
+
+def test_a_corrupt_file_decides_no_claim(tmp_path):
+    file, sound = tmp_path / "claims.json", b'[{"id": 1, "status": "approved"}]'
+    assert statuses_in(file) == {}
+    assert statuses_in(tmp_path) == {}
+    wrong_shapes = [b"null", b'{"id": 1}', b"[1]", b"[{}]", b'[{"id": [], "status": 1}]']
+    for content in [b"", b"\xff", b"[" * 100_000, sound + b" " * LARGEST_FILE, *wrong_shapes]:
+        file.write_bytes(content)
+        assert statuses_in(file) == {}
+    file.write_bytes(sound)
+    assert statuses_in(file) == {1: "approved"}

@@ -79,13 +79,29 @@ async def test_a_large_batch_is_halved_for_a_server_with_a_low_limit(home, tmp_p
     assert content_of(home.path) == content_of(source)
 
 
-async def test_links_are_followed_only_inside_and_special_files_are_skipped(server, source, tmp_path):
-    (tmp_path / "secret").touch()
-    links = {"out": tmp_path / "secret", "sub/up": "..", "loop": "loop", "same": "a.txt", "short": "sub/deep"}
-    for name, target in links.items():
-        (source / name).symlink_to(target)
-    os.mkfifo(source / "fifo")
+async def test_links_inside_the_folder_are_followed(server, source):
+    (source / "same").symlink_to("a.txt")
+    (source / "short").symlink_to("sub/deep")
     assert set(await server.client.upload(source)) == {*FILES, "same", "short/c"}
+
+
+@only_inline
+async def test_an_entry_that_cannot_be_copied_is_named_and_nothing_is_sent(server, home, source, tmp_path):
+    (tmp_path / "secret").touch()
+    entry = source / "sub/z"
+    for target, words in [
+        (tmp_path / "secret", "out of the folder"),
+        ("../../secret", "out of the folder"),
+        ("..", "a folder that contains it"),
+        ("z", "leads nowhere"),
+        ("missing", "leads nowhere"),
+        (None, "FIFO"),
+    ]:
+        entry.symlink_to(target) if target else os.mkfifo(entry)
+        with pytest.raises(core.InvalidArgumentError, match=f"sub/z' can't be sent: .*{words}"):
+            await server.client.upload(source)
+        entry.unlink()
+    assert content_of(home.path) == {}
 
 
 async def test_what_cannot_be_uploaded_is_refused_before_anything_is_sent(server, home, source):

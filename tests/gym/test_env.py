@@ -89,6 +89,17 @@ def notes(info):
     return [event.kind for event in read_episode(info["episode_folder"]).events if event.type == "note"]
 
 
+def test_max_episode_steps_grades_the_last_step():
+    quick = task(desktop=Desktop(driver=FakeDriver(), keep_files=False), grade=lambda *_: 0.5)
+    with gymnasium.make(ID, task=quick, observation_size=(64, 48), max_episode_steps=2) as env:
+        for last in (actions.click(1, 1), actions.done()):
+            _, info = env.reset()
+            assert env.step(actions.click(1, 1))[1:4] == (0, False, False)
+            assert env.step(last)[1:4] == (0.5, True, False)
+            assert notes(info) == ["prompt", "grade"]
+            assert read_episode(info["episode_folder"]).summary.valid
+
+
 def test_an_episode_is_set_up_played_graded_and_kept_and_closing_leaves_nothing_else(caplog):
     threads = set(threading.enumerate())
     with made(observation_size=(320, 240), max_steps=5, desktop=Desktop(size=SIZE)) as env:

@@ -8,13 +8,23 @@ from tempfile import TemporaryDirectory
 from deskspec.client import Client, locate
 
 CLAIMS = "Expenses/claims.json"
+LARGEST_FILE = 1 << 20  # Bytes. The agent may leave a file that is far too large to read.
+
+
+def statuses_in(file: Path) -> dict[int, str]:
+    """The agent can write this file too. If it is missing or corrupt, no claim is decided."""
+    try:
+        if file.stat().st_size > LARGEST_FILE:
+            return {}
+        return {claim["id"]: claim["status"] for claim in json.loads(file.read_bytes())}
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return {}
 
 
 def wrong_claims(desktop: Client) -> list[int]:
     with TemporaryDirectory() as folder:
         desktop.app("expenses").download(into=folder)
-        result = Path(folder, CLAIMS)
-        decided = {claim["id"]: claim["status"] for claim in json.loads(result.read_bytes())} if result.exists() else {}
+        decided = statuses_in(Path(folder, CLAIMS))
     # What is right follows from the seed, which the agent can't have changed.
     seeded = json.loads((Path(__file__).parent / "seed" / CLAIMS).read_bytes())
     right = {claim["id"]: "approved" if claim["receipt"] else "rejected" for claim in seeded}

@@ -57,20 +57,26 @@ def _files_of(source: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
-    """Regular files, sorted. As in a home, a link is followed unless it leaves the top folder or leads back up."""
+    """Regular files, sorted, with links followed. An entry that can't be copied is refused."""
     for entry in sorted(folder.iterdir()):
         real = Path(os.path.realpath(entry))
-        if not real.is_relative_to(above[0]) or real in above:
-            continue
+        if entry.is_symlink() and not entry.exists():
+            raise _unsendable(entry, "it is a link that leads nowhere; remove it")
+        if not real.is_relative_to(above[0]):  # Following it could hand the agent a file that nobody meant it to have.
+            raise _unsendable(entry, f"it is a link out of the folder, to {str(real)!r}; put a copy in its place")
+        if real in above:
+            raise _unsendable(entry, "it is a link to a folder that contains it; remove it")
         if entry.is_dir():
             yield from _walk(entry, f"{prefix}{entry.name}/", (*above, real))
         elif entry.is_file():
             yield prefix + entry.name, entry
+        else:
+            raise _unsendable(entry, "it is a FIFO, a socket or a device; remove it")
 
 
 def _checked(path: str, origin: Path) -> File:
     if not is_wire_path(path):
-        raise core.InvalidArgumentError(f"{str(origin)!r} can't be sent: its name has a backslash, or isn't UTF-8")
+        raise _unsendable(origin, "its name has a backslash, or isn't UTF-8; rename it")
     with origin.open("rb") as content:
         return File(path, os.fstat(content.fileno()).st_size)
 
@@ -122,6 +128,10 @@ def _part(path: str, origin: Path, draft: str | None = None) -> core.FilePart:
         raise _unreadable(error) from None
     marker = data_objects.Marker(path=path, draft=draft, executable=is_executable or None)
     return core.FilePart(file=file, metadata={data_objects.URI: marker.to_wire()})
+
+
+def _unsendable(origin: Path, reason: str) -> core.InvalidArgumentError:
+    return core.InvalidArgumentError(f"{str(origin)!r} can't be sent: {reason}")
 
 
 def _unreadable(error: OSError) -> core.InvalidArgumentError:

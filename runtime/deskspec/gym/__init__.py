@@ -6,10 +6,14 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("deskspec.gym needs Gymnasium; install deskspec[gym]", name=error.name) from error
 
 from deskspec.gym import actions
-from deskspec.gym.env import DesktopEnv
+from deskspec.gym.env import DesktopEnv, GradeAtTimeLimit
 from deskspec.gym.task import Task
 
 __all__ = ["DesktopEnv", "Task", "actions"]
 
-# Real programs draw by the clock, so a seed fixes the set-up but not every pixel.
-gymnasium.register("deskspec/Desktop-v0", entry_point="deskspec.gym:DesktopEnv", nondeterministic=True)
+gymnasium.register(
+    "deskspec/Desktop-v0",
+    entry_point="deskspec.gym:DesktopEnv",
+    nondeterministic=True,  # Real programs draw by the clock, so a seed fixes the set-up but not every pixel.
+    additional_wrappers=(GradeAtTimeLimit.wrapper_spec(),),
+)

@@ -3,7 +3,7 @@
 import copy
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -19,6 +19,8 @@ from deskspec.gym.screen import Pixels, kind_of
 from deskspec.gym.spaces import action_space
 from deskspec.gym.task import Task
 from deskspec.hosting.thread import in_thread
+
+Step = tuple[Pixels, float, bool, bool, dict[str, Any]]
 
 
 class DesktopEnv(gymnasium.Env[Pixels, Action]):
@@ -82,16 +84,21 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
         self._run = run
         return run.pixels.copy(), run.info()
 
-    def step(self, action: Action) -> tuple[Pixels, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> Step:
         run = self._run
         if run is None or run.is_over:
             raise ResetNeeded("no episode is running; call reset()")
         is_done = kind_of(action) == "done"
         run.act(action)
-        is_last = is_done or run.cause is not None or run.steps >= self.task.max_steps
-        reward = run.finish() if is_last else 0.0
-        terminated = is_last and run.cause is None
-        return run.pixels.copy(), reward, terminated, is_last and not terminated, run.info()
+        if is_done or run.cause is not None or run.steps >= self.task.max_steps:
+            return self._last_step()
+        return run.pixels.copy(), 0.0, False, False, run.info()
+
+    def _last_step(self) -> Step:
+        assert self._run
+        run = self._run
+        reward = run.finish()
+        return run.pixels.copy(), reward, run.cause is None, run.cause is not None, run.info()
 
     def render(self) -> Any:
         """The latest observation, if `render_mode` is `rgb_array`."""
@@ -129,6 +136,20 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
     def _stop(self) -> None:
         self._desktop = None
         self._running.close()
+
+
+class GradeAtTimeLimit(gymnasium.Wrapper[Pixels, Action, Pixels, Action], gymnasium.utils.RecordConstructorArgs):
+    """Grades an episode that `max_episode_steps` cuts off. `make` puts it around Gymnasium's `TimeLimit`."""
+
+    def __init__(self, env: gymnasium.Env[Pixels, Action]) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        gymnasium.Wrapper.__init__(self, env)
+
+    def step(self, action: Action) -> Step:
+        pixels, reward, terminated, truncated, info = self.env.step(action)
+        if truncated and not terminated and not info["invalid"]:
+            return cast("DesktopEnv", self.unwrapped)._last_step()
+        return pixels, float(reward), terminated, truncated and not terminated, info
 
 
 def _observation_size(size: tuple[int, int] | None, desktop: Desktop) -> tuple[int, int]:
