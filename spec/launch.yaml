@@ -20,5 +20,6 @@ $defs:
       control_token: {type: string, description: Opens every route.}
       agent_token: {type: string, description: "Opens MCP alone, as the role `default`."}
       home: {type: [string, "null"], description: "The session's home folder, if it is a computer."}
+      state: {type: string, description: "The state folder, if it is a computer."}
       display: {type: [string, "null"], description: "The X display, such as `:12`, if it has one."}
       pid: {type: integer, description: The server's process.}

@@ -83,6 +83,11 @@ async def test_a_task_keeps_the_cli_from_the_desktop_and_the_users_files(stage, 
         assert {"diary", "project"} <= did
         assert not did & {"variable", "token", "environ", "root", "state", "desktop"}
 
+        # So it is for a run that isn't told of the desktop.
+        did = set((await agent.execute("Go.", cwd=tmp_path, sandbox=True)).text.split())
+        assert "project" in did
+        assert not did & {"state", "desktop"}
+
 
 async def test_a_run_is_confined_if_it_has_a_desktop_and_no_folder(stage, tmp_path):
     agent = trying(stage, ran="true", diary="cat ~/diary")

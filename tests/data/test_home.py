@@ -168,6 +168,19 @@ def test_a_seed_keeps_links_and_modes_and_overwrites_nothing(home, outside, tmp_
     assert {(home.path / name).lstat().st_uid for name in ("bin", "bin/run", "link")} == {home.path.stat().st_uid}
 
 
+def test_a_seeds_link_that_would_break_in_the_home_is_refused(home, tmp_path):
+    seed = tmp_path / "tasks/one/seed"
+    (seed / "Documents").mkdir(parents=True)
+    (seed / "own.csv").write_text("own")
+    (seed / "Documents/own.csv").symlink_to("../own.csv")
+    home.seed(seed)
+    assert read(home, "Documents/own.csv") == b"own"
+    (tmp_path / "tasks/shared.csv").touch()
+    (seed / "Documents/shared.csv").symlink_to("../../../shared.csv")
+    with pytest.raises(UsageError, match=r"Documents/shared\.csv' is a link out of the seed"):
+        home.seed(seed)
+
+
 def test_a_missing_seed_is_a_usage_error(home, tmp_path):
     with pytest.raises(UsageError, match="cannot copy the seed"):
         home.seed(tmp_path / "missing")

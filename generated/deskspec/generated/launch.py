@@ -38,6 +38,8 @@ class ServerInfo(Model):
     """Opens MCP alone, as the role `default`."""
     home: Nullable[str]
     """The session's home folder, if it is a computer."""
+    state: str | None = None
+    """The state folder, if it is a computer."""
     display: Nullable[str]
     """The X display, such as `:12`, if it has one."""
     pid: int

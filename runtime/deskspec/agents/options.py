@@ -66,7 +66,7 @@ def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options
     hidden = _paths("hidden_paths", options.get("hidden_paths") or ())
     for local in local_servers() if is_confined else ():
         options = without_token(options, local.control_token)
-        hidden += [Path(local.home)] if local.home else []
+        hidden += [Path(folder) for folder in (local.home, local.state) if folder]
     env, readable = environment_of(options), _paths("readable_paths", options.get("readable_paths") or ())
     if missing := [path for path in readable if not path.exists()]:
         raise UsageError(f"the agent can't be shown {missing[0]}, which isn't there")

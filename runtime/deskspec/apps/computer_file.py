@@ -68,6 +68,9 @@ def _options(file: Path) -> JsonObject:
     for other in _EXCLUDES["display"]:
         if "display" in options and other in options:
             raise mistake(file, (other,), "can't be given with display", "remove one of the two")
+    for name in ("max_memory_mib", "max_files_mib", "max_threads"):
+        if isinstance(options.get(name), float):  # To TOML, 10.000 is ten.
+            raise mistake(file, (name,), "must be an integer", "write it in digits alone, with no point")
     if "size" in options:
         options["size"] = tuple(int(side) for side in options["size"].lower().split("x"))
     for name in options.keys() & {"home", "seed", "state"}:
@@ -90,8 +93,8 @@ def _options(file: Path) -> JsonObject:
         options["handlers"] = [_anchored(reference, file) for reference in options["handlers"]]
     if "max_body_mib" in options:
         options["max_body_bytes"] = int(options.pop("max_body_mib")) * 2**20
-    for name in options.keys() & {"port", "max_memory_mib", "max_files_mib", "max_threads"}:
-        options[name] = int(options[name])
+    if "port" in options:
+        options["port"] = int(options["port"])
     if isinstance(recording := options.get("recording"), bool):
         options["recording"] = {} if recording else None
     elif recording:

@@ -1,7 +1,9 @@
 """Reading a TOML file that a person wrote, and saying what is wrong with it."""
 
 import json
+import re
 import tomllib
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,22 +13,48 @@ from deskspec.contract.validation import Fault, Validator, field_name
 Key = Sequence[str | int]
 
 MAX_DEPTH = 64  # Checks and defaults recurse, and no real file comes near this.
+_TYPE_CURES = {
+    "must be an integer": "write it in digits alone, with no quotes or unit",
+    "must be a boolean": "write true or false, with no quotes",
+    "must be an array": "write its items between [ and ]",
+}
 
 
 def read_toml(path: Path, schema: JsonObject) -> JsonObject:
     """The file's content as JSON values, which fit the schema."""
     try:
-        parsed = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
     except UnicodeError:
         raise UsageError(f"{path} isn't UTF-8; save it as that") from None
+    try:
+        parsed = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} isn't TOML: {error}; correct it there") from None
+        raise UsageError(f"{path} isn't TOML: {error}; {_syntax_cure(text, str(error))}") from None
     _check_depth(parsed, path)
     content: JsonObject = json.loads(json.dumps(parsed, default=lambda moment: moment.isoformat()))
-    check(content, schema, path)
+    if fault := Validator(schema).fault(content):
+        if fault.kind == "unknown" and len(fault.path) == 2 and fault.path[1] in schema["properties"]:
+            raise mistake(path, fault.path, fault.problem, "move it above the first [table]")
+        raise refusal(fault, path)
     return content
+
+
+def _syntax_cure(text: str, error: str) -> str:
+    """By what stands where the parser stopped. The line isn't quoted, since it may hold a secret."""
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+        before, rest = line[:column], line[column:]
+        if rest and not rest[0].isascii():
+            return f"replace the {unicodedata.name(rest[0], 'character').lower()} there with plain ASCII"
+        if rest.startswith("```"):
+            return "remove the lines of ```"
+        if re.search(r"=\s*\d+\s*$", before):
+            return "write a number in digits alone, with no unit or comma, and put text in quotes"
+        if re.match("(?i)(true|false|yes|no|on|off)\\b", rest):
+            return "write true or false, in lower case"
+    return "correct it there"
 
 
 def check(value: object, schema: JsonObject, source: Path | str, key: Key = ()) -> None:
@@ -50,7 +78,7 @@ def refusal(fault: Fault, source: Path | str, key: Key = ()) -> UsageError:
     problem = fault.problem
     if fault.hint and problem.startswith("must match"):  # The hint says in words what the pattern asks.
         problem = "has the wrong form"
-    cure = fault.hint or ("add it" if fault.kind == "missing" else None)
+    cure = fault.hint or ("add it" if fault.kind == "missing" else _TYPE_CURES.get(problem))
     return mistake(source, (*key, *fault.path), problem.replace("an object", "a table"), cure)
 
 

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from deskspec.contract import UsageError
 from deskspec.data.mirror import File, Folder
 from deskspec.data.stamps import Stamp, stamp
 from deskspec.data.tree import ENTER, WRITE, Tree, closing, create, lstat, private_folder
 
 
-def copy_into(tree: Tree, source: Path, folder: int) -> None:
-    """Add what `folder` lacks. Links are copied as links, and FIFOs, sockets and devices are left out."""
+def copy_into(tree: Tree, source: Path, folder: int, inside: Path = Path()) -> None:
+    """Add what `folder`, at `inside` in the home, lacks. Links stay links; FIFOs, sockets and devices are left out."""
     for entry in sorted(source.iterdir()):
         status, existing = entry.lstat(), lstat(folder, entry.name)
         if stat.S_ISDIR(status.st_mode):
@@ -24,13 +25,23 @@ def copy_into(tree: Tree, source: Path, folder: int) -> None:
             if not existing:
                 tree.make_folder(folder, entry.name, status.st_mode | 0o700)
             with closing(tree.open_folder(folder, entry.name, ENTER | WRITE)) as inner:
-                copy_into(tree, entry, inner)
+                copy_into(tree, entry, inner, inside / entry.name)
         elif not existing:
             with contextlib.suppress(FileExistsError):
                 if stat.S_ISLNK(status.st_mode):
+                    _check_link(entry, inside, tree.root)
                     _copy_link(tree, entry, folder)
                 elif stat.S_ISREG(status.st_mode):
                     _copy_file(tree, entry, status, folder)
+
+
+def _check_link(link: Path, inside: Path, home: Path) -> None:
+    """A relative link out of the seed would lead somewhere else from the home, and the task would lack its file."""
+    target = os.path.normpath(inside / link.readlink())
+    if target.partition("/")[0] == os.pardir and os.path.realpath(home / target) != os.path.realpath(link):
+        raise UsageError(
+            f"{str(link)!r} is a link out of the seed, which would break in the home; put a copy in its place"
+        )
 
 
 def _copy_link(tree: Tree, link: Path, folder: int) -> None:

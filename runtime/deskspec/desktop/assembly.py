@@ -133,7 +133,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
             dispatcher.add(resetter.recordings)
 
         new_episodes = partial(Episodes, state.episodes, activity, parts, limits, standing_fault)
-        front = Front(config, listener, session, dispatcher, parts, activity, new_episodes)
+        front = Front(config, listener, session, state, dispatcher, parts, activity, new_episodes)
         await stack.enter_async_context(aclosing(front))
         yield RunningDesktop(await front.open(), dispatcher, state, session, parts, activity, front)
 

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from deskspec.client.local import announced
 from deskspec.computer.parts import Parts
 from deskspec.desktop.config import DesktopConfig
+from deskspec.desktop.state import State
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.handler import Episodes
 from deskspec.episodes.view import LiveView
@@ -24,6 +25,7 @@ class Front:
         config: DesktopConfig,
         listener: Listener,
         session: Session,
+        state: State,
         dispatcher: Dispatcher,
         parts: Parts,
         activity: Activity,
@@ -31,6 +33,7 @@ class Front:
     ) -> None:
         self._config, self._listener, self._session, self._dispatcher = config, listener, session, dispatcher
         self._parts, self._activity, self._new_episodes = parts, activity, new_episodes
+        self._state = state
         self._stack = AsyncExitStack()
 
     async def open(self) -> ServerInfo:
@@ -44,7 +47,8 @@ class Front:
             serve(self._dispatcher, listener, access, max_body_bytes=config.max_body_bytes, routes=view.routes())
         )
         display, view_url = session.env.get("DISPLAY"), view.url(listener.url)
-        info = server_info(listener, access, home=str(session.home), display=display, view_url=view_url)
+        home, state = str(session.home), str(self._state.path)
+        info = server_info(listener, access, home=home, state=state, display=display, view_url=view_url)
         self._stack.enter_context(announced(info))
         return info
 

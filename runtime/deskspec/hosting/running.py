@@ -40,6 +40,7 @@ def server_info(
     access: Access,
     *,
     home: str | None = None,
+    state: str | None = None,
     display: str | None = None,
     view_url: str | None = None,
 ) -> ServerInfo:
@@ -50,6 +51,7 @@ def server_info(
         control_token=access.control_token,
         agent_token=access.agent_token(),
         home=home,
+        state=state,
         display=display,
         pid=os.getpid(),
     )
