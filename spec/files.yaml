@@ -64,6 +64,23 @@ methods:
       - request: {bytes: aGk=}
         response: {draft: 5f3a9c0d1e2b4a67}
 
+  make_folders:
+    summary: Make folders, with their parents. `data/add` makes only those that hold a file.
+    description: A folder that is there already is left as it is. After a failure, the earlier ones stay.
+    effect: write
+    request:
+      type: object
+      required: [paths]
+      properties:
+        paths: {type: array, items: {$ref: "core.yaml#/$defs/RelativePath"}, description: Relative to the home.}
+    response:
+      type: object
+      properties: {}
+    errors: [invalid_argument, invalid_transfer, disk_full]
+    examples:
+      - request: {paths: [Documents/Sorted]}
+        response: {}
+
 $defs:
   TransferId: {type: string, maxLength: 100, description: Names a transfer for one call.}
 

@@ -79,6 +79,27 @@ async def test_a_large_batch_is_halved_for_a_server_with_a_low_limit(home, tmp_p
     assert content_of(home.path) == content_of(source)
 
 
+@pytest.mark.parametrize("server", ["streams"], indirect=True)
+async def test_empty_folders_are_uploaded(server, home, source, tmp_path):
+    (source / "Sorted/2026").mkdir(parents=True)
+    for _ in range(2):
+        assert await server.client.upload(source, to="d") == [f"d/{name}" for name in sorted(FILES)]
+        assert (home.path / "d/Sorted/2026").is_dir()
+    (home.path / "out").symlink_to(tmp_path)
+    for path in ("d/a.txt", "out/new"):
+        with pytest.raises(core.InvalidArgumentError, match=f"'{path}' cannot be made"):
+            await server.client.files.make_folders(paths=[path])
+    assert not (tmp_path / "new").exists()
+
+
+@only_inline
+async def test_an_empty_folder_that_a_server_cannot_take_is_named(server, home, source, caplog):
+    (source / "Sorted").mkdir()
+    await server.client.upload(source)
+    assert content_of(home.path) == FILES
+    assert "such as 'Sorted'" in caplog.text
+
+
 async def test_links_inside_the_folder_are_followed(server, source):
     (source / "same").symlink_to("a.txt")
     (source / "short").symlink_to("sub/deep")

@@ -20,6 +20,7 @@ __all__ = [
     "APPEND",
     "EXTENSION",
     "IDLE_S",
+    "MAKE_FOLDERS",
     "MAX_PIECES",
     "MAX_TRANSFERS",
     "PIECE_BYTES",
@@ -31,6 +32,8 @@ __all__ = [
     "FilesAsyncClient",
     "FilesClient",
     "FilesHandler",
+    "MakeFoldersRequest",
+    "MakeFoldersResponse",
     "Piece",
     "ReadRequest",
     "ReadResponse",
@@ -111,6 +114,17 @@ class AppendResponse(Model):
     """The draft's id from now on."""
 
 
+class MakeFoldersRequest(Model):
+    """The request of `make_folders`."""
+
+    paths: list[_core.RelativePath]
+    """Relative to the home."""
+
+
+class MakeFoldersResponse(Model):
+    """The response of `make_folders`."""
+
+
 READ: Final = Operation(
     kind="method",
     name="read",
@@ -149,11 +163,29 @@ APPEND: Final = Operation(
     errors=(_core.InvalidArgumentError, _core.InvalidTransferError, _core.DiskFullError),
 )
 
+MAKE_FOLDERS: Final = Operation(
+    kind="method",
+    name="make_folders",
+    python_name="make_folders",
+    verb="POST",
+    path="/agentenv/ext/deskspec/files/make_folders",
+    description=(
+        "Make folders, with their parents. `data/add` makes only those that hold a file.\n"
+        "\n"
+        "A folder that is there already is left as it is. After a failure, the earlier ones stay."
+    ),
+    request=MakeFoldersRequest,
+    response=MakeFoldersResponse,
+    schemas=SCHEMAS,
+    effect="write",
+    errors=(_core.InvalidArgumentError, _core.InvalidTransferError, _core.DiskFullError),
+)
+
 EXTENSION: Final = Extension(
     name="files",
     uri=URI,
     summary="Files of any size and number, in and out of the home, a piece at a time.",
-    operations=(READ, APPEND),
+    operations=(READ, APPEND, MAKE_FOLDERS),
 )
 
 
@@ -174,6 +206,10 @@ class FilesHandler(Handler):
     @abstractmethod
     async def append(self, request: AppendRequest, context: Context) -> AppendResponse:
         """Add to a draft, which is a file with no name yet."""
+
+    @abstractmethod
+    async def make_folders(self, request: MakeFoldersRequest, context: Context) -> MakeFoldersResponse:
+        """Make folders, with their parents. `data/add` makes only those that hold a file."""
 
 
 class FilesClient:
@@ -203,6 +239,15 @@ class FilesClient:
         _request = AppendRequest.unchecked(bytes=bytes, draft=draft)
         return self._transport.call(APPEND, _request)
 
+    def make_folders(
+        self,
+        *,
+        paths: Sequence[_core.RelativePath],
+    ) -> MakeFoldersResponse:
+        """Make folders, with their parents. `data/add` makes only those that hold a file."""
+        _request = MakeFoldersRequest.unchecked(paths=paths)
+        return self._transport.call(MAKE_FOLDERS, _request)
+
 
 class FilesAsyncClient:
     """Files of any size and number, in and out of the home, a piece at a time."""
@@ -230,3 +275,12 @@ class FilesAsyncClient:
         """Add to a draft, which is a file with no name yet."""
         _request = AppendRequest.unchecked(bytes=bytes, draft=draft)
         return await self._transport.call(APPEND, _request)
+
+    async def make_folders(
+        self,
+        *,
+        paths: Sequence[_core.RelativePath],
+    ) -> MakeFoldersResponse:
+        """Make folders, with their parents. `data/add` makes only those that hold a file."""
+        _request = MakeFoldersRequest.unchecked(paths=paths)
+        return await self._transport.call(MAKE_FOLDERS, _request)

@@ -1,5 +1,6 @@
 """Copying a local folder into a home."""
 
+import logging
 import os
 import stat
 from collections.abc import Iterator
@@ -8,11 +9,13 @@ from pathlib import Path
 
 import pybase64
 
-from deskspec.client.batches import BATCH_BYTES, File, home_path, in_batches, is_wire_path, too_large
+from deskspec.client.batches import BATCH_BYTES, BATCH_FILES, File, home_path, in_batches, is_wire_path, too_large
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.contract import CodedError
 from deskspec.generated import core, data_objects
-from deskspec.generated.files import APPEND, PIECE_BYTES, AppendRequest
+from deskspec.generated.files import APPEND, MAKE_FOLDERS, PIECE_BYTES, AppendRequest, MakeFoldersRequest
+
+logger = logging.getLogger(__name__)
 
 _ENVELOPE_BYTES = 256  # The JSON around one part's content and path.
 _SMALLEST_PIECE_BYTES = 1024
@@ -25,7 +28,8 @@ def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Ex
         raise core.InvalidArgumentError(f"to: {to!r} must be a folder relative to the home, such as 'Documents'")
     try:
         origins = {f"{to}/{name}" if to else name: origin for name, origin in _files_of(source)}
-        files = [_checked(path, origin) for path, origin in origins.items()]
+        folders = [_wire_path(path, origin) for path, origin in origins.items() if origin.is_dir()]
+        files = [_checked(path, origin) for path, origin in origins.items() if not origin.is_dir()]
     except OSError as error:
         raise _unreadable(error) from None
     written: list[str] = []
@@ -39,6 +43,7 @@ def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Ex
 
     try:
         yield from in_batches(files, send)
+        yield from _make_folders(protocol, folders)
     except CodedError as error:
         if written:
             error.applied = "unknown"
@@ -57,7 +62,7 @@ def _files_of(source: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
-    """Regular files, sorted, with links followed. An entry that can't be copied is refused."""
+    """Regular files and empty folders, sorted, with links followed. An entry that can't be copied is refused."""
     for entry in sorted(folder.iterdir()):
         real = Path(os.path.realpath(entry))
         if entry.is_symlink() and not entry.exists():
@@ -66,19 +71,31 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[
             raise _unsendable(entry, f"it is a link out of the folder, to {str(real)!r}; put a copy in its place")
         if real in above:
             raise _unsendable(entry, "it is a link to a folder that contains it; remove it")
-        if entry.is_dir():
+        if entry.is_dir() and any(entry.iterdir()):
             yield from _walk(entry, f"{prefix}{entry.name}/", (*above, real))
-        elif entry.is_file():
+        elif entry.is_dir() or entry.is_file():
             yield prefix + entry.name, entry
         else:
             raise _unsendable(entry, "it is a FIFO, a socket or a device; remove it")
 
 
-def _checked(path: str, origin: Path) -> File:
+def _wire_path(path: str, origin: Path) -> str:
     if not is_wire_path(path):
         raise _unsendable(origin, "its name has a backslash, or isn't UTF-8; rename it")
+    return path
+
+
+def _checked(path: str, origin: Path) -> File:
     with origin.open("rb") as content:
-        return File(path, os.fstat(content.fileno()).st_size)
+        return File(_wire_path(path, origin), os.fstat(content.fileno()).st_size)
+
+
+def _make_folders(protocol: Protocol, paths: list[str]) -> Exchange[None]:
+    try:
+        for start in range(0, len(paths), BATCH_FILES):
+            yield from protocol.typed(MAKE_FOLDERS, MakeFoldersRequest(paths=paths[start : start + BATCH_FILES]))
+    except core.UnsupportedError:
+        logger.warning("this server takes no empty folders; left out: %d, such as %r", len(paths), paths[0])
 
 
 def _send_alone(protocol: Protocol, file: File, origin: Path, max_body_bytes: int) -> Exchange[None]:

@@ -78,6 +78,13 @@ class HomeData(core.CoreHandler):
                     raise file.bad_path(f"must be under one of: {', '.join(tops) or '(no paths)'}")
         return files
 
+    def make_folder(self, path: str) -> None:
+        """Under the same rule as an added file. It blocks."""
+        if (tops := self._add_only_under) is not None and not is_under(path, tops):
+            raise PathError(path, f"must be under one of: {', '.join(tops) or '(no paths)'}")
+        self.home.make_folder(path)
+        self._added.append(path)
+
     def is_expected(self, path: str) -> bool:
         """Whether a path is a default one or was added, or is a folder of such a one. If so, it is no typing slip."""
         return any(is_under(known, [path]) for known in (*self._default_paths, *self._added.copy()))

@@ -17,6 +17,7 @@ from deskspec.data.tree import (
     DRAFT_PREFIX,
     ENTER,
     READ,
+    PathError,
     Place,
     Tree,
     check_local_path,
@@ -47,6 +48,17 @@ class Home:
         """Stage files, then `commit` them. Whatever is not committed is gone after the block."""
         with self._tree.open_root() as root, private_folder(root) as scratch:
             yield Staging(self._tree, scratch)
+
+    def make_folder(self, path: str) -> None:
+        """Make it and its parents as the user's own, where they are missing."""
+        check_path(path)
+        try:
+            with self._tree.locate(f"{path}/.", made=[]):
+                pass
+        except OSError as error:
+            if is_machine_fault(error):
+                raise
+            raise PathError(path, f"cannot be made: {str(error.strerror).lower()}") from error
 
     def open(self, path: str) -> BinaryIO | None:
         """Open a regular file that the user may read. Anything else, or nothing at all, gives None."""

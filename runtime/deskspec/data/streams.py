@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
 
-from deskspec.contract import Context
+from deskspec.contract import CodedError, Context
 from deskspec.contract.validation import nearest
 from deskspec.data.handler import HomeData
 from deskspec.data.incoming import decoded
@@ -51,11 +51,21 @@ class HomeStreams(files.FilesHandler):
             try:
                 draft = await in_thread(write, None if request.draft is None else self._data.drafts.take(request.draft))
             except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                    raise core.DiskFullError("the home's disk is full", hint="Free some space.") from None
-                raise core.InvalidTransferError(f"the home can't be written: {str(error.strerror).lower()}") from None
+                raise _unwritable(error) from None
             unless_kept.pop_all()
         return files.AppendResponse(draft=self._data.drafts.put(draft))
+
+    async def make_folders(self, request: files.MakeFoldersRequest, context: Context) -> files.MakeFoldersResponse:
+        for index, path in enumerate(request.paths):
+            try:
+                await in_thread(self._data.make_folder, path)
+            except PathError as error:
+                raise core.InvalidArgumentError(f"paths[{index}]: {error}", applied="unknown") from None
+            except OSError as error:
+                refusal = _unwritable(error)
+                refusal.applied = "unknown"
+                raise refusal from None
+        return files.MakeFoldersResponse()
 
     def end_all(self) -> None:
         """For when the home is no longer the one that they began in."""
@@ -84,3 +94,9 @@ class HomeStreams(files.FilesHandler):
         return core.TargetUnavailableError(
             f"the home has no {path!r}", hint=f"{guess}Give missing_ok for a path that the agent may not have made."
         )
+
+
+def _unwritable(error: OSError) -> CodedError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return core.DiskFullError("the home's disk is full", hint="Free some space.")
+    return core.InvalidTransferError(f"the home can't be written: {str(error.strerror).lower()}")
