@@ -79,13 +79,50 @@ async def test_a_large_batch_is_halved_for_a_server_with_a_low_limit(home, tmp_p
     assert content_of(home.path) == content_of(source)
 
 
-async def test_links_are_followed_only_inside_and_special_files_are_skipped(server, source, tmp_path):
-    (tmp_path / "secret").touch()
-    links = {"out": tmp_path / "secret", "sub/up": "..", "loop": "loop", "same": "a.txt", "short": "sub/deep"}
-    for name, target in links.items():
-        (source / name).symlink_to(target)
-    os.mkfifo(source / "fifo")
+@pytest.mark.parametrize("server", ["streams"], indirect=True)
+async def test_empty_folders_are_uploaded(server, home, source, tmp_path):
+    (source / "Sorted/2026").mkdir(parents=True)
+    for _ in range(2):
+        assert await server.client.upload(source, to="d") == [f"d/{name}" for name in sorted(FILES)]
+        assert (home.path / "d/Sorted/2026").is_dir()
+    (home.path / "out").symlink_to(tmp_path)
+    for path in ("d/a.txt", "out/new"):
+        with pytest.raises(core.InvalidArgumentError, match=f"'{path}' cannot be made"):
+            await server.client.files.make_folders(paths=[path])
+    assert not (tmp_path / "new").exists()
+
+
+@only_inline
+async def test_an_empty_folder_that_a_server_cannot_take_is_named(server, home, source, caplog):
+    (source / "Sorted").mkdir()
+    await server.client.upload(source)
+    assert content_of(home.path) == FILES
+    assert "such as 'Sorted'" in caplog.text
+
+
+async def test_links_inside_the_folder_are_followed(server, source):
+    (source / "same").symlink_to("a.txt")
+    (source / "short").symlink_to("sub/deep")
     assert set(await server.client.upload(source)) == {*FILES, "same", "short/c"}
+
+
+@only_inline
+async def test_an_entry_that_cannot_be_copied_is_named_and_nothing_is_sent(server, home, source, tmp_path):
+    (tmp_path / "secret").touch()
+    entry = source / "sub/z"
+    for target, words in [
+        (tmp_path / "secret", "out of the folder"),
+        ("../../secret", "out of the folder"),
+        ("..", "a folder that contains it"),
+        ("z", "leads nowhere"),
+        ("missing", "leads nowhere"),
+        (None, "FIFO"),
+    ]:
+        entry.symlink_to(target) if target else os.mkfifo(entry)
+        with pytest.raises(core.InvalidArgumentError, match=f"sub/z' can't be sent: .*{words}"):
+            await server.client.upload(source)
+        entry.unlink()
+    assert content_of(home.path) == {}
 
 
 async def test_what_cannot_be_uploaded_is_refused_before_anything_is_sent(server, home, source):
