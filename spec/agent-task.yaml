@@ -9,7 +9,7 @@ $defs:
     properties:
       result: {$ref: "agent-runs.yaml#/$defs/Result", description: How the agent's run ended.}
       episode: {$ref: "episode-format.yaml#/$defs/Summary", description: "Its `folder` is on this machine. Absent if it couldn't be ended or fetched."}
-      episode_problem: {type: string, description: "Why the episode is invalid, incomplete or absent."}
+      episode_problem: {type: string, description: "Why the episode is invalid, incomplete or absent, or that a person took it over."}
 
   NoteKind:
     description: |

@@ -33,8 +33,9 @@ def stage(request, tmp_path, monkeypatch):
     (tmp_path / "home/.own/settings").symlink_to(tmp_path / "dotfiles/settings")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home/.state"))
     stage = Stage(tmp_path / "project", monkeypatch)
-    stage.adapter.own_files = lambda home, env: OwnFiles([home / ".own"], [home / ".own/settings"])
+    stage.adapter.own_files = lambda home, env: OwnFiles([home / ".own"], [home / ".own/settings", home / ".own/rules"])
     return stage
 
 
@@ -94,6 +95,27 @@ async def test_a_run_is_confined_if_it_has_a_desktop_and_no_folder(stage, tmp_pa
         ({}, "ran diary"),
     ]:
         assert (await agent.execute("Go.", **options)).text == did
+
+
+@pytest.mark.parametrize("name", ["settings", "rules"])
+async def test_a_link_that_a_run_makes_shows_nothing_to_the_next(stage, tmp_path, name):
+    diary, link = tmp_path / "home/diary", tmp_path / "home/.own" / name
+    options = {"mcp_servers": [DESKTOP]}
+    agent = trying(stage, read=f"cat {link}", linked=f"ln -sfn {diary} {link}")
+    assert (await agent.execute("Go.", **options)).text.endswith("linked")
+    for _ in range(2):
+        with pytest.raises(UsageError, match=f"{name} now leads to .*diary.*--sandbox-read"):
+            await agent.execute("Go.", **options)
+
+    # The user says once that it is theirs.
+    for more in ({"readable_paths": [diary]}, {}):
+        assert (await agent.execute("Go.", **options, **more)).text == "read linked"
+
+
+async def test_a_link_to_the_home_or_to_itself_shows_nothing_and_stops_no_run(stage):
+    agent = trying(stage, diary="cat ~/diary", linked="ln -sfn ~ ~/.own/rules && ln -sfn settings ~/.own/settings")
+    for _ in range(2):
+        assert (await agent.execute("Go.", mcp_servers=[DESKTOP])).text == "linked"
 
 
 async def test_a_served_agent_is_confined_once_it_has_a_server(stage):

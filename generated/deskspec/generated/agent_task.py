@@ -44,7 +44,7 @@ class TaskReport(Model):
     episode: _episode_format.Summary | None = None
     """Its `folder` is on this machine. Absent if it couldn't be ended or fetched."""
     episode_problem: str | None = None
-    """Why the episode is invalid, incomplete or absent."""
+    """Why the episode is invalid, incomplete or absent, or that a person took it over."""
 
 
 class ServedAgentInfo(Model):

@@ -7,10 +7,11 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from deskspec.agents.adapter import OwnFiles, Request
+from deskspec.agents.links import is_inside, real
 from deskspec.agents.reach import Reach, empty_folder, reach_of
 from deskspec.contract import UsageError
 from deskspec.process.daemon import landlock
@@ -24,7 +25,6 @@ _LAUNCHER = Path(__file__).with_name("landlocked.py")
 _OPTIONS = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev")
 _FOR_ROOT = ("--cap-add", "CAP_SETFCAP") if os.geteuid() == 0 else ()  # Or Codex can't make its own sandbox inside.
 _DEVICES = ("null", "zero", "full", "random", "urandom", "ptmx", "pts", "tty")
-_MOST_LINKS = 40  # The kernel's own limit.
 
 
 def require_confinement() -> None:
@@ -54,18 +54,14 @@ def confined(program: Path, own: OwnFiles, request: Request) -> list[str | Path]
                 f"the agent needs the folder {folder}: {error.strerror}; set HOME to one of yours"
             ) from None
     reach = reach_of(program, own, request)
-    if not is_empty:
-        reach = Reach(reach.read_only, [*reach.writable, request.cwd], reach.hidden)
     if bubblewrap := _bubblewrap():
         own_folder: list[str | Path] = ["--bind", work, request.cwd] if is_empty else []
         return [bubblewrap, *_OPTIONS, *_FOR_ROOT, *_mounts(reach), *own_folder, "--chdir", request.cwd, "--", program]
     # Runs share the empty folder here, so none may write to it.
-    read_only = [Path("/proc"), request.cwd, *reach.read_only]
-    writable = [*(Path("/dev", name) for name in _DEVICES), *reach.writable]
-    hidden = [path.resolve() for path in reach.hidden]
-    rules = [
-        [str(part) for path in paths for part in _around(path.resolve(), hidden)] for paths in (read_only, writable)
-    ]
+    outside = [path for path in reach.read_only if not is_inside(path, reach.writable)]
+    read_only = [Path("/proc"), real(request.cwd), *outside]
+    writable = [*(real(Path("/dev", name)) for name in _DEVICES), *reach.writable]
+    rules = [[str(part) for path in paths for part in _around(path, reach.hidden)] for paths in (read_only, writable)]
     return [sys.executable, "-I", "-S", _LAUNCHER, json.dumps(rules), program]
 
 
@@ -80,36 +76,23 @@ def _bubblewrap() -> str | None:
 
 
 def _mounts(reach: Reach) -> list[str | Path]:
-    hidden = [path.resolve() for path in reach.hidden]
     binds = {
-        real: option
+        path: option
         for option, paths in (("--ro-bind", reach.read_only), ("--bind", reach.writable))
         for path in paths
-        if os.path.exists(path) and not _is_inside(real := path.resolve(), hidden)  # noqa: PTH110  (it never raises)
+        if os.path.exists(path) and not is_inside(path, reach.hidden)  # noqa: PTH110  (it never raises)
     }
-    covers = [path for path in hidden if path.is_dir() and _is_inside(path, binds)]
-    links = {link: target for path in (*reach.read_only, *reach.writable) for link, target in _links(path)}
+    covers = [path for path in reach.hidden if path.is_dir() and is_inside(path, binds)]
     steps: dict[Path, Sequence[str | Path]] = {Path("/tmp"): ("--perms", "1777", "--dir")}
-    steps |= {link: ("--symlink", target) for link, target in links.items() if not _is_inside(link, binds)}
+    steps |= {link: ("--symlink", target) for link, target in reach.links.items() if not is_inside(link, binds)}
     steps |= {place: (option, place) for place, option in binds.items()}
     steps |= dict.fromkeys(covers, ("--tmpfs",))
     return [word for place in sorted(steps) for word in (*steps[place], place)]
 
 
-def _links(path: Path) -> Iterator[tuple[Path, Path]]:
-    """Each link on the way to a path, with its target."""
-    path = path.absolute()
-    for _ in range(_MOST_LINKS):
-        link = next((each for each in (*reversed(path.parents), path) if os.path.islink(each)), None)  # noqa: PTH114
-        if link is None:
-            return
-        yield link.parent.resolve() / link.name, link.readlink()
-        path = link.parent / link.readlink() / path.relative_to(link)
-
-
 def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
     """Landlock can only allow, so a folder with a hidden one inside is given entry by entry."""
-    if _is_inside(path, hidden):
+    if is_inside(path, hidden):
         return
     if not any(each.is_relative_to(path) and each.exists() for each in hidden):
         yield path
@@ -118,7 +101,3 @@ def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
         for entry in path.iterdir():
             if not entry.is_symlink():
                 yield from _around(entry, hidden)
-
-
-def _is_inside(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)

@@ -138,6 +138,8 @@ class Task:
             return None
         if summary.cause:
             self._problem = f"the episode is invalid: {summary.cause.part}: {summary.cause.message}"
+        elif summary.taken_over:
+            self._problem = self._problem or "a person took over the desktop, so the result isn't the agent's alone"
         return summary
 
 

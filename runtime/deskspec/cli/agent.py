@@ -81,7 +81,7 @@ def run(
     """Give an agent a desktop and a TASK, print its answer, and keep the episode.
 
     A TASK of - is read from stdin. The episode goes to --state, by default ~/.local/state/deskspec. The exit status is
-    1 if the run failed or the episode is invalid.
+    1 if the run failed, the episode is invalid, or a person took over.
 
     With a desktop, the agent's CLI is kept from your files: it has its own login and settings, --cwd and
     --sandbox-read. --no-sandbox frees both it and the desktop.
