@@ -33,6 +33,8 @@ class DisplayAddress:
     authority: Path | None
     socket: int | None = None
     """The `held_socket` on which it listens, if that is in a sandbox, whose `name` means nothing out here."""
+    is_ours: bool = False
+    """Whether it is our own Xvfb, whose cookie no later server of that name takes."""
 
 
 def display_number(name: str) -> int | None:

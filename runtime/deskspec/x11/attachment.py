@@ -30,14 +30,12 @@ async def attached(
     address: DisplayAddress,
     on_stall: OnStall,
     on_silence: OnSilence | None = None,
-    *,
-    is_ours: bool = False,
 ) -> AsyncIterator[Attachment]:
-    """Connect, and make this the display of whatever the session starts from now on. `is_ours` is for our own Xvfb."""
+    """Connect, and make this the display of whatever the session starts from now on."""
     async with Connection.open(address, on_stall) as connection:
         connection.ignore_events()
         # With a graphics card or a compositor, not all drawing need be reported.
-        screen = CachedScreen(connection) if is_ours else Screen(connection)
+        screen = CachedScreen(connection) if address.is_ours else Screen(connection)
         session.env["DISPLAY"] = address.name
         if address.authority:
             session.env["XAUTHORITY"] = str(address.authority)

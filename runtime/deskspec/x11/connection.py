@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import select
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -27,6 +28,8 @@ class Connection:
 
     def __init__(self, address: DisplayAddress, on_stall: OnStall | None = None) -> None:
         self.address = address
+        self._is_closed = False
+        self._on_reconnect: list[Callable[[XlibDisplay], None]] = []
         self._worker = Worker(address.name, on_stall)
         self._display: XlibDisplay | None = None
         self._clean_up = ExitStack()
@@ -52,9 +55,21 @@ class Connection:
         return await self._worker.run(lambda: self._call(function), timeout_s)
 
     async def read(self, function: Callable[[XlibDisplay], T]) -> T:
-        """`call` a function that changes nothing, so that a failure has applied nothing."""
+        """`call` a function that changes nothing, so that a failure has applied nothing.
+
+        If the connection is dropped under it, it runs once more on a new one.
+        """
+
+        def persist(display: XlibDisplay) -> T:
+            try:
+                return function(display)
+            except (xlib_error.ConnectionClosedError, ConnectionError, DeviceUnavailableError):
+                if not self._needs_reconnect():
+                    raise
+            return self._call(function)
+
         try:
-            return await self.call(function)
+            return await self.call(persist)
         except DeviceUnavailableError as error:
             error.applied = "no"
             raise
@@ -77,6 +92,14 @@ class Connection:
         events = self._live_display().display.event_queue
         while events and self._on_event:
             self._on_event(events.pop(0))
+
+    def on_reconnect(self, function: Callable[[XlibDisplay], None]) -> None:
+        """Have `function` make anew what the server frees with a connection. It runs on the connection's thread.
+
+        Any client can have the server drop another. From now on, the next call after that connects again, if the
+        server is ours.
+        """
+        self._on_reconnect.append(function)
 
     def on_close(self, function: Callable[[], None]) -> None:
         """Have `function` run on the connection's thread at its end, after the last call."""
@@ -107,7 +130,29 @@ class Connection:
             raise DeviceUnavailableError(f"the X server on {self.address.name} is gone")
         return self._display
 
+    def _needs_reconnect(self) -> bool:
+        if self._is_closed or not (self._on_reconnect and self.address.is_ours):
+            return False
+        if self._display is None or self._display.display.socket_error:
+            return True
+        hang_ups = select.poll()
+        hang_ups.register(self._display, select.POLLHUP)
+        return bool(hang_ups.poll(0))
+
+    def _reconnect(self) -> None:
+        self._close_socket()
+        self._display = None
+        try:
+            self._connect()
+            for function in self._on_reconnect:
+                function(self._live_display())
+        except (DeviceUnavailableError, xlib_error.ConnectionClosedError, ConnectionError) as error:
+            raise DeviceUnavailableError(f"the X server on {self.address.name} is gone") from error
+        logger.warning("a program closed one of our connections to the X server, which is open again")
+
     def _call(self, function: Callable[[XlibDisplay], T]) -> T:
+        if self._needs_reconnect():
+            self._reconnect()
         display = self._live_display()
         self.take_events()
         try:
@@ -116,14 +161,18 @@ class Connection:
             raise DeviceUnavailableError(f"the X server on {self.address.name} is gone", applied="unknown") from error
 
     def _hang_up(self) -> None:
-        if self._display is not None:
+        self._is_closed = True
+        if (display := self._display) is not None:
             with suppress(OSError):  # Wakes the thread if a stalled server holds it.
-                self._display.display.socket.shutdown(socket.SHUT_RDWR)
+                display.display.socket.shutdown(socket.SHUT_RDWR)
         self._worker.stop(self._close)
 
-    def _close(self) -> None:
+    def _close_socket(self) -> None:
         if self._display is not None:
             self._display.display.socket.close()
+
+    def _close(self) -> None:
+        self._close_socket()
         self._clean_up.close()
 
 

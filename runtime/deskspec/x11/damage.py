@@ -23,6 +23,7 @@ class DamageWatch(Changes):
         self._watchers: set[asyncio.Event] = set()
         self._wanted = asyncio.Event()
         self._subscription: int | None = None
+        connection.on_reconnect(self._forget)
 
     @asynccontextmanager
     async def watch(self) -> AsyncIterator[asyncio.Event]:
@@ -74,6 +75,9 @@ class DamageWatch(Changes):
         # Until the server has seen this it reports nothing new, so nobody may capture before then.
         display.sync()
         return True
+
+    def _forget(self, display: XlibDisplay) -> None:
+        self._subscription = None
 
     def _unsubscribe(self, display: XlibDisplay) -> None:
         subscription, self._subscription = self._subscription, None

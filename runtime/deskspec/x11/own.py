@@ -87,7 +87,7 @@ class OwnKeeper(Keeper):
         async with AsyncExitStack() as stack:
             address, server = await stack.enter_async_context(virtual_server(self._session, self._largest, self._name))
             attachment = await stack.enter_async_context(
-                attached(self._session, address, self._notice_stall, self._manager_stalls.notice, is_ours=True)
+                attached(self._session, address, self._notice_stall, self._manager_stalls.notice)
             )
             await attachment.connection.call(paint_wallpaper)
             await attachment.connection.call(lambda display: resize(display, *self._size))

@@ -74,6 +74,7 @@ class CachedScreen(Screen):
         self._is_damaged = False
         self._notice_type: int | None = None
         connection.on_event(self._notice)
+        connection.on_reconnect(self._forget)
 
     async def capture(self) -> Pixels:
         return await self._connection.read(self._capture)
@@ -90,6 +91,9 @@ class CachedScreen(Screen):
             display.damage_subtract(self._subscription)  # The grab's own round trip sees this through first.
             self._last = Pixels(self.grab(display), "BGRX")
         return self._last
+
+    def _forget(self, display: XlibDisplay) -> None:
+        self._subscription = self._last = None
 
     def _notice(self, event: Any) -> None:
         self._is_damaged |= event.type == self._notice_type

@@ -97,7 +97,7 @@ async def _xvfb(session: Session, size: tuple[int, int], *options: str) -> Async
         number, held = int(announced), None
         if session.enclosure and session.enclosure.init:
             held = stack.enter_context(held_socket(session.enclosure.reach(X_SOCKETS / f"X{number}")))
-        yield DisplayAddress(f":{number}", authority, held), child
+        yield DisplayAddress(f":{number}", authority, held, is_ours=True), child
 
 
 async def running_server(session: Session, name: str) -> DisplayAddress:

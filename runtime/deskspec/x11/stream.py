@@ -55,9 +55,10 @@ class ScreenStream(Recorder):
         async with Connection.open(self._address()) as connection:
             screen = Screen(connection)
             camera = await connection.call(lambda display: _Camera(display, screen, with_cursor=hints.cursor))
+            connection.on_reconnect(camera.attach)
             due = time.monotonic()
             while True:
-                if frame := await connection.call(lambda _: camera.next_frame()):
+                if frame := await connection.read(lambda _: camera.next_frame()):
                     yield frame
                 due = max(due + 1 / hints.fps, time.monotonic())  # No burst to catch up.
                 await asyncio.sleep(due - time.monotonic())
@@ -67,15 +68,20 @@ class _Camera:
     """Used on the connection's thread. Without DAMAGE it captures every time, and without XFIXES it has no cursor."""
 
     def __init__(self, display: XlibDisplay, screen: Screen, *, with_cursor: bool) -> None:
-        self._display = display
         self._screen = screen
+        self._with_cursor = with_cursor
+        self.attach(display)
+
+    def attach(self, display: XlibDisplay) -> None:
+        self._display = display
         root = display.screen().root
         root.change_attributes(event_mask=X.StructureNotifyMask)  # A new size need not come with any drawing.
         self._subscription: int | None = None
         if display.has_extension(damage.extname):
             display.damage_query_version()
             self._subscription = damage.damage_create(root, damage.DamageReportNonEmpty)
-        self._cursor_watch = CursorWatch(display) if with_cursor and display.has_extension(xfixes.extname) else None
+        has_cursor = self._with_cursor and display.has_extension(xfixes.extname)
+        self._cursor_watch = CursorWatch(display) if has_cursor else None
         self._picture: Samples | None = None
         self._cursor: Cursor | None = None
         self._under_cursor: Patch | None = None

@@ -35,13 +35,16 @@ class Barrier:
     def __init__(self, display: Display, connection: Connection) -> None:
         """This blocks: build it on the connection's thread."""
         self._connection = connection
-        self._mailbox = display.screen().root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
-        self._selection = display.get_atom(f"_DESKSPEC_BARRIER_{self._mailbox.id:x}")
-        self._mailbox.set_selection_owner(self._selection, X.CurrentTime)
+        self.attach(display)
         # A late answer to an earlier connection must not pass for one to ours.
         self._serial = int.from_bytes(os.urandom(3))
         self._answered: deque[int] = deque(maxlen=_REMEMBERED_APPS)
         self._behind: deque[int] = deque(maxlen=_REMEMBERED_APPS)
+
+    def attach(self, display: Display) -> None:
+        self._mailbox = display.screen().root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
+        self._selection = display.get_atom(f"_DESKSPEC_BARRIER_{self._mailbox.id:x}")
+        self._mailbox.set_selection_owner(self._selection, X.CurrentTime)
 
     def is_known_to_answer(self, app: App) -> bool:
         """If so, silence means that it is stalled. Any other app may just not know our questions."""

@@ -24,6 +24,9 @@ class PointerState(NamedTuple):
 class Devices:
     def __init__(self, display: Display) -> None:
         self.events_sent = 0
+        self.attach(display)
+
+    def attach(self, display: Display) -> None:
         self._xtest = Extension(display, "XTEST")
         self._xinput = Extension(display, "XInputExtension")
         self._xinput.ask(_QUERY_VERSION, struct.pack("=HH", 2, 0))

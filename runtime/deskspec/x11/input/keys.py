@@ -29,6 +29,10 @@ class Keys:
         self._held: dict[tuple[Hashable, int], tuple[int, ...]] = {}  # (holder, keysym) to its keycodes.
         self._repeat_is_paused = False
 
+    def attach(self, display: Display) -> None:
+        """Held keys and the keymap outlast a connection."""
+        self._display = display
+
     def plan(self, keysyms: Sequence[int], reserved: Collection[int], *, as_text: bool) -> Plan:
         """Plan against the keymap of this moment. Held and `reserved` keys keep their meaning."""
         keymap = self._keymap = self._xkb.keymap()

@@ -85,6 +85,8 @@ async def open_input(
         devices = await connection.call(Devices)
         keys = await connection.call(lambda display: Keys(display, devices, xkb))
         barrier = await connection.call(lambda display: Barrier(display, connection))
+        for part in (xkb, devices, keys, barrier):
+            connection.on_reconnect(part.attach)
         courier = Courier(connection, keys, barrier, patience)
         ask_manager = partial(manager_caught_up, connection, patience.manager_s, on_silence)
         pointer = XPointer(connection, devices, barrier, patience, ask_manager)

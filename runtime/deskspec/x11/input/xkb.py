@@ -36,9 +36,12 @@ class Keymap:
 
 class Xkb:
     def __init__(self, display: Display) -> None:
+        self._last: tuple[bytes, Keymap] | None = None
+        self.attach(display)
+
+    def attach(self, display: Display) -> None:
         self._extension = Extension(display, "XKEYBOARD")
         self._extension.ask(_USE_EXTENSION, struct.pack("=HH", 1, 0))
-        self._last: tuple[bytes, Keymap] | None = None
 
     def keymap(self) -> Keymap:
         """The keymap of this moment. It is fetched every time, since anyone may change it, but parsed only if new."""
