@@ -72,6 +72,14 @@ TEXTS = st.text('"\\,[{é', max_size=12)
 VALUES = st.recursive(TEXTS | st.none(), lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner), max_leaves=30)
 
 
+@given(st.text('\\"a', max_size=80))
+def test_a_backslash_escapes_the_next_byte_unless_it_is_escaped_itself(text):
+    expected = [False]
+    for character in text:
+        expected.append(character == "\\" and not expected[-1])
+    assert limits._escaped(text.encode()).tolist() == expected
+
+
 @given(VALUES, st.integers(1, 9))
 def test_the_guard_is_not_misled_by_strings_wherever_the_chunks_end(value, chunk):
     text, count = json.dumps(value).encode(), limits.count_values(value)

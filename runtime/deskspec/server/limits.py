@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pydantic_core
 
 from deskspec.generated.core import DEFAULT_MAX_BODY_BYTES, RequestTooLargeError
@@ -32,9 +33,11 @@ class ValueGuard:
                 raise _too_many_values()
 
     def _scan(self, chunk: bytes) -> None:
+        self._escape = b""
         if b"\\" in chunk:
-            chunk = chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        self._escape = b"\\" if chunk.endswith(b"\\") else b""
+            is_escaped = _escaped(chunk)
+            self._escape = b"\\" if is_escaped[-1] else b""
+            chunk = (np.frombuffer(chunk, np.uint8) * ~is_escaped[:-1]).tobytes()
         is_in_string = self._quotes % 2
         if is_in_string and b'"' not in chunk:
             return
@@ -44,6 +47,17 @@ class ValueGuard:
         self._quotes += len(stretches) - 1
         self._commas += commas
         self._containers += len(outside) - commas
+
+
+def _escaped(chunk: bytes) -> "np.ndarray[Any, np.dtype[np.bool_]]":
+    """For each byte, and for the one after the last, whether a backslash escapes it. Any text takes the same time."""
+    size = len(chunk) // 8 + 1
+    backslashes = int.from_bytes(np.packbits(np.frombuffer(chunk, np.uint8) == ord("\\"), bitorder="little"), "little")
+    odd = int.from_bytes(b"\xaa" * size, "little")
+    # With a bit for each byte, a borrow runs through each row of backslashes, and marks every second place in it.
+    escaped = (((backslashes << 1) | odd) - backslashes) ^ odd ^ backslashes
+    bits = np.frombuffer(escaped.to_bytes(size, "little"), np.uint8)
+    return np.unpackbits(bits, count=len(chunk) + 1, bitorder="little").view(np.bool_)
 
 
 def parse_json(text: bytes | str) -> Any:
