@@ -1,6 +1,10 @@
-"""Small quotas. Each greedy program also stops by itself, at a few times its quota."""
+"""Small quotas. Each greedy program also stops by itself, at a few times its quota.
+
+Should both fail, the kernel holds the whole desktop to an outer cap, which is above what any of them asks for.
+"""
 
 import itertools
+from pathlib import Path
 
 import pytest
 
@@ -23,15 +27,29 @@ GREEDY = {
 }
 
 
+def outer_cap():
+    """The limit on threads counts all of a user's, so it starts from those that the machine has."""
+    threads = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2]) + 2000
+    # A thread's stack counts as data.
+    return ["prlimit", f"--data={2 << 30}", f"--stack={2 << 20}", f"--fsize={512 << 20}", f"--nproc={threads}"]
+
+
 @pytest.fixture(scope="module", params=[pytest.param(s, marks=[pytest.mark.slow] * (s == "root")) for s in STARTERS])
 def desktops(request):
     quotas = ("--max-memory-mib", 200, "--max-files-mib", 40, "--max-threads", 150)
     with (
         starting_as(request.param) as wrapper,
-        started(*SMALL, *quotas, wrapper=wrapper) as small,
+        started(*SMALL, *quotas, wrapper=[*outer_cap(), *wrapper]) as small,
         started(*SMALL, wrapper=wrapper) as neighbour,
     ):
         yield small.client, neighbour.client
+
+
+def test_the_greedy_programs_are_under_the_outer_cap(desktops):
+    small, neighbour = desktops
+    data_kib, file_kib, threads = run(small, "ulimit -Hd; ulimit -Hf; ulimit -Hu").stdout.split()
+    assert (int(data_kib), int(file_kib)) == (2 << 20, 512 << 10)
+    assert threads != run(neighbour, "ulimit -Hu").stdout.strip()
 
 
 @pytest.mark.parametrize("script", GREEDY.values(), ids=GREEDY)
