@@ -13,7 +13,7 @@ params:
     window: {$ref: "#/$defs/Window", description: The page's size. Only when the browser runs alone.}
 
 constants:
-  KEPT_ENTRIES: {value: 1000, summary: "How many closed tabs, crashes, downloads and dialogs the record keeps: the newest of each."}
+  KEPT_BYTES: {value: 16777216, summary: "How much JSON the record keeps of each of closed tabs, crashes, downloads and dialogs: half for the first, and half for the newest."}
   KEPT_ORIGINS: {value: 1000, summary: "How many origins `local_storage` remembers having seen: the most recent."}
   LONGEST_TEXT: {value: 4096, summary: "The record cuts a URL, a title or a message to this many characters."}
   UPLOADS: {value: Uploads, summary: The folder of the home that holds files for the agent to upload.}
@@ -26,9 +26,15 @@ methods:
     summary: What has happened in the browser since this server started, across relaunches.
     verb: GET
     effect: read
+    request:
+      type: object
+      properties:
+        partial: {type: boolean, description: "Give a record that has `dropped`, which is otherwise `request_too_large`."}
     response: {$ref: "#/$defs/Record"}
+    errors: [request_too_large]
     examples:
-      - response:
+      - request: {}
+        response:
           since: "2026-01-05T09:00:00+00:00"
           tabs:
             - {id: A1, url: "https://shop.example/", title: Shop, opened_at: "2026-01-05T09:00:01+00:00", active: true}
@@ -303,6 +309,7 @@ methods:
       required: [downloads]
       properties:
         downloads: {type: array, items: {$ref: "#/$defs/Download"}, description: In starting order.}
+    errors: [request_too_large]
     examples:
       - request: {}
         response:
@@ -391,7 +398,7 @@ $defs:
       dropped:
         type: object
         additionalProperties: {type: integer}
-        description: How many of its oldest entries each list has lost to `KEPT_ENTRIES`. Absent if none has.
+        description: How many entries each list has lost from its middle to `KEPT_BYTES`. Absent if none has.
 
   Tab:
     type: object
@@ -575,7 +582,7 @@ $defs:
         type: array
         items: {$ref: "#/$defs/Origin"}
         x-refuse-null: true
-        description: "Default: those that a tab has shown, or `local_storage/set` has written, since the server started."
+        description: "Default: those that the profile held at a launch, a tab has shown, or `local_storage/set` has written."
 
   StorageItem:
     type: object

@@ -13,7 +13,7 @@ constants:
 
 methods:
   read:
-    summary: Read the regular files under some paths, in sorted order.
+    summary: Read the regular files and the folders under some paths, in sorted order.
     description: |
       Call it again with each reply's `cursor`, until a reply has none. A file's pieces come in order, and it is read as
       far as it went when its turn came. Nothing that is in a folder makes this fail.
@@ -85,7 +85,7 @@ $defs:
   TransferId: {type: string, maxLength: 100, description: Names a transfer for one call.}
 
   Piece:
-    description: A stretch of a file. What no piece covers is a hole, which reads as zeros.
+    description: A stretch of a file, or a folder. What no piece covers is a hole, which reads as zeros.
     type: object
     required: [path, offset, bytes]
     properties:
@@ -94,4 +94,6 @@ $defs:
       bytes: {type: string, contentEncoding: base64, description: Its content. It may be empty.}
       size: {type: integer, minimum: 0, description: "The file's size. Its last piece has this, and no other."}
       executable: {type: boolean, description: On the last piece of a file that its owner may run.}
+      folder: {type: boolean, description: "The path is a folder, which comes before what it holds."}
+      too_deep: {type: boolean, description: On a folder whose content lies too deep to be read.}
       same_as: {type: string, description: "The `path` of an earlier file that this is a link to, in place of its content."}

@@ -1,5 +1,6 @@
 """A grader reads the last page, the cookies and the storage, whatever the agent did to the browser."""
 
+import secrets
 from pathlib import Path
 
 import pytest
@@ -114,3 +115,21 @@ def test_storage_that_only_the_profile_holds_is_read_too(shared):
     assert not Path(agent.desktop.info.home, ".config/chromium", SAVED_SESSION).exists()
     close(agent)
     assert browser.local_storage_get(origins=[SHOP, "http://else.test"]).origins == [seeded]
+    assert browser.local_storage_get().origins == [seeded]
+
+
+@pytest.mark.slow
+def test_a_profiles_origins_are_found_in_its_log_and_in_its_tables(shared):
+    agent, browser = shared, shared.app.browser
+    agent.desktop.reset()
+    items = [StorageItem(name="given", value="1")]
+    seeded = [OriginStorage(origin=f"http://shop{n}.test:8{n}", local_storage=items) for n in range(1, 9)]
+    # Enough for LevelDB to move what came before into a table.
+    bulk = OriginStorage(origin=SHOP, local_storage=[StorageItem(name="bulk", value=secrets.token_hex(2_400_000))])
+    folder = Path(agent.desktop.info.home, ".config/chromium/Default/Local Storage/leveldb")
+    for origins in (seeded[:6], [bulk], seeded[6:]):
+        browser.local_storage_set(origins=origins)
+        close(agent)
+        agent.desktop.snapshots.save(name=f"with-{len(origins)}")
+    assert list(folder.glob("*.ldb"))
+    assert browser.local_storage_get().origins == [bulk, *seeded]

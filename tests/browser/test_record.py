@@ -4,13 +4,15 @@ import json
 from datetime import UTC, datetime
 
 import jsonschema
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from deskspec.browser.devtools import DISCONNECTED, Event
-from deskspec.browser.record import ANSWERING, CLOSING, HIDDEN, MEASURED, Recorder
-from deskspec.generated.browser import LONGEST_TEXT, RECORD
+from deskspec.browser.record import ANSWERING, CLOSING, HIDDEN, MEASURED, Recorder, require_whole
+from deskspec.generated.browser import KEPT_BYTES, LONGEST_TEXT, RECORD
 from deskspec.generated.computer_app import LaunchEntry
+from deskspec.generated.core import RequestTooLargeError
 
 
 def at(second):
@@ -45,7 +47,7 @@ def progressed(guid, state, path=None):
     return Event("Browser.downloadProgress", {"guid": guid, "state": state} | ({"filePath": path} if path else {}))
 
 
-def replay(events, kept=1000, launches=()):
+def replay(events, kept=KEPT_BYTES, launches=()):
     recorder = Recorder(at(0), kept)
     for second, event in enumerate(events):
         recorder.apply(event, at(second))
@@ -84,12 +86,11 @@ def test_any_events_give_a_record_that_fits_the_spec_and_is_in_order(events):
 
 
 @given(histories)
-def test_a_full_record_keeps_the_newest_and_counts_the_rest(events):
-    whole, bounded = replay(events), replay(events, kept=2)
+def test_a_full_record_keeps_the_last_and_counts_the_rest(events):
+    whole, bounded = replay(events), replay(events, kept=600)
     assert bounded.tabs == whole.tabs
-    assert len(bounded.downloads) <= 2
     for name in ("closed_tabs", "dialogs"):
-        assert getattr(bounded, name) == getattr(whole, name)[-2:]
+        assert getattr(bounded, name)[-1:] == getattr(whole, name)[-1:]
         assert len(getattr(bounded, name)) + (bounded.dropped or {}).get(name, 0) == len(getattr(whole, name))
 
 
@@ -127,3 +128,16 @@ def test_an_automatic_answer_counts_for_one_dialog():
     record = replay([attached("a"), asked("a"), automatic, answered("a", "x"), asked("a"), answered("a", "y", False)])
     answers = [(each.answer, each.by, each.input) for each in record.dialogs]
     assert answers == [("accepted", "agentenv", "x"), ("dismissed", "agent", None)]
+
+
+def test_a_flood_of_tabs_pushes_no_earlier_one_out():
+    events = []
+    for number in range(3000):
+        events.append(Event("Target.targetCreated", {"targetInfo": info(str(number))}))
+        events.append(Event("Target.targetDestroyed", {"targetId": str(number)}))
+    whole, cut = replay(events), replay(events, kept=10_000)
+    assert (len(whole.closed_tabs), whole.dropped) == (3000, None)
+    assert (cut.closed_tabs[0].id, cut.closed_tabs[-1].id) == ("0", "2999")
+    assert cut.dropped["closed_tabs"] == 3000 - len(cut.closed_tabs) > 2900
+    with pytest.raises(RequestTooLargeError, match=r"lost 29.. of its closed_tabs"):
+        require_whole(cut.dropped)

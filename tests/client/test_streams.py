@@ -139,15 +139,14 @@ def test_what_the_agent_removed_gives_nothing(desktop, tmp_path, script):
     assert desktop.download(["Downloads", "list.txt", "task", "task/forms/form"], into=tmp_path / "out") == []
 
 
-def test_every_file_comes_whatever_lies_beside_it(desktop, tmp_path, caplog):
+def test_every_file_comes_whatever_lies_beside_it(desktop, tmp_path):
     agent_does(
         desktop,
         r"""cd Downloads
         for name in $'\xff\n' 'a\b' %41 -rf closed; do echo hi > "./$name"; done; chmod 0 closed
         mkfifo fifo; ln -s /etc/passwd out; ln -s .. up; ln -s nowhere dangling
         printf head > holes; truncate -s 1T holes; printf tail >> holes; truncate -s 2T holes
-        head -c 1M /dev/urandom > one; for n in {1..50}; do ln one hard$n; ln -s one soft$n; done
-        long=$(printf %0250d 0); for n in {1..20}; do mkdir $long; cd $long; done; touch too-long""",
+        head -c 1M /dev/urandom > one; for n in {1..50}; do ln one hard$n; ln -s one soft$n; done""",
     )
     got = {path.name: path for path in desktop.download("Downloads", into=tmp_path)}
     assert {got.pop(name).read_text() for name in (os.fsdecode(b"\xff\n"), "a\\b", "%41", "-rf", "closed")} == {"hi\n"}
@@ -156,7 +155,25 @@ def test_every_file_comes_whatever_lies_beside_it(desktop, tmp_path, caplog):
     assert (holes.stat().st_size, holes.stat().st_blocks < 1000) == (2**41, True)
     assert (len(got), len({path.stat().st_ino for path in got.values()})) == (101, 1)
     assert got["soft7"].read_bytes() == Path(desktop.info.home, "Downloads/one").read_bytes()
-    assert "is left out" in caplog.text
+
+
+def test_empty_folders_come_and_so_do_names_like_our_drafts(desktop, tmp_path):
+    name = ".deskspec-draft-0123456789abcdef"
+    agent_does(desktop, f"cd Downloads; mkdir -p new/empty piped {name}; mkfifo piped/fifo; touch {name}/{name}")
+    assert desktop.download("Downloads", into=tmp_path) == [tmp_path / "Downloads" / name / name]
+    assert (tmp_path / "Downloads/new/empty").is_dir()
+    assert (tmp_path / "Downloads/piped").is_dir()
+
+
+@pytest.mark.parametrize(("name", "depth"), [("d", 128), ("d" * 250, 20)], ids=["deep", "long"])
+def test_a_file_that_cannot_come_is_named_after_the_rest_has_come(desktop, tmp_path, name, depth):
+    agent_does(desktop, f"cd Downloads; touch z; for n in $(seq {depth}); do mkdir {name}; cd {name}; done; touch x")
+    with pytest.raises(core.InvalidTransferError, match=r"'Downloads/d.* is left out"):
+        desktop.download("Downloads", into=tmp_path)
+    assert (tmp_path / "Downloads/z").exists()
+    if name == "d":
+        with pytest.raises(core.InvalidTransferError, match="128 folders deep"):
+            desktop.core.data_get(paths=["Downloads"])
 
 
 def test_a_terabyte_of_holes_costs_a_snapshot_and_a_reset_nothing(desktop, tmp_path):

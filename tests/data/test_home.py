@@ -157,7 +157,6 @@ def test_a_seed_keeps_links_and_modes_and_overwrites_nothing(home, outside, tmp_
         (seed / name).write_text("seed")
     (seed / "bin/run").chmod(0o755)
     (seed / "link").symlink_to(outside)
-    os.mkfifo(seed / "fifo")
     write(home, "mine")
     (home.path / "out").symlink_to(outside)
     home.seed(seed)
@@ -178,6 +177,13 @@ def test_a_seeds_link_that_would_break_in_the_home_is_refused(home, tmp_path):
     (tmp_path / "tasks/shared.csv").touch()
     (seed / "Documents/shared.csv").symlink_to("../../../shared.csv")
     with pytest.raises(UsageError, match=r"Documents/shared\.csv' is a link out of the seed"):
+        home.seed(seed)
+
+
+def test_a_seeds_special_file_is_refused(home, tmp_path):
+    (seed := tmp_path / "seed").mkdir()
+    os.mkfifo(seed / "pipe")
+    with pytest.raises(UsageError, match="seed/pipe' is a FIFO"):
         home.seed(seed)
 
 

@@ -64,6 +64,16 @@ class TestAnyPool:
             with pytest.raises(LeaseEndedError, match="expired"):
                 await abandoned.computer.screenshot()
 
+    async def test_an_expired_leases_episode_is_kept(self, pool_class, tmp_path):
+        pool = pool_class(Desktop(size=(320, 240), sandbox=False, state=tmp_path), size=1, idle_s=2)
+        async with pool, pool.lease() as abandoned:
+            await abandoned.episodes.begin(video=False)
+            with suppress(asyncio.CancelledError):
+                async with pool.lease():
+                    raise asyncio.CancelledError  # So that leaving this block moves nothing.
+        (summary,) = tmp_path.glob("episodes/*/summary.json")
+        assert '"lease"' in summary.read_text()
+
     async def test_a_lease_of_map_does_not_expire(self, pool_class):
         async with pool_class(Desktop(size=(320, 240), sandbox=False, keep_files=False), size=1, idle_s=0.1) as pool:
             (slow,) = await pool.map(lambda desktop, item: asyncio.sleep(0.5), ["think"], video=False)

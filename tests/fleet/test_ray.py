@@ -1,3 +1,6 @@
+import os
+import stat
+
 import pytest
 
 from deskspec.contract import UsageError
@@ -15,6 +18,10 @@ def test_on_a_cluster():
 def test_a_seed_that_cannot_be_sent_is_refused(tmp_path):
     with pytest.raises(UsageError, match="isn't a folder here"):
         ray_files.pack_seed(tmp_path / "missing")
+    os.mknod(tmp_path / "socket", stat.S_IFSOCK)
+    with pytest.raises(UsageError, match="/socket' is a FIFO, a socket"):
+        ray_files.pack_seed(tmp_path)
+    (tmp_path / "socket").unlink()
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(ray_files.MAX_SEED_BYTES + 1)
     with pytest.raises(UsageError, match=r"over 256 MiB.*send_seed=False"):

@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -184,7 +185,12 @@ def test_a_killed_episode_is_served_with_its_segments_joined(browser, tmp_path):
         for wrong in (f"{root}/", f"{root}/é/media/video", f"{url}media/summary.json"):
             assert http.get(wrong).status_code == 404
         wait_until(opener.with_suffix(".url").exists)
-        assert opener.with_suffix(".url").read_text().strip() == url
+        argument = opener.with_suffix(".url").read_text().strip()
+        assert url.split("/")[-2] not in argument
+        assert Path(argument.removeprefix("file://")).stat().st_mode & 0o077 == 0
+        with browser.new_page() as redirected:
+            redirected.goto(argument, wait_until="commit")
+            expect(redirected).to_have_url(url)
 
         with opened(browser, url) as page:
             expect(page.get_by_role("alert")).to_contain_text("server: It never finished the episode.")

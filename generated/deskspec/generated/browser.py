@@ -38,7 +38,7 @@ __all__ = [
     "EXTENSION",
     "FILES_CHOOSE",
     "HISTORY",
-    "KEPT_ENTRIES",
+    "KEPT_BYTES",
     "KEPT_ORIGINS",
     "LOCAL_STORAGE_CLEAR",
     "LOCAL_STORAGE_GET",
@@ -118,8 +118,10 @@ __all__ = [
 URI: Final = "urn:agentenv:browser/v1"
 SCHEMAS: Final = Schemas(__file__)
 
-KEPT_ENTRIES: Final = 1000
-"""How many closed tabs, crashes, downloads and dialogs the record keeps: the newest of each."""
+KEPT_BYTES: Final = 16777216
+"""How much JSON the record keeps of each of closed tabs, crashes, downloads and dialogs: half for the first, and
+half for the newest.
+"""
 
 KEPT_ORIGINS: Final = 1000
 """How many origins `local_storage` remembers having seen: the most recent."""
@@ -224,7 +226,7 @@ class Record(Model):
     launches: list[_computer_app.LaunchEntry]
     """The launch log of this boot, which outlasts a server."""
     dropped: dict[str, int] | None = None
-    """How many of its oldest entries each list has lost to `KEPT_ENTRIES`. Absent if none has."""
+    """How many entries each list has lost from its middle to `KEPT_BYTES`. Absent if none has."""
 
 
 class Tab(Model):
@@ -428,7 +430,7 @@ class NewCookie(Model):
 
 class OriginChoice(Model):
     origins: list[Origin] | None = None
-    """Default: those that a tab has shown, or `local_storage/set` has written, since the server started."""
+    """Default: those that the profile held at a launch, a tab has shown, or `local_storage/set` has written."""
 
 
 class StorageItem(Model):
@@ -458,6 +460,9 @@ class Params(Model):
 
 class RecordRequest(Model):
     """The request of `record`."""
+
+    partial: bool | None = None
+    """Give a record that has `dropped`, which is otherwise `request_too_large`."""
 
 
 class NavigateRequest(Model):
@@ -637,6 +642,7 @@ RECORD: Final = Operation(
     response=Record,
     schemas=SCHEMAS,
     effect="read",
+    errors=(_core.RequestTooLargeError,),
 )
 
 NAVIGATE: Final = Operation(
@@ -914,6 +920,7 @@ DOWNLOADS_LIST: Final = Operation(
     response=DownloadsListResponse,
     schemas=SCHEMAS,
     effect="read",
+    errors=(_core.RequestTooLargeError,),
 )
 
 EXTENSION: Final = Extension(
@@ -1030,9 +1037,13 @@ class BrowserClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def record(self) -> Record:
+    def record(
+        self,
+        *,
+        partial: bool | None = None,
+    ) -> Record:
         """What has happened in the browser since this server started, across relaunches."""
-        _request = RecordRequest.unchecked()
+        _request = RecordRequest.unchecked(partial=partial)
         return self._transport.call(RECORD, _request)
 
     def navigate(
@@ -1188,9 +1199,13 @@ class BrowserAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def record(self) -> Record:
+    async def record(
+        self,
+        *,
+        partial: bool | None = None,
+    ) -> Record:
         """What has happened in the browser since this server started, across relaunches."""
-        _request = RecordRequest.unchecked()
+        _request = RecordRequest.unchecked(partial=partial)
         return await self._transport.call(RECORD, _request)
 
     async def navigate(

@@ -60,7 +60,7 @@ TransferId: TypeAlias = str
 
 
 class Piece(Model):
-    """A stretch of a file. What no piece covers is a hole, which reads as zeros."""
+    """A stretch of a file, or a folder. What no piece covers is a hole, which reads as zeros."""
 
     path: str
     """The file's path in the home, percent-encoded, since a name may be any bytes."""
@@ -72,6 +72,10 @@ class Piece(Model):
     """The file's size. Its last piece has this, and no other."""
     executable: bool | None = None
     """On the last piece of a file that its owner may run."""
+    folder: bool | None = None
+    """The path is a folder, which comes before what it holds."""
+    too_deep: bool | None = None
+    """On a folder whose content lies too deep to be read."""
     same_as: str | None = None
     """The `path` of an earlier file that this is a link to, in place of its content."""
 
@@ -132,7 +136,7 @@ READ: Final = Operation(
     verb="POST",
     path="/agentenv/ext/deskspec/files/read",
     description=(
-        "Read the regular files under some paths, in sorted order.\n"
+        "Read the regular files and the folders under some paths, in sorted order.\n"
         "\n"
         "Call it again with each reply's `cursor`, until a reply has none. A file's pieces come in order, and it is "
         "read as\n"
@@ -201,7 +205,7 @@ class FilesHandler(Handler):
 
     @abstractmethod
     async def read(self, request: ReadRequest, context: Context) -> ReadResponse:
-        """Read the regular files under some paths, in sorted order."""
+        """Read the regular files and the folders under some paths, in sorted order."""
 
     @abstractmethod
     async def append(self, request: AppendRequest, context: Context) -> AppendResponse:
@@ -225,7 +229,7 @@ class FilesClient:
         missing_ok: bool | None = None,
         cursor: TransferId | None = None,
     ) -> ReadResponse:
-        """Read the regular files under some paths, in sorted order."""
+        """Read the regular files and the folders under some paths, in sorted order."""
         _request = ReadRequest.unchecked(paths=paths, missing_ok=missing_ok, cursor=cursor)
         return self._transport.call(READ, _request)
 
@@ -262,7 +266,7 @@ class FilesAsyncClient:
         missing_ok: bool | None = None,
         cursor: TransferId | None = None,
     ) -> ReadResponse:
-        """Read the regular files under some paths, in sorted order."""
+        """Read the regular files and the folders under some paths, in sorted order."""
         _request = ReadRequest.unchecked(paths=paths, missing_ok=missing_ok, cursor=cursor)
         return await self._transport.call(READ, _request)
 

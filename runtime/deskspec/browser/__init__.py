@@ -8,6 +8,7 @@
 | `devtools` | `DevTools`: calls and events. It lives across launches too, and so do its listeners; sessions don't |
 | `record` | `Recorder`: what happened, as a pure function of the events |
 | `evidence`, `storage_copy`, `reader` | The last page, cookies and storage, also of a browser that has ended |
+| `stored_origins` | The origins that have local storage in a profile |
 | `resuming` | The tabs and cookies that a snapshot hands to the next launch |
 | `handler` | `browser/v1` over a `BrowserApp` |
 | `operations` | What a controller or a tool can do with a `Browser`, with the wire's errors |

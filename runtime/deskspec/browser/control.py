@@ -13,10 +13,11 @@ from deskspec.browser.front import GLANCE_S, Front
 from deskspec.browser.pages import Pages
 from deskspec.browser.record import ANSWERING, CLOSING, CRASHED, HIDDEN, MEASURED, Recorder
 from deskspec.browser.resuming import take_session
+from deskspec.browser.stored_origins import stored_origins
 from deskspec.browser.work import PageWork
 from deskspec.contract.model import JsonObject
 from deskspec.data import Home
-from deskspec.generated.browser import ClosedTab, Crash, Dialog, Download, Record, Settings, Tab
+from deskspec.generated.browser import KEPT_ORIGINS, ClosedTab, Crash, Dialog, Download, Record, Settings, Tab
 from deskspec.generated.computer_app import LaunchEntry
 
 log = logging.getLogger(__name__)
@@ -57,6 +58,7 @@ class Browser:
         self.file_choosers, self.crashed = self._pages.file_choosers, self._pages.crashed
         self.origins, self.storage = self._pages.origins, self._pages.storage
         self.addresses: Mapping[str, str] = self._recorder.addresses
+        self.dropped: Mapping[str, int] = self._recorder.dropped
         self._front = Front(self.devtools, self._recorder, self.crashed)
         self.work = PageWork(self.devtools, has_window=not alone, answers_dialogs=settings.dialogs != "agent")
         self._changed = asyncio.Event()
@@ -217,9 +219,10 @@ class Browser:
         saved = await asyncio.to_thread(take_session, self.home, self.profile) if self.profile else None
         if saved:
             await self._restore_cookies([cookie.to_wire() for cookie in saved.cookies])
-            self.storage.expect(saved.origins)
-            for origin in saved.origins:
-                self.origins.note(origin)
+        stored = await asyncio.to_thread(stored_origins, self.home, self.profile) if self.profile else []
+        self.storage.expect(origins := [*stored[:KEPT_ORIGINS], *(saved.origins if saved else ())])
+        for origin in origins:
+            self.origins.note(origin)
         if saved and saved.active < len(saved.urls):
             await self._open_start_tabs(saved.urls, saved.active)
         else:

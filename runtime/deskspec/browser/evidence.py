@@ -97,7 +97,8 @@ class Evidence(WorkSource):
             if not self._browser.version:
                 raise
         copy = self._browser.storage
-        if unseen := [origin for origin in map(spelt_origin, origins or ()) if origin not in copy.items]:
+        wanted = self._browser.origins if origins is None else map(spelt_origin, origins)
+        if unseen := [origin for origin in wanted if origin not in copy.items]:
             for entry in await read_stored(self._session, self._browser, self._argv, unseen):
                 copy.replace(entry.origin, [(item.name, item.value) for item in entry.local_storage])
         return self.storage.copied(origins)

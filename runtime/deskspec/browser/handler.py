@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from deskspec.browser import operations
 from deskspec.browser.control import Browser
 from deskspec.browser.evidence import Evidence
+from deskspec.browser.record import require_whole
 from deskspec.contract import Context
 from deskspec.generated import browser as wire
 from deskspec.generated.computer_app import LaunchEntry
@@ -26,7 +27,10 @@ class ServedBrowser(wire.BrowserHandler):
         return wire.Params(chromium=browser.version, mode="headful")
 
     async def record(self, request: wire.RecordRequest, context: Context) -> wire.Record:
-        return await self._browser.record(await self._launches())
+        record = await self._browser.record(await self._launches())
+        if not request.partial:
+            require_whole(record.dropped or {})
+        return record
 
     async def navigate(self, request: wire.NavigateRequest, context: Context) -> wire.Navigation:
         return await operations.navigate(self._browser, request.url, tab=request.tab, timeout_s=request.timeout_s)
@@ -91,4 +95,5 @@ class ServedBrowser(wire.BrowserHandler):
         return wire.LocalStorageClearResponse(origins=await self._storage.clear(request.origins))
 
     async def downloads_list(self, request: wire.DownloadsListRequest, context: Context) -> wire.DownloadsListResponse:
+        require_whole({name: count for name, count in self._browser.dropped.items() if name == "downloads"})
         return wire.DownloadsListResponse(downloads=list(self._browser.downloads))

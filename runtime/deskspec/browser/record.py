@@ -4,16 +4,17 @@ Most events are the browser's. Those named here are ours, and say what the proto
 never changed, so a snapshot stays as it was.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
 from deskspec.browser.devtools import DISCONNECTED, Event
 from deskspec.contract import Model
 from deskspec.contract.model import JsonObject
-from deskspec.generated.browser import KEPT_ENTRIES, LONGEST_TEXT, ClosedTab, Crash, Dialog, Download, Record, Tab
+from deskspec.generated.browser import KEPT_BYTES, LONGEST_TEXT, ClosedTab, Crash, Dialog, Download, Record, Tab
 from deskspec.generated.computer_app import LaunchEntry
+from deskspec.generated.core import RequestTooLargeError
 
 _M = TypeVar("_M", bound=Model)
 
@@ -24,6 +25,27 @@ CRASHED = "deskspec.crashed"  # {targetId, reason, url?}: once for each crash, o
 MEASURED = "deskspec.measured"  # {guid, size?, sha256?}: a completed download has been read.
 
 
+class _Budget:
+    """The room of one list. Its first entries stay for good, and the newest have the rest."""
+
+    def __init__(self, size: int) -> None:
+        self._room, self._room_for_first = size, size // 2
+        self._newest: deque[tuple[object, int]] = deque()
+
+    def admit(self, key: object, size: int) -> list[object]:
+        """Gives the keys of the entries that must go."""
+        self._room -= size
+        self._room_for_first -= size
+        if self._room_for_first < 0:
+            self._newest.append((key, size))
+        dropped = []
+        while self._room < 0 and len(self._newest) > 1:
+            old, freed = self._newest.popleft()
+            self._room += freed
+            dropped.append(old)
+        return dropped
+
+
 class Recorder:
     """`tabs` are the open ones by id, and `sessions` their sessions. Read them, and leave changing them to `apply`.
 
@@ -31,7 +53,7 @@ class Recorder:
     """
 
     def __init__(
-        self, since: str, kept: int = KEPT_ENTRIES, on_change: Callable[[JsonObject], None] = lambda _: None
+        self, since: str, kept_bytes: int = KEPT_BYTES, on_change: Callable[[JsonObject], None] = lambda _: None
     ) -> None:
         self._on_change = on_change
         self.tabs: dict[str, Tab] = {}
@@ -39,14 +61,15 @@ class Recorder:
         self.addresses: dict[str, str] = {}
         """The open tabs' URLs, uncut."""
         self.downloads: dict[str, Download] = {}
-        self._since, self._kept = since, kept
+        self._since = since
+        self._budgets: defaultdict[str, _Budget] = defaultdict(lambda: _Budget(kept_bytes))
         self._closed: dict[int, ClosedTab] = {}
         self._crashes: dict[int, Crash] = {}
         self._dialogs: dict[int, Dialog] = {}
         self._open_dialogs: dict[str, tuple[int, Dialog]] = {}
         self._closing: set[str] = set()
         self._answering: set[str] = set()
-        self._dropped: Counter[str] = Counter()
+        self.dropped: Counter[str] = Counter()
         self._serial = 0
 
     def tab_of(self, session: str | None) -> str | None:
@@ -65,7 +88,7 @@ class Recorder:
             dialogs=list(self._dialogs.values()),
             crashes=list(self._crashes.values()) or None,
             launches=list(launches),
-            dropped=dict(self._dropped) or None,
+            dropped=dict(self.dropped) or None,
         )
 
     def apply(self, event: Event, at: str) -> None:
@@ -207,9 +230,16 @@ class Recorder:
 
     def _keep(self, name: str, entries: dict[Any, _M], key: object, entry: _M) -> None:
         entries[key] = entry
-        if len(entries) > self._kept:
-            del entries[next(iter(entries))]
-            self._dropped[name] += 1
+        for old in self._budgets[name].admit(key, len(entry.model_dump_json().encode())):
+            del entries[old]
+            self.dropped[name] += 1
+
+
+def require_whole(dropped: Mapping[str, int]) -> None:
+    """A grader must not take an entry that was pushed out for one that never was."""
+    if dropped:
+        lost = ", ".join(f"{count} of its {name}" for name, count in dropped.items())
+        raise RequestTooLargeError(f"the browser's record has lost {lost}", hint="Call `record` with partial.")
 
 
 def _with(entry: _M, **changes: object) -> _M:

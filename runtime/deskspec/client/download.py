@@ -36,11 +36,17 @@ def download(
             if reply.cursor is None:
                 break
             reply = yield from protocol.typed(files.READ, files.ReadRequest(cursor=reply.cursor))
+        saver.require_whole()
         return saver.saved
 
 
 def _save(piece: files.Piece, saver: Saver) -> None:
     path = _unquoted(piece.path)
+    if piece.folder:
+        saver.make_folder(path)
+        if piece.too_deep:
+            saver.leave_out(path, "its content lies too many folders deep")
+        return
     if piece.same_as is not None:
         saver.link(path, _unquoted(piece.same_as))
         return

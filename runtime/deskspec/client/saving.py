@@ -1,7 +1,6 @@
 """Writing the files that a server sends into a local folder."""
 
 import errno
-import logging
 import os
 import secrets
 import shutil
@@ -13,10 +12,8 @@ from typing import BinaryIO
 
 from deskspec.generated import core
 
-logger = logging.getLogger(__name__)
-
 _CANNOT_HOLD = (errno.ENAMETOOLONG, errno.EFBIG, errno.EILSEQ, errno.EINVAL)
-"""These come of a file's name or size, which an agent chooses. So they cost that file, and not the download."""
+"""These come of a file's name or size, which an agent chooses. So the other files are still saved."""
 
 
 class Saver:
@@ -27,6 +24,7 @@ class Saver:
         self._saved: dict[str, Path] = {}
         self._copies: dict[str, Path] = {}
         self._left_out: str | None = None
+        self._first_loss: str | None = None
         self._draft: tuple[Path, BinaryIO] | None = None
 
     @property
@@ -78,6 +76,20 @@ class Saver:
             finally:
                 draft.unlink(missing_ok=True)
 
+    def make_folder(self, path: str) -> None:
+        with self._saving(path):
+            self.place_of(path).mkdir(parents=True, exist_ok=True)
+
+    def leave_out(self, path: str, reason: str) -> None:
+        self._left_out = path
+        self._first_loss = self._first_loss or f"{path[:200]!r} is left out: {reason}"
+
+    def require_whole(self) -> None:
+        """A grader must not take a file that was left out for one that isn't there."""
+        if self._first_loss:
+            hint = f"What could be copied is in {self._into}. Ask for paths beside this one."
+            raise core.InvalidTransferError(self._first_loss, hint=hint)
+
     def close(self) -> None:
         """Drop a file that isn't finished."""
         if self._draft:
@@ -105,8 +117,7 @@ class Saver:
             if error.errno not in _CANNOT_HOLD or not os.path.isdir(self._real_into):  # noqa: PTH112 - never raises
                 message = f"into: {str(self._into / path)!r} can't be written: {error.strerror}"
                 raise core.InvalidArgumentError(message) from None
-            self._left_out = path
-            logger.warning("%r is left out, as %s can't hold it: %s", path[:200], self._into, error.strerror)
+            self.leave_out(path, str(error.strerror).lower())
 
 
 def leaves_folder(path: str, into: Path) -> core.InvalidTransferError:

@@ -1,17 +1,17 @@
 """The data plane of a home."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from deskspec.contract import Context, UsageError
 from deskspec.data.adding import add_files
 from deskspec.data.connections import TransferSettings
 from deskspec.data.exporting import inline_parts, listed_parts, uploaded_parts
-from deskspec.data.home import Home
+from deskspec.data.home import Entry, Home
 from deskspec.data.incoming import Incoming
 from deskspec.data.threads import in_thread
-from deskspec.data.tree import PathError, check_path, is_relative_path, is_under
+from deskspec.data.tree import MAX_DEPTH, PathError, check_path, is_relative_path, is_under
 from deskspec.data.uploads import NamespaceUploader
 from deskspec.data.waiting import Waiting
 from deskspec.generated import core, data_objects
@@ -60,7 +60,7 @@ class HomeData(core.CoreHandler):
         return core.DataAddResponse()
 
     async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
-        paths = filter(is_relative_path, self.files_under(request.paths))
+        paths = filter(is_relative_path, _files_of(self.entries_under(request.paths)))
         if request.list_only:
             parts = await in_thread(listed_parts, self.home, paths)
         elif request.write_namespace:
@@ -89,10 +89,20 @@ class HomeData(core.CoreHandler):
         """Whether a path is a default one or was added, or is a folder of such a one. If so, it is no typing slip."""
         return any(is_under(known, [path]) for known in (*self._default_paths, *self._added.copy()))
 
-    def files_under(self, paths: Sequence[str] | None) -> Iterator[str]:
+    def entries_under(self, paths: Sequence[str] | None) -> Iterator[Entry]:
         """What an export of these paths, or else the default ones, holds. Each step blocks."""
         tops = self._default_paths if paths is None else paths
         try:
-            yield from (path for path in self.home.walk(tops) if not self._get_skips(path))
+            yield from (entry for entry in self.home.entries(tops) if not self._get_skips(entry[0]))
         except PathError as error:
             raise core.InvalidArgumentError(f"paths[{tops.index(error.path)}]: {error}") from None
+
+
+def _files_of(entries: Iterable[Entry]) -> Iterator[str]:
+    for path, kind in entries:
+        if kind == "too_deep":
+            raise core.InvalidTransferError(
+                f"what is in {path[:200]!r} lies more than {MAX_DEPTH} folders deep", hint="Ask for paths beside it."
+            )
+        if kind == "file":
+            yield path

@@ -7,15 +7,15 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from deskspec.contract import UsageError
 from deskspec.data.folder import GuardedFolder
 from deskspec.data.seed import copy_into
 from deskspec.data.staging import Staging, is_machine_fault
 from deskspec.data.tree import (
-    DRAFT_PREFIX,
     ENTER,
+    MAX_DEPTH,
     READ,
     PathError,
     Place,
@@ -28,6 +28,9 @@ from deskspec.data.tree import (
 from deskspec.process import User
 
 MAX_LINKED_VISITS = 8  # Of one folder in a walk, or n links to a folder of n files would make n * n.
+
+Entry = tuple[str, Literal["file", "folder", "too_deep"]]
+"""A path and what it is. `too_deep` is a folder whose content lies beyond `MAX_DEPTH`."""
 
 
 class Home:
@@ -42,12 +45,15 @@ class Home:
         self._tree = Tree(self.path, user)
         self._reading_tree = Tree(self.path, user, unlocks=True)
         self._turn = threading.RLock()  # One reader must not lock a folder again while another is in it.
+        self._scratches: list[os.stat_result] = []  # Known by inode, since a program can copy a name.
 
     @contextlib.contextmanager
     def staging(self) -> Iterator[Staging]:
         """Stage files, then `commit` them. Whatever is not committed is gone after the block."""
-        with self._tree.open_root() as root, private_folder(root) as scratch:
-            yield Staging(self._tree, scratch)
+        with self._tree.open_root() as root, contextlib.ExitStack() as until_removed, private_folder(root) as scratch:
+            self._scratches.append(status := os.fstat(scratch))
+            until_removed.callback(self._scratches.remove, status)
+            yield Staging(self._tree, scratch, self._turn)
 
     def make_folder(self, path: str) -> None:
         """Make it and its parents as the user's own, where they are missing."""
@@ -94,16 +100,20 @@ class Home:
 
     def walk(self, paths: Iterable[str] | None = None) -> Iterator[str]:
         """The files that `open` would open under each path in turn (None is the whole home): sorted, and each once."""
+        return (path for path, kind in self.entries(paths) if kind == "file")
+
+    def entries(self, paths: Iterable[str] | None = None) -> Iterator[Entry]:
+        """`walk`, with each folder before its content."""
         tops = ["."] if paths is None else list(paths)
         if paths is not None:
             for path in tops:
                 check_path(path)
         seen = set()
         for top in tops:
-            for path in self._walk(top):
-                if path not in seen:
-                    seen.add(path)
-                    yield path
+            for entry in self._walk(top):
+                if entry not in seen:
+                    seen.add(entry)
+                    yield entry
 
     def seed(self, folder: Path) -> None:
         """Copy a folder's content in, as the user's own. Links stay links, and nothing is overwritten."""
@@ -113,17 +123,20 @@ class Home:
         except OSError as error:
             raise UsageError(f"cannot copy the seed {folder} into {self.path}: {error}") from error
 
-    def _walk(self, top: str) -> Iterator[str]:
+    def _walk(self, top: str) -> Iterator[Entry]:
         # An entry is a path as the caller sees it, the same with its parents resolved, and the folders above it.
         pending: list[tuple[str, str, tuple[str, ...]]] = [(top, top, ())]
         followed = set()
         linked_visits: Counter[str] = Counter()
         while pending:
             path, entry, above = pending.pop()
-            is_file = False
+            found: Entry | None = None
             with _skipping_bad_paths(), self._reading(entry) as place:
-                is_file = self._is_readable_file(place.status)
-                if place.status and stat.S_ISDIR(place.status.st_mode):
+                if self._is_readable_file(place.status):
+                    found = path, "file"
+                elif place.status and stat.S_ISDIR(place.status.st_mode):
+                    if any(os.path.samestat(place.status, scratch) for scratch in self._scratches.copy()):
+                        continue
                     if place.real_path != entry:
                         # A link to a folder is followed once and never upwards, so no web of links is endless.
                         if entry in followed or _leads_up(place.real_path, above):
@@ -135,10 +148,13 @@ class Home:
                             continue
                     with closing(self._tree.open_folder(place.folder, place.name, READ | ENTER)) as folder:
                         names = _list(folder)
+                    found = path, "folder"
+                    if names and place.real_path.count("/") >= MAX_DEPTH:
+                        found, names = (path, "too_deep"), []
                     above += (place.real_path,)
                     pending += [(_join(path, n), _join(place.real_path, n), above) for n in reversed(names)]
-            if is_file:
-                yield path
+            if found:
+                yield found
 
     @contextlib.contextmanager
     def _reading(self, path: str) -> Iterator[Place]:
@@ -159,7 +175,7 @@ class Home:
 
 def _list(folder: int) -> list[str]:
     with os.scandir(folder) as entries:
-        return sorted(entry.name for entry in entries if not entry.name.startswith(DRAFT_PREFIX))
+        return sorted(entry.name for entry in entries)
 
 
 def _join(folder: str, name: str) -> str:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pybase64
 
-from deskspec.data.home import Home
+from deskspec.data.home import Entry, Home
 from deskspec.data.sparse import STRETCH_BYTES, stretches
 from deskspec.generated.files import MAX_PIECES, PIECE_BYTES, Piece
 
@@ -16,10 +16,14 @@ _BLOCK_BYTES = 4096  # A copy of a file this small takes no more room than a fol
 Pieces = Generator[Piece, None, None]
 
 
-def pieces_of(home: Home, paths: Iterable[str]) -> Pieces:
+def pieces_of(home: Home, entries: Iterable[Entry]) -> Pieces:
     """Each step blocks. A file that is gone by its turn is left out."""
     first_paths: dict[tuple[int, int, int, int], str] = {}
-    for path in paths:
+    for path, kind in entries:
+        if kind != "file":
+            is_cut = kind == "too_deep" or None
+            yield Piece(path=quote(os.fsencode(path)), offset=0, bytes="", folder=True, too_deep=is_cut)
+            continue
         if (file := home.open(path)) is None:
             continue
         with file:

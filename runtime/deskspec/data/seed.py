@@ -16,7 +16,7 @@ from deskspec.data.tree import ENTER, WRITE, Tree, closing, create, lstat, priva
 
 
 def copy_into(tree: Tree, source: Path, folder: int, inside: Path = Path()) -> None:
-    """Add what `folder`, at `inside` in the home, lacks. Links stay links; FIFOs, sockets and devices are left out."""
+    """Add what `folder`, at `inside` in the home, lacks. Links stay links, and a special file is refused."""
     for entry in sorted(source.iterdir()):
         status, existing = entry.lstat(), lstat(folder, entry.name)
         if stat.S_ISDIR(status.st_mode):
@@ -33,6 +33,12 @@ def copy_into(tree: Tree, source: Path, folder: int, inside: Path = Path()) -> N
                     _copy_link(tree, entry, folder)
                 elif stat.S_ISREG(status.st_mode):
                     _copy_file(tree, entry, status, folder)
+                else:
+                    raise special_file_error(entry)
+
+
+def special_file_error(path: Path) -> UsageError:
+    return UsageError(f"{str(path)!r} is a FIFO, a socket or a device, which can't be copied; remove it from the seed")
 
 
 def _check_link(link: Path, inside: Path, home: Path) -> None:

@@ -26,8 +26,9 @@ class PartlyWrittenError(Exception):
 class Staging:
     """Files on their way into a home. None of them shows there before `commit`."""
 
-    def __init__(self, tree: Tree, scratch: int) -> None:
-        self._tree, self._scratch = tree, scratch
+    def __init__(self, tree: Tree, scratch: int, turn: contextlib.AbstractContextManager[object]) -> None:
+        """`turn` keeps the home's readers out while drafts lie beside their places."""
+        self._tree, self._scratch, self._turn = tree, scratch, turn
         self._drafts: dict[str, str] = {}
         self._executable: set[str] = set()
 
@@ -60,6 +61,10 @@ class Staging:
 
     def commit(self) -> None:
         """Put every file in place, each atomically. If a path is bad, raise PathError and leave the home as it was."""
+        with self._turn:
+            self._commit()
+
+    def _commit(self) -> None:
         drafts, self._drafts = self._drafts, {}
         made: list[str] = []
         placed: list[tuple[str, str | None]] = []

@@ -76,7 +76,7 @@ class HomeStreams(files.FilesHandler):
         if request.paths is not None and not self._takes_paths:
             raise core.InvalidArgumentError("paths: an app exports all of its data, so leave this out")
         self._check(request.paths or (), missing_ok=bool(request.missing_ok))
-        return pieces_of(self._data.home, self._data.files_under(request.paths))
+        return pieces_of(self._data.home, self._data.entries_under(request.paths))
 
     def _check(self, paths: Sequence[str], *, missing_ok: bool) -> None:
         for index, path in enumerate(paths):

@@ -1,6 +1,7 @@
 """Warm desktops on a Ray cluster."""
 
 import asyncio
+import logging
 import math
 import pickle
 from collections.abc import AsyncIterator, Mapping
@@ -34,6 +35,9 @@ from deskspec.generated.launch import ServerInfo
 
 __all__ = ["RayPool"]
 
+logger = logging.getLogger(__name__)
+
+_COLLECT_S = 300  # For the episodes of leases that were cut off to arrive, when the pool closes.
 _STOP_S = 30  # For the desktops to stop in good order. Then their actors are killed, which ends them too.
 
 
@@ -78,6 +82,7 @@ class RayPool(BasePool):
     async def lease(self, *, timeout_s: float | None = 300) -> AsyncIterator[AsyncDesktopClient]:
         """A warm desktop for the length of the block. The URLs in its `info` are on this machine's loopback."""
         turn, info = await self._borrow(timeout_s, can_expire=True)
+        self._turns.uncollected.add(turn)
         try:
             async with relay(partial(turn.call, "outlet")) as port:
                 lease = Lease(_at_port(info, port))
@@ -132,10 +137,22 @@ class RayPool(BasePool):
             await turn.call("end_episode")
         except LeaseEndedError:  # As in a `Pool`, leaving a lease that has ended is no error.
             return
+        await self._move_episodes(turn)
+
+    async def _collect(self, turn: Turn) -> None:
+        """Move the episodes of the actor's last lease, which expired or was cancelled."""
+        try:
+            await turn.call("lend", False)  # It answers after the hand-over, which ends an open episode.
+            await self._move_episodes(turn)
+        except Exception as error:
+            logger.warning("the episodes of a lease that was cut off didn't all reach their place: %s", error)
+
+    async def _move_episodes(self, turn: Turn) -> None:
         # With no place of the user's own for them, they also stay on the node, for `download_episode`.
         stays = not (self._grant or self._config.state)
         new = [each for each in await turn.call("finished_episodes") if each not in self._copied]
         failures = [(await self._deliver(turn, each, stays=stays))[1] for each in new]
+        self._turns.uncollected.discard(turn)
         for failure in filter(None, failures):
             raise failure
 
@@ -167,12 +184,15 @@ class RayPool(BasePool):
         return folder, refusal
 
     async def _start(self, stack: AsyncExitStack) -> Turns:
-        turns = Turns(self._start_timeout_s, await asyncio.to_thread(self._store_seed))
+        turns = Turns(self._start_timeout_s, await asyncio.to_thread(self._store_seed), self._collect)
         actors = await asyncio.to_thread(self._create_actors)
         keepers = [asyncio.create_task(turns.keep(actor)) for actor in actors]
 
         async def stop() -> None:
             turns.close()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_COLLECT_S):
+                    await turns.until_collected()
             for keeper in keepers:
                 keeper.cancel()
             await asyncio.wait(keepers)

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from deskspec.contract import UsageError
+from deskspec.data.seed import special_file_error
 from deskspec.data.threads import in_thread
 from deskspec.data.uploads import NamespaceUploader
 from deskspec.generated.core import WriteNamespaceGrant
@@ -23,14 +24,17 @@ def pack_seed(folder: Path) -> bytes:
         raise UsageError(f"the seed {folder} isn't a folder here; if it is on every node, pass send_seed=False")
     archive = io.BytesIO()
 
-    def admit(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    def admit(entry: tarfile.TarInfo) -> tarfile.TarInfo:
         if archive.tell() + entry.size > MAX_SEED_BYTES:
             raise UsageError(
                 f"the seed {folder} has over {MAX_SEED_BYTES >> 20} MiB; put it on every node, and pass send_seed=False"
             )
-        return None if entry.isdev() else entry
+        return entry
 
     try:
+        for path in folder.rglob("*"):  # Not in `admit`, since tarfile drops a socket before that.
+            if not (path.is_symlink() or path.is_dir() or path.is_file()):
+                raise special_file_error(path)
         with tarfile.open(fileobj=archive, mode="w") as tar:
             tar.add(folder.resolve(), ".", filter=admit)
     except OSError as error:

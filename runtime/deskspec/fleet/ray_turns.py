@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
 from ray.exceptions import RayError
@@ -46,7 +47,12 @@ class Turn:
 class Turns:
     """Hands the actors' turns to callers, in the order in which they asked."""
 
-    def __init__(self, patience_s: float, seed: list[Any]) -> None:
+    def __init__(self, patience_s: float, seed: list[Any], collect: Callable[[Turn], Awaitable[None]]) -> None:
+        """`collect` gets a turn of its own at an actor whose last one ended in `uncollected`."""
+        self._collect = collect
+        self._collected = asyncio.Event()
+        self.uncollected: set[Turn] = set()
+        """The turns whose episodes are still on their nodes."""
         self._patience_s = patience_s
         self._seed = seed  # Offered with each turn, since any may be the first after a restart.
         self._free: asyncio.Queue[Turn | None] = asyncio.Queue()
@@ -58,6 +64,7 @@ class Turns:
         """The actors that have a desktop."""
 
     async def keep(self, actor: Any) -> NoReturn:
+        last: Turn | None = None
         while True:
             try:
                 key = await self._next_key(actor)
@@ -70,7 +77,12 @@ class Turns:
                 continue
             self._failures.pop(actor, None)
             self._mark(actor, is_up=True)
-            if await self._offer(Turn(actor, key)) == _LOST:
+            turn = Turn(actor, key)
+            if last and last in self.uncollected:
+                await self._collect(turn)
+                self._forget(last)
+            elif await self._offer(last := turn) == _LOST:
+                self._forget(turn)
                 logger.warning("an actor of the pool was lost; Ray restarts it where there is room")
                 self._mark(actor, is_up=False)
 
@@ -80,6 +92,11 @@ class Turns:
                 raise failure
             await self._changed.wait()
             self._changed.clear()
+
+    async def until_collected(self) -> None:
+        while any(turn.over.done() for turn in self.uncollected):
+            self._collected.clear()
+            await self._collected.wait()
 
     async def take(self) -> Turn:
         async with self._front:
@@ -124,6 +141,10 @@ class Turns:
         finally:
             turn.end("the pool was closed")
         return turn.over.result()
+
+    def _forget(self, turn: Turn) -> None:
+        self.uncollected.discard(turn)
+        self._collected.set()
 
     def _mark(self, actor: Any, *, is_up: bool) -> None:
         if self.up:

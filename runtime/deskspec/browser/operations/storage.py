@@ -33,7 +33,7 @@ _NO_PAGE = {"errorReason": "ConnectionRefused"}
 
 
 class LocalStorage:
-    """Without `origins`, a call covers those that the browser has shown, or that `set` has written."""
+    """Without `origins`, a call covers those that the profile held, the browser has shown, or `set` has written."""
 
     def __init__(self, browser: Browser) -> None:
         self._browser = browser
@@ -82,7 +82,9 @@ class LocalStorage:
         return chosen
 
     async def _chosen(self, visitor: "_Visitor", origins: Sequence[str] | None) -> list[str]:
-        return sorted(self._browser.origins) if origins is None else list(dict.fromkeys(await visitor.spell(origins)))
+        if origins is not None:
+            return list(dict.fromkeys(await visitor.spell(origins)))
+        return sorted({*self._browser.origins, *(each for each, items in self._browser.storage.items.items() if items)})
 
     @contextlib.asynccontextmanager
     async def _visitor(self) -> AsyncIterator["_Visitor"]:

@@ -1,13 +1,16 @@
 """A replay on loopback. Other users and web pages can reach the port, so every path begins with a secret."""
 
+import html
 import os
 import secrets
 import signal
 import sys
+import tempfile
 import threading
 import webbrowser
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
@@ -41,13 +44,25 @@ def serve_replay(replay: Replay, *, port: int, announce: Callable[[str], None], 
     )
     # uvicorn raises the signal again once it has stopped, and the joined video must still be removed after that.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Listener("127.0.0.1", port) as listener, suppress(KeyboardInterrupt):
+    with Listener("127.0.0.1", port) as listener, ExitStack() as stack, suppress(KeyboardInterrupt):
         url = f"{listener.url}/{secret}/"
         announce(url)
         if open_browser and _has_graphical_browser():
+            page = stack.enter_context(_redirect_to(url))
             # Some browsers' commands return only when the browser is closed.
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
         uvicorn.Server(config).run([listener.socket])
+
+
+@contextmanager
+def _redirect_to(url: str) -> Iterator[str]:
+    """The address of a private file that leads to `url`, since other users can read a browser's command line."""
+    # A browser from Snap has a /tmp of its own, and reads only those files of the home that aren't hidden.
+    folder = Path.home() if (Path.home() / "snap").is_dir() and os.access(Path.home(), os.W_OK) else None
+    with tempfile.NamedTemporaryFile("w", prefix="deskspec-replay-", suffix=".html", dir=folder) as page:
+        page.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">')
+        page.flush()
+        yield Path(page.name).as_uri()
 
 
 def _application(replay: Replay, secret: str) -> Starlette:
