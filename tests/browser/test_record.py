@@ -133,7 +133,7 @@ def test_an_automatic_answer_counts_for_one_dialog():
 def test_a_flood_of_tabs_pushes_no_earlier_one_out():
     events = []
     for number in range(3000):
-        events.append(Event("Target.targetCreated", {"targetInfo": info(str(number))}))
+        events.append(Event("Target.targetCreated", info(str(number))))
         events.append(Event("Target.targetDestroyed", {"targetId": str(number)}))
     whole, cut = replay(events), replay(events, kept=10_000)
     assert (len(whole.closed_tabs), whole.dropped) == (3000, None)
