@@ -373,6 +373,7 @@ async def test_local_storage_is_reached_without_a_request_or_a_tab(call, site):
 
 async def test_storage_of_origins_seen_is_found_past_a_service_worker(call, site, monkeypatch):
     monkeypatch.setattr(call.browser.origins, "_seen", {})  # It has seen the site of every other test too.
+    monkeypatch.setattr(call.browser.storage, "items", {})
     seen = LocalStorage(call.browser)
     worker = "onfetch = event => event.respondWith(fetch('/report?value=worker'))"
     site.serve("/worker.js", worker.encode(), {"Content-Type": "text/javascript"})
