@@ -95,7 +95,7 @@ methods:
     request:
       type: object
       properties:
-        every: {type: boolean, default: false, description: "Include other browser contexts. There are none, so it changes nothing."}
+        every: {type: boolean, default: false, description: "It changes nothing: an incognito window's tabs are always listed."}
     response:
       type: object
       required: [tabs]
@@ -194,7 +194,9 @@ methods:
 
   cookies/get:
     summary: Read cookies, in the shape of Playwright's `storageState`.
-    description: Of a browser that has ended or doesn't answer, they are those that it last had, session cookies too.
+    description: |
+      Those of an open incognito window are included. Of a browser that has ended or doesn't answer, they are those that
+      it last had, session cookies too.
     effect: read
     request:
       type: object
@@ -338,7 +340,7 @@ $defs:
         type: string
         pattern: "^[A-Za-z]{2,3}(-[A-Za-z0-9]+)*$"
         default: en-US
-        description: A language tag, such as de-DE.
+        description: "A language tag, such as de-DE, for `Intl`, `navigator.language` and `Accept-Language`."
       time_zone: {type: string, minLength: 1, default: UTC, description: "An IANA name, such as Europe/Berlin."}
       geolocation: {$ref: "#/$defs/Permission", default: deny, description: What a page gets when it asks where it is.}
       notifications: {$ref: "#/$defs/Permission", default: deny, description: What a page gets when it asks to notify.}
@@ -547,6 +549,7 @@ $defs:
       secure: {type: boolean, description: Whether it needs a secure connection.}
       sameSite: {$ref: "#/$defs/SameSite", description: "`Lax` also if the cookie doesn't say."}
       partitionKey: {$ref: "#/$defs/PartitionKey"}
+      incognito: {type: boolean, description: "True for an incognito window's, and otherwise absent."}
 
   NewCookie:
     type: object
@@ -568,7 +571,13 @@ $defs:
       httpOnly: {type: boolean, default: false, description: Hide it from scripts.}
       secure: {type: boolean, description: Send it over secure connections only.}
       sameSite: {$ref: "#/$defs/SameSite"}
-      partitionKey: {$ref: "#/$defs/PartitionKey"}
+      partitionKey:
+        anyOf: [{$ref: "#/$defs/PartitionKey"}, {type: string, minLength: 1}]
+        description: Its partition. A string is the `topLevelSite`, as Playwright writes it.
+      _crHasCrossSiteAncestor:
+        type: boolean
+        description: "Playwright's `hasCrossSiteAncestor`, for a `partitionKey` that is a string. Default: true."
+      incognito: {type: boolean, description: "Ignored, so that what `cookies/get` gave can be set. It goes into the profile."}
 
   Origin:
     type: string
@@ -599,3 +608,4 @@ $defs:
     properties:
       origin: {$ref: "#/$defs/Origin"}
       localStorage: {type: array, items: {$ref: "#/$defs/StorageItem"}, description: Its items.}
+      incognito: {type: boolean, description: "True for an incognito window's, and otherwise absent. `local_storage/set` ignores it."}

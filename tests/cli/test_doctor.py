@@ -18,6 +18,7 @@ def machine(tmp_path, monkeypatch):
     """A folder that stands for a complete machine. Delete a file to uninstall it."""
     programs = [f"bin/{name}" for name in ("Xvfb", "openbox", "xterm", "xkbcomp", "bwrap", "apt-get", "google-chrome")]
     fonts = [f"share/fonts/TTF/{name}" for name in ("DejaVuSansMono.ttf", "wqy-microhei.ttc", "NotoColorEmoji.ttf")]
+    fonts += [f"share/fonts/noto/NotoSans{script}-Regular.ttf" for script in ("Devanagari", "Thai")]
     for name in [*programs, *fonts, "share/X11/xkb/symbols/us"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch(0o755)
@@ -49,11 +50,15 @@ def test_one_command_installs_all_that_is_missing(machine, monkeypatch, uid, sud
     assert lines[-1].strip() == f"{sudo}apt-get update && {sudo}apt-get install -y xvfb xkb-data"
 
 
-def test_a_missing_font_is_named_but_is_no_failure(machine):
-    (machine / "share/fonts/TTF/DejaVuSansMono.ttf").unlink()
+@pytest.mark.parametrize(
+    ("font", "package"),
+    [("TTF/DejaVuSansMono.ttf", "fonts-dejavu-core"), ("noto/NotoSansThai-Regular.ttf", "fonts-noto-core")],
+)
+def test_a_missing_font_is_named_but_is_no_failure(machine, font, package):
+    (machine / "share/fonts" / font).unlink()
     status, lines = diagnose()
     assert status == 0
-    assert lines[-1].endswith("install -y fonts-dejavu-core")
+    assert lines[-1].endswith(f"install -y {package}")
 
 
 def test_a_snap_counts_as_no_browser_which_is_no_failure(machine):

@@ -173,7 +173,7 @@ class Settings(Model):
     window: Window = wire_default({"width": 1280, "height": 800})
     """The page's size when the browser runs alone."""
     locale: str = "en-US"
-    """A language tag, such as de-DE."""
+    """A language tag, such as de-DE, for `Intl`, `navigator.language` and `Accept-Language`."""
     time_zone: str = "UTC"
     """An IANA name, such as Europe/Berlin."""
     geolocation: OpenEnum[Permission] = "deny"
@@ -399,6 +399,8 @@ class Cookie(Model):
     """`Lax` also if the cookie doesn't say."""
     partition_key: Annotated[PartitionKey | None, wire_name("partitionKey")] = None
     """Where a partitioned cookie applies."""
+    incognito: bool | None = None
+    """True for an incognito window's, and otherwise absent."""
 
 
 class NewCookie(Model):
@@ -424,8 +426,12 @@ class NewCookie(Model):
     """Send it over secure connections only."""
     same_site: Annotated[OpenEnum[SameSite] | None, wire_name("sameSite")] = None
     """Whether other sites' requests carry it. `None` needs `secure`."""
-    partition_key: Annotated[PartitionKey | None, wire_name("partitionKey")] = None
-    """Where a partitioned cookie applies."""
+    partition_key: Annotated[PartitionKey | str | None, wire_name("partitionKey")] = None
+    """Its partition. A string is the `topLevelSite`, as Playwright writes it."""
+    cr_has_cross_site_ancestor: Annotated[bool | None, wire_name("_crHasCrossSiteAncestor")] = None
+    """Playwright's `hasCrossSiteAncestor`, for a `partitionKey` that is a string. Default: true."""
+    incognito: bool | None = None
+    """Ignored, so that what `cookies/get` gave can be set. It goes into the profile."""
 
 
 class OriginChoice(Model):
@@ -445,6 +451,8 @@ class OriginStorage(Model):
     """A scheme, a host and perhaps a port, such as `http://localhost:8000`."""
     local_storage: Annotated[list[StorageItem], wire_name("localStorage")]
     """Its items."""
+    incognito: bool | None = None
+    """True for an incognito window's, and otherwise absent. `local_storage/set` ignores it."""
 
 
 class Params(Model):
@@ -491,7 +499,7 @@ class TabsListRequest(Model):
     """The request of `tabs/list`."""
 
     every: bool = False
-    """Include other browser contexts. There are none, so it changes nothing."""
+    """It changes nothing: an incognito window's tabs are always listed."""
 
 
 class TabsListResponse(Model):
@@ -814,7 +822,9 @@ COOKIES_GET: Final = Operation(
     description=(
         "Read cookies, in the shape of Playwright's `storageState`.\n"
         "\n"
-        "Of a browser that has ended or doesn't answer, they are those that it last had, session cookies too."
+        "Those of an open incognito window are included. Of a browser that has ended or doesn't answer, they are "
+        "those that\n"
+        "it last had, session cookies too."
     ),
     request=CookiesGetRequest,
     response=CookiesGetResponse,

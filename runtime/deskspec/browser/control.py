@@ -10,6 +10,7 @@ from deskspec.apps.tasks import Tasks
 from deskspec.browser.devtools import NO_ANSWER, BrowserGoneError, DevTools, DevToolsError, Event
 from deskspec.browser.downloads import measure
 from deskspec.browser.front import GLANCE_S, Front
+from deskspec.browser.page_locale import PageLocale
 from deskspec.browser.pages import Pages
 from deskspec.browser.record import ANSWERING, CLOSING, CRASHED, HIDDEN, MEASURED, Recorder
 from deskspec.browser.resuming import take_session
@@ -57,10 +58,12 @@ class Browser:
         self._pages = Pages(self.devtools, self._recorder, settings.window if alone else None, self._on_crash)
         self.file_choosers, self.crashed = self._pages.file_choosers, self._pages.crashed
         self.origins, self.storage = self._pages.origins, self._pages.storage
+        self.incognito = self._pages.incognito
         self.addresses: Mapping[str, str] = self._recorder.addresses
         self.dropped: Mapping[str, int] = self._recorder.dropped
         self._front = Front(self.devtools, self._recorder, self.crashed)
         self.work = PageWork(self.devtools, has_window=not alone, answers_dialogs=settings.dialogs != "agent")
+        self._locale = PageLocale(self.devtools, settings.locale)
         self._changed = asyncio.Event()
         self._start: asyncio.Task[None] | None = None
         self._chores = Tasks("controlling the browser")
@@ -209,6 +212,7 @@ class Browser:
         call = self.devtools.call
         self.version = (await call("Browser.getVersion"))["product"].rpartition("/")[2]
         await call("Target.setDiscoverTargets", {"discover": True, "filter": PAGES})
+        await self._locale.attach()
         await self.work.attach()
         # A new page waits for us, or a dialog in its first script would go unseen.
         attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True, "filter": PAGES}

@@ -14,7 +14,7 @@ from deskspec.apps.tasks import Tasks
 from deskspec.browser import operations
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import NO_ANSWER, Event
-from deskspec.browser.operations.cookies import applies_to, as_cookies, stored_cookies
+from deskspec.browser.operations.cookies import applies_to, as_cookies, every_cookie
 from deskspec.browser.operations.reaching import reaching, require_answer
 from deskspec.browser.operations.storage import spelt_origin
 from deskspec.browser.reader import read_stored
@@ -81,8 +81,9 @@ class Evidence(WorkSource):
         try:
             async with reaching(self._browser), asyncio.timeout(_COOKIES_S):
                 found = await operations.get_cookies(self._browser, urls)
-            if self._browser.tabs:
-                return found
+                if self._has_ordinary_tab():
+                    return found
+                await self.copy_cookies()
         except _UNREACHABLE:
             if not self._browser.version:  # It has never run, so there is no copy.
                 raise
@@ -104,11 +105,14 @@ class Evidence(WorkSource):
         return self.storage.copied(origins)
 
     async def copy_cookies(self, *, were_changed: bool = False) -> None:
-        """The browser drops its session cookies with its last tab, and still answers for a moment."""
+        """The browser drops its session cookies with its last ordinary tab, and may still answer."""
         with contextlib.suppress(*NO_ANSWER):
-            found = await stored_cookies(self._browser)
-            if self._browser.tabs or were_changed:
+            found = await every_cookie(self._browser)
+            if self._has_ordinary_tab() or were_changed:
                 self._cookies = found
+            elif self._browser.incognito.sessions():
+                kept = [cookie for cookie in self._cookies if "incognito" not in cookie]
+                self._cookies = kept + [cookie for cookie in found if "incognito" in cookie]
 
     async def watch(self) -> None:
         copying = self._refresh()
@@ -125,6 +129,9 @@ class Evidence(WorkSource):
     async def stop_watching(self) -> None:
         await self._browser.work.stop_watching()
         self._refresh()
+
+    def _has_ordinary_tab(self) -> bool:
+        return any(not self._browser.incognito.has(session) for session in self._browser.sessions.values())
 
     def _refresh(self) -> list[asyncio.Task[None]]:
         started = self._start_copying()

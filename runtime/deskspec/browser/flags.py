@@ -17,6 +17,7 @@ OWNED = {
     "--proxy-": "use the setting `proxy`",
     "--no-proxy-server": "leave the setting `proxy` out",
     "--force-webrtc-ip-handling-policy": "it follows the setting `proxy`",
+    "--webrtc-ip-handling-policy": "it follows the setting `proxy`",
     "--headless": "use `--driver browser`",
     "--window-size": "use the setting `window`",
     "--lang": "use the setting `locale`",
@@ -28,7 +29,7 @@ UNATTENDED = (
     "--hide-crash-restore-bubble",
     "--disable-search-engine-choice-screen",
     "--password-store=basic",  # A keyring would ask to be unlocked.
-    "--use-mock-keychain",
+    "--use-mock-keychain",  # The same on macOS.
     "--allow-pre-commit-input",  # Or keys are dropped for a moment after each page has loaded.
     "--disable-smooth-scrolling",  # Nothing tells that one is about to begin, and an agent has no use for the glide.
     "--test-type",  # No bar that warns of a flag.
@@ -80,6 +81,7 @@ def command_line(given: Sequence[str], settings: Settings, home: Path, profile: 
         f"--disk-cache-dir={home / cache_of(profile)}",
         "--remote-debugging-pipe",
         f"--lang={settings.locale}",
+        "--enable-unsafe-swiftshader",  # WebGL without a GPU.
         *UNATTENDED,
         *NO_BACKGROUND_TRAFFIC,
         disabling + ",".join([*features, *DISABLED_FEATURES]),
@@ -92,7 +94,8 @@ def command_line(given: Sequence[str], settings: Settings, home: Path, profile: 
         flags += [
             f"--proxy-server={settings.proxy.rstrip('/')}",
             f"--proxy-bypass-list=<-loopback>{direct}",
-            "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+            "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+            "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",  # The headless shell's name for it.
         ]
     if alone:
         return [*flags, f"--window-size={settings.window.width},{settings.window.height}", "--headless=new"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from deskspec.browser.devtools import DISCONNECTED, NO_ANSWER, DevTools, Event
+from deskspec.browser.incognito import Incognito
 from deskspec.browser.record import Recorder
 from deskspec.browser.storage_copy import StorageCopy
 from deskspec.contract import JsonObject
@@ -48,11 +49,14 @@ class Pages:
         """Each tab's page by its URL. The tab's own may be one that was only typed, such as chrome://kill."""
         self.origins = Origins()
         self.storage = StorageCopy(devtools)
+        self.incognito = Incognito(devtools, recorder.sessions)
         self._devtools, self._recorder, self._headless, self._tell_crash = devtools, recorder, headless, on_crash
 
     def apply(self, event: Event) -> None:
         method, params = event.method, event.params
-        self.storage.apply(event)
+        self.incognito.apply(event)
+        if not self.incognito.has(event.session):
+            self.storage.apply(event)
         if method == "Target.attachedToTarget" and event.session is None:
             self._greet(params["sessionId"])
         elif method == "Target.targetCrashed":
@@ -87,8 +91,11 @@ class Pages:
         frame = tree["frame"]
         if frame["id"] in self._recorder.tabs:
             self.shown[frame["id"]] = frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", "")
-        self.storage.follow(frame["securityOrigin"], session)
-        self.origins.note(frame["securityOrigin"])
+        if self.incognito.has(session):
+            self.incognito.storage.follow(frame["securityOrigin"], session)
+        else:
+            self.storage.follow(frame["securityOrigin"], session)
+            self.origins.note(frame["securityOrigin"])
         for inner in tree.get("childFrames", ()):
             self._note_origins(inner, session)
 

@@ -15,6 +15,12 @@ LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
 TIDY_TIMEOUT_S = 60
 ALLOW, BLOCK = 1, 2
 NEVER = 2
+# The file types that Chromium holds back on Linux until someone confirms the download. Its preference has no wildcard.
+HELD_TYPES = (
+    *("apk", "bash", "class", "crx", "csh", "deb", "desktop", "efi", "jar", "jnlp", "ksh", "out", "oxt", "pet", "pkg"),
+    *("pl", "pup", "py", "pyc", "pyd", "pyo", "pyw", "pyz", "pyzw", "rb", "rpm", "run", "sh", "shar", "slp", "spl"),
+    *("swf", "tcsh"),
+)
 
 
 def preferences(settings: Settings, downloads: str) -> JsonObject:
@@ -36,6 +42,9 @@ def preferences(settings: Settings, downloads: str) -> JsonObject:
         "browser.custom_chrome_frame": False,  # Its own frame can minimise it, and there is no task bar.
         "download.default_directory": downloads,
         "download.prompt_for_download": False,
+        "downloads.exempt_domain_filetype_pair_from_file_type_downloads_warnings": [
+            {"file_extension": extension, "domains": ["*"]} for extension in HELD_TYPES
+        ],
         "download_bubble.partial_view_enabled": False,
         "savefile.default_directory": downloads,
         "intl.accept_languages": settings.locale,

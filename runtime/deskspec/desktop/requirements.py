@@ -51,6 +51,12 @@ def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_
         Finding("keyboard layouts", "xkb-data", data("X11/xkb/symbols/us")),
         Finding("DejaVu fonts", "fonts-dejavu-core", data("fonts/**/DejaVuSansMono.ttf"), "text is harder to read"),
         Finding("CJK font", "fonts-wqy-microhei", data("fonts/**/wqy-microhei.ttc"), "CJK text may show as boxes"),
+        Finding(
+            "Noto fonts",
+            "fonts-noto-core",
+            data("fonts/**/NotoSansDevanagari*.ttf") and data("fonts/**/NotoSansThai*.ttf"),
+            "Indic, Thai and many other scripts may show as boxes",
+        ),
         Finding("emoji font", "fonts-noto-color-emoji", data("fonts/**/NotoColorEmoji.ttf"), "emoji may show as boxes"),
         Finding("Chromium or Chrome", "chromium", browser(), "there is no browser. A snap doesn't count"),
         Finding("bwrap", "bubblewrap", program("bwrap"), "the sandbox has only Landlock, which keeps less out"),

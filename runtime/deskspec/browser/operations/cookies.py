@@ -26,11 +26,12 @@ _SETTABLE = (
 async def get_cookies(browser: Browser, urls: Sequence[str] | None = None) -> list[Cookie]:
     async with reaching(browser):
         if urls is None:
-            found = await stored_cookies(browser)
+            found = await every_cookie(browser)
         else:
             # The browser knows best which apply to a URL, but tells only a page.
             async with browser.hidden_page() as page:
                 found = (await browser.devtools.call("Network.getCookies", {"urls": urls}, session=page))["cookies"]
+            found += await _incognito_cookies(browser, "Network.getCookies", {"urls": urls})
     return as_cookies(found)
 
 
@@ -69,7 +70,7 @@ async def delete_cookies(
     async with reaching(browser):
         doomed = [
             cookie
-            for cookie in await stored_cookies(browser)
+            for cookie in await every_cookie(browser)
             if name in (None, cookie["name"])
             and path in (None, cookie["path"])
             and (domain is None or _host(domain) == _host(cookie["domain"]))
@@ -77,7 +78,10 @@ async def delete_cookies(
         if name is None and domain is None and path is None:
             await browser.devtools.call("Storage.clearCookies")
         else:
-            await _store(browser, map(_expired, doomed))
+            await _store(browser, (_expired(cookie) for cookie in doomed if "incognito" not in cookie))
+        if private := [_expired(cookie) for cookie in doomed if "incognito" in cookie]:
+            for session in browser.incognito.sessions():
+                await browser.devtools.call("Network.setCookies", {"cookies": private}, session=session)
     return len(doomed)
 
 
@@ -98,6 +102,10 @@ def _parameter(index: int, cookie: NewCookie) -> JsonObject:
         wire.setdefault("secure", address.scheme == "https")
     if cookie.same_site == "None" and not wire.get("secure"):
         raise _refusal(index, wire, "has sameSite None, which needs secure")
+    wire.pop("incognito", None)
+    is_cross_site = wire.pop("_crHasCrossSiteAncestor", True)  # Playwright's default.
+    if isinstance(cookie.partition_key, str):
+        wire["partitionKey"] = {"topLevelSite": cookie.partition_key, "hasCrossSiteAncestor": is_cross_site}
     if (max_age := wire.pop("max_age", None)) is not None:
         wire["expires"] = time.time() + max_age if max_age > 0 else _LONG_AGO
     elif cookie.expires not in (None, _WITH_THE_BROWSER):
@@ -148,8 +156,30 @@ async def _name_malformed(browser: Browser, wanted: Sequence[JsonObject]) -> Non
         browser.devtools.send("Target.disposeBrowserContext", jar)
 
 
+async def every_cookie(browser: Browser) -> list[JsonObject]:
+    """The profile's, and then those of incognito windows."""
+    # `Storage` would answer with the profile's, even in such a window's tab.
+    return await stored_cookies(browser) + await _incognito_cookies(browser, "Network.getAllCookies", {})
+
+
+async def _incognito_cookies(browser: Browser, method: str, params: JsonObject) -> list[JsonObject]:
+    found = []
+    for session in browser.incognito.sessions():
+        try:
+            cookies = (await browser.devtools.call(method, params, session=session))["cookies"]
+        except DevToolsError:
+            if browser.incognito.has(session):
+                raise
+            return await _incognito_cookies(browser, method, params)  # The tab has closed, and another may serve.
+        found += [cookie | {"incognito": True} for cookie in _nameable(cookies)]
+    return found
+
+
 async def stored_cookies(browser: Browser) -> list[JsonObject]:
-    cookies = (await browser.devtools.call("Storage.getCookies"))["cookies"]
+    return _nameable((await browser.devtools.call("Storage.getCookies"))["cookies"])
+
+
+def _nameable(cookies: Iterable[JsonObject]) -> list[JsonObject]:
     # One in an opaque partition belongs to a single frame, and nobody can name it.
     return [cookie for cookie in cookies if not cookie.get("partitionKeyOpaque")]
 

@@ -51,17 +51,20 @@ class LocalStorage:
                     if origin not in copy.items and not visitor.has_arrived:
                         raise
                 found[origin] = copy.items.get(origin, {})
-        return _listed(found)
+        return _listed(found) + self._incognito(None if origins is None else chosen)
 
     def copied(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
         """`get`, from the server's own copy."""
         items = self._browser.storage.items
-        return _listed(
-            {
-                origin: items.get(origin, {})
-                for origin in map(spelt_origin, sorted(items) if origins is None else origins)
-            }
-        )
+        chosen = [*map(spelt_origin, sorted(items) if origins is None else origins)]
+        found = {origin: items.get(origin, {}) for origin in chosen}
+        return _listed(found) + self._incognito(None if origins is None else chosen)
+
+    def _incognito(self, origins: Sequence[str] | None) -> list[OriginStorage]:
+        """No hidden page can be opened there. The copy is whole, since such a window starts with nothing."""
+        items = self._browser.incognito.storage.items
+        found = {origin: items.get(origin, {}) for origin in (sorted(items) if origins is None else origins)}
+        return [entry.model_copy(update={"incognito": True}) for entry in _listed(found)]
 
     async def set(self, origins: Sequence[OriginStorage]) -> None:
         async with self._visitor() as visitor:
