@@ -207,6 +207,7 @@ def test_webgl_can_be_turned_off():
         assert reported(agent, "off") == "false,false"
 
 
+@pytest.mark.slow
 def test_an_incognito_window_is_read():
     def state():
         cookies = [(each.value, each.incognito) for each in browser.cookies_get().cookies]
