@@ -18,7 +18,8 @@ constants:
   STAGING_PORT_VARIABLE: {value: A2A_PORT, summary: The environment variable that gives the local port for staging.}
   MAX_INLINE_BYTES: {value: 33554432, summary: "The most bytes in an inline `data/get`, which is held in memory about four times over."}
   MAX_INLINE_FILES: {value: 10000, summary: "The most files in an inline `data/get`. Empty files cost memory too."}
-  MAX_URL_BYTES: {value: 1073741824, summary: "The largest file that `data/add` fetches from a plain `file.uri`."}
+  MAX_URL_BYTES: {value: 1073741824, summary: "The largest file that `data/add` fetches from a plain `file.uri`, once decoded."}
+  MAX_S3_UPLOAD_BYTES: {value: 5368709120, summary: The largest file that Amazon S3 takes in one PUT or POST.}
 
 $defs:
   Marker:

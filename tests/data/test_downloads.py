@@ -2,11 +2,13 @@ import asyncio
 import gzip
 import os
 import socket
+import zlib
 from dataclasses import replace
 
 import certifi
 import pytest
 
+from deskspec.contract import CodedError
 from deskspec.data import addresses
 from deskspec.data.handler import HomeData
 from deskspec.generated import data_objects
@@ -182,3 +184,60 @@ def test_only_hosts_on_the_internet_are_public():
     """
     public = ["8.8.8.8", "172.32.0.1", "2606:4700::1", "::ffff:8.8.8.8", "64:ff9b::8.8.8.8"]
     assert list(filter(addresses.is_public, private.split() + public)) == public
+
+
+TEXT = b"0123456789" * 350_000  # One packed chunk gives several.
+
+
+@pytest.mark.parametrize(
+    ("path", "encoding", "pack", "stays_packed"),
+    [
+        ("a", "GZIP", gzip.compress, False),
+        ("a", "gzip", lambda text: gzip.compress(text[:9]) + gzip.compress(text[9:]), False),
+        ("a", "deflate", zlib.compress, False),
+        ("a", "deflate", lambda text: zlib.compress(text, wbits=-15), False),
+        ("a", "deflate, gzip", lambda text: gzip.compress(zlib.compress(text)), False),
+        ("a", "utf-8", bytes, False),
+        ("a.tar.gz", "gzip", gzip.compress, True),
+    ],
+)
+async def test_a_plain_url_is_decoded(data, home, store, path, encoding, pack, stays_packed):
+    store.fail((200, packed := pack(TEXT), {"Content-Encoding": encoding}))
+    await add(data, url_part(path, store.signed("a")))
+    assert (home.path / path).read_bytes() == (packed if stays_packed else TEXT)
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [
+        ((202, b"queued"), "transfer_unavailable", "isn't ready"),
+        ((204, b""), "transfer_rejected", "204"),
+        ((206, b"h", {"Content-Range": "bytes 0-0/2"}), "transfer_rejected", "206"),
+        ((200, b"x", {"Content-Encoding": "br"}), "transfer_rejected", "Content-Encoding"),
+        ((200, b"plain", {"Content-Encoding": "gzip"}), "integrity_mismatch", "damaged"),
+        ((200, gzip.compress(b"hi")[:-1], {"Content-Encoding": "gzip"}), "integrity_mismatch", "cut short"),
+        ((200, gzip.compress(TEXT), {"Content-Encoding": "gzip"}), "transfer_too_large", "100000 bytes"),
+        ((404, f"<Error><Code>NoSuchKey</Code>{SIGNATURE}".encode()), "transfer_rejected", "404 (NoSuchKey)"),
+        ((403, b"<Co", {"Content-Length": 9, "Connection": "close"}), "transfer_rejected", "403"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_reply_that_is_not_the_file_writes_nothing(data, home, store, monkeypatch, reply, code, words):
+    monkeypatch.setattr(data_objects, "MAX_URL_BYTES", 100_000)
+    store.fail(reply)
+    with pytest.raises(CodedError) as raised:
+        await add(data, url_part("a", store.signed("a")))
+    assert (raised.value.code, list(home.path.iterdir())) == (code, [])
+    assert words in raised.value.message
+    assert SIGNATURE not in str(raised.value.to_wire())
+
+
+async def test_a_grant_waits_out_a_202_and_takes_a_part_only_if_it_asks_for_one(data, home, store):
+    source = store.readable("a", b"hi", size_bytes=None, sha256=None)
+    store.fail(202, None, (206, b"h"), (206, b"h"))
+    await add(data, granted_part("a", source))
+    with pytest.raises(CodedError, match="206"):
+        await add(data, granted_part("b", source))
+    source.read.headers = {"Range": "bytes=0-0"}
+    await add(data, granted_part("c", source))
+    assert {file.name: file.read_bytes() for file in home.path.iterdir()} == {"a": b"hi", "c": b"h"}

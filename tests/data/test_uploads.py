@@ -7,10 +7,12 @@ from datetime import datetime
 
 import pytest
 
+from deskspec.data import s3
 from deskspec.data.attempts import staging_url
 from deskspec.data.connections import Request
 from deskspec.data.handler import HomeData
 from deskspec.data.uploads import NamespaceUploader, upload_object
+from deskspec.generated import core
 from deskspec.generated.data_objects import STAGING_PATH_HEADER, URI
 from tests.data.calls import add, get, part, paths_of, refused
 from tests.support.store import QUICK, serving_store
@@ -182,3 +184,18 @@ async def test_a_failed_upload_counts_only_if_the_file_is_still_there(data, home
     assert await get(data, paths=["d/b"], write_namespace=grant) == []
     with refused("transfer_rejected", r"'d/a\.csv': .*403"):
         await get(data, write_namespace=grant)
+
+
+async def test_a_file_over_s3s_limit_is_refused_before_it_is_sent(store, tmp_path, monkeypatch):
+    size = (5 << 30) + 1
+    s3.check_upload_size(store.url, size)  # Another store may take it.
+    monkeypatch.setattr(s3, "_HOSTS", ("127.0.0.1",))
+    s3.check_upload_size(store.url, size - 1)
+    uploader = NamespaceUploader(store.namespace(max_object_bytes=size, max_total_bytes=size))
+    with (tmp_path / "sparse").open("w+b") as file:
+        file.truncate(size)
+        with pytest.raises(core.TransferTooLargeError, match="S3 takes at most"):
+            await uploader.upload("a", file)
+        with pytest.raises(core.TransferTooLargeError, match="S3 takes at most"):
+            await upload_object(store.writable("a", max_bytes=size), file)
+    assert not store.requests

@@ -24,6 +24,7 @@ __all__ = [
     "EXTENSION",
     "MAX_INLINE_BYTES",
     "MAX_INLINE_FILES",
+    "MAX_S3_UPLOAD_BYTES",
     "MAX_URL_BYTES",
     "SCHEMAS",
     "STAGING_PATH_HEADER",
@@ -58,7 +59,10 @@ MAX_INLINE_FILES: Final = 10000
 """The most files in an inline `data/get`. Empty files cost memory too."""
 
 MAX_URL_BYTES: Final = 1073741824
-"""The largest file that `data/add` fetches from a plain `file.uri`."""
+"""The largest file that `data/add` fetches from a plain `file.uri`, once decoded."""
+
+MAX_S3_UPLOAD_BYTES: Final = 5368709120
+"""The largest file that Amazon S3 takes in one PUT or POST."""
 
 MediaType: TypeAlias = str
 """`type/subtype`, without parameters or a wildcard."""

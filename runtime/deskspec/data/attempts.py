@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 from deskspec.contract import CodedError
+from deskspec.data import s3
 from deskspec.data.connections import Connections, NotConnectedError, Request
 from deskspec.generated import core, data_objects
 
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 _REPLY_BYTES = 1024  # As much of a store's reply as the protocol looks at.
-_S3_TIMEOUT = b"<Code>RequestTimeout</Code>"
+_ERROR_REPLY_S = 5
+_WHOLE_FILE = (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION)
 
 
 def lower_case(headers: Mapping[str, str] | None) -> dict[str, str]:
@@ -47,14 +50,32 @@ async def send_granted(
         await asyncio.sleep(pauses_s.pop(0) * random.uniform(0.5, 1))
 
 
-async def check_status(response: httpx.Response, *, is_upload: bool = False) -> None:
-    status = response.status_code
+async def check_status(request: Request, response: httpx.Response) -> None:
+    """Raise unless an upload was taken, or the reply's body is the file that was asked for."""
+    status, is_upload = response.status_code, request.body is not None
     if response.is_success:
-        return
-    timed_out = is_upload and status == HTTPStatus.BAD_REQUEST and _S3_TIMEOUT in await read_start(response)
+        is_asked_part = status == HTTPStatus.PARTIAL_CONTENT and "range" in request.headers
+        if is_upload or is_asked_part or status in _WHOLE_FILE:
+            return
+        if status == HTTPStatus.ACCEPTED:
+            raise core.TransferUnavailableError("the store answered with status 202: the file isn't ready yet")
+        raise core.TransferRejectedError(f"the store answered with status {status}, and not with the whole file")
+    code = await _error_code(response)
+    answer = f"status {status} ({code})" if code else f"status {status}"
+    timed_out = is_upload and status == HTTPStatus.BAD_REQUEST and code == s3.TIMEOUT_CODE
     if timed_out or response.is_server_error or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
-        raise core.TransferUnavailableError(f"the store answered with status {status}")
-    raise core.TransferRejectedError(f"the store refused the request with status {status}")
+        raise core.TransferUnavailableError(f"the store answered with {answer}")
+    raise core.TransferRejectedError(f"the store refused the request with {answer}", hint=s3.hint_for(code))
+
+
+async def _error_code(response: httpx.Response) -> str | None:
+    """A reply that stalls or breaks off has none, and its status still counts."""
+    import httpx
+
+    with suppress(httpx.TransportError, OSError):  # A TimeoutError is an OSError.
+        async with asyncio.timeout(_ERROR_REPLY_S):
+            return s3.error_code(await read_start(response))
+    return None
 
 
 async def read_start(response: httpx.Response) -> bytes:
@@ -82,7 +103,7 @@ def staging_url(request: Request, port: int | None) -> str | None:
 async def _attempt(connections: Connections, request: Request, read: Callable[[httpx.Response], Awaitable[_T]]) -> _T:
     async def send_to(url: str) -> _T:
         async with connections.send(replace(request, url=url)) as response:
-            await check_status(response, is_upload=request.body is not None)
+            await check_status(request, response)
             return await read(response)
 
     if staged := staging_url(request, connections.settings.staging_port):

@@ -75,7 +75,7 @@ class Incoming:
             if isinstance(self.source, bytes):
                 await in_thread(file.write, self.source)
             elif isinstance(self.source, str):
-                await download_url(connections, self.source, file)
+                await download_url(connections, self.source, self.path, file)
             else:
                 await download_object(connections, self.source, file)
         except CodedError as error:

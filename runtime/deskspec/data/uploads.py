@@ -10,6 +10,7 @@ from typing import BinaryIO, Self
 
 from deskspec.data.attempts import lower_case, read_start, send_granted
 from deskspec.data.connections import Connections, Request, TransferSettings
+from deskspec.data.s3 import check_upload_size
 from deskspec.data.threads import CHUNK_BYTES, in_thread
 from deskspec.data.tree import PathError, check_path
 from deskspec.generated import core, data_objects
@@ -42,6 +43,7 @@ class NamespaceUploader:
         async with self._turn:
             size = await in_thread(_size_of, file)
             total_bytes = self._total_with(relative_path, size)
+            check_upload_size(self._grant.write.url, size)
             boundary = secrets.token_hex(16)
             body = _Body(file, size, *self._form(relative_path, boundary))
             headers = lower_case(self._grant.write.headers) | {
@@ -102,6 +104,7 @@ async def upload_object(
     size = await in_thread(_size_of, file)
     if size > target.max_bytes:
         raise core.TransferTooLargeError(f"the file has {size} bytes; max_bytes is {target.max_bytes}")
+    check_upload_size(target.write.url, size)
     headers = {"content-type": target.media_type, "content-length": str(size), **lower_case(target.write.headers)}
     if headers["content-length"].strip() != str(size):
         raise core.InvalidTransferError(f"the file has {size} bytes, and the grant is for another Content-Length")
