@@ -105,6 +105,9 @@ async def gpt(desktop, tool, endpoint):
             await ask(await adapter.respond(reply.output), [])
             _, body = endpoint.requests[-1]
             assert conforms(body["tools"], list[responses.ComputerToolParam | responses.ComputerUsePreviewToolParam])
+            # OpenAI's guide sends `detail`, though the SDK's type lacks it.
+            details = {item["output"].pop("detail", None) for item in body["input"] if "output" in item}
+            assert details == {"original" if tool == "computer" else None}
             assert conforms(body["input"], list[ComputerCallOutput | Message])
             assert body["input"][0]["call_id"] == "call_0"
             return body["input"]

@@ -21,7 +21,7 @@ _DIALECTS: dict[ToolType, Dialect] = {
     "computer_toolset_20260801": Anthropic("computer_toolset_20260801", is_toolset=True),
     "computer_20251124": Anthropic("computer_20251124", beta="computer-use-2025-11-24"),
     "computer_20250124": Anthropic("computer_20250124", beta="computer-use-2025-01-24", has_zoom=False),
-    "computer": OpenAI("computer"),
+    "computer": OpenAI("computer", detail="original"),
     "computer_use_preview": OpenAI("computer_use_preview", states_display=True),
 }
 # An API that shrinks a picture itself leaves the model's points in a space that we don't know, so stay small.

@@ -126,6 +126,8 @@ def notches(pixels: float) -> int:
 class OpenAI:
     type: str
     states_display: bool = False
+    detail: str | None = None
+    """Without `original`, the API may shrink a screenshot, and the model's points would miss."""
     beta: None = None
 
     def tool(self, sight: Sight) -> Plan[JsonObject]:
@@ -147,6 +149,8 @@ class OpenAI:
             failure = failure or (yield from _perform_all(hands, call))
             png = yield from hands.sight.screenshot()
             picture = {"type": "computer_screenshot", "image_url": f"data:image/png;base64,{png}"}
+            if self.detail:
+                picture["detail"] = self.detail
             result = {"type": "computer_call_output", "call_id": call["call_id"], "output": picture}
             results.append({**result, "acknowledged_safety_checks": checks} if (checks := _checks(call)) else result)
         if failure:  # An output holds only a picture, so the words go in a message.
