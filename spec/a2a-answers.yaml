@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=../docs/meta-schema.json
 summary: What a served agent puts in the last message of a task.
-description: Its parts are the text, a data part with the structured output, and a data part with the `Trailer`. Each may be absent.
+description: Its parts are the text, a data part with the structured output, and a data part with the `Trailer`. Each may be absent. A completed task also has the first two as an artifact.
 
 constants:
   STRUCTURED_OUTPUT_KEY: {value: structured_output, summary: The one key of the structured output's part.}
+  ARTIFACT_NAME: {value: answer, summary: The name of the artifact that holds a completed task's text and structured output.}
   MAX_DATA_DEPTH: {value: 30, summary: "The most levels in a part's data, or in metadata, in either direction."}
   RUN_FORMAT: {value: deskspec-agent-runs/1, summary: "The format of a coding agent's trajectory, which holds the events of agent-runs."}
   AGENT_FAILED: {value: agent.failed, summary: The `error_code` of a run that failed.}

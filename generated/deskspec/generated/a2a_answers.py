@@ -2,7 +2,7 @@
 """What a served agent puts in the last message of a task.
 
 Its parts are the text, a data part with the structured output, and a data part with the `Trailer`. Each may be
-absent.
+absent. A completed task also has the first two as an artifact.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from deskspec.contract import Model, Nullable, OpenEnum, Schemas
 __all__ = [
     "AGENT_FAILED",
     "AGENT_REFUSED",
+    "ARTIFACT_NAME",
     "CRASHED",
     "MAX_DATA_DEPTH",
     "RUN_FORMAT",
@@ -30,6 +31,9 @@ SCHEMAS: Final = Schemas(__file__)
 
 STRUCTURED_OUTPUT_KEY: Final = "structured_output"
 """The one key of the structured output's part."""
+
+ARTIFACT_NAME: Final = "answer"
+"""The name of the artifact that holds a completed task's text and structured output."""
 
 MAX_DATA_DEPTH: Final = 30
 """The most levels in a part's data, or in metadata, in either direction."""

@@ -21,6 +21,7 @@ async def main(url, token):
 
         [task] = [task async for task, _ in send("quick", streaming=False)]
         text, trailer = task.status.message.parts
+        assert task.artifacts[0].parts == [text]
         print(task.status.state.value, text.root.text, trailer.root.data)
         print(*[task.status.state.value async for task, _ in send("quick", streaming=True)])
         print((await client().get_task(TaskQueryParams(id=task.id))).status.state.value)

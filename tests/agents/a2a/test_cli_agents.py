@@ -35,6 +35,7 @@ async def test_a_run_gets_what_was_configured_and_its_context_resumes_it(stage):
         await talk.post("skill-config", name="s", description="A skill.", skill_md="Click twice.")
         opening, *rest = [each async for each in talk.streaming.send_message(request("--go", context_id="c"))]
         usage = {"tool_call_count": 1, "input_tokens": 5, "output_tokens": 7, "total_tokens": 12}
+        assert [part.text for part in rest.pop(-2).artifact_update.artifact.parts] == ["done"]
         updates = [said(each.status_update.status) for each in rest]
         assert updates == [[], ["Calling click"], ["done"], ["done", {"usage": usage}]]
         run = stage.adapter.request

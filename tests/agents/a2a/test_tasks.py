@@ -48,6 +48,8 @@ async def test_the_example_is_sent_to_streamed_and_read_and_a_context_keeps_its_
         assert await talk.get(first) == first
         opening, *rest = [each async for each in talk.streaming.send_message(request("3", context_id=first.context_id))]
         assert opening.task.status.state == a2a.TASK_STATE_SUBMITTED
+        assert [artifact.parts for artifact in first.artifacts] == [first.status.message.parts]
+        assert rest.pop(-2).artifact_update.artifact.parts[0].text == "3 words so far"
         assert [(each.status_update.status.state, said(each.status_update.status)[:1]) for each in rest] == [
             (a2a.TASK_STATE_WORKING, []),
             (a2a.TASK_STATE_WORKING, ["Counting"]),
@@ -107,7 +109,7 @@ async def test_mistakes_get_their_a2a_errors():
             (errors.TaskNotCancelableError, lambda: talk.cancel(ended)),
             (errors.TaskNotFoundError, lambda: talk.get(a2a.Task(id="none"))),
             (errors.TaskNotFoundError, lambda: talk.send("quick", task_id="none")),
-            (errors.InvalidParamsError, lambda: talk.send("quick", task_id=ended.id)),
+            (errors.UnsupportedOperationError, lambda: talk.send("quick", task_id=ended.id)),
             (errors.InvalidParamsError, lambda: talk.send(" ")),
             (errors.InvalidParamsError, lambda: talk.send("quick", context_id="c" * 257)),
             (errors.InvalidParamsError, lambda: talk.send("quick", metadata={"role": "a\r\nb"})),
@@ -267,8 +269,35 @@ async def test_a_real_client_of_version_0_3_drives_tasks():
         assert done.stdout.splitlines() == [
             "0.3.0 Gated 5",
             "completed quick {'usage': {'input_tokens': 12}}",
-            "submitted working working completed",
+            "submitted working working working completed",
             "completed",
             "canceled",
         ]
         assert agent.stopped == ["quick", "quick", "for ever"]
+
+
+@pytest.mark.parametrize("method", ["message/send", "message/stream", "SendMessage", "SendStreamingMessage"])
+async def test_large_integers_stay_exact_and_an_ended_task_takes_no_message(method):
+    numbers = {"n": [2**53 + 1, -(10**30), str(2**60)]}
+    heard = []
+
+    async def agent(assignment):
+        heard.extend([assignment.parts[0]["data"], assignment.metadata])
+        return Answer(structured_output={"id": 2**64 + 1})
+
+    is_old = "/" in method
+    part = {"kind": "data", "data": numbers} if is_old else {"data": numbers}
+    message = {"role": "user" if is_old else "ROLE_USER", "messageId": "1", "parts": [part], "metadata": numbers}
+    call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"message": message}}
+    headers = {} if is_old else {"A2A-Version": "1.0"}
+    async with talking_to(agent) as talk:
+        text = (await talk.control.post("/a2a", json=call, headers=headers)).text.replace(" ", "")
+        assert heard == [numbers, numbers]
+        assert text.count(f'{{"id":{2**64 + 1}}}') == 2  # In the artifact and in the status.
+        assert text.count(json.dumps(numbers).replace(" ", "")) == 2  # In the history.
+
+        [brief] = (await talk.client.list_tasks(a2a.ListTasksRequest())).tasks
+        [whole] = (await talk.client.list_tasks(a2a.ListTasksRequest(include_artifacts=True))).tasks
+        assert (len(brief.artifacts), len(whole.artifacts)) == (0, 1)
+        message["taskId"] = brief.id
+        assert re.search(r'"code": ?-32004', (await talk.control.post("/a2a", json=call, headers=headers)).text)

@@ -13,7 +13,7 @@ from a2a.utils.errors import InternalError, TaskNotCancelableError, TaskNotFound
 from deskspec.agents.a2a.agent_config import AgentConfig
 from deskspec.agents.a2a.interface import AgentFunction, Answer, Assignment
 from deskspec.agents.a2a.mcp_config import McpConfig
-from deskspec.agents.a2a.messages import answer_parts, metadata_of, parts_of
+from deskspec.agents.a2a.messages import answer_artifact, answer_parts, metadata_of, parts_of
 from deskspec.agents.a2a.skill_config import SkillConfig
 from deskspec.agents.a2a.tracked import TrackedTask
 from deskspec.agents.a2a.trajectory_store import TaskLog, TrajectoryFullError, TrajectoryStore
@@ -121,6 +121,8 @@ class Executor:
             self._keep_session(task.context_id, answer.session)
             if not task.ended.is_set():
                 log.close("completed" if answer.error is None else "failed")
+                if artifact := answer_artifact(answer, parts):
+                    task.add_artifact(artifact)
                 task.update(a2a.TASK_STATE_COMPLETED if answer.error is None else a2a.TASK_STATE_FAILED, parts)
 
     async def _answer(self, assignment: Assignment) -> Answer:

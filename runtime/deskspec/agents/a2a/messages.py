@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from a2a.compat.v0_3.conversions import to_compat_part
 from a2a.types import a2a_pb2 as a2a
@@ -11,7 +11,7 @@ from google.protobuf import json_format
 from google.protobuf.struct_pb2 import Struct, Value
 
 from deskspec.agents.a2a.interface import Answer
-from deskspec.agents.a2a.numbers import with_whole_numbers
+from deskspec.agents.a2a.numbers import with_marked_integers, with_whole_numbers
 from deskspec.contract import JsonObject
 from deskspec.contract.validation import Validator
 from deskspec.generated import a2a_answers, agent_config
@@ -68,6 +68,14 @@ def answer_parts(answer: Answer) -> list[a2a.Part]:
     return parts
 
 
+def answer_artifact(answer: Answer, parts: Sequence[a2a.Part]) -> a2a.Artifact | None:
+    """The text and the structured output among a successful answer's `parts`."""
+    results = parts[:-1] if _trailer(answer) else parts
+    if answer.error is not None or not results:
+        return None
+    return a2a.Artifact(artifact_id=str(uuid.uuid4()), name=a2a_answers.ARTIFACT_NAME, parts=results)
+
+
 def _trailer(answer: Answer) -> JsonObject:
     usage = {name: value for name, value in answer.usage.items() if value is not None}
     trailer: JsonObject = {"usage": usage} if usage else {}
@@ -79,7 +87,7 @@ def _trailer(answer: Answer) -> JsonObject:
 
 
 def _data_part(data: JsonObject) -> a2a.Part:
-    text = json.dumps({"data": data}, allow_nan=False, ensure_ascii=False)
+    text = json.dumps({"data": with_marked_integers(data)}, allow_nan=False, ensure_ascii=False)
     part = json_format.Parse(text.encode(errors="replace"), a2a.Part())
     _check_data(part.data)
     return part

@@ -66,7 +66,7 @@ class Requests(RequestHandler):
             rest = [task for task in found if _cursor(task).sort_key() < last.sort_key()]
         page = sorted(rest, key=lambda task: _cursor(task).sort_key(), reverse=True)[:size]
         return a2a.ListTasksResponse(
-            tasks=[paging.apply_history_length(task.snapshot(), params) for task in page],
+            tasks=[_listed(task, params) for task in page],
             next_page_token=paging.encode_list_tasks_cursor(_cursor(page[-1])) if len(rest) > size else "",
             page_size=size,
             total_size=len(found),
@@ -90,9 +90,18 @@ class Requests(RequestHandler):
         if params.configuration.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
         if params.message.task_id:
-            self._executor.find(params.message.task_id)
-            raise errors.InvalidParamsError("a task takes one message; to go on, send its contextId and no taskId")
+            cure = "to go on, send its contextId and no taskId"
+            if self._executor.find(params.message.task_id).ended.is_set():
+                raise errors.UnsupportedOperationError(f"the task has ended; {cure}")
+            raise errors.InvalidParamsError(f"a task takes one message; {cure}")
         return self._executor.submit(params.message)
+
+
+def _listed(task: TrackedTask, params: a2a.ListTasksRequest) -> a2a.Task:
+    listed = task.snapshot()
+    if not params.include_artifacts:
+        listed.ClearField("artifacts")
+    return paging.apply_history_length(listed, params)
 
 
 def _matches(task: TrackedTask, params: a2a.ListTasksRequest) -> bool:

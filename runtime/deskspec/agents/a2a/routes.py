@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import Message
 
 from deskspec.agents.a2a.card import Card
-from deskspec.agents.a2a.numbers import with_whole_numbers
+from deskspec.agents.a2a.numbers import marked_request, with_whole_numbers
 from deskspec.agents.a2a.requests import Requests
 from deskspec.agents.a2a.sdk_log import keep_callers_out_of_the_log
 from deskspec.contract import Handler, jsonrpc
@@ -50,6 +50,7 @@ class AgentRoutes:
         body = await read_body(request, self._max_body_bytes)
         try:
             await asyncio.to_thread(lambda: count_values(parse_json(body)))
+            body = await asyncio.to_thread(marked_request, body)
         except ValueError as error:
             return json_response(jsonrpc.failure(None, jsonrpc.PARSE_ERROR, f"the body isn't JSON: {error}"))
 

@@ -12,15 +12,19 @@ from deskspec.agents.a2a.messages import agent_message, text_part
 MAX_UNREAD_UPDATES = 256  # a client that is further behind misses the oldest progress, but never the end
 MAX_PROGRESS_CHARACTERS = 16_384  # with the above, a stalled client holds a few megabytes
 
+_Update = a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent
+
 
 class TrackedTask:
+    """An A2A task that tells its followers of each change."""
+
     def __init__(self, message: a2a.Message) -> None:
         self.id, self.context_id = str(uuid.uuid4()), message.context_id or str(uuid.uuid4())
         self._task = a2a.Task(id=self.id, context_id=self.context_id, history=[message])
         self.message = self._task.history[0]
         self.message.task_id, self.message.context_id = self.id, self.context_id
         self.ended = asyncio.Event()
-        self._followers: dict[asyncio.Event, deque[a2a.TaskStatusUpdateEvent]] = {}
+        self._followers: dict[asyncio.Event, deque[_Update]] = {}
         self.update(a2a.TASK_STATE_SUBMITTED)
 
     @property
@@ -49,12 +53,20 @@ class TrackedTask:
         self._task.status.CopyFrom(status)
         if state not in (a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING):
             self.ended.set()
-        update = a2a.TaskStatusUpdateEvent(task_id=self.id, context_id=self.context_id, status=status)
+        self._tell(a2a.TaskStatusUpdateEvent(task_id=self.id, context_id=self.context_id, status=status))
+
+    def add_artifact(self, artifact: a2a.Artifact) -> None:
+        self._task.artifacts.append(artifact)
+        self._tell(
+            a2a.TaskArtifactUpdateEvent(task_id=self.id, context_id=self.context_id, artifact=artifact, last_chunk=True)
+        )
+
+    def _tell(self, update: _Update) -> None:
         for has_news, unread in self._followers.items():
             unread.append(update)
             has_news.set()
 
-    async def follow(self) -> AsyncGenerator[a2a.Task | a2a.TaskStatusUpdateEvent]:
+    async def follow(self) -> AsyncGenerator[a2a.Task | _Update]:
         """The task as it is, then each update up to the last."""
         has_news = asyncio.Event()
         unread = self._followers[has_news] = deque(maxlen=MAX_UNREAD_UPDATES)
