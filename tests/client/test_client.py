@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pytest
 
-from deskspec.client import AsyncClient, Client
+from deskspec.client import AsyncClient, Client, transports
 from deskspec.contract import UsageError
 from deskspec.generated import core
 from tests.support.lamp import Lamp, api
@@ -106,3 +106,25 @@ async def test_an_answer_is_freed_without_the_garbage_collector(server):
         assert answer() is None
     finally:
         gc.enable()
+
+
+async def test_a_closed_client_says_so(server):
+    with Client(server.url) as client:
+        app = client.app("editor")
+    for closed in (client, app):
+        with pytest.raises(UsageError, match="the client is closed"):
+            closed.card()
+    async with AsyncClient(server.url) as client:
+        await client.card()
+    with pytest.raises(UsageError, match="the client is closed"):
+        await client.card()
+
+
+async def test_a_burst_of_calls_gets_its_own_answers_and_its_connections_expire(server, monkeypatch):
+    monkeypatch.setattr(transports, "_IDLE_S", 0)
+    async with AsyncClient(server.url, token=server.access.control_token) as client:
+        lamp = api.LampAsyncClient(client.transport)
+        echoes = await asyncio.gather(*(lamp.adjust(label=str(number)) for number in range(200)))
+        assert [echo.arguments.label for echo in echoes] == list(map(str, range(200)))
+        await lamp.adjust()
+        assert len(client.transport._pool._clients) == 1

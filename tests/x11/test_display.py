@@ -176,3 +176,9 @@ async def test_a_server_that_dies_during_a_capture_is_unavailable(monkeypatch):
         await driver.modes.set(Display(width=640, height=480, scale=1))  # Or the last picture would still do.
         with pytest.raises(DeviceUnavailableError):
             await driver.capture()
+
+
+@pytest.mark.parametrize("size", ["800x600", 800, (800,), (800, 600, 24), ("800", "600"), (800.5, 600), None])
+def test_a_size_that_is_not_two_integers_is_refused(size):
+    with pytest.raises(UsageError, match=r"give \(width, height\)"):
+        X11Driver(size=size)

@@ -2,10 +2,12 @@
 
 import asyncio
 import copy
+from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import httpx
 
+from deskspec.client.pool import Pool
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.contract import CodedError, Operation, UsageError
 from deskspec.contract.operation import RequestT, ResponseT
@@ -33,10 +35,12 @@ class _Base:
         self.protocol = Protocol(url, self._headers)
         self._owns_pool = True
         self._timeout = httpx.Timeout(timeout_s, connect=_CONNECT_S)
+        trust_env = address.host not in ("localhost", "127.0.0.1", "::1")  # a proxy can't reach our loopback
         self._options: dict[str, Any] = {
             "limits": httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_S),
-            "trust_env": address.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy can't reach our loopback
-            "verify": address.scheme == "https",  # loading certificates is slow, and plain http has no use for them
+            "trust_env": trust_env,
+            # Loading certificates is slow, so it is done once, and not at all for plain http.
+            "verify": httpx.create_ssl_context(verify=address.scheme == "https", trust_env=trust_env),
         }
 
     def under(self, path: str) -> Self:
@@ -69,7 +73,7 @@ class HttpTransport(_Base):
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(url, token, role, timeout_s)
-        self._http = httpx.Client(**self._options)
+        self._pool = Pool(partial(httpx.Client, **self._options), _IDLE_S)
 
     def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
         return self.run(self.protocol.typed(operation, request))
@@ -82,11 +86,15 @@ class HttpTransport(_Base):
 
     def close(self) -> None:
         if self._owns_pool:
-            self._http.close()
+            for http in self._pool.take_all():
+                http.close()
 
     def _send(self, request: httpx.Request) -> _Outcome:
+        while expired := self._pool.take_expired():
+            expired.close()
         try:
-            return _unbound(self._http.send(self._timed(request)))
+            with self._pool.borrowed() as http:
+                return _unbound(http.send(self._timed(request)))
         except httpx.TransportError as error:
             return self._coded(error)
 
@@ -98,7 +106,7 @@ class AsyncHttpTransport(_Base):
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(url, token, role, timeout_s)
-        self._http = httpx.AsyncClient(**self._options)
+        self._pool = Pool(partial(httpx.AsyncClient, **self._options), _IDLE_S)
 
     async def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
         return await self.run(self.protocol.typed(operation, request))
@@ -118,11 +126,15 @@ class AsyncHttpTransport(_Base):
 
     async def aclose(self) -> None:
         if self._owns_pool:
-            await self._http.aclose()
+            for http in self._pool.take_all():
+                await http.aclose()
 
     async def _send(self, request: httpx.Request) -> _Outcome:
+        while expired := self._pool.take_expired():
+            await expired.aclose()
         try:
-            return _unbound(await self._http.send(self._timed(request)))
+            with self._pool.borrowed() as http:
+                return _unbound(await http.send(self._timed(request)))
         except httpx.TransportError as error:
             return self._coded(error)
 

@@ -46,7 +46,11 @@ class X11Driver(Driver):
     has_fixed_scale = True
 
     def __init__(self, size: tuple[int, int] = (1280, 800), display: str | None = None) -> None:
-        width, height = self._size = size[0], size[1]
+        match size:
+            case (int(width), int(height)):
+                self._size = width, height
+            case _:
+                raise UsageError(f"size is {size!r:.200}; give (width, height), as in (1280, 800)")
         if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
             raise UsageError(f"a screen can't be {width}x{height}: make each side {_MIN_SIDE} to {_MAX_SIDE} pixels")
         self._display_name = display
