@@ -175,8 +175,8 @@ $defs:
     required: [type, event, missed]
     properties:
       type: {type: string, const: action}
-      event: {type: object, description: "An event as an episode stores it, with long values cut short."}
-      missed: {type: integer, description: How many before it were dropped because this viewer fell behind.}
+      event: {type: object, description: "An event as an episode stores it, with long values cut short. Its `t` counts from `welcome`, and is negative if it began earlier."}
+      missed: {type: integer, description: How many before it were dropped because this viewer fell behind or came late.}
 
   Refusal:
     description: A message had no effect, or its input failed. The socket stays open.

@@ -129,6 +129,6 @@ def test_the_page_says_when_it_is_cut_off_and_comes_back_by_itself(browser):
             expect_state(page, "No access")
             page.goto(f"{address}#token={token}")
             expect_state(page, "Live")
-        expect_state(page, "Reconnecting")
+        expect_state(page, "Stopped")
         with Desktop(control_token=token, recording=None, port=int(desktop.info.url.rpartition(":")[2])):
             expect_state(page, "Live")

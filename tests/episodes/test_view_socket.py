@@ -15,9 +15,11 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from deskspec.contract import CodedError
 from deskspec.contract.validation import Validator
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
+from deskspec.episodes.view import history
 from deskspec.generated import view, view_messages
 from deskspec.generated.core import DeviceUnavailableError, InputBusyError
 from deskspec.imaging import Pixels
@@ -170,6 +172,7 @@ def test_the_pages_scripts_agree_with_the_spec():
     )
     in_spec = {
         "CLOSE_UNAUTHORIZED": view.CLOSE_UNAUTHORIZED,
+        "CLOSE_STOPPED": view.CLOSE_STOPPED,
         "CLOSE_FULL": view.CLOSE_FULL,
         "MAX_TEXT": view_messages.SCHEMAS["Text"]["properties"]["text"]["maxLength"],
         "MAX_NOTCHES": view_messages.SCHEMAS["Scroll"]["properties"]["amount"]["maximum"],
@@ -235,7 +238,7 @@ async def test_a_persons_input_waits_its_turn_and_is_counted_and_told(desktop, d
         assert [call[0] for call in driver.inputs] == ["press"]
         stall.release()
         await agents_key
-        calls = [await viewer.finished_call() for _ in range(2)]
+        calls = [await viewer.finished_call() for _ in range(4)][2:]  # After the agent's two.
         assert [(call["role"], call["name"], call["arguments"]) for call in calls] == [
             ("person", "computer_type", {"text": "né日本"}),
             ("person", "computer_click", {"x": 49, "y": 7, "button": "left"}),
@@ -314,3 +317,17 @@ async def test_a_driver_without_a_pointer_gets_whole_gestures_and_an_episode_has
     ]
     assert ([call.call for call in episode.calls], episode.summary.person_calls) == ([1, 2], 2)
     assert [call[:2] for call in driver.inputs] == [("click", (10, 20)), ("drag", [(10, 20), (329, 50)])]
+
+
+async def test_a_late_viewer_gets_the_latest_actions_without_the_controllers_secrets(desktop, monkeypatch):
+    monkeypatch.setattr(history, "MAX_HISTORY", 2)
+    for key in "ab":
+        await desktop.computer.key(keys=[key], screenshot=False)
+    with pytest.raises(CodedError, match="the-answer") as refused:
+        await desktop.snapshots.restore(name="the-answer")
+    async with watching(desktop) as viewer:
+        first, second = await viewer.next("action"), await viewer.next("action")
+    assert (first["missed"], first["event"]["arguments"]["keys"], first["event"]["outcome"]) == (1, ["b"], "ok")
+    assert first["event"]["t"] < 0
+    assert second["event"]["error"]["code"] == refused.value.code
+    assert "the-answer" not in json.dumps(second)

@@ -11,8 +11,10 @@ __all__ = [
     "CLOSE_BAD_MESSAGE",
     "CLOSE_FULL",
     "CLOSE_NO_HELLO",
+    "CLOSE_STOPPED",
     "CLOSE_UNAUTHORIZED",
     "HELLO_WITHIN_S",
+    "MAX_HISTORY",
     "MAX_MESSAGE_BYTES",
     "MAX_VIEWERS",
     "PAGE_PATH",
@@ -40,6 +42,12 @@ MAX_VIEWERS: Final = 16
 
 MAX_MESSAGE_BYTES: Final = 65536
 """A larger message from a viewer closes its socket with 1009."""
+
+MAX_HISTORY: Final = 500
+"""How many of the latest actions a new viewer is sent."""
+
+CLOSE_STOPPED: Final = 1012
+"""The close code when the desktop is stopped or changes hands."""
 
 CLOSE_BAD_MESSAGE: Final = 4400
 """The close code for a message that isn't a `FromViewer` or is out of turn."""

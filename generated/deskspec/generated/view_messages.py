@@ -210,9 +210,11 @@ class Action(Model):
 
     type: Literal["action"] = "action"
     event: dict[str, Any]
-    """An event as an episode stores it, with long values cut short."""
+    """An event as an episode stores it, with long values cut short. Its `t` counts from `welcome`, and is negative
+    if it began earlier.
+    """
     missed: int
-    """How many before it were dropped because this viewer fell behind."""
+    """How many before it were dropped because this viewer fell behind or came late."""
 
 
 class Refusal(Model):

@@ -43,6 +43,7 @@ class Front:
         self._stack.push_async_callback(episodes.aclose)
         self._dispatcher.add(episodes)
         view = LiveView(config.name, self._parts, self._activity, access)
+        self._stack.enter_context(view.keeping_history())
         await self._stack.enter_async_context(
             serve(self._dispatcher, listener, access, max_body_bytes=config.max_body_bytes, routes=view.routes())
         )

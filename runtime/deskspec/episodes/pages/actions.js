@@ -108,13 +108,16 @@ globalThis.Actions = (() => {
     return { group: "notes", tone, icon, title, detail };
   }
 
-  function call(event) {
+  function call(event, isFinal) {
     const tell = TOOLS.get(event.name) ?? ((args) => [event.name.startsWith("browser") ? "page" : "call", event.name, pairs(args)]);
     const [icon, title, detail] = tell(event.arguments, event.points ?? [], event.result ?? {});
     const tone = ["look", "wait"].includes(icon) ? "plain" : "call"; // What changes something stands out.
     const told = { group: "calls", tone, icon, title, detail, role: PLAIN_ROLES.includes(event.role) ? "" : event.role };
-    if (event.outcome === "error") return { ...told, tone: "bad", icon: "alert", detail: join(`failed: ${event.error?.code ?? "error"} ·`, detail).replace(/ ·$/, "") };
-    if (event.outcome === "cancelled") return { ...told, tone: "warn", detail: join(detail, "(cancelled)") };
+    // The outcome goes first, where a long detail can't push it out of sight.
+    const troubled = (tone, words) => ({ ...told, tone, icon: "alert", detail: detail ? `${words} · ${detail}` : words });
+    if (event.outcome === "error") return troubled("bad", `failed: ${event.error?.code ?? "error"}`);
+    if (event.outcome === "cancelled") return troubled("warn", "cancelled");
+    if (event.outcome === "running" && isFinal) return troubled("warn", "no answer");
     return told;
   }
 
@@ -137,8 +140,9 @@ globalThis.Actions = (() => {
     note,
   }));
 
-  function describe(event) {
-    const told = TYPES.get(event.type)?.(event) ?? { group: "other", tone: "plain", icon: "info", title: event.type };
+  // `isFinal` says that no later state of the event will come.
+  function describe(event, { isFinal = false } = {}) {
+    const told = TYPES.get(event.type)?.(event, isFinal) ?? { group: "other", tone: "plain", icon: "info", title: event.type };
     const detail = (told.detail ?? "").slice(0, LONGEST_DETAIL);
     return { ...told, detail, event, start: event.t, end: event.t + (event.duration_s ?? 0), points: event.points ?? [] };
   }
@@ -181,6 +185,7 @@ globalThis.Actions = (() => {
     const parts = [element("span", "action-icon", icon(entry.icon)), element("span", "action-words", ...words(entry))];
     const made = element(tag, "action", ...parts, element("time", "", clock(entry.start)));
     made.dataset.tone = entry.tone;
+    made.title = sentence(entry); // A narrow row cuts its words.
     return made;
   }
 

@@ -2,12 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskspec.contract import JsonObject, UsageError
 from deskspec.episodes.reading import Episode, read_episode
+from deskspec.generated.episode_format import EVENTS_FILE, SUMMARY_FILE
 from deskspec.generated.view import PERSON_ROLE
 
 MEDIA_TYPES = {".mp4": "video/mp4", ".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg"}
@@ -16,6 +17,11 @@ _VIDEO = "video"
 
 @dataclass(frozen=True, kw_only=True)
 class Replay:
+    """An episode as it was when its folder was read."""
+
+    folder: Path
+    version: object
+    """The folder's `version_of` at that time."""
     data: JsonObject
     media: Mapping[str, Path]
     """By names of our own, so that no path of the episode's gets into a URL or into markup."""
@@ -25,11 +31,12 @@ class Replay:
 @contextmanager
 def prepared_replay(folder: Path) -> Iterator[Replay]:
     """The episode's folder is only read. Raise `UsageError` if it is no episode that this version knows."""
-    episode = read_episode(folder)
+    version, episode = version_of(folder), read_episode(folder)
     with tempfile.TemporaryDirectory(prefix="deskspec-replay-") as scratch:
         video, video_problems = _video(episode, Path(scratch))
         frames, frame_problems = _frames(episode)
-        names = {path: f"frame-{index}" for index, path in enumerate(dict.fromkeys(frames.values()))}
+        # By its first call, so that a name means the same picture when a running episode is read again.
+        names = {path: f"frame-{call}" for call, path in sorted(frames.items(), reverse=True)}
         media = {name: path for path, name in names.items()} | ({_VIDEO: video} if video else {})
         problems = [*video_problems, *frame_problems]
         summary = episode.summary.to_wire()
@@ -42,7 +49,17 @@ def prepared_replay(folder: Path) -> Iterator[Replay]:
             "frames": {str(call): names[path] for call, path in frames.items()},
             "problems": problems,
         }
-        yield Replay(data=data, media=media, problems=problems)
+        yield Replay(folder=folder, version=version, data=data, media=media, problems=problems)
+
+
+def version_of(folder: Path) -> object:
+    """A value that changes whenever the episode's summary or its log does."""
+    stamps = []
+    for name in (SUMMARY_FILE, EVENTS_FILE):
+        with suppress(OSError):
+            status = (folder / name).stat()
+            stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return stamps
 
 
 def _video(episode: Episode, scratch: Path) -> tuple[Path | None, Sequence[str]]:

@@ -20,16 +20,18 @@ def document(replay: Replay, *, embed_media: bool) -> Iterator[str]:
     """The HTML in pieces. Media that is not embedded is looked for at `media/NAME`, beside the page."""
     style, script = _read(*_STYLES), _read(*_SCRIPTS)
     media = "blob:" if embed_media else "'self'"
+    connect, body = ("'none'", "<body>") if embed_media else ("'self'", "<body data-served>")
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src {media} data:; "
-        f"media-src {media}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+        f"media-src {media}; connect-src {connect}; base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'"
     )
     yield (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         '<meta name="referrer" content="no-referrer">\n<link rel="icon" href="data:,">\n'
-        f"<title>deskspec replay</title>\n<style>{style}</style>\n</head>\n<body>\n{_read(_BODY)}"
+        f"<title>deskspec replay</title>\n<style>{style}</style>\n</head>\n{body}\n{_read(_BODY)}"
     )
     # Without a "<", no text can end the element or open a comment in it.
     data = json.dumps(replay.data, separators=(",", ":")).replace("<", "\\u003c")

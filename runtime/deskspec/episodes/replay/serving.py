@@ -1,5 +1,6 @@
 """A replay on loopback. Other users and web pages can reach the port, so every path begins with a secret."""
 
+import asyncio
 import html
 import os
 import secrets
@@ -9,21 +10,22 @@ import tempfile
 import threading
 import webbrowser
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from deskspec.episodes.replay.content import MEDIA_TYPES, Replay
-from deskspec.episodes.replay.document import document
+from deskspec.episodes.replay.latest import LatestReplay
 from deskspec.server.listener import Listener
 
 _GOODBYE_S = 1  # A paused video holds its request open for good.
 _HEADERS = {
+    "Cache-Control": "no-cache",
     "Content-Security-Policy": "frame-ancestors 'none'",  # The document holds the rest of its policy.
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -33,8 +35,9 @@ _HEADERS = {
 def serve_replay(replay: Replay, *, port: int, announce: Callable[[str], None], open_browser: bool) -> None:
     """Serve until SIGINT or SIGTERM. `announce` is given the page's address."""
     secret = secrets.token_urlsafe(18)
+    latest = LatestReplay(replay)
     config = uvicorn.Config(
-        _application(replay, secret),
+        _application(latest, secret),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -44,7 +47,7 @@ def serve_replay(replay: Replay, *, port: int, announce: Callable[[str], None], 
     )
     # uvicorn raises the signal again once it has stopped, and the joined video must still be removed after that.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Listener("127.0.0.1", port) as listener, ExitStack() as stack, suppress(KeyboardInterrupt):
+    with Listener("127.0.0.1", port) as listener, closing(latest), ExitStack() as stack, suppress(KeyboardInterrupt):
         url = f"{listener.url}/{secret}/"
         announce(url)
         if open_browser and _has_graphical_browser():
@@ -65,15 +68,15 @@ def _redirect_to(url: str) -> Iterator[str]:
         yield Path(page.name).as_uri()
 
 
-def _application(replay: Replay, secret: str) -> Starlette:
-    page = "".join(document(replay, embed_media=False)).encode()
-
+def _application(latest: LatestReplay, secret: str) -> Starlette:
     async def answer(request: Request) -> Response:
         given, _, rest = request.path_params["path"].partition("/")
         if secrets.compare_digest(given.encode(), secret.encode()):
             if request.path_params["path"] == f"{secret}/":
-                return HTMLResponse(page, headers=_HEADERS)
-            if path := replay.media.get(rest.removeprefix("media/")):
+                return HTMLResponse(await asyncio.to_thread(latest.page), headers=_HEADERS)
+            if rest == "finished":
+                return JSONResponse(await asyncio.to_thread(latest.is_finished), headers=_HEADERS)
+            if (path := latest.replay.media.get(rest.removeprefix("media/"))) and path.exists():
                 return FileResponse(path, media_type=MEDIA_TYPES[path.suffix], headers=_HEADERS)
         return PlainTextResponse("Not found. Open the whole address that `deskspec replay` printed.\n", 404)
 

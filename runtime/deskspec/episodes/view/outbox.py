@@ -4,18 +4,19 @@ import asyncio
 from collections import deque
 
 from deskspec.contract import JsonObject
+from deskspec.generated.view import MAX_HISTORY
 from deskspec.generated.view_messages import Action, Company, Refusal
 
-MAX_ACTIONS = 200  # More than fit on a page. Older ones are dropped, and counted.
+MAX_ACTIONS = 2 * MAX_HISTORY  # A page's worth, since a call is told twice. Older ones are dropped, and counted.
 
 
 class Outbox:
     """Of the company and of refusals, only the latest is kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, missed: int = 0) -> None:
         self._latest: dict[str, Company | Refusal] = {}
         self._events: deque[JsonObject] = deque(maxlen=MAX_ACTIONS)
-        self._missed = 0
+        self._missed = missed
         self._filled = asyncio.Event()
 
     def put(self, message: Company | Refusal) -> None:

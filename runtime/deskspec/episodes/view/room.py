@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 from deskspec.computer.parts import Parts
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.view.camera import Camera
+from deskspec.episodes.view.history import History
 from deskspec.generated.view import MAX_VIEWERS
 from deskspec.generated.view_messages import Company
 from deskspec.process.link import to_the_end
@@ -19,12 +20,13 @@ class Guest(Protocol):
 
 
 class Room:
-    """It has a camera only while it has guests."""
+    """Tracks live viewers. Capture runs only while one is connected."""
 
-    def __init__(self, name: str, parts: Parts, activity: Activity) -> None:
+    def __init__(self, name: str, parts: Parts, activity: Activity, history: History) -> None:
         self.name = name
         self.parts = parts
         self.activity = activity
+        self.history = history
         self.in_control: Guest | None = None
         self._guests: set[Guest] = set()
         self._takeover = ExitStack()

@@ -1,6 +1,7 @@
 """The page's files and its socket. The rest of the view is imported when the first viewer comes."""
 
 import asyncio
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from starlette.websockets import WebSocket
 
 from deskspec.computer.parts import Parts
 from deskspec.episodes.activity import Activity
+from deskspec.episodes.view.history import History
 from deskspec.generated.view import PAGE_PATH, SOCKET_PATH
 from deskspec.server import Access
 
@@ -39,11 +41,18 @@ _HEADERS = {
 
 
 class LiveView:
+    """The live view of one desktop, for one set of tokens."""
+
     def __init__(self, name: str, parts: Parts, activity: Activity, access: Access) -> None:
         self._name = name
         self._parts = parts
         self._activity = activity
         self._access = access
+        self._history = History()
+
+    def keeping_history(self) -> AbstractContextManager[None]:
+        """Viewers are told of what happens while the block runs."""
+        return self._history.recording(self._activity)
 
     def url(self, base: str) -> str:
         """A browser sends no fragment, which keeps the token out of every log."""
@@ -63,7 +72,7 @@ class LiveView:
     def _room(self) -> "Room":
         from deskspec.episodes.view.room import Room
 
-        return Room(self._name, self._parts, self._activity)
+        return Room(self._name, self._parts, self._activity, self._history)
 
 
 async def _serve_file(path: Path, request: Request) -> Response:

@@ -11,14 +11,12 @@ from deskspec.contract import CodedError, Model
 from deskspec.contract.validation import Validator
 from deskspec.episodes.view.camera import Camera
 from deskspec.episodes.view.diary import Diary
-from deskspec.episodes.view.feed import shown_to_viewers
 from deskspec.episodes.view.hands import Hands, Input
 from deskspec.episodes.view.outbox import Outbox
 from deskspec.episodes.view.room import Room
 from deskspec.generated import view
 from deskspec.generated import view_messages as messages
 from deskspec.generated.core import PermissionDeniedError, UnauthorizedError
-from deskspec.generated.episode_format import Event
 from deskspec.server import Access
 from deskspec.server.encoding import to_json
 from deskspec.server.limits import parse_json
@@ -68,7 +66,7 @@ class _Viewer:
         self._socket = socket
         self._room = room
         self._access = access
-        self._outbox = Outbox()
+        self._outbox = Outbox(missed=room.history.dropped)
         self._hands = Hands(room.parts, Diary(room.activity), self._refuse)
         self._shown = asyncio.Event()
 
@@ -81,7 +79,7 @@ class _Viewer:
     async def run(self) -> None:
         """Ends only by an exception."""
         async with self._room.visited_by(self) as camera:
-            with self._room.activity.listening(self._note):
+            with self._room.history.following(self._outbox.put_event):
                 await self._send(messages.Welcome(name=self._room.name, needs_token=not self._access.may_control("")))
                 async with asyncio.TaskGroup() as tasks:
                     for work in (self._listen(), self._show(camera), self._tell(), self._hands.run()):
@@ -133,10 +131,6 @@ class _Viewer:
     async def _tell(self) -> None:
         while True:
             await self._send(await self._outbox.take())
-
-    def _note(self, event: Event) -> None:
-        if shown := shown_to_viewers(event):
-            self._outbox.put_event(shown)
 
     def _refuse(self, error: CodedError) -> None:
         self._outbox.put(messages.Refusal(code=error.code, message=error.message))

@@ -4,7 +4,7 @@
 function loadEpisode() {
   const SHORTEST_S = 1;
   const { summary, events, video, frames, problems } = JSON.parse(document.getElementById("episode").textContent);
-  const entries = events.map(Actions.describe);
+  const entries = events.map((event) => Actions.describe(event, { isFinal: true }));
   const calls = entries.filter(({ group }) => group === "calls");
 
   for (const entry of calls.filter(({ event }) => event.call in frames)) {

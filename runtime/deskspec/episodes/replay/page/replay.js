@@ -4,6 +4,7 @@
 (() => {
   const MARK_LINGERS_S = 1.2;
   const SEEK_S = 1;
+  const POLL_MS = 1000;
   const PAGE_ROWS = 10;
   const inGroup = (name) => (entry) => entry.group === name;
   const isError = (entry) => entry.tone === "bad";
@@ -16,6 +17,7 @@
   let chosen = null;
   let isPinned = false; // The user chose the event, so it doesn't follow the clock.
   let marked = null;
+  let hasTabbed = false; // Since the last click.
 
   const parts = { video: byId("video"), paused: byId("paused"), still: byId("still"), screen: byId("screen"), blank: byId("no-picture") };
   const list = new EventList(byId("list"), choose);
@@ -27,6 +29,7 @@
     list.choose(entry);
     Details.show(byId("details"), entry, episode.summary);
     byId("caption").replaceChildren(...(entry ? Actions.words(entry) : []));
+    byId("caption").title = entry ? Actions.sentence(entry) : "";
   }
 
   function choose(entry) {
@@ -140,18 +143,23 @@
     "/": () => byId("search").select(),
   }));
 
-  // A control keeps the keys that it has a use for.
+  // A control that was reached with Tab keeps the keys that it has a use for. One that was clicked has done its job.
   function belongsTo(target, key) {
-    if (target.closest("input, select, dialog")) return true;
-    if (key === " ") return target.matches("button");
-    return Boolean(target.closest("#details")) && /^(Arrow(Up|Down)|Page|Home|End)/.test(key);
+    if (target.closest("input, dialog")) return true;
+    if (target.closest("#details") && /^(Arrow(Up|Down)|Page)/.test(key)) return true;
+    if (!hasTabbed) return false;
+    if (target.matches("select")) return /^( |Arrow|Home|End)/.test(key);
+    return key === " " ? target.matches("button") : Boolean(target.closest("#details")) && /^(Home|End)/.test(key);
   }
 
+  document.addEventListener("pointerdown", () => (hasTabbed = false), { capture: true });
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
+    if (key === "Tab") hasTabbed = true;
     const act = KEYS.get(key.length === 1 ? key.toLowerCase() : key);
     if (!act || event.ctrlKey || event.metaKey || event.altKey || belongsTo(target, key)) return;
     event.preventDefault();
+    if (!hasTabbed && target.matches("button, select")) target.blur();
     act(event);
   });
   byId("search").addEventListener("keydown", (event) => {
@@ -166,7 +174,10 @@
   byId("play").addEventListener("click", togglePlay);
   byId("screen").addEventListener("click", togglePlay);
   byId("source").addEventListener("click", toggleSource);
-  byId("speed").addEventListener("change", ({ target }) => player.setSpeed(Number(target.value)));
+  byId("speed").addEventListener("change", ({ target }) => {
+    player.setSpeed(Number(target.value));
+    if (!hasTabbed) target.blur();
+  });
   for (const [id, count] of [["previous", -1], ["next", 1]]) {
     byId(id).append(Actions.icon(id));
     byId(id).addEventListener("click", () => step(count));
@@ -184,6 +195,13 @@
     showMoment();
   });
 
+  async function reloadOnceEnded() {
+    const hasEnded = await fetch("finished").then((reply) => reply.json()).catch(() => false);
+    if (hasEnded) location.reload();
+    else setTimeout(reloadOnceEnded, POLL_MS);
+  }
+
+  if (!episode.summary.finished && document.body.hasAttribute("data-served")) reloadOnceEnded();
   Summary.show(episode);
   select(null);
   applyFilters();

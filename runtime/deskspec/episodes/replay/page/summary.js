@@ -22,7 +22,7 @@ const Summary = (() => {
 
     const verdict = document.getElementById("verdict");
     verdict.textContent = summary.valid ? "Valid" : summary.finished ? "Invalid" : "Unfinished";
-    verdict.dataset.tone = summary.valid ? "good" : "bad";
+    verdict.dataset.tone = summary.valid ? "good" : summary.finished ? "bad" : "warn";
 
     const calls = entries.filter(({ group }) => group === "calls");
     const errors = entries.filter(({ tone }) => tone === "bad");
@@ -32,8 +32,8 @@ const Summary = (() => {
     document.getElementById("facts").append(...facts.map((fact) => element("li", "", fact)));
 
     if (!summary.valid) {
-      const cause = summary.cause ? `Fault in ${summary.cause.part}: ${summary.cause.message}` : "";
-      const invalid = banner("bad", "This episode is invalid, so don't score it.", cause);
+      const cause = summary.cause ? `${summary.finished ? "Fault in " : "From "}${summary.cause.part}: ${summary.cause.message}` : "";
+      const invalid = banner(verdict.dataset.tone, `This episode ${summary.finished ? "is invalid" : "hasn't ended"}, so don't score it.`, cause);
       invalid.role = "alert";
       document.getElementById("banners").append(invalid);
     }

@@ -3,6 +3,7 @@
 const MAX_ROWS = 500;
 const MARK_MS = 1500;
 const NEAR_END_PX = 20;
+const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 
 export class Feed {
   #byId;
@@ -13,6 +14,7 @@ export class Feed {
   #connectedAt = 0;
   #count = 0;
   #missed = 0;
+  #frame = null; // What is to be done at the next animation frame.
   #markTimer;
 
   constructor(byId) {
@@ -25,31 +27,62 @@ export class Feed {
     });
   }
 
-  // An event's time counts from the connection's start.
-  restartClock() {
+  // Each connection begins with the latest actions, and an event's time counts from its start.
+  restart() {
     this.#connectedAt = Date.now();
     this.#running.clear();
+    this.#list.replaceChildren();
+    this.#count = this.#missed = 0;
+    this.choose(null);
+    this.#showCount();
   }
 
   add(event, missed) {
-    const list = this.#list;
-    const follows = !this.#chosen && list.scrollHeight - list.scrollTop - list.clientHeight < NEAR_END_PX;
+    this.#beginFrame();
     const entry = Actions.describe(event);
     const earlier = this.#running.get(event.call);
     const row = this.#row(entry, earlier?.id ?? `action-${++this.#count}`);
-    if (earlier) earlier.replaceWith(row);
-    else list.append(row);
-    if (earlier === this.#chosen) this.choose(row);
+    if (earlier) this.#replace(earlier, row);
+    else this.#list.append(row);
     if (event.outcome === "running") this.#running.set(event.call, row);
     else this.#running.delete(event.call);
-    if (list.children.length > MAX_ROWS) this.#dropOldest();
-
+    if (this.#list.childElementCount > MAX_ROWS) this.#dropOldest();
     this.#missed += missed;
-    this.#byId("count").textContent = this.#missed ? `${this.#count}, and some missed` : this.#count;
-    this.#byId("no-actions").hidden = true;
-    list.hidden = false;
-    if (follows) list.scrollTop = list.scrollHeight;
-    if (!this.#chosen && entry.points.length && event.role !== "person") this.#mark(entry, MARK_MS);
+    if (entry.points.length && entry.end >= 0 && event.role !== "person") this.#frame.aimed = entry;
+  }
+
+  // The connection is gone, so no answer will come.
+  giveUpRunning() {
+    for (const row of this.#running.values()) {
+      this.#replace(row, this.#row(Actions.describe(this.#entries.get(row).event, { isFinal: true }), row.id));
+    }
+    this.#running.clear();
+  }
+
+  // Measuring the list lays it out, so that is done once for each frame, however many actions arrive in it.
+  #beginFrame() {
+    if (this.#frame) return;
+    const list = this.#list;
+    this.#frame = { follows: list.scrollHeight - list.scrollTop - list.clientHeight < NEAR_END_PX, aimed: null };
+    requestAnimationFrame(() => {
+      const { follows, aimed } = this.#frame;
+      this.#frame = null;
+      this.#showCount();
+      if (this.#chosen) return;
+      if (follows) list.scrollTop = list.scrollHeight;
+      if (aimed) this.#mark(aimed, MARK_MS);
+    });
+  }
+
+  #showCount() {
+    this.#byId("count").textContent = this.#missed ? `${this.#count}, and some missed` : this.#count || "";
+    this.#byId("no-actions").hidden = this.#count > 0;
+    this.#list.hidden = this.#count === 0;
+  }
+
+  #replace(earlier, row) {
+    earlier.replaceWith(row);
+    if (earlier === this.#chosen) this.choose(row);
   }
 
   step(by) {
@@ -77,7 +110,7 @@ export class Feed {
   #row(entry, id) {
     const row = Object.assign(Actions.row(entry, "div"), { id, role: "option", ariaSelected: false });
     row.dataset.outcome = entry.event.outcome ?? "";
-    row.querySelector("time").textContent = new Date(this.#connectedAt + entry.start * 1000).toLocaleTimeString("en-GB");
+    row.querySelector("time").textContent = TIME.format(this.#connectedAt + entry.start * 1000);
     this.#entries.set(row, entry);
     return row;
   }

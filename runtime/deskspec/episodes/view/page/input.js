@@ -67,7 +67,12 @@ export function forwardInput({ frame, field, screen, send, giveBack, warn }) {
     scroll(event, "x", event.deltaX, ["left", "right"]);
     scroll(event, "y", event.deltaY, ["up", "down"]);
   });
-  on(field, "keydown", key);
+  // The keyboard is the desktop's wherever on the page the focus has gone.
+  on(document, "click", () => field.focus({ preventScroll: true }));
+  on(document, "keydown", (event) => {
+    field.focus({ preventScroll: true });
+    key(event);
+  });
   on(field, "input", (event) => event.isComposing || typeField());
   on(field, "compositionend", typeField);
   on(field, "blur", () => send("let_go"));

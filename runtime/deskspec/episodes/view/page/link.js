@@ -1,5 +1,6 @@
 // The socket to the desktop, which reconnects by itself. spec/view-messages.yaml describes its messages.
 
+export const CLOSE_STOPPED = 1012;
 export const CLOSE_UNAUTHORIZED = 4401;
 export const CLOSE_FULL = 4429;
 const FIRST_RETRY_MS = 250;

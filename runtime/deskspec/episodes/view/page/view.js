@@ -2,12 +2,13 @@
 
 import { Feed } from "./feed.js";
 import { forwardInput } from "./input.js";
-import { CLOSE_FULL, CLOSE_UNAUTHORIZED, connect } from "./link.js";
+import { CLOSE_FULL, CLOSE_STOPPED, CLOSE_UNAUTHORIZED, connect } from "./link.js";
 import { Screen } from "./screen.js";
 
 const WARNING_MS = 5000;
 const TROUBLES = {
   lost: ["Reconnecting", "warn", "The desktop doesn't answer", "This page keeps trying, and carries on when it is back."],
+  stopped: ["Stopped", "plain", "The desktop was stopped", "Each start prints a new Watch link."],
   full: ["Waiting", "warn", "Too many are watching", "This page joins as soon as another viewer leaves."],
   refused: ["No access", "bad", "This link doesn't open the desktop", "Each start makes a new one. Open the whole Watch link that deskspec up printed."],
   dark: ["No picture", "warn", "The screen is unavailable"],
@@ -24,7 +25,7 @@ const send = connect(new URLSearchParams(location.hash.slice(1)).get("token") ??
   welcome({ name, needs_token }) {
     byId("name").textContent = name === "deskspec" ? "Live view" : name; // The brand says that already.
     document.title = `${name} · live view`;
-    feed.restartClock();
+    feed.restart();
     update({ connected: true, trouble: null, needsToken: needs_token });
   },
   company({ viewers, control }) {
@@ -43,7 +44,10 @@ const send = connect(new URLSearchParams(location.hash.slice(1)).get("token") ??
     else if (code !== "permission_denied") warn(sentence(message)); // That is for input which crossed a handover.
   },
   closed(code) {
-    const trouble = { [CLOSE_UNAUTHORIZED]: "refused", [CLOSE_FULL]: "full" }[code] ?? "lost";
+    // Attempts go on after a stop, for a desktop that is started again with the same token. Their failure is no news.
+    const otherwise = state.trouble === "stopped" ? "stopped" : "lost";
+    const trouble = { [CLOSE_STOPPED]: "stopped", [CLOSE_UNAUTHORIZED]: "refused", [CLOSE_FULL]: "full" }[code] ?? otherwise;
+    feed.giveUpRunning();
     byId("ask").close();
     update({ connected: false, trouble, control: "nobody" });
   },
@@ -117,7 +121,7 @@ byId("screen").addEventListener("click", () => state.control === "you" || warn("
 addEventListener("beforeunload", (event) => state.control === "you" && event.preventDefault());
 addEventListener("hashchange", () => location.reload());
 addEventListener("keydown", (event) => {
-  if (event.target.matches("input, textarea") || byId("ask").open || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (state.control === "you" || event.target.matches("input, textarea") || byId("ask").open || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key.toLowerCase() === "t" && !byId("control").disabled) takeOver();
   else if (event.key === "Escape") feed.choose(null);
   else if (event.key === "ArrowUp" && event.target !== byId("details")) feed.step(-1);
