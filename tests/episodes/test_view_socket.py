@@ -331,3 +331,12 @@ async def test_a_late_viewer_gets_the_latest_actions_without_the_controllers_sec
     assert first["event"]["t"] < 0
     assert second["event"]["error"]["code"] == refused.value.code
     assert "the-answer" not in json.dumps(second)
+
+
+async def test_a_late_viewer_does_not_see_what_a_person_typed(desktop):
+    async with watching(desktop, in_control=True) as person:
+        await person.send("text", text="hunter2")
+        assert (await person.finished_call())["arguments"] == {"text": "hunter2"}
+    async with watching(desktop) as viewer:
+        call = await viewer.finished_call()
+    assert (call["name"], "hunter2" in json.dumps(call)) == ("computer_type", False)

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from deskspec.contract import JsonObject
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.view.feed import shown_to_viewers
-from deskspec.generated.episode_format import CallEvent, Event
-from deskspec.generated.view import MAX_HISTORY
+from deskspec.generated.episode_format import WITHHELD, CallEvent, Event
+from deskspec.generated.view import MAX_HISTORY, PERSON_ROLE
 
 
 class History:
@@ -44,9 +44,16 @@ class History:
     def _add(self, event: Event) -> None:
         if (shown := shown_to_viewers(event)) is None:
             return
-        self._events[shown.type, shown.call if isinstance(shown, CallEvent) else next(self._numbers)] = shown
+        self._events[shown.type, shown.call if isinstance(shown, CallEvent) else next(self._numbers)] = _as_kept(shown)
         if len(self._events) > MAX_HISTORY:
             self._events.popitem(last=False)
             self.dropped += 1
         for follower in self._followers:
             follower(shown)
+
+
+def _as_kept(event: Event) -> Event:
+    """A person may type a password while alone, which whoever joins later must not see."""
+    if isinstance(event, CallEvent) and event.role == PERSON_ROLE and "text" in event.arguments:
+        return event.model_copy(update={"arguments": {**event.arguments, "text": WITHHELD}})
+    return event
