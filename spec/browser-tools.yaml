@@ -19,8 +19,8 @@ tools:
     summary: Go to a URL in the active tab, as with an address bar.
     description: It waits for the page to load. To follow a link that you can see, click it instead.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
-    annotations: {openWorldHint: true}
     request:
       type: object
       required: [url]
@@ -36,6 +36,7 @@ tools:
   browser_history:
     summary: Go back or forward in the active tab, or reload its page.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -53,6 +54,7 @@ tools:
     summary: List the open tabs, with their numbers, titles and URLs.
     description: Screenshots show the active tab only, and all input goes to it.
     effect: read
+    annotations: {openWorldHint: false}
     response:
       type: object
       x-text: summary
@@ -70,8 +72,8 @@ tools:
   browser_open_tab:
     summary: Open a new tab, which becomes the active one.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
-    annotations: {openWorldHint: true}
     request:
       type: object
       properties:
@@ -86,6 +88,7 @@ tools:
   browser_switch_tab:
     summary: Make another tab the active one.
     effect: write
+    annotations: {openWorldHint: false}
     failure: delivery_failed
     request:
       type: object
@@ -103,6 +106,7 @@ tools:
     summary: Close a tab. What is unsaved in it is lost.
     description: If it is the last one, a blank tab takes its place.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -121,6 +125,7 @@ tools:
       First click the page's upload control. No window opens, but the click's result says that a file chooser is open
       and which files there are.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object

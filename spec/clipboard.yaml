@@ -66,6 +66,7 @@ tools:
     python_name: agent_read
     hidden: true
     effect: read
+    annotations: {openWorldHint: false}
     failure: internal
     request:
       type: object
@@ -83,6 +84,7 @@ tools:
     python_name: agent_write
     hidden: true
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: false}
     failure: internal
     request:
       type: object

@@ -54,6 +54,7 @@ tools:
       With `hold_ms` they go up after that long. Without it they stay down for your next calls, until
       computer_keyboard_up or a time limit, which the result states. For a shortcut, use computer_key.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -73,6 +74,7 @@ tools:
   computer_keyboard_up:
     summary: Release keys that computer_keyboard_down is holding.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object

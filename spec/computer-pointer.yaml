@@ -25,6 +25,7 @@ tools:
     summary: Move the pointer to a point of a screenshot without clicking, as for hovering.
     live_description: "The default space is {default_space}."
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -47,6 +48,7 @@ tools:
     description: With `x` and `y`, move there first. For a plain drag, use computer_drag.
     live_description: "The default space is {default_space}."
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request: {$ref: "#/$defs/ButtonRequest"}
     response: {$ref: "computer.yaml#/$defs/InputResult"}
@@ -60,6 +62,7 @@ tools:
     description: With `x` and `y`, move there first.
     live_description: "The default space is {default_space}."
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request: {$ref: "#/$defs/ButtonRequest"}
     response: {$ref: "computer.yaml#/$defs/InputResult"}
@@ -71,6 +74,7 @@ tools:
   computer_pointer_position:
     summary: Find where the pointer is. Screenshots don't show it.
     effect: read
+    annotations: {openWorldHint: false}
     request:
       type: object
       properties:
@@ -101,6 +105,7 @@ tools:
     summary: List the pointers.
     python_name: list_pointers
     effect: read
+    annotations: {openWorldHint: false}
     response:
       type: object
       x-text: summary

@@ -67,6 +67,7 @@ tools:
       that you already have, without capturing again; points are then relative to that cut.
     live_description: "The default space is {default_space}."
     effect: read
+    annotations: {openWorldHint: false}
     request:
       type: object
       properties:
@@ -121,6 +122,7 @@ tools:
     description: If this computer has pointer tools, leave out `x`, `y` and `frame_id` to click where the pointer is.
     live_description: "The default space is {default_space}."
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -163,6 +165,7 @@ tools:
     summary: Press a button at the first point of a path, move along it, and release at the last.
     live_description: "The default space is {default_space}."
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -196,6 +199,7 @@ tools:
     description: If this computer has pointer tools, leave out `x`, `y` and `frame_id` to scroll where the pointer is.
     live_description: "The default space is {default_space}."
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -226,6 +230,7 @@ tools:
     description: Any language works. A newline presses Enter and a tab presses Tab. For shortcuts, use computer_key.
     python_name: type_text
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -247,6 +252,7 @@ tools:
     summary: Press one key, or several together as a shortcut.
     description: The keys go down in order and come up in reverse. For text, use computer_type.
     effect: write
+    annotations: {destructiveHint: true, openWorldHint: true}
     failure: delivery_failed
     request:
       type: object
@@ -269,6 +275,7 @@ tools:
   computer_wait:
     summary: Wait for something slow, such as a page that is loading.
     effect: read
+    annotations: {openWorldHint: false}
     request:
       type: object
       properties:
@@ -281,7 +288,7 @@ tools:
       required: [summary, waited_ms]
       properties:
         summary: {$ref: "#/$defs/Summary"}
-        waited_ms: {type: integer, description: The wait that was asked for.}
+        waited_ms: {type: integer, description: "The wait that was asked for, or less if the client would have timed out."}
         frame: {$ref: "#/$defs/Frame"}
         settled: {$ref: "#/$defs/Settled"}
         busy: {$ref: "#/$defs/Busy"}

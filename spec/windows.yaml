@@ -46,6 +46,7 @@ tools:
     python_name: agent_list
     hidden: true
     effect: read
+    annotations: {openWorldHint: false}
     failure: internal
     response: {$ref: "#/$defs/WindowList"}
     errors: [device_unavailable]
@@ -58,6 +59,7 @@ tools:
     python_name: agent_activate
     hidden: true
     effect: write
+    annotations: {openWorldHint: false}
     failure: delivery_failed
     request:
       type: object

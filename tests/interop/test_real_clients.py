@@ -9,6 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from deskspec.generated import browser_tools, computer, computer_keyboard, computer_pointer
 from tests.support.command import DESKSPEC, deskspec, started
 from tests.support.machine import processes_with_home
 from tests.support.reference import reference_python
@@ -51,6 +52,18 @@ async def test_the_mcp_2_client(desktop, mode, version):
         assert (shot.structured_content["width"], shot.content[1].mime_type) == (1280, "image/png")
         refused = await client.call_tool("computer_key", {"keys": ["ctrl+c"]})
         assert (refused.is_error, refused.structured_content["code"]) == (True, "invalid_argument")
+
+
+def test_no_tool_that_sends_input_claims_to_be_harmless():
+    tools = [
+        row
+        for module in (browser_tools, computer, computer_keyboard, computer_pointer)
+        for row in module.EXTENSION.operations
+        if row.kind == "tool" and row.effect != "read" and row.name != "browser_switch_tab"
+    ]
+    assert {(tool.annotations["destructiveHint"], tool.annotations["openWorldHint"]) for tool in tools} == {
+        (True, True)
+    }
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -3,9 +3,11 @@ import errno
 import io
 import json
 import os
+from contextlib import aclosing
 
 import httpx
 import pytest
+from jsonschema import Draft202012Validator
 
 from deskspec.generated import core
 from deskspec.server.dispatcher import Dispatcher
@@ -69,6 +71,57 @@ async def test_initialize_agrees_on_a_version(server, offered, agreed):
 )
 async def test_malformed_messages(server, body, code):
     assert (await server.http.post(core.MCP_PATH, content=body)).json()["error"]["code"] == code
+
+
+STATELESS = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "calls"),
+    [("lamp_adjust", 200, 1), ("=?base64?bGFtcF9hZGp1c3Q=?=", 200, 1), ("lamp_hold", 400, 0), ("=?base64?*?=", 400, 0)],
+)
+async def test_a_stateless_call_runs_only_if_its_headers_name_it(server, lamp, name, status, calls):
+    headers = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": name}
+    response = await mcp(server.http, "tools/call", {"name": "lamp_adjust", "_meta": STATELESS}, headers=headers)
+    assert (response.status_code, lamp.calls) == (status, calls)
+
+
+async def test_an_ended_session_is_not_found_and_others_go_on(server):
+    ended, other = [{"Mcp-Session-Id": (await mcp(server.http, "initialize")).headers["Mcp-Session-Id"]} for _ in "12"]
+    await server.http.delete(core.MCP_PATH, headers=ended)
+    assert [(await mcp(server.http, "ping", headers=one)).status_code for one in (ended, other)] == [404, 200]
+
+
+@pytest.mark.parametrize(("client", "is_structured"), [("codex-mcp-client", False), ("mcp", True), ([], True)])
+async def test_a_client_that_drops_images_is_known_by_its_name(server, client, is_structured):
+    begun = await mcp(server.http, "initialize", {"clientInfo": {"name": client}})
+    refusal = await call_tool(server.http, "lamp_ajust", headers={"Mcp-Session-Id": begun.headers["Mcp-Session-Id"]})
+    assert ("structuredContent" in refusal) == is_structured
+
+
+async def test_an_output_schema_admits_results_and_refusals_only(server):
+    schema = (await list_tools(server.http))["lamp_adjust"]["outputSchema"]
+    results = [await call_tool(server.http, "lamp_adjust", {"label": label}) for label in ("fine", "burn")]
+    values = [*(result["structuredContent"] for result in results), {"role": "default"}]
+    assert [Draft202012Validator(schema).is_valid(value) for value in values] == [True, True, False]
+    assert list(schema["properties"]) == ["arguments", "role"]
+
+
+async def test_only_a_long_call_streams_its_progress_and_leaving_cancels_it(server, lamp):
+    meta, headers = {"progressToken": "p"}, {"Accept": "application/json, text/event-stream"}
+    quick = await mcp(server.http, "tools/call", {"name": "lamp_adjust", "_meta": meta}, headers=headers)
+    assert (quick.json()["result"]["isError"], core.CORRELATION_HEADER in quick.headers) == (False, True)
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "lamp_hold", "_meta": meta}}
+    async with (
+        server.http.stream("POST", core.MCP_PATH, json=message, headers=headers) as stream,
+        aclosing(stream.aiter_lines()) as lines,
+    ):
+        _, data = await anext(lines), await anext(lines)
+    assert json.loads(data.removeprefix("data: "))["params"] == {"progressToken": "p", "progress": 1}
+    await eventually(lambda: lamp.holding == 0)
 
 
 async def test_a_client_that_goes_away_cancels_its_call(server, lamp):

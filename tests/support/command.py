@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskspec.cli.serving import welcome
 from deskspec.desktop import DesktopClient
 from deskspec.generated.launch import ServerInfo
 
@@ -21,6 +22,12 @@ def deskspec(*arguments, env=None, cwd=CHECKOUT, timeout_s=120):
     return subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=environment, cwd=cwd, timeout=timeout_s
     )
+
+
+def printed_server(info):
+    """The entry for an MCP client's config that `up` prints."""
+    [line] = [line for line in welcome("desktop", info, False, "").splitlines() if "mcpServers" in line]
+    return json.loads(line)["mcpServers"]["desktop"]
 
 
 @dataclass

@@ -14,6 +14,13 @@ def node_tools() -> Path:
     return Path(subprocess.run([_SCRIPT], check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
 
 
+@functools.cache
+def mcp_tools() -> Path:
+    """The folder with MCP's conformance suite and TypeScript clients in node_modules, and a `node` for them."""
+    script = _SCRIPT.with_name("mcp-tools")
+    return Path(subprocess.run([script], check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+
+
 def run_tool(*argv, cwd=None):
     """The output of `node`, `npm` or `tsc`, which must succeed."""
     path = f"{node_tools() / 'node_modules/.bin'}{os.pathsep}{os.environ['PATH']}"

@@ -14,10 +14,11 @@ from deskspec.contract.schemas import walk
 
 LIVE_NAME = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
+# An effect doesn't say how far a tool reaches, so none claims `openWorldHint`. MCP then takes it as true.
 _ANNOTATIONS: dict[str, JsonObject] = {
-    "read": {"readOnlyHint": True, "openWorldHint": False},
-    "write": {"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
-    "destructive": {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": False},
+    "read": {"readOnlyHint": True},
+    "write": {"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False},
+    "destructive": {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False},
 }
 
 

@@ -312,6 +312,8 @@ class ComputerFile(Model):
     """0 is any free one."""
     open: bool | None = None
     """As `--open`."""
+    behind_gateway: bool | None = None
+    """As `--behind-gateway`."""
     max_body_mib: int | None = None
     """The largest request."""
     allow_private_urls: bool | None = None

@@ -174,7 +174,7 @@ BROWSER_NAVIGATE: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": True},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 BROWSER_HISTORY: Final = Operation(
@@ -195,7 +195,7 @@ BROWSER_HISTORY: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 BROWSER_TABS: Final = Operation(
@@ -233,7 +233,7 @@ BROWSER_OPEN_TAB: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": True},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 BROWSER_SWITCH_TAB: Final = Operation(
@@ -261,7 +261,7 @@ BROWSER_CLOSE_TAB: Final = Operation(
     effect="write",
     errors=(_core.InvalidArgumentError, _core.InputBusyError, _core.DeviceUnavailableError, _core.DeliveryFailedError),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 BROWSER_CHOOSE_FILES: Final = Operation(
@@ -280,7 +280,7 @@ BROWSER_CHOOSE_FILES: Final = Operation(
     effect="write",
     errors=(_core.InvalidArgumentError, _core.InputBusyError, _core.DeviceUnavailableError, _core.DeliveryFailedError),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 EXTENSION: Final = Extension(

@@ -225,7 +225,7 @@ AGENT_WRITE: Final = Operation(
     effect="write",
     errors=(_core.InvalidArgumentError, ClipboardTooLargeError, _core.InputBusyError, _core.DeviceUnavailableError),
     failure=_core.InternalError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": False},
     hidden=True,
 )
 

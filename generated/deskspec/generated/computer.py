@@ -594,7 +594,7 @@ class WaitResponse(ModelWithImage):
     summary: Summary
     """What happened, in one line."""
     waited_ms: int
-    """The wait that was asked for."""
+    """The wait that was asked for, or less if the client would have timed out."""
     frame: Frame | None = None
     """A picture of the screen, or a part cut from one. It is never resized."""
     settled: Settled | None = None
@@ -646,7 +646,7 @@ CLICK: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 DRAG: Final = Operation(
@@ -669,7 +669,7 @@ DRAG: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 SCROLL: Final = Operation(
@@ -696,7 +696,7 @@ SCROLL: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 TYPE_TEXT: Final = Operation(
@@ -721,7 +721,7 @@ TYPE_TEXT: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 KEY: Final = Operation(
@@ -745,7 +745,7 @@ KEY: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 WAIT: Final = Operation(

@@ -191,7 +191,7 @@ DOWN: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 UP: Final = Operation(
@@ -211,7 +211,7 @@ UP: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 EXTENSION: Final = Extension(

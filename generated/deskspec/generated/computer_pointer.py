@@ -182,7 +182,7 @@ MOVE: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 DOWN: Final = Operation(
@@ -209,7 +209,7 @@ DOWN: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 UP: Final = Operation(
@@ -232,7 +232,7 @@ UP: Final = Operation(
         _core.DeliveryFailedError,
     ),
     failure=_core.DeliveryFailedError,
-    annotations={"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False},
+    annotations={"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True},
 )
 
 POSITION: Final = Operation(

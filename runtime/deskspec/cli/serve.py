@@ -33,6 +33,7 @@ def serve_until_signalled(
     port: int | None,
     name: str | None,
     open: bool,
+    behind_gateway: bool,
     max_body_mib: int | None,
     as_json: bool,
     verbose: bool,
@@ -55,7 +56,7 @@ def serve_until_signalled(
             name=name,
             host=host,
             port=core.DEFAULT_PORT if port is None else port,
-            access=Access(os.environ.get(core.CONTROL_TOKEN_VARIABLE), is_open=open),
+            access=Access(os.environ.get(core.CONTROL_TOKEN_VARIABLE), is_open=open, behind_gateway=behind_gateway),
             max_body_bytes=max_body_mib * 2**20 if max_body_mib else core.DEFAULT_MAX_BODY_BYTES,
         ) as info:
             advice = f"Or list its operations, from another terminal:\n\n  {own_command()} call --url {info.url}"

@@ -33,6 +33,7 @@ def options(*decorators: Callable[[Any], Any]) -> Decorator[Any]:
 
 def server_options(default_port: str, protocol: str = "MCP") -> Decorator[Any]:
     host, port = f"{protocol}_HOST", f"{protocol}_PORT"
+    gateway = click.option("--behind-gateway", is_flag=True, help="List hidden tools, for a gateway to hide.")
     return options(
         click.option("--host", envvar=host, default="127.0.0.1", show_default=True, help="Where to listen."),
         click.option(
@@ -44,6 +45,7 @@ def server_options(default_port: str, protocol: str = "MCP") -> Decorator[Any]:
         ),
         click.option("--name", envvar="ENVIRONMENT_NAME", help="The name on the card."),
         click.option("--open", is_flag=True, help="Ask for no token, unless AGENTENV_CONTROL_TOKEN is set."),
+        *([gateway] if protocol == "MCP" else []),
         click.option("--max-body-mib", type=click.IntRange(1), metavar="N", help="The largest request.  [default: 64]"),
         click.option("--json", "as_json", is_flag=True, help="Once ready, print the addresses and tokens as JSON."),
         click.option("--verbose", is_flag=True, help="Log every call."),
@@ -64,8 +66,11 @@ def own_command() -> str:
 
 
 def welcome(what: str, info: "ServerInfo", is_open: bool, advice: str) -> str:
+    from deskspec.generated.core import PLAIN_RESULTS_QUERY
+
     headers = {} if is_open else {"headers": {"Authorization": f"Bearer {info.agent_token}"}}
-    config = json.dumps({"mcpServers": {what: {"type": "http", "url": info.mcp_url, **headers}}})
+    url = f"{info.mcp_url}?{PLAIN_RESULTS_QUERY}"
+    config = json.dumps({"mcpServers": {what: {"type": "http", "url": url, **headers}}})
     facts = {
         "URL": info.url,
         "Watch": info.view_url,

@@ -16,6 +16,8 @@ class Context:
 
     role: str = "default"
     correlation_id: str = ""
+    patience_s: float | None = None
+    """If set, the caller may give up on a call that lasts longer. A tool that only waits should answer by then."""
 
 
 class Handler(ABC):

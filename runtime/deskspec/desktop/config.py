@@ -77,6 +77,8 @@ class DesktopConfig:
     port: int = _default(0)
     open: bool = _default(False)
     """Let MCP clients in without a token, and everyone to the other routes unless `control_token` is given."""
+    behind_gateway: bool = _default(False)
+    """List the tools that are hidden by default, and leave it to a gateway to hide them."""
     control_token: str | None = _default(None, repr=False)
     max_body_bytes: int = _default(MAX_BODY_BYTES)
     allow_private_urls: bool = _default(False)

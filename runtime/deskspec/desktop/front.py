@@ -38,7 +38,7 @@ class Front:
 
     async def open(self) -> ServerInfo:
         config, listener, session = self._config, self._listener, self._session
-        access = Access(config.control_token, is_open=config.open)
+        access = Access(config.control_token, is_open=config.open, behind_gateway=config.behind_gateway)
         episodes = self._new_episodes()
         self._stack.push_async_callback(episodes.aclose)
         self._dispatcher.add(episodes)

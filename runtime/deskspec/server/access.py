@@ -31,10 +31,14 @@ class Caller:
 class Access:
     """The tokens of one server.
 
-    With `is_open`, MCP needs no token, and the other routes need one only if `control_token` is given.
+    With `is_open`, MCP needs no token, and the other routes need one only if `control_token` is given. With
+    `behind_gateway`, tools that are hidden by default are listed and callable, and the gateway hides them.
     """
 
-    def __init__(self, control_token: str | None = None, *, is_open: bool = False) -> None:
+    def __init__(
+        self, control_token: str | None = None, *, is_open: bool = False, behind_gateway: bool = False
+    ) -> None:
+        self.behind_gateway = behind_gateway
         self.control_token = control_token or secrets.token_hex(_SIGNATURE_BYTES)
         self.view_token = secrets.token_hex(_SIGNATURE_BYTES)
         self._is_open = is_open

@@ -34,6 +34,8 @@ class Dispatcher:
         """During a pause, `add` and `mount` replace what is there with its like."""
         self.around: Callable[[Endpoint], AbstractAsyncContextManager[None]] = lambda endpoint: nullcontext()
         """Gives the block in which a valid call's handler runs. Environments that are mounted later get it too."""
+        self.hides_tools = True
+        """False leaves hidden tools to a gateway, which lists our tools once and keeps its own rules."""
         self._watcher: Watcher | None = None
         self._app: str | None = None
         self._handlers: dict[str, Handler] = {}
@@ -167,7 +169,7 @@ class Dispatcher:
         return next(owners, self._app)
 
     def _allows(self, role: str, tool: Endpoint) -> bool:
-        return self._tool_access.allows(role, tool.operation.name, hidden=tool.operation.hidden)
+        return self._tool_access.allows(role, tool.operation.name, hidden=self.hides_tools and tool.operation.hidden)
 
 
 def _nested(card: core.Card, name: str) -> core.Card:

@@ -29,7 +29,8 @@ class Endpoint:
 
     @cached_property
     def output_schema(self) -> JsonObject:
-        return published(self.operation.response_schema)
+        """It admits a refusal too, since the TypeScript SDK holds one to it."""
+        return _or_refusal(published(self.operation.response_schema))
 
     @cached_property
     def secret_fields(self) -> frozenset[str]:
@@ -83,6 +84,17 @@ class Endpoint:
         elif self.operation.kind == "method" and not self._handler.extension.of_agent:
             text = "scalars"
         return Coercion(self._schema, text)
+
+
+def _or_refusal(schema: JsonObject) -> JsonObject:
+    """`properties` stays at the top wherever it can, because clients make their types from it."""
+    refusal = {"required": [name for name, field in core.Error.model_fields.items() if field.is_required()]}
+    kept = {"type", "title", "description", "$schema", "$defs"}
+    if not schema.get("properties", {}).keys() & core.Error.model_fields.keys():
+        kept |= set() if "additionalProperties" in schema else {"properties"}
+    success = {keyword: value for keyword, value in schema.items() if keyword not in kept}
+    top = {keyword: value for keyword, value in schema.items() if keyword in kept}
+    return {**top, "anyOf": [success, refusal]} if success else top
 
 
 def _implementation(handler: Handler, operation: Operation[Any, Any]) -> Callable[[Any, Context], Awaitable[Model]]:

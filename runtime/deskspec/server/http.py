@@ -15,18 +15,16 @@ from starlette.types import Receive, Scope, Send
 
 from deskspec.contract import CodedError, Context, JsonObject, jsonrpc
 from deskspec.generated import core
-from deskspec.server.access import Access, Caller
+from deskspec.server.access import Access
 from deskspec.server.data_plane import answer_rpc
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
 from deskspec.server.endpoint import Endpoint
-from deskspec.server.interruption import Interrupted, Interruptible
 from deskspec.server.limits import ValueGuard, parse_json
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
-from deskspec.server.mcp import McpServer, Peer, crash_reply
+from deskspec.server.mcp_http import McpOverHttp
 
 _BYTES_PARSED_ON_THE_LOOP = 2**20
-_REQUEST_CANCELLED = -32800
 
 
 class Application:
@@ -53,7 +51,7 @@ class DispatcherRoutes:
         self._access = access
         self._max_body_bytes = max_body_bytes
         self._prefix = prefix
-        self._mcp = McpServer(dispatcher)
+        self._mcp = McpOverHttp(dispatcher)
 
     def routes(self) -> Iterator[Route]:
         yield coded_route(self._prefix + core.MCP_PATH, ["POST", "DELETE"], self._serve_mcp)
@@ -107,18 +105,12 @@ class DispatcherRoutes:
         admit = self._access.admit_controller if self._prefix else self._access.admit_agent
         caller = admit(request.headers.get("authorization"))
         if request.method == "DELETE":
-            return Response()
+            return self._mcp.end_session(request)
         try:
             message = await self._json(request, None)
         except ValueError as error:
             return json_response(_not_json(correlation_id, error), 400)
-        peer = _peer(request, caller, correlation_id)
-        try:
-            return _mcp_response(message, await _unless_disconnected(request, self._mcp.answer(message, peer)))
-        except Interrupted:
-            return json_response(jsonrpc.failure(message["id"], _REQUEST_CANCELLED, "the request was cancelled"))
-        except Exception:
-            return json_response(crash_reply(message, correlation_id))
+        return await self._mcp.respond(request, message, caller, correlation_id)
 
     def _controller(self, request: Request, correlation_id: str) -> Context:
         caller = self._access.admit_controller(request.headers.get("authorization"))
@@ -158,15 +150,6 @@ def error_response(error: CodedError) -> Response:
     return response
 
 
-def _mcp_response(message: Any, reply: JsonObject | None) -> Response:
-    if reply is None:
-        return Response(status_code=202)
-    response = json_response(reply, 400 if reply["id"] is None else 200)
-    if "result" in reply and message["method"] == "initialize":
-        response.headers[jsonrpc.MCP_SESSION_HEADER] = secrets.token_hex(16)
-    return response
-
-
 def _not_json(correlation_id: str, error: ValueError) -> JsonObject:
     return rpc_refusal(correlation_id, None, jsonrpc.PARSE_ERROR, f"the body isn't JSON: {error}")
 
@@ -187,30 +170,3 @@ def coded_route(path: str, verbs: list[str], serve: Callable[[Request, str], Awa
         return response
 
     return Route(path, respond, methods=verbs)
-
-
-def _peer(request: Request, caller: Caller, correlation_id: str) -> Peer:
-    header = request.headers.get
-    return Peer(
-        caller,
-        correlation_id,
-        claimed_role=header(core.ROLE_HEADER),
-        session=header(jsonrpc.MCP_SESSION_HEADER),
-        version=header(jsonrpc.MCP_VERSION_HEADER),
-        plain_results=core.PLAIN_RESULTS_QUERY in request.query_params,
-    )
-
-
-async def _unless_disconnected(request: Request, work: Awaitable[Any]) -> Any:
-    """Cancel the work if its client goes away, so that no input goes on for an agent that has given up."""
-    call = Interruptible()
-
-    async def watch() -> None:
-        await request.receive()  # the body has been read, so only the disconnect is left
-        call.interrupt()
-
-    watcher = asyncio.create_task(watch())
-    try:
-        return await call.run(work)
-    finally:
-        watcher.cancel()

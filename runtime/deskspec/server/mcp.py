@@ -4,36 +4,36 @@ A server of tools alone needs five methods and no session state. The SDK's serve
 add half to the memory of every desktop, so the SDK's clients test this module and it isn't built on them.
 """
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from deskspec.contract import CodedError, Context, JsonObject, Model, ModelWithImage, jsonrpc
 from deskspec.contract.validation import field_name, nearest
 from deskspec.generated import core
+from deskspec.server import mcp_clients
 from deskspec.server.access import Caller
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import Base64, to_json
 from deskspec.server.endpoint import Endpoint
 from deskspec.server.interruption import Interruptible
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
+from deskspec.server.mcp_versions import VERSIONS, ProtocolError, is_stateless
 from deskspec.server.watching import WatchedCall
 
-VERSIONS = (jsonrpc.MCP_STATELESS_VERSION, *jsonrpc.MCP_HANDSHAKE_VERSIONS)
-
-_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
-_UNSUPPORTED_VERSION = -32022
+_NO_SUCH_METHOD = "no such method; this server has tools only"
 _CAPABILITIES = {"tools": {"listChanged": False}}
 # Tool access and live descriptions change without notice, so a listing must not be cached.
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
-# Some clients ask for these whatever the capabilities say.
+# Some clients ask for these whatever the capabilities say. The stateless version must declare what it answers.
 _EMPTY_LISTS = {
     "prompts/list": "prompts",
     "resources/list": "resources",
     "resources/templates/list": "resourceTemplates",
 }
+_STATELESS_CAPABILITIES = {**_CAPABILITIES, "prompts": {}, "resources": {}}
 
 
 @dataclass(frozen=True)
@@ -45,42 +45,49 @@ class Peer:
     claimed_role: str | None = None
     session: str | None = None
     """Only keeps one client's request ids apart from another's, for cancellation."""
-    version: str | None = None
+    headers: Mapping[str, str] | None = None
+    """None over stdio."""
     plain_results: bool = False
     """A tool that may give an image answers in text and image alone, and a refusal in text alone.
 
-    Some clients drop an image that has `structuredContent` beside it, or hold an error to the tool's output schema.
+    Some clients drop an image that has `structuredContent` beside it.
     """
+    may_time_out: bool = False
+    """Whether it may be built on the TypeScript SDK, which gives up on a long call."""
 
 
-class _ProtocolError(Exception):
-    """Its arguments are those of `jsonrpc.failure`, after the id."""
+@dataclass(frozen=True)
+class Answer:
+    """A reply for `to_json`, and the status that it has over HTTP."""
+
+    reply: JsonObject
+    status: int = 200
 
 
 class McpServer:
+    """Answers one dispatcher's MCP messages, whatever carries them."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self._calls: dict[Hashable, Interruptible] = {}
 
-    async def answer(self, message: Any, peer: Peer) -> JsonObject | None:
-        """The reply for `to_json`, or None for a notification. Raise `Interrupted` if the client cancels it."""
+    async def answer(self, message: Any, peer: Peer) -> Answer | None:
+        """None for a notification. Raise `Interrupted` if the client cancels it."""
         if not jsonrpc.is_request(message) or not isinstance(message.get("id", 0), str | int):
             if isinstance(message, dict) and ("result" in message or "error" in message):
                 return None
-            return rpc_refusal(
-                peer.correlation_id,
-                None,
-                jsonrpc.INVALID_REQUEST,
-                "send one JSON-RPC 2.0 request; batches aren't served",
-            )
+            problem = "send one JSON-RPC 2.0 request; batches aren't served"
+            return Answer(rpc_refusal(peer.correlation_id, None, jsonrpc.INVALID_REQUEST, problem), 400)
         params = message.get("params") or {}
         if "id" not in message:
             self._notice(message["method"], params, peer)
             return None
         try:
-            return jsonrpc.success(message["id"], await self._result(message["id"], message["method"], params, peer))
-        except _ProtocolError as error:
-            return rpc_refusal(peer.correlation_id, message["id"], *error.args)
+            result = await self._result(message["id"], message["method"], params, peer)
+        except ProtocolError as error:
+            reply = rpc_refusal(peer.correlation_id, message["id"], error.code, str(error), error.data)
+            return Answer(reply, error.status)
+        return Answer(jsonrpc.success(message["id"], result))
 
     def _notice(self, method: str, params: Any, peer: Peer) -> None:
         request_id = params.get("requestId") if isinstance(params, dict) else None
@@ -90,42 +97,46 @@ class McpServer:
 
     async def _result(self, request_id: str | int, method: str, params: Any, peer: Peer) -> JsonObject:
         if not isinstance(params, dict) or not isinstance(meta := params.get("_meta") or {}, dict):
-            raise _ProtocolError(jsonrpc.INVALID_PARAMS, "params and params._meta must be objects")
-        if method == "initialize":
-            return self._initialize(params.get("protocolVersion"))
-        version = meta.get(_VERSION_KEY, peer.version)
-        if version is not None and version not in VERSIONS:
-            data = {"supported": list(VERSIONS), "requested": str(version)}
-            raise _ProtocolError(_UNSUPPORTED_VERSION, "unsupported protocol version", data)
+            raise ProtocolError(jsonrpc.INVALID_PARAMS, "params and params._meta must be objects")
+        stateless = is_stateless(method, params, meta, peer.headers)
+        if stateless and mcp_clients.drops_images(params):
+            peer = replace(peer, plain_results=True)
         role = peer.caller.role_for(meta.get(core.ROLE_META_KEY, peer.claimed_role))
         if method == "tools/call":
             key, call = (peer.caller, peer.session, request_id), Interruptible()
             self._calls[key] = call
+            context = Context(role, peer.correlation_id, mcp_clients.PATIENCE_S if peer.may_time_out else None)
             try:
-                result = await call.run(self._call_tool(params, Context(role, peer.correlation_id), peer))
+                result = await call.run(self._call_tool(params, context, peer))
             finally:
                 self._calls.pop(key, None)
+        elif method == "tools/list":
+            result = {"tools": [self._listing(tool, peer) for tool in self._dispatcher.tools_for(role)]}
+        elif method == "server/discover":
+            result = {"supportedVersions": list(VERSIONS), "capabilities": _STATELESS_CAPABILITIES}
+        elif method in _EMPTY_LISTS:
+            result = {_EMPTY_LISTS[method]: []}
+        elif stateless and method in ("prompts/get", "resources/read"):
+            asked = {"uri": params["uri"]} if "uri" in params else None
+            raise ProtocolError(jsonrpc.INVALID_PARAMS, "there is none of that name; this server has tools only", asked)
+        elif stateless:
+            raise ProtocolError(jsonrpc.METHOD_NOT_FOUND, _NO_SUCH_METHOD, status=404)
         else:
-            result = self._describe(method, role, peer)
-        if version != jsonrpc.MCP_STATELESS_VERSION:
+            result = self._handshake_result(method, params)
+        if not stateless:
             return result
         caching = {} if method == "tools/call" else _UNCACHED
         return {**result, **caching, "resultType": "complete", "_meta": {_SERVER_INFO_KEY: self._server_info}}
 
-    def _initialize(self, offered: object) -> JsonObject:
-        version = offered if offered in jsonrpc.MCP_HANDSHAKE_VERSIONS else jsonrpc.MCP_HANDSHAKE_VERSIONS[0]
-        return {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": self._server_info}
-
-    def _describe(self, method: str, role: str, peer: Peer) -> JsonObject:
-        if method == "tools/list":
-            return {"tools": [self._listing(tool, peer) for tool in self._dispatcher.tools_for(role)]}
-        if method == "server/discover":
-            return {"supportedVersions": list(VERSIONS), "capabilities": _CAPABILITIES}
-        if method in _EMPTY_LISTS:
-            return {_EMPTY_LISTS[method]: []}
+    def _handshake_result(self, method: str, params: JsonObject) -> JsonObject:
+        """For the methods that only the versions with a handshake have."""
+        if method == "initialize":
+            offered, known = params.get("protocolVersion"), jsonrpc.MCP_HANDSHAKE_VERSIONS
+            version = offered if offered in known else known[0]
+            return {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": self._server_info}
         if method == "ping":
             return {}
-        raise _ProtocolError(jsonrpc.METHOD_NOT_FOUND, "no such method; this server has tools only")
+        raise ProtocolError(jsonrpc.METHOD_NOT_FOUND, _NO_SUCH_METHOD)
 
     @cached_property
     def _server_info(self) -> JsonObject:
@@ -146,7 +157,7 @@ class McpServer:
     async def _call_tool(self, params: JsonObject, context: Context, peer: Peer) -> JsonObject:
         name, arguments = params.get("name"), params.get("arguments")
         if not isinstance(name, str):
-            raise _ProtocolError(jsonrpc.INVALID_PARAMS, "params.name must be a tool's name")
+            raise ProtocolError(jsonrpc.INVALID_PARAMS, "params.name must be a tool's name")
         try:
             tool = self._dispatcher.endpoints["tool"].get(name) or self._refuse_unknown(name, arguments, context)
             return self._render(

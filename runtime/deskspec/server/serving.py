@@ -44,6 +44,7 @@ async def serve(
 ) -> AsyncIterator[None]:
     """Serve while the block runs. Leaving it cancels the calls under way."""
     dispatcher.add(Tokens(access))
+    dispatcher.hides_tools = not access.behind_gateway
     own = DispatcherRoutes(dispatcher, access, max_body_bytes).routes()
     async with serve_routes([*own, *routes], listener, access, dispatcher.interrupt):
         yield

@@ -4,7 +4,8 @@ import asyncio
 import concurrent.futures
 import secrets
 import threading
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
 from itertools import chain
 from typing import BinaryIO
 
@@ -17,6 +18,7 @@ from deskspec.server.limits import MAX_BODY_BYTES, parse_json
 from deskspec.server.lines import Line, TooLarge, lines_of
 from deskspec.server.logs import rpc_refusal
 from deskspec.server.mcp import McpServer, Peer, crash_reply
+from deskspec.server.progress import progress_token, reporting_progress
 
 _AGENT = Caller(may_claim_role=False)
 _LAST_REPLIES_S = 5  # after the input ends: long enough for a piped-in call, and short of a client's SIGKILL
@@ -30,11 +32,14 @@ async def serve_stdio(
     lines: asyncio.Queue[Line | None] = asyncio.Queue(maxsize=1)
     writing = asyncio.Lock()
 
-    async def respond(line: Line) -> None:
+    async def send(data: bytes) -> None:
         with suppress(BrokenPipeError):
-            if reply := await _answer(server, line):
-                async with writing:
-                    await asyncio.to_thread(_write, sink, reply)
+            async with writing:
+                await asyncio.to_thread(_write, sink, data)
+
+    async def respond(line: Line) -> None:
+        if reply := await _answer(server, line, send):
+            await send(reply)
 
     # A read of standard input can't be cancelled, so its thread must not be one that the interpreter waits for.
     reader = (source, max_line_bytes, lines, asyncio.get_running_loop())
@@ -46,7 +51,7 @@ async def serve_stdio(
             deadline.reschedule(asyncio.get_running_loop().time() + _LAST_REPLIES_S)
 
 
-async def _answer(server: McpServer, line: Line) -> bytes | None:
+async def _answer(server: McpServer, line: Line, send: Callable[[bytes], Awaitable[None]]) -> bytes | None:
     """The reply, or None for a notification or a call that its client has cancelled."""
     correlation_id = secrets.token_hex(6)
     if isinstance(line, TooLarge):
@@ -55,9 +60,12 @@ async def _answer(server: McpServer, line: Line) -> bytes | None:
         message = parse_json(line)
     except ValueError as error:
         return to_json(rpc_refusal(correlation_id, None, jsonrpc.PARSE_ERROR, f"the line isn't JSON: {error}"))
+    peer = Peer(_AGENT, correlation_id, session="stdio", plain_results=True, may_time_out=True)
+    token = progress_token(message)
     try:
-        reply = await server.answer(message, Peer(_AGENT, correlation_id, session="stdio", plain_results=True))
-        return None if reply is None else to_json(reply)
+        async with nullcontext() if token is None else reporting_progress(token, lambda notice: send(to_json(notice))):
+            answer = await server.answer(message, peer)
+        return None if answer is None else to_json(answer.reply)
     except Interrupted:
         return None
     except Exception:

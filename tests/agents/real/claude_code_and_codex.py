@@ -135,6 +135,19 @@ async def test_it_sees_the_screen_and_its_click_arrives(cli, desktop):
     assert await Agent(cli.kind).list_mcp_servers(env=cli.env) == []
 
 
+@pytest.mark.parametrize("query", [f"?{core.PLAIN_RESULTS_QUERY}", ""], ids=["welcome", "mcp_url"])
+async def test_each_printed_address_gives_the_model_its_screenshots_and_refusals(cli, desktop, query):
+    server = desktop[0].model_copy(update={"url": desktop[0].url.partition("?")[0] + query})
+    steps = Call("computer_wait", {"ms": 2500, "screenshot": True}), Call("computer_click", {"x": 9999, "y": 1})
+    cli.model.on("Look", *steps, Say("Seen."))
+    events = await cli.run("Look", mcp_servers=[server])
+
+    assert [picture.size for picture in cli.model.last().pictures()] == [SCREEN], events
+    waited, refused = cli.model.last().texts("result")
+    assert "Waited 2500 ms." in waited
+    assert "out_of_bounds: " in refused
+
+
 @only_codex
 async def test_its_own_models_do_the_same_from_code(cli, desktop):
     server, witness = desktop

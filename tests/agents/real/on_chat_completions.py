@@ -102,6 +102,15 @@ def value_keeper(path):
     return StdioServer(name="keeper", command=sys.executable, args=["-c", code, str(path)], env={"VALUE": AWKWARD})
 
 
+async def test_the_address_without_a_query_gives_screenshots_and_refusals_too(agent, model):
+    model.on("Look", Call("computer_screenshot"), Call("computer_click", {"x": 99999, "y": 45}), Say("Seen"))
+    async with witnessed_desktop() as (info, _):
+        server = desktop_server(info).model_copy(update={"url": info.mcp_url})
+        await events_of(agent, "Look", cwd=".", mcp_servers=[server])
+    assert [picture.size for picture in model.last().pictures()] == [SCREEN]
+    assert "out_of_bounds" in model.last().texts("result")[-1]
+
+
 async def test_it_sees_the_screen_and_clicks_with_nothing_else_approved(agent, kind, model, tmp_path):
     click = Call("computer_click", {"x": 123, "y": 45})
     miss = Call("computer_click", {"x": 99999, "y": 45})

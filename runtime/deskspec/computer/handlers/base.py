@@ -1,6 +1,7 @@
 """The seven tools that every computer has."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 
@@ -13,6 +14,7 @@ from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
 from deskspec.generated.computer import (
     DEFAULT_JPEG_QUALITY,
+    SETTLE_WORK_MS,
     ClickRequest,
     ComputerHandler,
     DragRequest,
@@ -29,6 +31,8 @@ from deskspec.generated.computer import (
     WaitResponse,
 )
 from deskspec.generated.core import InvalidArgumentError
+
+_AFTER_WAIT_MS = 3000  # Of a caller's patience, what is kept for settling and the picture.
 
 
 class BaseTools(ComputerHandler):
@@ -135,17 +139,19 @@ class BaseTools(ComputerHandler):
     async def wait(self, request: WaitRequest, context: Context) -> WaitResponse:
         await self._parts.readiness.require()
         screen, settler = self._parts.screen, self._parts.settler
-        async with settler.action() if request.screenshot else nullcontext():
-            await asyncio.sleep(request.ms / 1000)
-        summary = f"Waited {request.ms} ms."
+        patience_ms = math.inf if context.patience_s is None else context.patience_s * 1000
+        ms = int(min(request.ms, patience_ms - _AFTER_WAIT_MS))
+        async with settler.action(int(min(SETTLE_WORK_MS, patience_ms - ms))) if request.screenshot else nullcontext():
+            await asyncio.sleep(ms / 1000)
+        summary = f"Waited {ms} ms."
+        if ms < request.ms:
+            summary += f" That is the most in one call: call again for the other {request.ms - ms} ms."
         if not request.screenshot:
-            return WaitResponse(summary=await screen.remarked(summary), waited_ms=request.ms)
+            return WaitResponse(summary=await screen.remarked(summary), waited_ms=ms)
         outcome = await settler.finished() or Outcome()
         frame, image = await screen.keep(context.role, outcome.shot or await screen.grab())
         summary = await screen.remarked(f"{summary} Frame {frame}.{outcome.describe()}")
-        return WaitResponse(
-            summary=summary, waited_ms=request.ms, frame=frame.to_wire(), image=image, **outcome.fields()
-        )
+        return WaitResponse(summary=summary, waited_ms=ms, frame=frame.to_wire(), image=image, **outcome.fields())
 
     def _modifiers(self, names: Sequence[str] | None) -> list[str]:
         return canonical_keys(names or (), "modifiers", self._params.keys)
