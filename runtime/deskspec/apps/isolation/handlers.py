@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from deskspec.apps.isolation.peer import coded_class
@@ -11,8 +11,8 @@ from deskspec.generated import core
 
 _NOT_PLAIN = {"request", "response", "schemas", "errors", "failure", "needs"}
 
-Forward = Callable[[str, JsonObject, str, str], Awaitable[Any]]
-"""Takes an operation's Python name, its request, the role and the correlation id, and gives `pack_reply`'s value."""
+Forward = Callable[[str, JsonObject, JsonObject], Awaitable[Any]]
+"""Takes an operation's Python name, its request and the fields of its `Context`, and gives `pack_reply`'s value."""
 
 
 def describe(handler: Handler) -> JsonObject:
@@ -56,7 +56,7 @@ class _StandIn(Handler):
 
     def _method(self, operation: Operation[Any, Any]) -> Callable[[Model, Context], Awaitable[Model]]:
         async def call(request: Model, context: Context) -> Model:
-            reply = await self._forward(operation.python_name, request.to_wire(), context.role, context.correlation_id)
+            reply = await self._forward(operation.python_name, request.to_wire(), asdict(context))
             wire, image, self._live = reply
             response: Model = operation.response.from_wire(wire)
             if isinstance(response, ModelWithImage):

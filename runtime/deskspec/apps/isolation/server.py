@@ -90,11 +90,11 @@ class _AppServer:
             "handlers": list(map(describe, self._handlers)),
         }
 
-    async def operate(self, index: int, name: str, request: JsonObject, role: str, correlation_id: str) -> object:
+    async def operate(self, index: int, name: str, request: JsonObject, caller: JsonObject) -> object:
         handler = self._handlers[index]
         operation = next(operation for operation in handler.served() if operation.python_name == name)
-        context = Context(role, correlation_id)
-        with logged_as(correlation_id, request):
+        context = Context(**caller)
+        with logged_as(context.correlation_id, request):
             try:
                 response = await getattr(handler, name)(operation.request.from_wire(request), context)
             except CodedError:
