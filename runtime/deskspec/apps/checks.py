@@ -9,7 +9,7 @@ from pathlib import Path
 
 from deskspec.apps.app import App, own_problems
 from deskspec.apps.declaration import AppDefinition
-from deskspec.apps.programs import in_folder
+from deskspec.apps.programs import in_folder, start_folder
 from deskspec.computer.driver import Windows
 from deskspec.contract import CodedError
 from deskspec.generated import core
@@ -82,7 +82,8 @@ class Checks:
             )
 
         try:
-            result = await in_folder(self._session, self._definition.folder, run)
+            folder = start_folder(command, self._definition.folder, self._session.home)
+            result = await in_folder(self._session, folder, run)
         except SpawnError as error:
             return [f"the ready command can't start: {error}"]
         if result.exit_code == 0:

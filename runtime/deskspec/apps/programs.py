@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import os
+import re
 import signal
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -73,8 +75,21 @@ class Process:
         self.stderr.close()
 
 
+def start_folder(command: Command, folder: Path, home: Path) -> Path:
+    """The home, where a person expects to save, unless the command names something in `folder` by a relative path."""
+    program, *arguments = command.argv
+    texts = [*arguments, *command.env.values(), *([program] if "/" in program else [])]
+    # A path may be a part of an argument, as in `--config=a.toml` or a shell's line.
+    words = [*texts, *(text.partition("=")[2] for text in texts)]
+    words += [word for text in texts for word in re.split(r"""[\s=:;&|<>()'"]""", text)]
+    modules = [name.partition(".")[0] for option, name in pairwise(arguments) if option == "-m"]
+    paths = [*words, *modules, *(f"{module}.py" for module in modules)]
+    is_needed = any(path and not path.startswith("/") and os.path.lexists(folder / path) for path in paths)
+    return folder if is_needed else home
+
+
 async def in_folder(session: Session, folder: Path, start: Callable[[Path], Awaitable[_T]]) -> _T:
-    """Start something in the app's folder or, if the session's user may not enter that, in the home."""
+    """Start something in a folder or, if the session's user may not enter that, in the home."""
     try:
         return await start(folder)
     except SpawnError as error:
@@ -108,7 +123,7 @@ class Programs:
         return [process for process in self._holders if process.is_running]
 
     async def spawn(self, command: Command) -> Child:
-        process = await Process.start(self._session, self._folder, command)
+        process = await Process.start(self._session, start_folder(command, self._folder, self._session.home), command)
         for ended in [other for other in self._spawned if not other.is_running][:-_KEPT_ENDED]:
             self._spawned.remove(ended)
             ended.stderr.close()

@@ -18,6 +18,7 @@ from deskspec.browser.operations.cookies import applies_to, as_cookies, every_co
 from deskspec.browser.operations.reaching import reaching, require_answer
 from deskspec.browser.operations.storage import spelt_origin
 from deskspec.browser.reader import read_stored
+from deskspec.computer.pace import Pace
 from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import CodedError, JsonObject
 from deskspec.generated import core
@@ -119,6 +120,9 @@ class Evidence(WorkSource):
         await self._browser.work.watch()
         if waiting := [task for task in copying if not task.done()]:
             await asyncio.wait(waiting, timeout=_BEFORE_ACTION_S)
+
+    async def keep_up(self, events: int) -> Pace:
+        return await self._browser.work.keep_up(events)
 
     async def take_input(self, since: float, keys: int) -> bool:
         return await self._browser.work.take_input(since, keys)

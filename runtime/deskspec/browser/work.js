@@ -2,7 +2,7 @@
 //
 // Each piece of work has the `origin` of its cause: the time of the input, or of whatever else began the chain.
 // An action's work is that whose origin is no earlier than the action. Polling from before it stays out that way.
-// This is an expression, whose value is `look`. The page gets no new property, and the functions still seem native.
+// This is an expression, whose value has `look` and `keepUp`. The page gets no new property, and the functions still seem native.
 (() => {
   "use strict";
 
@@ -13,6 +13,11 @@
   const BUBBLE_MS = 350; // For the browser's own message on an invalid field to fade in.
   const ENDLESS_MS = 2500;
   const SERIES_GAP_MS = 1500;
+  const KEY_MS = 150; // A key that hasn't come by then went elsewhere.
+  const PROMPT_TIMER_MS = 20; // Waited for after each key. A longer one is most likely a debounce, which typing should outrun.
+  const HANDOVER_MS = 500; // Waited for where a field may be about to pass the focus on.
+  const SHORT_FIELD = 32; // Codes, dates and card numbers are shorter. Past this, a field gets its text in bursts.
+  const SLOWEST_POLL_MS = 100;
   const MICROTASK_HOPS = 32;
   const DEEPEST = 50;
   const KEPT = 64;
@@ -41,6 +46,9 @@
   let inputAt = 0;
   let browserInputAt = 0; // The last input that the browser itself may answer, with a menu or a dialog.
   let inputs = 0;
+  let keyEvents = 0; // Since `keepUp` last answered.
+  let keyDownAt = 0;
+  let onKeyEvent = null;
   let actionAt = 0; // When the latest action was first heard of.
   let latestSince = 0;
   let retitling = null;
@@ -173,6 +181,7 @@
       const id = apply(target, that, given);
       const work = create(kind, key, undefined, repeats);
       work.due += delayMs;
+      work.delayMs = delayMs;
       if (expiresMs) work.expires = work.at + expiresMs;
       if (delayMs <= LONGEST_TIMER_MS && !endless.has(key)) pending.add(work);
       scheduled.set(id, work);
@@ -296,6 +305,8 @@
     const at = (actionAt = inputAt = now());
     inputs++;
     lastInput = event.type;
+    if (event.type === "keydown") keyDownAt = at;
+    if (event.type.startsWith("key") && event.key !== "Shift") keyEvents++, onKeyEvent?.();
     if (!isFrameRequested) requestAnimationFrame(() => (isFrameRequested = hasRunSinceFrame = false));
     isFrameRequested = true;
     const isShortcut = event.type === "keydown" && (event.ctrlKey || event.altKey || event.metaKey || /^(F\d|Browser|Context)/.test(event.key));
@@ -345,6 +356,67 @@
     return isMoving || [...document.querySelectorAll(ENDLESS_ELEMENTS)].some((element) => !element.paused);
   }
 
+  // Keeping up with keys
+
+  const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+  const frame = () => new Promise((resolve) => (requestAnimationFrame(resolve), setTimeout(resolve, FRAME_MS)));
+
+  // Null if the keys go to another frame, or to no page.
+  // A headless page gets the focus only with its first input.
+  function focusedElement(hasWindow) {
+    const hasFocus = document.hasFocus() || (!hasWindow && !document.hidden && self === self.top);
+    let element = hasFocus ? (document.activeElement ?? document.documentElement) : null;
+    while (element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
+    return element?.contentWindow ? null : element;
+  }
+
+  // Keys reach a page by another way than our question, which can overtake them.
+  async function keysArrived(events) {
+    for (let seen = -1; keyEvents < events && keyEvents > seen; ) {
+      seen = keyEvents;
+      await new Promise((resolve) => {
+        const giveUp = setTimeout(resolve, KEY_MS);
+        onKeyEvent = () => resolve(clearTimeout(giveUp));
+      });
+    }
+  }
+
+  // The timers and frames that the last key asked for, in which a page moves the focus or reformats a field.
+  async function keyHandled(field) {
+    const length = field.value?.length;
+    const mayHandOver = field.localName === "input" && (length === 1 || length === field.maxLength);
+    const until = now() + HANDOVER_MS;
+    const longestMs = mayHandOver ? HANDOVER_MS : PROMPT_TIMER_MS;
+    const isAwaited = (work) => work.origin >= keyDownAt && !work.loop && work.delayMs <= longestMs && !work.key.startsWith("requestIdle");
+    // A framework may first render in a task of its own.
+    if (mayHandOver) await frame();
+    while (now() < until && [...pending].some(isAwaited)) await pause(1);
+  }
+
+  // The periods of the loops that may be reading which keys are down. Keys for a field are taken as events.
+  function pollingPeriods(element) {
+    if (element.isContentEditable || element.matches("input, textarea, select")) return [];
+    return [...pending].filter((work) => work.loop && work.delayMs <= SLOWEST_POLL_MS && now() < work.expires).map((work) => work.delayMs);
+  }
+
+  async function keepUp(events, hasWindow) {
+    const first = focusedElement(hasWindow);
+    if (first && events) {
+      await keysArrived(events);
+      await keyHandled(first);
+      const periods = pollingPeriods(first);
+      // Two frames, since a game with a fixed time step may let one pass.
+      if (periods.length) await frame(), await frame(), await pause(Math.max(...periods));
+    }
+    keyEvents = 0;
+    const element = focusedElement(hasWindow);
+    if (!element) return null;
+    const isPolled = pollingPeriods(element).length > 0;
+    if (element.localName !== "input") return { isPolled };
+    const room = element.maxLength - element.value.length;
+    return { burst: element.value.length < SHORT_FIELD ? 1 : room > 0 ? room : null };
+  }
+
   // The report
 
   function report(since, loopLimitMs) {
@@ -380,7 +452,7 @@
 
   // A page reports as its next frame begins, by when it has handled all the input that it was sent.
   // A click's own frame is usually over by now, and is as good if `justAfterInput`.
-  return function look(since, loopLimitMs, justAfterInput) {
+  function look(since, loopLimitMs, justAfterInput) {
     if (since !== latestSince) (latestSince = since), (actionAt = now());
     const isInvolved = self === self.top || Math.max(inputAt, bornAt) >= since || [...ended.values()].some(({ origin }) => origin >= since);
     const hasHadFrame = justAfterInput && inputAt >= since && !hasRunSinceFrame && /click$/.test(lastInput);
@@ -397,5 +469,7 @@
       const giveUp = setTimeout(() => answer((areFramesHeld = self !== self.top)), FRAME_MS);
       requestAnimationFrame(() => answer((areFramesHeld = false)));
     });
-  };
+  }
+
+  return { look, keepUp };
 })()

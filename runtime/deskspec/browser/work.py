@@ -16,6 +16,7 @@ from importlib.resources import files
 from math import inf
 
 from deskspec.browser.devtools import DISCONNECTED, DevTools, Event
+from deskspec.computer.pace import Pace
 from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import SETTLE_LOOP_MS, SETTLE_WORK_MS, BusyKind
@@ -71,6 +72,11 @@ class _Target:
         return self.type in ("page", "iframe")
 
     @property
+    def contexts(self) -> list[JsonObject]:
+        """The parameters that address each of its frames."""
+        return [{}, *({"contextId": context} for context in self.frames)]
+
+    @property
     def is_awaited(self) -> bool:
         """Only the page that the agent sees is waited for when it was busy already."""
         return not self.was_busy or (self.type == "page" and not self.is_hidden)
@@ -100,6 +106,7 @@ class PageWork(WorkSource):
         self._is_watching = False
         self._clean_frames = 0
         self._was_slow = False
+        self._unpaced: set[_Target] = set()  # Those too busy to be asked between the present input's keys.
         self._browser_acted_at = self._loaded_at = 0.0
         self._answered: tuple[float, WorkReport] | None = None
         devtools.listen(self._on_browser_event)
@@ -135,6 +142,26 @@ class PageWork(WorkSource):
                 self._devtools.send("Network.disable", session=target.session)
             self._loads = {key: load for key, load in self._loads.items() if load.session is None}
 
+    async def keep_up(self, events: int) -> Pace:
+        """Every frame is asked, and only the one with the focus has an answer."""
+        if not events:
+            self._unpaced = {target for target in self._targets.values() if target.was_busy}
+        question = _evaluation(f"{self._name}.keepUp({events}, {int(self._has_window)})")
+        asked = {
+            self._devtools.request("Runtime.evaluate", question | context, session=target.session): target
+            for target in self._live_targets()
+            if target.is_page and target not in self._unpaced
+            for context in target.contexts
+        }
+        waiting, deadline = set(asked), time.monotonic() + _STUCK_S + events * _PATIENCE_PER_KEY_S
+        while waiting and not self._is_blocked and time.monotonic() < deadline:
+            done, waiting = await asyncio.wait(waiting, timeout=_LOOK_S, return_when=asyncio.FIRST_COMPLETED)
+            for found in _values(done):
+                burst = found.get("burst")
+                return Pace(burst if isinstance(burst, int) else None, bool(found.get("isPolled")))
+        self._unpaced.update(asked[answer] for answer in waiting)
+        return Pace()
+
     async def take_input(self, since: float, keys: int) -> bool:
         """The browser reads keys far faster than a page takes them, and acts on a shortcut only after the page."""
         patience_s = _PATIENCE_S + keys * _PATIENCE_PER_KEY_S
@@ -154,8 +181,8 @@ class PageWork(WorkSource):
 
     async def _look(self, since: float, loop_limit_s: float, *, after_input: bool = False) -> list[JsonObject]:
         """The answers of those that answer soon. The others keep their question, and are heard at a later look."""
-        call = f"{self._name}({int(since * 1000)}, {loop_limit_s * 1000}, {int(after_input)})"
-        question = {"expression": call, "awaitPromise": True, "returnByValue": True, "silent": True}
+        call = f"{self._name}.look({int(since * 1000)}, {loop_limit_s * 1000}, {int(after_input)})"
+        question = _evaluation(call)
         for target in self._live_targets():
             if target.question is None or (target.question.done() and target.question_is_for != since):
                 self._ask(target, question, since)
@@ -184,8 +211,7 @@ class PageWork(WorkSource):
             request("Runtime.enable")
             self._note_question(target, request("Runtime.disable"), None)
             return
-        contexts: list[JsonObject] = [{}, *({"contextId": context} for context in target.frames)]
-        answers = [request("Runtime.evaluate", question | context) for context in contexts]
+        answers = [request("Runtime.evaluate", question | context) for context in target.contexts]
         everything = answers[0] if len(answers) == 1 else asyncio.ensure_future(_all_answered(answers))
         self._note_question(target, everything, since)
         target.answers = answers
@@ -339,6 +365,10 @@ class PageWork(WorkSource):
 @functools.cache
 def _script() -> str:
     return files(__package__).joinpath("work.js").read_text(encoding="utf-8")
+
+
+def _evaluation(expression: str) -> JsonObject:
+    return {"expression": expression, "awaitPromise": True, "returnByValue": True, "silent": True}
 
 
 async def _all_answered(answers: Collection[Answer]) -> JsonObject:

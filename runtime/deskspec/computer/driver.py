@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deskspec.computer.faults import Faults
+from deskspec.computer.pace import KeepUp, unpaced
 from deskspec.generated.clipboard import Content, Selection
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
 from deskspec.generated.computer_ready import Check
@@ -38,6 +39,8 @@ class KeyTiming:
 
     tap_hold_ms: int = 0
     type_delay_ms: int = 0
+    keep_up: KeepUp = field(default=unpaced, compare=False, repr=False)
+    """A driver may call it between keys, so as not to outrun a page."""
 
 
 class Pointer(ABC):

@@ -9,6 +9,7 @@ from itertools import pairwise
 from deskspec.browser.alone.keys import key_event, modifier_bits, needs_shift
 from deskspec.browser.alone.page import Interrupted, Page
 from deskspec.computer import KeyTiming, Point
+from deskspec.computer.pace import Pace, next_burst
 from deskspec.generated.computer import Button, Direction
 from deskspec.process.link import to_the_end
 
@@ -56,19 +57,30 @@ class Hands:
             yield
 
     async def press(self, page: Page, keys: Sequence[str], timing: KeyTiming) -> None:
-        async with self.holding(page, keys):
-            await asyncio.sleep(timing.tap_hold_ms / 1000)
+        pace = await timing.keep_up(0)
+        await self._tap(page, keys, timing, pace)
+        if pace.is_polled:
+            await timing.keep_up(1)
 
     async def type_text(self, page: Page, text: str, timing: KeyTiming) -> int:
         """Return how many characters were typed: a dialog, or the tab's end, stops the rest."""
-        for index, character in enumerate(text):
-            if index:
-                await asyncio.sleep(timing.type_delay_ms / 1000)
-            if page.is_blocked:
-                return index
-            with suppress(Interrupted):
-                await self.press(page, [_TYPED_KEYS.get(character, character)], timing)
-        return len(text)
+        typed = events = 0
+        while typed < len(text):
+            pace = await timing.keep_up(events)
+            # Until the first key, a frame may not know that it has the focus.
+            burst = next_burst(text, typed, 1 if pace.is_polled or not typed else pace.burst or len(text))
+            for character in burst:
+                if typed:
+                    await asyncio.sleep(timing.type_delay_ms / 1000)
+                if page.is_blocked:
+                    return typed
+                with suppress(Interrupted):
+                    await self._tap(page, [_TYPED_KEYS.get(character, character)], timing, pace)
+                typed += 1
+            events = 1 if pace.is_polled else 2 * len(burst)
+        if text and pace.is_polled:
+            await timing.keep_up(events)
+        return typed
 
     async def move(self, page: Page, point: Point) -> None:
         self.position = point
@@ -116,6 +128,12 @@ class Hands:
         x, y = _WHEEL[direction]
         for _ in range(notches):
             await self._mouse(page, "mouseWheel", deltaX=x * NOTCH_PIXELS, deltaY=y * NOTCH_PIXELS)
+
+    async def _tap(self, page: Page, keys: Sequence[str], timing: KeyTiming, pace: Pace) -> None:
+        async with self.holding(page, keys):
+            await asyncio.sleep(timing.tap_hold_ms / 1000)
+            if pace.is_polled:
+                await timing.keep_up(1)
 
     async def _cancel_drag(self, page: Page) -> None:
         """Or the release would drop the thing halfway."""

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 from deskspec.computer.aiming import Aim, PointRequest
-from deskspec.computer.driver import Point
+from deskspec.computer.driver import KeyTiming, Point
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord, typeable
 from deskspec.computer.parts import Parts
@@ -115,7 +116,7 @@ class BaseTools(ComputerHandler):
         text = typeable(request.text)
 
         async def type_text(steps: Steps) -> str:
-            await steps.send(self._driver.type_text(text, self._parts.settings.key_timing))
+            await steps.send(self._driver.type_text(text, self._key_timing()))
             return f"Typed {len(text)} character{'' if len(text) == 1 else 's'}."
 
         return await self._parts.inputs.perform(context, type_text, screenshot=request.screenshot, keys=len(text))
@@ -126,7 +127,7 @@ class BaseTools(ComputerHandler):
 
         async def press(steps: Steps) -> str:
             for _ in range(request.repeat):
-                await steps.send(self._driver.press(keys, self._parts.settings.key_timing))
+                await steps.send(self._driver.press(keys, self._key_timing()))
             await self._parts.followers.after(keys)
             return f"Pressed {chord(keys)}{_times(request.repeat)}."
 
@@ -146,6 +147,9 @@ class BaseTools(ComputerHandler):
         return WaitResponse(
             summary=summary, waited_ms=request.ms, frame=frame.to_wire(), image=image, **outcome.fields()
         )
+
+    def _key_timing(self) -> KeyTiming:
+        return replace(self._parts.settings.key_timing, keep_up=self._parts.settler.keep_up)
 
     def _modifiers(self, names: Sequence[str] | None) -> list[str]:
         return canonical_keys(names or (), "modifiers", self._params.keys)

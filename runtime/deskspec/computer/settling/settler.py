@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 from deskspec.computer.driver import Driver
+from deskspec.computer.pace import Pace
 from deskspec.computer.screen import Screen
 from deskspec.computer.settings import LiveSettings
 from deskspec.computer.settling.drawing import MovingArea
@@ -72,6 +73,11 @@ class Settler:
                 self.submit(action)
             else:
                 self._resume()
+
+    async def keep_up(self, events: int) -> Pace:
+        """A `KeepUp` over all the apps. At most one has the focus, and the others ask for nothing."""
+        paces = [await source.keep_up(events) for source in list(self._evidence.sources)]
+        return next((pace for pace in paces if pace != Pace()), Pace())
 
     async def is_taken(self, action: Action, keys: int) -> bool:
         """Wait until the apps have taken all of an input, so that the next can't overtake it."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from deskspec.computer.pace import Pace
 from deskspec.generated.computer import BusyKind
 
 
@@ -36,6 +37,10 @@ class WorkSource(ABC):
     @abstractmethod
     async def watch(self) -> None:
         """An action is about to begin."""
+
+    async def keep_up(self, events: int) -> Pace:
+        """Between the keys of one input: wait until the app has reacted to this many more presses and releases."""
+        return Pace()
 
     @abstractmethod
     async def take_input(self, since: float, keys: int) -> bool:

@@ -5,6 +5,7 @@ X has no such request. So we put a numbered question at the end of the app's que
 - `_NET_WM_PING`, if the app offers it, as Chromium, GTK and Qt do.
 - Otherwise a request for a selection that it doesn't own, which the ICCCM tells it to refuse. Tk does.
 - With that, an Editres message, on which an Athena app such as xterm asks us for a command. We give it none.
+- With that, if the window takes drops, an empty drag past its corner, which it turns down. Java answers only this.
 
 The selection is a private one, so the clipboard is not involved.
 """
@@ -20,15 +21,18 @@ from Xlib import X
 from Xlib.display import Display
 from Xlib.error import CatchError
 from Xlib.protocol import event, rq
+from Xlib.xobject.drawable import Window
 
 from deskspec.process.link import to_the_end
 from deskspec.x11.connection import Connection
-from deskspec.x11.input.focus import App, exists
+from deskspec.x11.input.focus import App, exists, takes_drops
 from deskspec.x11.input.waiting import Patience
 
 _LISTEN_S = 0.01  # The longest that the connection's thread waits in one go, and so the delay of a cancellation.
 _REMEMBERED_APPS = 64  # More windows than a desktop has open.
-_EDITRES_VERSION = 5
+_EDITRES_VERSION = _XDND_VERSION = 5
+_BUTTONS = X.Button1Mask | X.Button2Mask | X.Button3Mask
+_ASK_AGAIN_S = 0.25  # An app ignores our drag while it is finishing a real one.
 
 
 class Barrier:
@@ -44,6 +48,9 @@ class Barrier:
     def attach(self, display: Display) -> None:
         self._mailbox = display.screen().root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
         self._selection = display.get_atom(f"_DESKSPEC_BARRIER_{self._mailbox.id:x}")
+        self._drag_source: Window | None = None
+        self._used_source: Window | None = None
+        self._dragged_at = 0.0
         self._mailbox.set_selection_owner(self._selection, X.CurrentTime)
 
     def is_known_to_answer(self, app: App) -> bool:
@@ -66,7 +73,7 @@ class Barrier:
                 if time.monotonic() > deadline:
                     self._behind.append(app.window)
                     return False
-                answered = await self._connection.call(partial(self._listen, self._serial))
+                answered = await self._connection.call(partial(self._listen, app, self._serial))
         finally:
             if app.answers_pings and not answered:
                 await to_the_end(self._connection.undo(_stop_watching_root))
@@ -82,9 +89,8 @@ class Barrier:
         return await self.passed(app, patience.stall_s if is_reliable else patience.brief_s)
 
     def _ask(self, app: App, serial: int, display: Display) -> bool:
-        def message(name: str, *data: int) -> rq.Event:
-            return event.ClientMessage(window=app.window, client_type=display.get_atom(name), data=(32, [*data, 0]))
-
+        message = partial(_message, display, app.window)
+        self._drag_source = None
         if app.answers_pings:
             # The answer goes to the root window: Qt's under the first mask, and the others' under the second.
             display.screen().root.change_attributes(event_mask=X.StructureNotifyMask | X.SubstructureNotifyMask)
@@ -94,13 +100,28 @@ class Barrier:
             request = event.SelectionRequest(time=serial, owner=app.window, requestor=self._mailbox, **private)
             _send(display, app.window, request)
             _send(display, app.window, message("Editres", serial, self._selection, 0, _EDITRES_VERSION))
-        return self._listen(serial, display)
+            if takes_drops(display, app):
+                if display.screen().root.query_pointer().mask & _BUTTONS:
+                    return True  # A real drag may be under way, which ours would disturb.
+                # The answer has no number, so each question comes from a window of its own.
+                self._drag_source = display.screen().root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
+                if self._used_source:
+                    self._used_source.destroy()  # Only now, or the new one would get its id.
+                self._used_source, self._dragged_at = self._drag_source, 0.0
+        return self._listen(app, serial, display)
 
-    def _listen(self, serial: int, display: Display) -> bool:
+    def _listen(self, app: App, serial: int, display: Display) -> bool:
+        source = self._drag_source
+        if source and time.monotonic() > self._dragged_at + _ASK_AGAIN_S:
+            self._dragged_at = time.monotonic()
+            _drag_nothing(display, source.id, app.window)
         display.flush()
         if not display.pending_events():
             select.select([display], [], [], _LISTEN_S)
-        answers = [_serial_of(display, display.next_event()) for _ in range(display.pending_events())]
+        events = [display.next_event() for _ in range(display.pending_events())]
+        answers = [_serial_of(display, got) for got in events]
+        if source and any(got.type == X.ClientMessage and got.window.id == source.id for got in events):
+            answers.append(serial)
         if serial in answers:
             _stop_watching_root(display)
         display.flush()
@@ -117,6 +138,16 @@ def _serial_of(display: Display, got: Any) -> int | None:
     if got.type == X.ClientMessage and got.data[1][0] == display.get_atom("_NET_WM_PING"):
         return int(got.data[1][1])
     return None
+
+
+def _message(display: Display, window: int, name: str, *data: int) -> rq.Event:
+    return event.ClientMessage(window=window, client_type=display.get_atom(name), data=(32, [*data, 0]))
+
+
+def _drag_nothing(display: Display, source: int, window: int) -> None:
+    """Offer no types and no action, at the screen's corner."""
+    for name, flags in (("XdndEnter", _XDND_VERSION << 24), ("XdndPosition", 0), ("XdndLeave", 0)):
+        _send(display, window, _message(display, window, name, source, flags, 0, 0))
 
 
 def _send(display: Display, window: int, message: rq.Event) -> None:

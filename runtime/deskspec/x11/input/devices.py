@@ -12,6 +12,8 @@ from deskspec.x11.input.extensions import Extension
 _FAKE_INPUT = 2
 _QUERY_POINTER, _QUERY_VERSION = 40, 47
 _CORE_POINTER = 2
+# A release and a press of one key within a millisecond are how X shows auto-repeat, which LibreOffice drops.
+_REPRESS_MS = 3
 _EVENT = struct.Struct("=BB2xII8xhh8x")
 
 
@@ -24,6 +26,7 @@ class PointerState(NamedTuple):
 class Devices:
     def __init__(self, display: Display) -> None:
         self.events_sent = 0
+        self._released: int | None = None  # The key of the last key event, if that was a release.
         self.attach(display)
 
     def attach(self, display: Display) -> None:
@@ -34,7 +37,9 @@ class Devices:
         self._unmapped = self._root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly)
 
     def key(self, keycode: int, *, down: bool) -> None:
-        self._fake(X.KeyPress if down else X.KeyRelease, keycode)
+        is_again = down and keycode == self._released
+        self._released = None if down else keycode
+        self._fake(X.KeyPress if down else X.KeyRelease, keycode, _REPRESS_MS if is_again else 0)
 
     def button(self, number: int, *, down: bool) -> None:
         self._fake(X.ButtonPress if down else X.ButtonRelease, number)
@@ -54,6 +59,6 @@ class Devices:
         status = self._unmapped.grab_keyboard(False, X.GrabModeAsync, X.GrabModeAsync, X.CurrentTime)
         return bool(status == X.AlreadyGrabbed)
 
-    def _fake(self, kind: int, detail: int) -> None:
+    def _fake(self, kind: int, detail: int, delay_ms: int = 0) -> None:
         self.events_sent += 1
-        self._xtest.tell(_FAKE_INPUT, _EVENT.pack(kind, detail, X.CurrentTime, X.NONE, 0, 0))
+        self._xtest.tell(_FAKE_INPUT, _EVENT.pack(kind, detail, delay_ms, X.NONE, 0, 0))

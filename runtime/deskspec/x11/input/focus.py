@@ -1,5 +1,6 @@
 """The app that keys go to. Every function blocks."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from Xlib import X, Xatom
@@ -7,7 +8,7 @@ from Xlib.display import Display
 from Xlib.error import BadWindow
 from Xlib.xobject.drawable import Window
 
-from deskspec.x11.properties import numbers_of
+from deskspec.x11.properties import numbers_of, text_of
 
 
 class App(NamedTuple):
@@ -41,6 +42,20 @@ def exists(display: Display, app: App) -> bool:
     except BadWindow:
         return False
     return True
+
+
+def takes_drops(display: Display, app: App) -> bool:
+    with suppress(BadWindow):
+        return bool(numbers_of(display, display.create_resource_object("window", app.window), "XdndAware"))
+    return False
+
+
+def is_java_focused(display: Display) -> bool:
+    """Java gives the focus to a hidden window of this class."""
+    focus = display.get_input_focus().focus
+    with suppress(BadWindow):
+        return not isinstance(focus, int) and "FocusProxy" in text_of(display, focus, "WM_CLASS")
+    return False
 
 
 def _lineage(window: Window, root: Window) -> list[Window]:

@@ -12,6 +12,7 @@ from deskspec.process import Session
 from deskspec.process.link import to_the_end
 from deskspec.x11.connection import Connection
 from deskspec.x11.input.courier import UNCONFIRMED, Courier
+from deskspec.x11.input.dialogs import ENTER, Dialogs
 from deskspec.x11.input.focus import App, focused_app
 from deskspec.x11.input.keys import Keys
 from deskspec.x11.input.keysyms import keysym_of
@@ -38,6 +39,7 @@ class XKeyboard(Keyboard):
         connection: Connection,
         keys: Keys,
         courier: Courier,
+        dialogs: Dialogs,
         session: Session,
         patience: Patience,
         ask_manager: Callable[[], Awaitable[bool]],
@@ -45,6 +47,7 @@ class XKeyboard(Keyboard):
         self._connection = connection
         self._keys = keys
         self._courier = courier
+        self._dialogs = dialogs
         self._session = session
         self._patience = patience
         self._ask_manager = ask_manager
@@ -54,10 +57,20 @@ class XKeyboard(Keyboard):
             self.layouts = _LAYOUTS
 
     async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
-        single = without_repeat(self._connection, self._keys) if timing.tap_hold_ms else nullcontext()
-        async with single, self.holding(keys) as app:
+        chord = keys
+        if tuple(keys) == ENTER:
+            chord = await self._dialogs.ready_for_enter(await self._connection.read(focused_app))
+        is_polled = (await timing.keep_up(0)).is_polled
+        single = without_repeat(self._connection, self._keys) if timing.tap_hold_ms or is_polled else nullcontext()
+        async with single, self.holding(chord) as app:
             await asyncio.sleep(timing.tap_hold_ms / 1000)
-        return await self._confirm(app)
+            if is_polled:
+                await timing.keep_up(1)
+        effect = await self._confirm(app)
+        self._dialogs.note(app, keys)
+        if is_polled:
+            await timing.keep_up(1)
+        return effect
 
     @asynccontextmanager
     async def holding(self, keys: Sequence[str]) -> AsyncIterator[App | None]:

@@ -1,5 +1,7 @@
 """W3C key values as X keysyms."""
 
+import struct
+
 from deskspec.generated.core import UnsupportedError
 
 SHIFT = 0xFFE1
@@ -54,6 +56,11 @@ def keysym_of(key: str) -> int:
     raise UnsupportedError(f"X11 has no key for {key!a}.")
 
 
+def surrogate_keysyms(character: str) -> list[int]:
+    """One for each of its UTF-16 code units."""
+    return [_UNICODE + unit for (unit,) in struct.iter_unpack(">H", character.encode("utf-16-be"))]
+
+
 def character_of(keysym: int) -> str | None:
     """The character that `keysym_of` gives this keysym for; None for a named key."""
     if keysym <= 0xFF:
@@ -63,5 +70,6 @@ def character_of(keysym: int) -> str | None:
 
 def capital_of(keysym: int) -> int:
     """What a key that makes this keysym should make with Shift."""
-    capital = (character_of(keysym) or "").upper()
-    return keysym_of(capital) if len(capital) == 1 else keysym
+    character = character_of(keysym) or ""
+    capital = character.upper()
+    return keysym_of(capital) if len(capital) == 1 and capital != character else keysym

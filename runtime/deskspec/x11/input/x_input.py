@@ -14,6 +14,7 @@ from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
 from deskspec.x11.input.barrier import Barrier
 from deskspec.x11.input.courier import Courier
 from deskspec.x11.input.devices import Devices
+from deskspec.x11.input.dialogs import Dialogs
 from deskspec.x11.input.keyboard import XKeyboard
 from deskspec.x11.input.keys import Keys
 from deskspec.x11.input.manager import OnSilence, manager_caught_up
@@ -88,6 +89,7 @@ async def open_input(
         for part in (xkb, devices, keys, barrier):
             connection.on_reconnect(part.attach)
         courier = Courier(connection, keys, barrier, patience)
+        dialogs = Dialogs(connection, courier)
         ask_manager = partial(manager_caught_up, connection, patience.manager_s, on_silence)
         pointer = XPointer(connection, devices, barrier, patience, ask_manager)
 
@@ -98,8 +100,8 @@ async def open_input(
         try:
             yield XInput(
                 pointer,
-                XKeyboard(connection, keys, courier, session, patience, ask_manager),
-                Typist(connection, devices, keys, barrier, courier, patience),
+                XKeyboard(connection, keys, courier, dialogs, session, patience, ask_manager),
+                Typist(connection, devices, keys, barrier, courier, dialogs, patience),
                 devices,
             )
         finally:
