@@ -26,7 +26,6 @@ from deskspec.x11.input.planner import Stroke
 from deskspec.x11.input.waiting import Patience, poll
 
 _BATCH = 128  # Characters between barriers, and so the most that an app still takes in after a cancellation.
-_ASTRAL = re.compile(r"[^\x00-\uffff]")
 _ASTRAL_AFTER_OTHERS = re.compile(r"[\x00-\uffff][^\x00-\uffff]")
 
 
@@ -125,7 +124,7 @@ class Typist:
         if burst == "\n" and (chord := await self._dialogs.ready_for_enter(app)) != ENTER:
             keysyms = [keysym_of(key) for key in chord]
             return burst, keysyms, await self._courier.prepare(keysyms, app, as_text=False)
-        if _ASTRAL.match(burst) and await self._connection.read(is_java_focused):
+        if ord(burst[0]) > 0xFFFF and await self._connection.read(is_java_focused):
             # Java keeps 16 bits of a keysym.
             keysyms = surrogate_keysyms(burst[0])
             return burst[0], keysyms, await self._courier.prepare(keysyms, app, as_text=False)
