@@ -18,6 +18,8 @@ constants:
   LONGEST_TEXT: {value: 4096, summary: "The record cuts a URL, a title or a message to this many characters."}
   UPLOADS: {value: Uploads, summary: The folder of the home that holds files for the agent to upload.}
   DOWNLOADS: {value: Downloads, summary: The folder of the home that downloads go to.}
+  ALONE_VARIABLE: {value: AGENTENV_BROWSER_ALONE, summary: "The variable that, at 1, runs the browser alone and headless. It then needs a proxy."}
+  OPEN_WEB_VARIABLE: {value: AGENTENV_BROWSER_OPEN_WEB, summary: "The variable that, at 1, runs the browser alone but headful, on a virtual display. It then needs a proxy."}
   SAVED_SESSION: {value: deskspec-session.v1.json, summary: "The file of the profile in which a snapshot holds a `SavedSession`."}
   PROXY_VARIABLE: {value: AGENTENV_SITE_PROXY, summary: The variable that gives the proxy if no setting does.}
 

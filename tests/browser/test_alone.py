@@ -88,6 +88,7 @@ def rig(shared):
 def patient_probes(monkeypatch):
     """A busy machine may not answer a probe in the moment that it gets."""
     monkeypatch.setattr("deskspec.browser.alone.probes._TIMEOUT_S", 20)
+    monkeypatch.setattr("deskspec.browser.alone.lists._TIMEOUT_S", 20)
 
 
 def refusal(call, *arguments, **options):
@@ -232,11 +233,10 @@ def test_leaving_a_page_can_be_cancelled_or_confirmed(rig):
 
 
 @pytest.mark.usefixtures("patient_probes")
-def test_a_selects_list_shows_and_takes_keys_and_refuses_the_mouse(rig):
+def test_a_selects_list_shows_and_takes_keys(rig):
     rig.show("<select id=it><option>one<option>two<option>three</select>", state="it.value")
     assert "A list or picker is open" in rig.click().summary
     wait_until(lambda: rig.picture()[45:100, :200].min() < 128)
-    assert "arrow keys" in refusal(rig.click, y=80).hint
     rig.computer.type_text(text="th\n")
     assert rig.state() == "three"
 

@@ -6,9 +6,12 @@ import subprocess
 import pytest
 
 from deskspec.generated.app_files import APP_SETTINGS_VARIABLE
+from deskspec.generated.browser import ALONE_VARIABLE, OPEN_WEB_VARIABLE, PROXY_VARIABLE
 from tests.support.browser import LOOPBACK_ONLY
 from tests.support.command import deskspec, started
 from tests.support.reference import reference_python
+from tests.support.site import loopback_site
+from tests.support.waiting import wait_until
 
 
 def test_it_passes_the_references_probe_at_level_basic_and_imports_no_x11(tmp_path):
@@ -41,5 +44,73 @@ def test_it_passes_the_references_probe_at_level_basic_and_imports_no_x11(tmp_pa
 )
 def test_a_mistake_is_one_line(arguments, cure):
     result = deskspec("up", "--driver", "browser", "--port", "0", *arguments)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert cure in result.stderr
+
+
+OWN_BROWSER = """
+from deskspec.browser import BrowserApp
+
+class Kiosk(BrowserApp):
+    own_settings = ("page",)
+
+    def __init__(self, host):
+        host.settings = {**host.settings, "start_urls": [host.settings["page"]]}
+        super().__init__(host)
+"""
+
+
+def settings_variable(app="chromium", **settings):
+    return {APP_SETTINGS_VARIABLE: json.dumps({app: {"flags": [LOOPBACK_ONLY], **settings}})}
+
+
+@pytest.mark.slow
+def test_a_subclass_is_the_browser_and_its_window_is_the_screen(tmp_path):
+    (tmp_path / "kiosk.py").write_text(OWN_BROWSER)
+    (tmp_path / "app.toml").write_text(
+        'format = 1\nname = "kiosk"\nclass = "kiosk.py:Kiosk"\n'
+        '[launch]\ncommand = ["chromium"]\n[settings_schema]\nadditionalProperties = true\n'
+    )
+    env = settings_variable("kiosk", page="data:text/html,kiosk", window={"width": 640, "height": 480})
+    with started("--driver", "browser", "--app", str(tmp_path), env=env) as desktop:
+        picture = desktop.client.computer.screenshot()
+        assert (picture.width, picture.height) == (640, 480)
+        assert [tab.url for tab in desktop.client.browser.record().tabs] == ["data:text/html,kiosk"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("variable", "is_headless"), [(ALONE_VARIABLE, True), (OPEN_WEB_VARIABLE, False)])
+def test_a_variable_runs_the_browser_alone_behind_the_proxy(variable, is_headless):
+    with loopback_site() as proxy:
+        style = "position: absolute; left: 0; top: 0; width: 200px; height: 40px"
+        proxy.page("/shop", f"<select style='{style}' onchange='report(value)'><option>one<option>two</select>")
+        env = {variable: "1", PROXY_VARIABLE: proxy.url, **settings_variable(start_urls=["http://shop.test/shop"])}
+        with started(env=env) as desktop:
+            computer = desktop.client.computer
+            assert "shop.test" in desktop.client.browser_tools.browser_tabs().summary
+            assert computer.screenshot().width == 1280
+            computer.click(x=20, y=20, screenshot=True)
+            computer.click(x=20, y=80)
+            assert wait_until(proxy.reports) == ["two"]
+        agent = next(request.headers["User-Agent"] for request in proxy.requests if request.path == "/shop")
+        assert ("Headless" in agent) == is_headless
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "cure"),
+    [
+        pytest.param([], {ALONE_VARIABLE: "1"}, f"set {PROXY_VARIABLE}", marks=pytest.mark.slow),
+        pytest.param([], {OPEN_WEB_VARIABLE: "yes"}, "set it to 1", marks=pytest.mark.slow),
+        (["--driver", "browser"], settings_variable(window={"width": "wide", "height": 1}), "chromium.window.width"),
+        pytest.param(
+            ["--driver", "browser", "--size", "900x700"],
+            settings_variable(window={"width": 640, "height": 480}),
+            "leave out one",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_a_mistake_in_a_variable_is_one_line(arguments, env, cure):
+    result = deskspec("up", "--port", "0", *arguments, env=env)
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
     assert cure in result.stderr

@@ -29,6 +29,7 @@ from . import computer_app as _computer_app
 from . import core as _core
 
 __all__ = [
+    "ALONE_VARIABLE",
     "COOKIES_DELETE",
     "COOKIES_GET",
     "COOKIES_SET",
@@ -45,6 +46,7 @@ __all__ = [
     "LOCAL_STORAGE_SET",
     "LONGEST_TEXT",
     "NAVIGATE",
+    "OPEN_WEB_VARIABLE",
     "PAGE_STATE",
     "PROXY_VARIABLE",
     "RECORD",
@@ -134,6 +136,12 @@ UPLOADS: Final = "Uploads"
 
 DOWNLOADS: Final = "Downloads"
 """The folder of the home that downloads go to."""
+
+ALONE_VARIABLE: Final = "AGENTENV_BROWSER_ALONE"
+"""The variable that, at 1, runs the browser alone and headless. It then needs a proxy."""
+
+OPEN_WEB_VARIABLE: Final = "AGENTENV_BROWSER_OPEN_WEB"
+"""The variable that, at 1, runs the browser alone but headful, on a virtual display. It then needs a proxy."""
 
 SAVED_SESSION: Final = "deskspec-session.v1.json"
 """The file of the profile in which a snapshot holds a `SavedSession`."""

@@ -1,7 +1,7 @@
 """The file that describes a whole computer, and the list of a computer's apps."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,15 +36,24 @@ def options_under(chosen: Mapping[str, Any], file: Path) -> dict[str, Any]:
 
 
 def load_apps(
-    apps: Sequence[Path | str], file: Path | None, app_settings: Mapping[str, Mapping[str, Any]], user: User | None
+    apps: Sequence[Path | str],
+    file: Path | None,
+    app_settings: Mapping[str, Mapping[str, Any]],
+    user: User | None,
+    lacking: Callable[[Sequence[AppDefinition]], Sequence[str]] | None = None,
 ) -> list[AppDefinition]:
-    """The file's apps, then those of `apps` that it lacks, each with its three layers of settings."""
+    """The file's apps, then those of `apps` that it lacks, each with its three layers of settings.
+
+    `lacking` is shown these apps, and names any that must be added.
+    """
     if isinstance(apps, str | Path):
         raise UsageError(f"apps takes a list; write apps=[{str(apps)!r}]")
     check(dict(app_settings), SCHEMAS["SettingsByApp"], _LAST_LAYER)
     layers = _listed_apps(file) if file else {}
     for name_or_dir in apps:
         layers.setdefault(find_app(name_or_dir, os.environ), [])
+    for name in lacking([load_app(folder, environ={}, complete=False) for folder in layers]) if lacking else ():
+        layers.setdefault(find_app(name, os.environ), [])
     names = [load_app(folder, environ={}, complete=False).name for folder in layers]
     for name in (name for name in app_settings if names and name not in names):
         match = nearest(name, names)

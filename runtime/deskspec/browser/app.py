@@ -5,7 +5,8 @@ import contextlib
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from typing import Self
 
 from deskspec.apps.app import App, AppHost, Command, Program
 from deskspec.browser import flags, operations, profile
@@ -34,13 +35,26 @@ Go to a site by its real name, as you would on any computer.
 
 
 class BrowserApp(App):
-    """Launches the declared Chromium with our flags, and controls it. `alone` is headless, with no desktop."""
+    """Launches the declared Chromium with our flags, and controls it. `alone` is without a desktop."""
 
     relaunch_with_server = True
     quit_signal = signal.SIGINT  # It takes SIGTERM for the end of the login session, and skips its orderly exit.
     profile = ".config/chromium"
     own_settings: Collection[str] = ()
     """The names of the settings that a subclass adds."""
+    _alone = False
+    _display: Mapping[str, str] | None = None
+
+    @classmethod
+    def running_alone(cls, host: AppHost, display: Mapping[str, str] | None = None) -> Self:
+        """The app with no desktop, whatever a subclass's `__init__` takes besides its host.
+
+        `display` has the variables of an X display, on which it is headful.
+        """
+        app = cls.__new__(cls)
+        app._alone, app._display = True, display
+        cls.__init__(app, host)
+        return app
 
     def __init__(self, host: AppHost, *, alone: bool = False) -> None:
         super().__init__(host)
@@ -49,13 +63,13 @@ class BrowserApp(App):
             self.settings,
             host.home,
             profile=self.profile,
-            alone=alone,
+            alone=alone or self._alone,
             on_fault=host.report_fault,
             on_change=host.report_event,
         )
         self.work_source = self._evidence = Evidence(self.browser, host.session)
         # One for all its routes, since it holds a lock.
-        self._served = ServedBrowser(self.browser, self._evidence, host.launches)
+        self._served = ServedBrowser(self.browser, self._evidence, host.launches, is_headful=bool(self._display))
         self._sandbox_fails = False
         self._launch_is_over = asyncio.Event()
 
@@ -129,6 +143,10 @@ class BrowserApp(App):
         line = flags.command_line(given, settings, host.home.path, self.profile, alone=self.browser.alone)
         # On Linux the browser takes its language from the environment, whatever --lang says.
         env = {**command.env, "TZ": settings.time_zone, "LANGUAGE": settings.locale.replace("-", "_")}
+        if self._display:
+            line, env = [flag for flag in line if not flag.startswith("--headless")], {**env, **self._display}
+        if self.browser.alone:  # Lists and pickers stay on the screen, so it must end where the page does.
+            line += ["--window-position=0,0", f"--screen-info={{{settings.window.width}x{settings.window.height}}}"]
         if len(os.fsencode(host.session.runtime_dir)) <= LONGEST_TEMP_FOLDER:
             env.setdefault("TMPDIR", str(host.session.runtime_dir))  # What a killed browser leaves goes with it.
         async with contextlib.AsyncExitStack() as stack:

@@ -14,16 +14,24 @@ from deskspec.generated.computer_app import LaunchEntry
 
 class ServedBrowser(wire.BrowserHandler):
     def __init__(
-        self, browser: Browser, evidence: Evidence, launches: Callable[[], Awaitable[Sequence[LaunchEntry]]]
+        self,
+        browser: Browser,
+        evidence: Evidence,
+        launches: Callable[[], Awaitable[Sequence[LaunchEntry]]],
+        *,
+        is_headful: bool = False,
     ) -> None:
-        self._browser, self._launches = browser, launches
+        self._browser, self._launches, self._is_headful = browser, launches, is_headful
         self._evidence, self._storage = evidence, evidence.storage
         self._changing_cookies = asyncio.Lock()
 
     def card_params(self) -> wire.Params:
         browser = self._browser
         if browser.alone:
-            return wire.Params(chromium=browser.version, mode="headless", window=browser.settings.window)
+            window = browser.settings.window
+            return wire.Params(
+                chromium=browser.version, mode="headful" if self._is_headful else "headless", window=window
+            )
         return wire.Params(chromium=browser.version, mode="headful")
 
     async def record(self, request: wire.RecordRequest, context: Context) -> wire.Record:

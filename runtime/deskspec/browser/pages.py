@@ -17,6 +17,8 @@ class FileChooser:
 
     node: int
     multiple: bool
+    session: str | None = None
+    """That of its frame, if this is in another process than the tab."""
 
 
 class Origins:

@@ -22,7 +22,7 @@ from deskspec.data.handler import HomeData
 from deskspec.data.streams import HomeStreams
 from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.data.tree import is_under
-from deskspec.desktop.config import BROWSER_APP, DesktopConfig
+from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.front import Front
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
 from deskspec.desktop.reset import OpenApps, Resetter
@@ -70,10 +70,10 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
     `snapshots` is a folder to keep them in, in place of the state folder's.
     """
     settings = load_settings(json.dumps(dict(config.settings), default=str))
-    driver = _driver(config)
     own_handlers = load_handlers(config.handlers)
     user = session_user(config.user)
     apps = await asyncio.to_thread(config.load_apps, user)
+    driver = _driver(config, await asyncio.to_thread(config.screen_size, apps))
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(Listener(config.host, config.port))
         home, fresh = await stack.enter_async_context(_home(config, user))
@@ -153,10 +153,10 @@ async def _open_apps(
     """At the start, and after each reset."""
     running, others = [], list(apps)
     if config.is_browser_alone:
-        from deskspec.desktop.alone import run_alone
+        from deskspec.desktop.alone import browser_among, run_alone
 
-        browser = others.pop([app.name for app in others].index(BROWSER_APP))
-        running.append(await stack.enter_async_context(run_alone(browser, stage)))
+        others.remove(browser := browser_among(apps))
+        running.append(await stack.enter_async_context(run_alone(browser, stage, is_headful=config.open_web)))
     if others:
         from deskspec.desktop.apps import run_apps
 
@@ -204,19 +204,21 @@ def _report_breach(driver: Driver, message: str) -> None:
     driver.faults.report(Fault(part="quota", message=message, agent_could_cause=True))
 
 
-def _driver(config: DesktopConfig) -> Driver:
+def _driver(config: DesktopConfig, size: tuple[int, int]) -> Driver:
+    if config.open_web and not config.is_browser_alone:
+        raise UsageError('open_web is for the browser alone; give driver="browser" too')
     if config.display is not None and config.is_chosen("size"):
         raise UsageError("a running display keeps its own size; leave out either --size or --display")
     if config.driver is None:
         from deskspec.x11 import X11Driver
 
-        return X11Driver(config.size, config.display)
+        return X11Driver(size, config.display)
     if config.display is not None:
         raise UsageError("--display is for the X11 driver; leave out either it or --driver")
     if config.is_browser_alone:
         from deskspec.browser.alone import BrowserDriver
 
-        return BrowserDriver(config.size)
+        return BrowserDriver(size)
     if config.is_chosen("size"):
         raise UsageError("a driver of your own chooses its screen's size; leave out either --size or --driver")
     if isinstance(config.driver, Driver):

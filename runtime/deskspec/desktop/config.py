@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from deskspec.process import User
 
 BROWSER_APP = "chromium"
-"""The app that the browser driver runs."""
+"""The app that the browser driver runs, unless it is given a browser of the user's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,8 @@ class DesktopConfig:
     """A running X display to drive, such as ":0", in place of a new one."""
     driver: Driver | str | None = _default(None)
     """`browser` for a headless Chromium with no X server; or a driver of your own, or `module:Class`."""
+    open_web: bool = _default(False)
+    """Run the browser driver's Chromium headful, on a virtual display, for sites that turn a headless one away."""
     home: Path | str | None = _default(None)
     """Made if missing, and never wiped or removed. Without it the desktop gets a fresh home."""
     seed: Path | str | None = _default(None)
@@ -125,7 +127,17 @@ class DesktopConfig:
             return []
         from deskspec.apps.computer_file import load_apps
 
-        apps = self.apps
-        if self.is_browser_alone and not isinstance(apps, str | Path):
-            apps = [*apps, BROWSER_APP]
-        return load_apps(apps, None if self.config is None else Path(self.config), self.app_settings, user)
+        file = None if self.config is None else Path(self.config)
+        if not self.is_browser_alone:
+            return load_apps(self.apps, file, self.app_settings, user)
+        from deskspec.desktop.alone import lacking_browser
+
+        return load_apps(self.apps, file, self.app_settings, user, lacking_browser)
+
+    def screen_size(self, apps: "Sequence[AppDefinition] | None" = None) -> tuple[int, int]:
+        """`size`, or for a browser alone its setting `window`. `apps` are those of `load_apps`, if they are at hand."""
+        if not self.is_browser_alone:
+            return self.size
+        from deskspec.desktop.alone import page_size
+
+        return page_size(self, self.load_apps() if apps is None else apps)

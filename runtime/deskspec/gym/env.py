@@ -153,7 +153,7 @@ class GradeAtTimeLimit(gymnasium.Wrapper[Pixels, Action, Pixels, Action], gymnas
 
 
 def _observation_size(size: tuple[int, int] | None, desktop: Desktop) -> tuple[int, int]:
-    screen = desktop.size if desktop.driver is None or desktop.is_browser_alone else None
+    screen = desktop.screen_size() if desktop.driver is None or desktop.is_browser_alone else None
     match screen if size is None else size:
         case None:
             raise UsageError("the screen of a driver of your own has no size until it runs; give observation_size")

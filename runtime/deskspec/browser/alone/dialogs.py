@@ -18,8 +18,14 @@ class OpenDialog:
         self.dialog = dialog
         self.field = (dialog.default_text or "") if dialog.type == "prompt" else None
         self.message = "Leave this page? Changes may not be saved." if dialog.type == "beforeunload" else dialog.message
+        self.title = f"Dialog ({dialog.type})"
         self._page = page
         self._is_selected = True
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The lines that its picture shows for what is typed."""
+        return () if self.field is None else (f"> {self.field[-50:]}_",)
 
     @property
     def keys(self) -> str:

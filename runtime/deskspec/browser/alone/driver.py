@@ -1,16 +1,16 @@
 """The Driver whose screen is the active tab of a headless Chromium."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 from deskspec.browser.alone.fence import fenced
 from deskspec.browser.alone.hands import Hands, with_shift
 from deskspec.browser.alone.page import Interrupted, Page, coded_failures
-from deskspec.browser.alone.probes import has_popup, page_takes
+from deskspec.browser.alone.probes import page_takes
 from deskspec.browser.alone.screencast import Screencast
 from deskspec.browser.alone.shortcuts import shortcut_for
-from deskspec.browser.alone.stage import POPUP_KEYS, Stage
+from deskspec.browser.alone.stage import Stage
 from deskspec.browser.alone.toolbar import Toolbar
 from deskspec.browser.control import Browser
 from deskspec.browser.operations.reaching import refuse_crashed
@@ -19,7 +19,7 @@ from deskspec.contract import UsageError
 from deskspec.generated import browser_tools as tools
 from deskspec.generated.browser import DOWNLOADS, UPLOADS
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
-from deskspec.generated.core import DeviceUnavailableError, UnsupportedError
+from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
 
 # Below, no page is of use. Above, one picture passes 256 MiB.
@@ -35,7 +35,7 @@ The screen is the page in a browser's active tab. There is no desktop, address b
 - A dialog blocks its page. Enter accepts it and Escape cancels it. To fill in a prompt, type first.
 - To upload, click the page's control, then call `{tools.BROWSER_CHOOSE_FILES.name}` with files in `~/{UPLOADS}`. \
 Downloads go to `~/{DOWNLOADS}`.
-- The mouse opens a drop-down list or a date picker, but can't choose in it: {POPUP_KEYS}.
+- At a sign-in prompt, type the user name, Tab, the password and Enter.
 - Shortcuts for editing, tabs, history and reloading work. There is no find bar, zoom, printing or browser menu.
 """
 
@@ -59,9 +59,13 @@ class BrowserDriver(Driver):
     async def showing(self, browser: Browser) -> AsyncIterator[None]:
         async with fenced(browser):
             self._hands.forget()
-            self._stage = Stage(browser)
+            stage = self._stage = Stage(browser)
             try:
-                yield
+                with (
+                    browser.devtools.listening(stage.frames.on_event),
+                    browser.devtools.listening(stage.logins.on_event),
+                ):
+                    yield
             finally:
                 self._stage = None
 
@@ -84,16 +88,27 @@ class BrowserDriver(Driver):
 
     async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
         async with self._mousing(modifiers) as page:
+            if effect := await self._in_list(point, self.stage.lists.click(page, point, button, count)):
+                return effect
+            self.stage.lists.note_input(opens_suggestions=button == "left")
             await self._hands.click(page, point, button, count)
         return Effect(detail="Only a page's own context menu can show here") if button == "right" else None
 
-    async def drag(self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]) -> None:
+    async def drag(
+        self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
+    ) -> Effect | None:
         async with self._mousing(modifiers) as page:
+            if effect := await self._in_list(path[-1], self.stage.lists.drag(page, path)):
+                return effect
+            self.stage.lists.note_input(opens_suggestions=False)
             await self._hands.drag(page, path, button, duration_ms)
+        return None
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
         async with self._mousing(modifiers) as page:
-            await self._hands.scroll(page, point, direction, amount)
+            if not await self._in_list(point, self.stage.lists.scroll(page, point, direction, amount)):
+                self.stage.lists.note_input(opens_suggestions=False)
+                await self._hands.scroll(page, point, direction, amount)
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
         page = await self.stage.page()
@@ -101,6 +116,7 @@ class BrowserDriver(Driver):
         with coded_failures():
             if dialog := self.stage.dialog(page):
                 return Effect(detail=await dialog.type_text(text))
+            self.stage.lists.note_input(opens_suggestions=not text.endswith(("\n", "\t")))
             typed = await self._hands.type_text(page, text, timing)
         cause = "a dialog opened" if page.dialog else "the tab closed"
         return Effect(detail=f"Only the first {typed} arrived, and then {cause}") if typed < len(text) else None
@@ -116,6 +132,10 @@ class BrowserDriver(Driver):
             if list(keys) == ["Escape"] and page.tab in page.browser.file_choosers:
                 del page.browser.file_choosers[page.tab]
                 return Effect(detail="Cancelled the file chooser")
+            if effect := await self.stage.lists.press(page, keys):
+                return effect
+            is_edit = len(keys) == 1 and (len(keys[0]) == 1 or keys[0] in ("Backspace", "Delete", "ArrowDown"))
+            self.stage.lists.note_input(opens_suggestions=is_edit)
             press = partial(self._hands.press, page, keys, timing)
             if shortcut is None:
                 await press()
@@ -123,14 +143,17 @@ class BrowserDriver(Driver):
                 return Effect(detail=await shortcut.act(Toolbar(self.stage)))
         return None
 
+    async def _in_list(self, point: Point, attempt: Awaitable[Effect | None]) -> Effect | None:
+        if effect := await attempt:
+            self._hands.position = point
+        return effect
+
     @asynccontextmanager
     async def _mousing(self, modifiers: Sequence[str]) -> AsyncIterator[Page]:
         """The page, with the modifiers down. A dialog that the input opens ends it."""
         page = await self.stage.page()
         refuse_crashed(page.browser, page.tab)
         with coded_failures():
-            if await has_popup(page):
-                raise UnsupportedError("a list or picker is open, which the mouse can't reach", hint=POPUP_KEYS)
             if dialog := self.stage.dialog(page):
                 raise dialog.refusal()
             async with AsyncExitStack() as stack:

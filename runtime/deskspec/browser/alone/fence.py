@@ -10,7 +10,8 @@ from deskspec.browser.alone.addresses import local_path
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import Event
 
-_FILE_PAGES = {"patterns": [{"urlPattern": "file:*", "resourceType": "Document"}]}
+# All pages and not only files, since only a request that is paused tells of a demand to sign in: see `logins`.
+_PAGES = {"patterns": [{"urlPattern": "*", "resourceType": "Document"}], "handleAuthRequests": True}
 
 
 @asynccontextmanager
@@ -21,9 +22,12 @@ async def fenced(browser: Browser) -> AsyncIterator[None]:
 
     def on_event(event: Event) -> None:
         if event.method == "Target.attachedToTarget":  # Each launch has one before any page loads.
-            devtools.send("Fetch.enable", _FILE_PAGES)
+            devtools.send("Fetch.enable", _PAGES)
         elif event.method == "Fetch.requestPaused" and event.session is None:
-            paused.put_nowait(event)
+            if event.params["request"]["url"].startswith("file:"):
+                paused.put_nowait(event)
+            else:
+                devtools.send("Fetch.continueRequest", {"requestId": event.params["requestId"]})
 
     async def judge() -> None:
         while True:
@@ -37,7 +41,7 @@ async def fenced(browser: Browser) -> AsyncIterator[None]:
     task = asyncio.create_task(judge())
     try:
         with devtools.listening(on_event):
-            devtools.send("Fetch.enable", _FILE_PAGES)
+            devtools.send("Fetch.enable", _PAGES)
             yield
     finally:
         task.cancel()

@@ -34,8 +34,14 @@ class Page:
         return self.dialog is not None or self.tab not in self.browser.sessions
 
     async def call(
-        self, method: str, params: JsonObject | None = None, timeout_s: float = ANSWER_TIMEOUT_S
+        self,
+        method: str,
+        params: JsonObject | None = None,
+        timeout_s: float = ANSWER_TIMEOUT_S,
+        *,
+        session: str | None = None,
     ) -> JsonObject:
+        """`session` is that of one of its frames."""
         devtools = self.browser.devtools
 
         def give_up_if_blocked(_: Event) -> None:
@@ -46,7 +52,7 @@ class Page:
             if not self.is_blocked:
                 async with asyncio.timeout(None) as alarm:
                     with devtools.listening(give_up_if_blocked):
-                        session = self.browser.sessions[self.tab]
+                        session = session or self.browser.sessions[self.tab]
                         return await devtools.call(method, params, session=session, timeout_s=timeout_s)
         except (TimeoutError, DevToolsError):
             if not (self.is_blocked or alarm.expired()):

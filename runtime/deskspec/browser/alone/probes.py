@@ -14,10 +14,6 @@ _FOCUSED = """
 let focused = document.activeElement;
 for (let inner; inner = (focused?.shadowRoot ?? focused?.contentDocument)?.activeElement; ) focused = inner;
 """
-# A styled select draws its list in the page, where clicks do reach it.
-_HAS_POPUP = f"""(() => {{{_FOCUSED}
-return focused.matches(":is(select, input):open") && getComputedStyle(focused).appearance != "base-select";
-}})()"""
 _WATCH_KEYS = f"""(() => {{{_FOCUSED}
 const view = focused?.ownerDocument.defaultView ?? window;
 let last;
@@ -29,11 +25,6 @@ return () => {{
   return !!(underlines || last?.defaultPrevented);
 }};
 }})()"""
-
-
-async def has_popup(page: Page) -> bool:
-    """Whether a select's list or a picker is open. It is a window of its own, which CDP's mouse can't reach."""
-    return (await _ask(page, "Runtime.evaluate", {"expression": _HAS_POPUP})).get("value") is True
 
 
 async def page_takes(page: Page, press: Callable[[], Awaitable[None]]) -> bool:

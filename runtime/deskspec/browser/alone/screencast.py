@@ -42,7 +42,7 @@ class Screencast(Recorder):
                 if newest:
                     painted = await stage.decode(newest.pop()) or painted
                 dialog, tip = stage.dialog(page), self._hands.position if hints.cursor else None
-                if (scene := (painted, dialog, dialog and dialog.field, tip)) != shown:
+                if (scene := (painted, dialog, dialog and dialog.fields, tip)) != shown:
                     shown, pixels = scene, await stage.with_dialog(painted, dialog) if dialog else painted
                     yield RecordedFrame(await asyncio.to_thread(with_arrow, pixels, tip) if tip else pixels, now)
                 due = max(due + 1 / hints.fps, time.monotonic())

@@ -8,8 +8,10 @@ from contextlib import suppress
 import numpy as np
 
 from deskspec.browser.alone.dialogs import OpenDialog, quoted
+from deskspec.browser.alone.frames import Frames
+from deskspec.browser.alone.lists import Lists
+from deskspec.browser.alone.logins import Login, Logins
 from deskspec.browser.alone.page import Interrupted, Page
-from deskspec.browser.alone.probes import has_popup
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import BrowserGoneError, DevToolsError
 from deskspec.browser.operations.reaching import refuse_crashed
@@ -17,8 +19,6 @@ from deskspec.generated import browser_tools
 from deskspec.generated.browser import UPLOADS, Tab
 from deskspec.generated.core import DeviceUnavailableError, InvalidArgumentError
 from deskspec.imaging import Pixels
-
-POPUP_KEYS = "use the arrow keys or type, then press Enter; Escape closes it"
 
 # A capture that meets a navigation is refused or never answered, so it is tried again, each time with more patience.
 _FIRST_WAIT_S, _RETRY_PAUSE_S = 1.0, 0.02
@@ -31,6 +31,8 @@ class Stage:
     def __init__(self, browser: Browser) -> None:
         self.browser = browser
         self.size = browser.settings.window.width, browser.settings.window.height
+        self.frames = Frames(browser)
+        self.logins, self.lists = Logins(browser, self.frames), Lists(self.frames, self.size)
         self._numbers: dict[str, int] = {}
         self._next_number = itertools.count(1)
         self._dialogs: dict[str, OpenDialog] = {}
@@ -66,11 +68,11 @@ class Stage:
         open_ones = ", ".join(map(str, numbers.values()))
         raise InvalidArgumentError(f"tab: there is no tab {number}", hint=f"the open tabs are {open_ones}")
 
-    def dialog(self, page: Page) -> OpenDialog | None:
+    def dialog(self, page: Page) -> OpenDialog | Login | None:
         self._dialogs = {tab: known for tab, known in self._dialogs.items() if self.browser.dialog(tab) is known.dialog}
         if page.dialog and page.tab not in self._dialogs:
             self._dialogs[page.tab] = OpenDialog(page, page.dialog)
-        return self._dialogs.get(page.tab)
+        return self._dialogs.get(page.tab) or self.logins.open.get(page.tab)
 
     async def capture(self) -> Pixels:
         """A page that shows a dialog, or is stuck, paints nothing. Its last picture stands in."""
@@ -80,13 +82,13 @@ class Stage:
             wait_s = min(_FIRST_WAIT_S + waited_s, patience_s - waited_s)
             page = await self.page()
             refuse_crashed(self.browser, page.tab)
-            if dialog := self.dialog(page):
+            if isinstance(dialog := self.dialog(page), OpenDialog):
                 return await self.with_dialog(self.last_picture_of(page), dialog)
             with suppress(Interrupted, DevToolsError, BrowserGoneError, TimeoutError):
                 answer = await page.call("Page.captureScreenshot", {"optimizeForSpeed": True}, wait_s)
                 if pixels := await self.decode(answer["data"]):
                     self._last_picture, self._is_stuck = (page.tab, pixels), False
-                    return pixels
+                    return await self.with_dialog(pixels, dialog) if dialog else await self._with_list(page, pixels)
             await asyncio.sleep(_RETRY_PAUSE_S)
         self._is_stuck = True
         return self.last_picture_of(await self.page())
@@ -96,17 +98,24 @@ class Stage:
         pixels = await asyncio.to_thread(lambda: Pixels.decode(base64.b64decode(data)))
         return pixels if (pixels.width, pixels.height) == self.size else None
 
-    async def with_dialog(self, behind: Pixels, dialog: OpenDialog) -> Pixels:
-        from deskspec.browser.alone.dialog_picture import draw_dialog
+    async def with_dialog(self, behind: Pixels, dialog: OpenDialog | Login) -> Pixels:
+        from deskspec.browser.alone.drawing import draw_dialog
 
-        title = f"Dialog ({dialog.dialog.type})"
-        return await asyncio.to_thread(draw_dialog, behind, title, dialog.message, dialog.field, dialog.keys)
+        return await asyncio.to_thread(draw_dialog, behind, dialog.title, dialog.message, dialog.fields, dialog.keys)
+
+    async def _with_list(self, page: Page, pixels: Pixels) -> Pixels:
+        await self.lists.refresh(page)
+        if (shown := self.lists.suggestions(page)) is None:
+            return pixels
+        from deskspec.browser.alone.drawing import draw_suggestions
+
+        return await asyncio.to_thread(draw_suggestions, pixels, shown)
 
     async def remarks(self) -> list[str]:
         if (await self.page()).tab in self.browser.crashed:
             return ["The tab has crashed: navigate or reload it, or close it."]
         # First, since the page's answer comes after its word of a new tab, a dialog or a chooser.
-        is_popup_open = await has_popup(await self.page())
+        open_list = await self.lists.remark(await self.page())
         page, remarks = await self.page(), []
         earlier, self._announced = self._announced, page.tab
         if page.tab != earlier and (tab := self.browser.tabs.get(page.tab)):
@@ -121,8 +130,8 @@ class Stage:
                 f"A file chooser is open, for {'several files' if chooser.multiple else 'one file'}: call "
                 f"{browser_tools.BROWSER_CHOOSE_FILES.name}, or press Escape. {await asyncio.to_thread(self._uploads)}"
             )
-        if is_popup_open:
-            remarks.append(f"A list or picker is open, which the mouse can't reach: {POPUP_KEYS}.")
+        if open_list:
+            remarks.append(open_list)
         return remarks
 
     def last_picture_of(self, page: Page) -> Pixels:

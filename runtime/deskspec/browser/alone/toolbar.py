@@ -3,10 +3,12 @@
 from collections.abc import Awaitable, Sequence
 
 from deskspec.browser import operations
+from deskspec.browser.alone.dialogs import OpenDialog
 from deskspec.browser.alone.stage import Stage, describe
 from deskspec.browser.control import BLANK
 from deskspec.browser.operations.navigation import Direction
 from deskspec.generated.browser import DOWNLOADS, Navigation
+from deskspec.generated.core import InvalidArgumentError
 
 
 class Toolbar:
@@ -20,7 +22,14 @@ class Toolbar:
         return await self._arrival(operations.history(self._browser, way, tab=await self._unblocked_tab()))
 
     async def open_tab(self, url: str | None = None) -> str:
-        navigation = await operations.open_tab(self._browser, url or BLANK)
+        prompts = self._stage.logins.opened
+        try:
+            navigation = await operations.open_tab(self._browser, url or BLANK)
+        except InvalidArgumentError:
+            if url is None or self._stage.logins.opened == prompts:
+                raise
+            await operations.open_tab(self._browser)  # The tab was closed for its failed load, and its prompt with it.
+            return f"Opened a tab. {await self.navigate(url)}"
         return "Opened a tab" + (f", whose file goes to ~/{DOWNLOADS}" if navigation.outcome == "download" else "")
 
     async def switch_tab(self, number: int) -> str:
@@ -57,12 +66,18 @@ class Toolbar:
     async def _unblocked_tab(self) -> str:
         """Leaving a page would dismiss its dialog, and the record would show an answer that the agent never gave."""
         page = await self._stage.page()
-        if dialog := self._stage.dialog(page):
+        if isinstance(dialog := self._stage.dialog(page), OpenDialog):
             raise dialog.refusal()
         return page.tab
 
     async def _arrival(self, navigating: Awaitable[Navigation]) -> str:
-        navigation = await navigating
+        prompts = self._stage.logins.opened
+        try:
+            navigation = await navigating
+        except InvalidArgumentError:  # A refusal that has no page of its own counts as a failed load.
+            if self._stage.logins.opened == prompts:
+                raise
+            return "The page waits for a sign-in"
         if navigation.outcome == "download":
             return f"That is a file, which goes to ~/{DOWNLOADS}"
         if navigation.outcome == "dialog":

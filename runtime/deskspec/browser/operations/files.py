@@ -25,7 +25,7 @@ async def choose_files(browser: Browser, paths: Sequence[str]) -> None:
             raise InvalidArgumentError("the tab shows a dialog", hint="answer it first")
         if len(paths) > 1 and not chooser.multiple:
             raise InvalidArgumentError(f"paths has {len(paths)} files, and the chooser takes one")
-        session = browser.sessions[tab]
+        session = chooser.session or browser.sessions[tab]
         files = await asyncio.to_thread(lambda: [_upload(browser.home, path) for path in paths])
         params = {"files": files, "backendNodeId": chooser.node}
         try:
