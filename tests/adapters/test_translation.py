@@ -8,7 +8,7 @@ from PIL import Image
 
 from deskspec.adapters import keys
 from deskspec.adapters.errors import RefusalError
-from deskspec.adapters.hands import corners
+from deskspec.adapters.executor import corners
 from deskspec.adapters.openai import notches
 from deskspec.adapters.scaling import Scale, render
 from deskspec.computer.keys import canonical_keys

@@ -8,8 +8,8 @@ import pytest
 
 from deskspec.agents import HttpServer, confinement
 from deskspec.agents.adapter import OwnFiles
+from deskspec.agents.targets import new_desktop
 from deskspec.agents.task import Task
-from deskspec.agents.venues import new_desktop
 from deskspec.client.local import local_servers, servers_folder
 from deskspec.contract import UsageError
 from deskspec.desktop.config import DesktopConfig

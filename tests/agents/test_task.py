@@ -1,7 +1,7 @@
 """What a task's report says of its episode."""
 
+from deskspec.agents.targets import RunTarget
 from deskspec.agents.task import Task
-from deskspec.agents.venues import Venue
 from deskspec.desktop import Desktop
 from tests.agents.made_up import OK, Stage
 from tests.episodes.test_view_socket import watching
@@ -22,7 +22,7 @@ async def test_a_takeover_is_a_problem(tmp_path, monkeypatch):
         problems = []
         for onlooker in (take_over, ignore):
             task = Task(agent, "Go.", {}, has_desktop=False)
-            await task.carry_out(Venue(desktop, None), onlooker)
+            await task.carry_out(RunTarget(desktop, None), onlooker)
             assert task.report.result.status == "ok"
             problems.append(task.report.episode_problem)
     assert problems == ["a person took over the desktop, so the result isn't the agent's alone", None]

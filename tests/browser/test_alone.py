@@ -87,8 +87,8 @@ def rig(shared):
 @pytest.fixture
 def patient_probes(monkeypatch):
     """A busy machine may not answer a probe in the moment that it gets."""
-    monkeypatch.setattr("deskspec.browser.alone.probes._TIMEOUT_S", 20)
-    monkeypatch.setattr("deskspec.browser.alone.lists._TIMEOUT_S", 20)
+    monkeypatch.setattr("deskspec.headless.probes._TIMEOUT_S", 20)
+    monkeypatch.setattr("deskspec.headless.lists._TIMEOUT_S", 20)
 
 
 def refusal(call, *arguments, **options):

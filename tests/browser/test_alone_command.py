@@ -35,7 +35,7 @@ def test_it_passes_the_references_probe_at_level_basic_and_imports_no_x11(tmp_pa
     assert set(statuses) <= {"passed", "not_applicable"}, result.stdout
     assert statuses.count("passed") >= 15, result.stdout
     modules = set((tmp_path / "modules").read_text().split())
-    assert "deskspec.browser.alone" in modules
+    assert "deskspec.headless" in modules
     assert not modules & {"deskspec.x11", "Xlib", "mss"}
 
 

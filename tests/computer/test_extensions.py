@@ -48,7 +48,7 @@ async def test_a_command_that_cannot_start_is_not_remembered(desk):
 
 @pytest.mark.parametrize(("limit", "value"), [("REMEMBERED_RESULTS", 2), ("REMEMBERED_BYTES", 8)])
 async def test_the_oldest_result_is_forgotten(desk, monkeypatch, limit, value):
-    monkeypatch.setattr(f"deskspec.computer.runs.{limit}", value)
+    monkeypatch.setattr(f"deskspec.computer.command_cache.{limit}", value)
     for request_id in "abc":
         await desk("exec/run", argv=["echo", "old"], request_id=request_id)
     again = [(await desk("exec/run", argv=["echo", "new"], request_id=request_id)).stdout for request_id in "ba"]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from deskspec.computer import Point
-from deskspec.computer.runs import Runs
+from deskspec.computer.command_cache import CommandCache
 from deskspec.conformance import Subject
 from deskspec.conformance.behaviour import CHECKS
 from deskspec.desktop import Desktop
@@ -26,7 +26,7 @@ from tests.support.machine import processes_with_home
 from tests.support.waiting import wait_until
 
 BY_ID = {check.id: check for check in CHECKS}
-# Runs until its file is removed. Without a window manager's frame, it stays above every other window.
+# CommandCache until its file is removed. Without a window manager's frame, it stays above every other window.
 COVER = """import os, tkinter
 root = tkinter.Tk(); root.overrideredirect(True); root.geometry("200x200+100+100"); root.wait_visibility()
 open("covering", "w").close()
@@ -107,7 +107,7 @@ FAULTS = [
     (X11Driver, "type_text", dropped_key, "type.text", "saw 'Hello, Wrld", "type.whitespace"),
     (X11Driver, "scroll", extra_notch, "scroll.notches", "saw ['down', 'down', 'down', 'down']", "scroll.list"),
     (X11Driver, "drag", shortcut_drag, "drag.path", "expected within 8 px of (220, 57)", "click.right"),
-    (Runs, "once", runs_again, "exec.replay", "repeated `request_id`", "exec.result"),
+    (CommandCache, "once", runs_again, "exec.replay", "repeated `request_id`", "exec.result"),
     (HomeRecordings, "hooked_start", starts_again, "recording.replay", "repeated `request_id`", "recording.limit"),
     (HomeRecordings, "hooked_end", lying_manifest, "recording.files", "height and frames", "recording.manifest"),
 ]

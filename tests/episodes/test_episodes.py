@@ -161,7 +161,7 @@ def test_the_order_of_calls_is_checked_and_an_episode_can_be_fetched_and_deleted
     def tree(folder):
         return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*.*")}
 
-    monkeypatch.setattr("deskspec.episodes.shelf.FETCHED_BYTES", 400)
+    monkeypatch.setattr("deskspec.episodes.store.FETCHED_BYTES", 400)
     assert tree(desktop.download_episode(first.episode_id, into=tmp_path)) == tree(first.folder)
     with pytest.raises(core.InvalidArgumentError, match="path"):
         desktop.episodes.fetch(episode_id=first.episode_id, path=f"../{second.episode_id}/summary.json")

@@ -15,8 +15,8 @@ import deskspec.apps
 from deskspec.contract import CodedError
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
-from deskspec.episodes.replay import prepared_replay
 from deskspec.recording import join_recording
+from deskspec.viewer.replay import prepared_replay
 from tests.browser.driving import LOOPBACK_ONLY
 from tests.faults.mounts import as_seen_by, small_disk, with_mounts
 from tests.faults.test_display import Scene

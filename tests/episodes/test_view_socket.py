@@ -19,10 +19,10 @@ from deskspec.contract import CodedError
 from deskspec.contract.validation import Validator
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
-from deskspec.episodes.view import history
 from deskspec.generated import view, view_messages
 from deskspec.generated.core import DeviceUnavailableError, InputBusyError
 from deskspec.imaging import Pixels
+from deskspec.viewer.live import history
 from tests.support.fake_driver import GROUPS, FakeDriver
 from tests.support.waiting import eventually
 
@@ -162,13 +162,13 @@ async def test_nothing_is_left_running_when_nobody_watches(desktop, driver):
 def test_starting_imports_no_websocket_library():
     code = "import sys, deskspec.desktop as d, deskspec.desktop.assembly; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "deskspec.episodes.view" in modules
-    assert not {"websockets", "deskspec.episodes.view.camera", "deskspec.generated.view_messages"} & set(modules)
+    assert "deskspec.viewer.live" in modules
+    assert not {"websockets", "deskspec.viewer.live.capture", "deskspec.generated.view_messages"} & set(modules)
 
 
 def test_the_pages_scripts_agree_with_the_spec():
     scripts = "".join(
-        files("deskspec.episodes.view").joinpath("page", name).read_text() for name in ("link.js", "input.js")
+        files("deskspec.viewer.live").joinpath("page", name).read_text() for name in ("link.js", "input.js")
     )
     in_spec = {
         "CLOSE_UNAUTHORIZED": view.CLOSE_UNAUTHORIZED,

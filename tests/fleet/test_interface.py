@@ -80,7 +80,7 @@ class TestAnyPool:
         assert (slow.ok, slow.attempts) == (True, 1)
 
     async def test_map_retries_only_invalid_episodes_and_can_be_cancelled(self, pool_class, tmp_path):
-        began, spoiled = tmp_path / "began", tmp_path / "spoiled"
+        began, invalidated = tmp_path / "began", tmp_path / "invalidated"
 
         async def rollout(desktop, item):
             await desktop.computer.screenshot()
@@ -89,8 +89,8 @@ class TestAnyPool:
                 await asyncio.Event().wait()
             if item == "refused":
                 await desktop.computer.click(x=9999, y=0)
-            if item == "unlucky" and not spoiled.exists():
-                spoiled.touch()
+            if item == "unlucky" and not invalidated.exists():
+                invalidated.touch()
                 for process in psutil.Process(desktop.info.pid).children(recursive=True):
                     with suppress(psutil.NoSuchProcess):
                         if process.name() == "Xvfb":

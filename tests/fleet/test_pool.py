@@ -84,7 +84,7 @@ async def test_each_lease_has_the_state_folders_snapshots_and_cannot_change_them
             async with pool.lease() as desktop:
                 await desktop.snapshots.restore(name="ready")
                 assert (home(desktop) / "note").read_text() == "prepared"
-                (home(desktop) / "note").write_text("spoiled")
+                (home(desktop) / "note").write_text("invalidated")
                 await desktop.snapshots.save(name="ready")
 
 

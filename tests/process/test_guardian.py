@@ -10,7 +10,7 @@ import pytest
 
 from deskspec.process import link
 from deskspec.process.daemon import sweep
-from deskspec.process.daemon.census import ProcCensus, Process
+from deskspec.process.daemon.census import Process, ProcScanner
 from deskspec.process.guardian import Guardian, GuardianError
 from tests.process.probes import FAMILY, exists, family_in, has_ended, pid_in, survivors
 from tests.support.waiting import eventually
@@ -136,7 +136,7 @@ async def test_a_recycled_pid_is_not_signalled(session):
     child = await session.spawn(["sleep", "600"])
     earlier_holder = Process(child.pid, parent=1, session=1, started=1)
     with pytest.raises(ProcessLookupError):
-        ProcCensus().send(earlier_holder, signal.SIGKILL)
+        ProcScanner().send(earlier_holder, signal.SIGKILL)
     await child.send_signal(signal.SIGUSR1)
     assert await child.wait() == -signal.SIGUSR1
 

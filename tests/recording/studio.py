@@ -15,7 +15,7 @@ from deskspec.generated.computer_recording import RECORDINGS_FOLDER, ComputerRec
 from deskspec.imaging import Pixels
 from deskspec.process.user import session_user
 from deskspec.recording.handler import HomeRecordings
-from deskspec.recording.studio import open_studio
+from deskspec.recording.manager import open_recording_manager
 from tests.support.fake_driver import FakeDriver
 from tests.support.serving import Served, served
 from tests.support.store import QUICK
@@ -98,7 +98,7 @@ async def staged(home, recorder=None, driver=None, **limits):
     if user := session_user(None):
         os.chown(home, user.uid, user.gid)
     async with (
-        open_studio(driver, RecordingLimits(**limits), QUICK) as studio,
+        open_recording_manager(driver, RecordingLimits(**limits), QUICK) as studio,
         served([HomeRecordings(studio, Home(home, user))]) as server,
     ):
         yield Stage(server, driver, home / RECORDINGS_FOLDER)

@@ -8,7 +8,7 @@ import pytest
 from deskspec.generated import computer_recording as wire
 from deskspec.generated import core
 from deskspec.recording import encoder, feed
-from deskspec.recording.studio import Destination, open_studio
+from deskspec.recording.manager import Destination, open_recording_manager
 from tests.recording.studio import RED, Projector, staged
 from tests.support.fake_driver import FakeDriver
 from tests.support.video import decode, is_colour
@@ -121,7 +121,7 @@ async def test_a_source_that_keeps_failing_ends_it_with_the_error(tmp_path, monk
 
 
 async def test_python_records_into_any_folder_and_leaving_is_a_teardown(tmp_path):
-    async with open_studio(FakeDriver(64, 48), wire.RecordingLimits()) as studio:
+    async with open_recording_manager(FakeDriver(64, 48), wire.RecordingLimits()) as studio:
         recording = await studio.start(Destination(tmp_path), fps=5)
     assert recording.folder == tmp_path / recording.id
     assert (await recording.end()).ended_by == "teardown"

@@ -3,7 +3,7 @@ from itertools import accumulate, pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskspec.recording.cutting import Cutter, Size
+from deskspec.recording.segmenter import Segmenter, Size
 
 steps_ms = st.integers(-50, 400) | st.sampled_from([0, 999, 1000, 2000, 2001, 9000])
 sizes = st.sampled_from([Size(64, 48)] * 6 + [Size(48, 64)])
@@ -12,7 +12,7 @@ rates = st.integers(1, 60)
 
 @given(st.lists(st.tuples(steps_ms, sizes), min_size=1, max_size=40), rates, st.integers(1, 4))
 def test_each_frame_is_in_one_segment_and_each_cut_has_a_reason(frames, fps, max_segment_s):
-    cutter, cuts, members = Cutter(fps, max_segment_s), [], [[]]
+    cutter, cuts, members = Segmenter(fps, max_segment_s), [], [[]]
     for at_ms, (_, size) in zip(accumulate(step for step, _ in frames), frames, strict=True):
         placement = cutter.place(10_000 + at_ms, size)
         if placement.closes:
@@ -41,7 +41,7 @@ def test_each_frame_is_in_one_segment_and_each_cut_has_a_reason(frames, fps, max
 
 @given(rates, st.lists(st.integers(0, 400), min_size=1, max_size=30))
 def test_repeats_open_no_gap_and_are_never_ahead_of_the_clock_or_too_many(fps, delays_ms):
-    cutter = Cutter(fps, 3600)
+    cutter = Segmenter(fps, 3600)
     cutter.place(10_000, Size(2, 2))
     for delay_ms in delays_ms:
         now_ms, last_ms = cutter.repeat_deadline_ms + delay_ms, cutter.last_ms

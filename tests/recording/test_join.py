@@ -169,7 +169,7 @@ def test_a_torn_open_segment_gives_its_whole_frames(folder, out, share):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "problem"),
+    ("invalidate", "problem"),
     [
         (lambda path: path.unlink(), "manifest.json is missing"),
         (lambda path: cut(path, 0.5), "manifest.json is unreadable"),
@@ -183,8 +183,8 @@ def test_a_torn_open_segment_gives_its_whole_frames(folder, out, share):
         (lambda path: edit_manifest(path.parent, lambda manifest: manifest["segments"].pop()), None),
     ],
 )
-def test_segments_that_no_manifest_times_follow_each_other(folder, out, spoil, problem):
-    spoil(folder / "manifest.json")
+def test_segments_that_no_manifest_times_follow_each_other(folder, out, invalidate, problem):
+    invalidate(folder / "manifest.json")
     joined = join_recording(folder, out)
     assert [line.partition(",")[0] for line in joined.problems] == ([problem] if problem else [])
     assert story(out) == {RED: 0, GREEN: 1, BLUE: 2}
@@ -206,15 +206,15 @@ def blank_out_the_middle(path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "outcome", "green"),
+    ("invalidate", "outcome", "green"),
     [
         (lambda path: cut(path, 0.6), "its first 0.", {GREEN: 1}),
         (blank_out_the_middle, "its first 0.", {GREEN: 1}),
         (lambda path: path.write_text("ffconcat version 1.0\nfile 0000.mp4\n"), "none of it", {}),
     ],
 )
-def test_a_damaged_segment_is_named_and_the_rest_keeps_its_time(folder, out, spoil, outcome, green):
-    spoil(folder / "0001.mp4")
+def test_a_damaged_segment_is_named_and_the_rest_keeps_its_time(folder, out, invalidate, outcome, green):
+    invalidate(folder / "0001.mp4")
     [problem] = join_recording(folder, out).problems
     assert problem.startswith(f"0001.mp4 is damaged: {outcome}")
     assert story(out) == {RED: 0, **green, BLUE: 5}

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from deskspec.imaging import Pixels
-from deskspec.recording.cutting import Size
 from deskspec.recording.mp4 import Converter, SegmentWriter
+from deskspec.recording.segmenter import Size
 
 
 @pytest.mark.parametrize("size", [Size(2, 2), Size(642, 482), Size(4096, 2048)])

@@ -12,7 +12,7 @@ from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
 from deskspec.contract import UsageError
-from deskspec.episodes.replay import prepared_replay, write_replay
+from deskspec.viewer.replay import prepared_replay, write_replay
 from tests.replay.folders import MARKUP, SCREEN, STORY, aimed, call, shot, write_episode
 from tests.support.command import DESKSPEC, deskspec
 from tests.support.playwright import chromium, opened

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from deskspec.adapters.anthropic import Anthropic
 from deskspec.adapters.dialect import Dialect
-from deskspec.adapters.hands import Hands
+from deskspec.adapters.executor import ActionExecutor
 from deskspec.adapters.openai import OpenAI
 from deskspec.adapters.plans import Plan, run, run_async
-from deskspec.adapters.sight import Sight
+from deskspec.adapters.screenshots import ScreenshotTracker
 from deskspec.client import AsyncClient, Client
 from deskspec.contract import JsonObject, UsageError
 
@@ -35,7 +35,7 @@ class _Base:
         if len(size) != 2 or not all(isinstance(side, int) and side > 0 for side in size):
             raise UsageError(f"size can't be {size!r}; give a width and a height in pixels, such as {_DEFAULT_SIZE}")
         self._dialect = _DIALECTS[tool]
-        self._sight = Sight(size)
+        self._sight = ScreenshotTracker(size)
 
     @property
     def betas(self) -> list[str]:
@@ -48,7 +48,7 @@ class _Base:
             raise TypeError("give the reply's list of items: `message.content` or `response.output`")
         ids = {acknowledged} if isinstance(acknowledged, str) else set(acknowledged)
         self._sight.begin_turn()
-        results = yield from self._dialect.respond(Hands(self._sight), plain, ids)
+        results = yield from self._dialect.respond(ActionExecutor(self._sight), plain, ids)
         self._sight.end_turn()
         return results
 

@@ -9,9 +9,9 @@ from pydantic import AliasChoices, BaseModel, Field, FiniteFloat
 from deskspec.adapters import keys
 from deskspec.adapters.dialect import Text, known_action, require_ids
 from deskspec.adapters.errors import RefusalError, reading_arguments, refusing
-from deskspec.adapters.hands import MAX_PRESSES, MAX_WAIT_S, Hands
+from deskspec.adapters.executor import MAX_PRESSES, MAX_WAIT_S, ActionExecutor
 from deskspec.adapters.plans import Plan
-from deskspec.adapters.sight import Sight
+from deskspec.adapters.screenshots import ScreenshotTracker
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Button, Direction
 
@@ -23,7 +23,7 @@ _Seconds = Annotated[FiniteFloat, Field(ge=0, le=MAX_WAIT_S)]
 
 
 class _Action(BaseModel):
-    def perform(self, hands: Hands) -> Plan[JsonObject | None]:
+    def perform(self, hands: ActionExecutor) -> Plan[JsonObject | None]:
         """Give the block that answers it, unless it only acts."""
         raise NotImplementedError
 
@@ -41,7 +41,7 @@ class _Click(_Modified):
     count: ClassVar[int] = 1
     coordinate: _Coordinate | None = None
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.click(self.coordinate, self.button, self.count, self.held)
 
 
@@ -65,7 +65,7 @@ class _Drag(_Modified):
     start_coordinate: _Coordinate
     coordinate: _Coordinate
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.drag([self.start_coordinate, self.coordinate], self.held)
 
 
@@ -74,33 +74,33 @@ class _Scroll(_Modified):
     scroll_amount: int = Field(ge=0)
     coordinate: _Coordinate | None = None
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.scroll(self.coordinate, [(self.scroll_direction, self.scroll_amount)], self.held)
 
 
 class _Move(_Action):
     coordinate: _Coordinate
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.move(self.coordinate)
 
 
 class _MouseDown(_Action):
     coordinate: _Coordinate | None = None
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.press_button(self.coordinate)
 
 
 class _MouseUp(_MouseDown):
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.release_button(self.coordinate)
 
 
 class _Type(_Action):
     text: Text
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.type_text(self.text)
 
 
@@ -108,7 +108,7 @@ class _Key(_Action):
     text: Text
     repeat: int | None = Field(None, ge=1)
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         chords, repeat = keys.chords(self.text), self.repeat or 1
         if len(chords) * repeat > MAX_PRESSES:
             raise RefusalError(f"that is more than {MAX_PRESSES} presses")
@@ -119,32 +119,32 @@ class _HoldKey(_Action):
     text: Text
     duration: _Seconds
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.hold(keys.chord(self.text), self.duration)
 
 
 class _Wait(_Action):
     duration: _Seconds
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.wait(self.duration)
 
 
 class _CursorPosition(_Action):
-    def perform(self, hands: Hands) -> Plan[JsonObject]:
+    def perform(self, hands: ActionExecutor) -> Plan[JsonObject]:
         x, y = yield from hands.position()
         return _text(f"X={x},Y={y}")
 
 
 class _Screenshot(_Action):
-    def perform(self, hands: Hands) -> Plan[JsonObject]:
+    def perform(self, hands: ActionExecutor) -> Plan[JsonObject]:
         return _image((yield from hands.sight.screenshot()))
 
 
 class _Zoom(_Action):
     region: tuple[int, int, int, int]
 
-    def perform(self, hands: Hands) -> Plan[JsonObject]:
+    def perform(self, hands: ActionExecutor) -> Plan[JsonObject]:
         return _image((yield from hands.sight.zoom(self.region)))
 
 
@@ -178,7 +178,7 @@ class Anthropic:
     is_toolset: bool = False
     has_zoom: bool = True
 
-    def tool(self, sight: Sight) -> Plan[JsonObject]:
+    def tool(self, sight: ScreenshotTracker) -> Plan[JsonObject]:
         if self.is_toolset:
             return {"type": self.type}
         width, height = (yield from sight.scale()).shown
@@ -186,7 +186,7 @@ class Anthropic:
         return {**tool, "enable_zoom": True} if self.has_zoom else tool
 
     def respond(
-        self, hands: Hands, items: Sequence[JsonObject], acknowledged: Collection[str]
+        self, hands: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
     ) -> Plan[list[JsonObject]]:
         blocks = list(filter(self._is_ours, items))
         require_ids(blocks, "id")
@@ -208,7 +208,7 @@ class Anthropic:
         toolset = block.get("toolset_name")
         return toolset == _NAME if self.is_toolset else toolset is None and block.get("name") == _NAME
 
-    def _perform(self, hands: Hands, block: JsonObject) -> Plan[JsonObject]:
+    def _perform(self, hands: ActionExecutor, block: JsonObject) -> Plan[JsonObject]:
         arguments = block.get("input", {})
         if not isinstance(arguments, dict):
             raise RefusalError("the input must be an object")

@@ -7,9 +7,9 @@ from typing import Annotated, Protocol
 from pydantic import Field
 
 from deskspec.adapters.errors import RefusalError
-from deskspec.adapters.hands import Hands
+from deskspec.adapters.executor import ActionExecutor
 from deskspec.adapters.plans import Plan
-from deskspec.adapters.sight import Sight
+from deskspec.adapters.screenshots import ScreenshotTracker
 from deskspec.contract import JsonObject, UsageError
 
 Text = Annotated[str, Field(min_length=0)]
@@ -20,11 +20,11 @@ class Dialect(Protocol):
     @property
     def beta(self) -> str | None: ...
 
-    def tool(self, sight: Sight) -> Plan[JsonObject]:
+    def tool(self, sight: ScreenshotTracker) -> Plan[JsonObject]:
         """The entry for a request's `tools`."""
 
     def respond(
-        self, hands: Hands, items: Sequence[JsonObject], acknowledged: Collection[str]
+        self, hands: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
     ) -> Plan[list[JsonObject]]:
         """Carry out the computer calls among a reply's items, and give their results."""
 

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from deskspec.adapters.dialect import Text, known_action, require_ids
 from deskspec.adapters.errors import RefusalError, SafetyCheckError, reading_arguments, refusing
-from deskspec.adapters.hands import MAX_NOTCHES, MAX_PATH_POINTS, MAX_PRESSES, Hands
+from deskspec.adapters.executor import MAX_NOTCHES, MAX_PATH_POINTS, MAX_PRESSES, ActionExecutor
 from deskspec.adapters.keys import listed, listed_chords
 from deskspec.adapters.plans import Plan
-from deskspec.adapters.sight import Sight
+from deskspec.adapters.screenshots import ScreenshotTracker
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Direction
 
@@ -21,7 +21,7 @@ _WAIT_S = 1  # The action names no duration.
 
 
 class _Action(BaseModel):
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         """Every call ends with a screenshot, so asking for one takes nothing more."""
         yield from ()
 
@@ -51,24 +51,24 @@ class _Aimed(_Modified):
 class _Click(_Aimed):
     button: Literal["left", "right", "wheel", "middle", "back", "forward"] = "left"
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.click(self.place, "middle" if self.button == "wheel" else self.button, 1, self.held)
 
 
 class _DoubleClick(_Aimed):
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.click(self.place, "left", 2, self.held)
 
 
 class _Move(_Aimed):
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.move(self.place, self.held)
 
 
 class _Drag(_Modified):
     path: list[_Point] = Field(min_length=2, max_length=MAX_PATH_POINTS)
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.drag([(point.x, point.y) for point in self.path], self.held)
 
 
@@ -76,7 +76,7 @@ class _Scroll(_Aimed):
     scroll_x: FiniteFloat = 0
     scroll_y: FiniteFloat = 0
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         scale = yield from hands.sight.scale()
         turns: list[tuple[Direction, int]] = [
             ("down" if self.scroll_y > 0 else "up", notches(self.scroll_y * scale.full[1] / scale.shown[1])),
@@ -88,19 +88,19 @@ class _Scroll(_Aimed):
 class _Keypress(_Action):
     keys: list[Text] = Field(min_length=1, max_length=MAX_PRESSES)
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.press(listed_chords(self.keys))
 
 
 class _Type(_Action):
     text: Text
 
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.type_text(self.text)
 
 
 class _Wait(_Action):
-    def perform(self, hands: Hands) -> Plan[None]:
+    def perform(self, hands: ActionExecutor) -> Plan[None]:
         return hands.wait(_WAIT_S)
 
 
@@ -130,14 +130,14 @@ class OpenAI:
     """Without `original`, the API may shrink a screenshot, and the model's points would miss."""
     beta: None = None
 
-    def tool(self, sight: Sight) -> Plan[JsonObject]:
+    def tool(self, sight: ScreenshotTracker) -> Plan[JsonObject]:
         if not self.states_display:
             return {"type": self.type}
         width, height = (yield from sight.scale()).shown
         return {"type": self.type, "display_width": width, "display_height": height, "environment": "linux"}
 
     def respond(
-        self, hands: Hands, items: Sequence[JsonObject], acknowledged: Collection[str]
+        self, hands: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
     ) -> Plan[list[JsonObject]]:
         calls = [item for item in items if item.get("type") == "computer_call"]
         require_ids(calls, "call_id")
@@ -162,7 +162,7 @@ def _checks(call: JsonObject) -> list[JsonObject]:
     return list(call.get("pending_safety_checks") or ())
 
 
-def _perform_all(hands: Hands, call: JsonObject) -> Plan[str | None]:
+def _perform_all(hands: ActionExecutor, call: JsonObject) -> Plan[str | None]:
     """Stop at the first refusal, and give it in words."""
     actions = call.get("actions") or ([call["action"]] if call.get("action") else [])
     for number, arguments in enumerate(actions, 1):

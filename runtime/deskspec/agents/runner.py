@@ -12,12 +12,12 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.agents.adapter import Invocation
 from deskspec.agents.pipes import Stderr, Stdin, Stdout
 from deskspec.contract import UsageError
 from deskspec.process import Child, GuardianError, SpawnError
 from deskspec.process.guardian import Guardian
-from deskspec.process.link import to_the_end
 
 
 class Process:
@@ -108,14 +108,14 @@ async def launch(
     """Start the CLI. Writing to its stdin is left to the caller. `wrap` gives what to run for its program."""
     program = find_executable(executable, env)
     async with contextlib.AsyncExitStack() as stack:
-        stack.push_async_callback(lambda: to_the_end(asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)))
+        stack.push_async_callback(lambda: run_shielded(asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)))
         stdin = stack.enter_context(contextlib.closing(Stdin()))
         stdout = stack.enter_context(contextlib.closing(Stdout()))
         stderr = stack.enter_context(contextlib.closing(Stderr()))
         guardian = await stack.enter_async_context(Guardian())
         guardian.remove_on_abandon(scratch)
-        await to_the_end(asyncio.to_thread(_fill, scratch, invocation.files))
-        command = await to_the_end(asyncio.to_thread(wrap, program)) if wrap else [program]
+        await run_shielded(asyncio.to_thread(_fill, scratch, invocation.files))
+        command = await run_shielded(asyncio.to_thread(wrap, program)) if wrap else [program]
         try:
             child = await guardian.spawn(
                 [*command, *invocation.args],
@@ -138,7 +138,7 @@ async def launch(
             process.cancel()
             if process.interruption:
                 stdout.discard()
-            await to_the_end(supervisor)
+            await run_shielded(supervisor)
 
 
 def _fill(scratch: Path, files: Mapping[str, str]) -> None:

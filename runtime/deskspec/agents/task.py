@@ -4,25 +4,25 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.agents.agent import Agent
 from deskspec.agents.confinement import refuse_visible
 from deskspec.agents.notes import SERVER_NAME, Notes, in_full
 from deskspec.agents.options import RunOptions, without_token
 from deskspec.agents.run import Run
-from deskspec.agents.venues import Handout, Venue
+from deskspec.agents.targets import AgentConnection, RunTarget
 from deskspec.contract import CodedError, UsageError
 from deskspec.generated import episodes
 from deskspec.generated.agent_runs import Event, HttpServer, Result
 from deskspec.generated.agent_task import TaskReport
 from deskspec.generated.episode_format import Summary
 from deskspec.process import GuardianError
-from deskspec.process.link import to_the_end
 
 Onlooker = Callable[[Event], Awaitable[None]]
 
 _LONGEST_NAME = 80  # Of an episode: what a replay's heading has room for.
 _CHECK_EVERY_S = 2
-_PLACEHOLDER = Handout("http://127.0.0.1/mcp", "token", "")
+_PLACEHOLDER = AgentConnection("http://127.0.0.1/mcp", "token", "")
 
 
 class Task:
@@ -39,21 +39,21 @@ class Task:
         self.report: TaskReport | None = None
         """Set once the episode has ended, also if `carry_out` was cancelled."""
 
-    async def carry_out(self, venue: Venue, onlooker: Onlooker) -> None:
+    async def carry_out(self, venue: RunTarget, onlooker: Onlooker) -> None:
         """Cancelling this ends the agent, and is raised once the episode is complete."""
         work = asyncio.create_task(self._record(venue, onlooker))
         try:
             await asyncio.wait([work])
         finally:
             self._cancel()
-            await to_the_end(work)
+            await run_shielded(work)
 
     def _cancel(self) -> None:
         self._is_cancelled = True
         if self._run:
             self._run.cancel()
 
-    async def _record(self, venue: Venue, onlooker: Onlooker) -> None:
+    async def _record(self, venue: RunTarget, onlooker: Onlooker) -> None:
         if self._options.get("sandbox"):
             refuse_visible(venue.control_token)
         begun = await self._begin(venue)
@@ -69,7 +69,7 @@ class Task:
             episode = await self._end(venue, begun)
         self.report = TaskReport(result=result, episode=episode, episode_problem=self._problem)
 
-    async def _begin(self, venue: Venue) -> Summary:
+    async def _begin(self, venue: RunTarget) -> Summary:
         name = " ".join(self._prompt.strip().splitlines()[0].split())
         name = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
         chosen = {key: value for key in ("model", "effort", "auto_approve") if (value := self._options.get(key))}
@@ -80,7 +80,7 @@ class Task:
         except CodedError as error:
             raise UsageError(f"an episode can't begin: {error}") from None
 
-    async def _follow(self, venue: Venue, begun: Summary, onlooker: Onlooker) -> Result:
+    async def _follow(self, venue: RunTarget, begun: Summary, onlooker: Onlooker) -> Result:
         prompt = f"{_instructions(venue.handout)}\n\n# Your task\n\n{self._prompt}" if venue.handout else self._prompt
         options = without_token(_with_server(self._options, venue.handout), venue.control_token)
         state = Path(begun.folder).parent.parent
@@ -103,7 +103,7 @@ class Task:
             await tell(result)
             return result
 
-    async def _note(self, venue: Venue, notes: Iterable[episodes.NoteRequest]) -> None:
+    async def _note(self, venue: RunTarget, notes: Iterable[episodes.NoteRequest]) -> None:
         if self._problem:
             return
         try:
@@ -112,7 +112,7 @@ class Task:
         except CodedError as error:
             self._break_off(error.message)
 
-    async def _watch(self, venue: Venue, begun: Summary) -> None:
+    async def _watch(self, venue: RunTarget, begun: Summary) -> None:
         """A silent agent gives no note whose failure would show the loss."""
         try:
             running: Summary | None = begun
@@ -128,7 +128,7 @@ class Task:
         self._problem = self._problem or f"the episode broke off: {reason}"
         self._cancel()
 
-    async def _end(self, venue: Venue, begun: Summary) -> Summary | None:
+    async def _end(self, venue: RunTarget, begun: Summary) -> Summary | None:
         try:
             summary = await venue.controller.episodes.end(episode_id=begun.episode_id)
             if venue.fetch_into:
@@ -143,7 +143,7 @@ class Task:
         return summary
 
 
-def _instructions(handout: Handout) -> str:
+def _instructions(handout: AgentConnection) -> str:
     """The skill goes in the prompt: every kind takes that, and the user's own folder of skills stays as it is."""
     body = handout.skill_md.partition("\n---\n")[2] if handout.skill_md.startswith("---\n") else handout.skill_md
     return (
@@ -152,7 +152,7 @@ def _instructions(handout: Handout) -> str:
     )
 
 
-def _with_server(options: RunOptions, handout: Handout | None) -> RunOptions:
+def _with_server(options: RunOptions, handout: AgentConnection | None) -> RunOptions:
     if handout is None:
         return options
     server = HttpServer(
@@ -161,7 +161,7 @@ def _with_server(options: RunOptions, handout: Handout | None) -> RunOptions:
     return {**options, "mcp_servers": [*options.get("mcp_servers", ()), server]}
 
 
-async def _fetched(venue: Venue, summary: Summary, into: Path) -> Path:
+async def _fetched(venue: RunTarget, summary: Summary, into: Path) -> Path:
     folder = into / summary.episode_id
     if await asyncio.to_thread(folder.is_dir):  # The desktop has the same state folder.
         return folder

@@ -7,14 +7,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol, TypeVar
 
+from deskspec._util.concurrency import run_blocking, run_shielded
+from deskspec.apps.baseline import DataBaseline
 from deskspec.apps.lifecycle import Lifecycle
-from deskspec.apps.pristine import Pristine
 from deskspec.contract import CodedError, Context
 from deskspec.data.handler import HomeData
-from deskspec.data.threads import in_thread
 from deskspec.generated import core
 from deskspec.generated.computer_app import Cause, LaunchFailedError
-from deskspec.process.link import to_the_end
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ class DataHooks(Protocol):
 class PathHooks:
     """The hooks of an app that only declares its paths."""
 
-    def __init__(self, files: HomeData, pristine: Pristine) -> None:
+    def __init__(self, files: HomeData, pristine: DataBaseline) -> None:
         self._files, self._pristine = files, pristine
 
     async def add_data(self, request: core.DataAddRequest) -> None:
@@ -43,7 +42,7 @@ class PathHooks:
         return (await self._files.data_get(request, Context())).parts
 
     async def reset_data(self) -> None:
-        await in_thread(self._pristine.restore)
+        await run_blocking(self._pristine.restore)
 
 
 class AppData(core.CoreHandler):
@@ -66,7 +65,7 @@ class AppData(core.CoreHandler):
 
     async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
         if self._check_parts:
-            await in_thread(self._check_parts, request.parts)
+            await run_blocking(self._check_parts, request.parts)
         await self._while_stopped("data/add", partial(self._add, request), core.AddFailedError)
         return core.DataAddResponse()
 
@@ -141,4 +140,4 @@ class AppData(core.CoreHandler):
             raise error
         finally:
             if call.cancel():
-                await to_the_end(asyncio.gather(call, return_exceptions=True))
+                await run_shielded(asyncio.gather(call, return_exceptions=True))

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.apps.app import AppHost, Command, Program
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.log import LaunchLog
@@ -12,7 +13,6 @@ from deskspec.contract import JsonObject
 from deskspec.data import Home
 from deskspec.data.connections import Connections, TransferSettings
 from deskspec.data.incoming import Incoming
-from deskspec.data.threads import in_thread
 from deskspec.generated import core
 from deskspec.generated.computer_app import LaunchEntry
 from deskspec.process import Session
@@ -47,7 +47,7 @@ class ComputerHost(AppHost):
         self._on_event(event)
 
     async def part_bytes(self, part: core.FilePart) -> bytes:
-        incoming, content = await in_thread(Incoming.from_part, part, "part"), io.BytesIO()
+        incoming, content = await run_blocking(Incoming.from_part, part, "part"), io.BytesIO()
         async with aclosing(Connections(self._transfers)) as connections:
             await incoming.write_to(content, connections)
         return content.getvalue()

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.apps.app import App
 from deskspec.apps.checks import Checks
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.programs import Process, Programs
-from deskspec.apps.tasks import Tasks
 from deskspec.computer.settling.finishing import Action
 from deskspec.computer.settling.settler import Settler
 from deskspec.contract import UsageError
@@ -51,7 +51,7 @@ class Lifecycle:
         self._name, self._launch = definition.name, definition.declaration.launch
         self._turn = asyncio.Lock()
         self._is_closed = False
-        self._tasks = Tasks(f"the app {definition.name}")
+        self._tasks = TaskScope(f"the app {definition.name}")
 
     @property
     def is_running(self) -> bool:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.contract import JsonObject
-from deskspec.data.threads import in_thread
 from deskspec.generated.computer_app import KEPT_LAUNCH_ENTRIES, Cause, LaunchEntry
 
 logger = logging.getLogger(__name__)
@@ -39,13 +39,13 @@ class LaunchLog:
 
     async def entries(self) -> list[LaunchEntry]:
         async with self._turn:
-            return await in_thread(self._read)
+            return await run_blocking(self._read)
 
     async def _add(self, entry: LaunchEntry) -> None:
         self._on_event({"type": "app", **entry.model_dump(exclude={"at"}, exclude_none=True)})
         async with self._turn:
             try:
-                await in_thread(self._append, entry)
+                await run_blocking(self._append, entry)
             except OSError as error:  # A full disk must not keep a program from being stopped.
                 logger.warning("the launch log %s can't be written: %s", self._path, error.strerror)
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 
+from deskspec._util.concurrency import entered_in_thread
 from deskspec.data.folder import GuardedFolder
-from deskspec.data.threads import entered_in_thread
 from deskspec.process import Session
 from deskspec.process.launch_requests import launch_requests
 

@@ -13,10 +13,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.apps.app import Command, Program
 from deskspec.apps.log import LaunchLog, signal_name
 from deskspec.apps.stderr import StderrTail
-from deskspec.apps.tasks import Tasks
 from deskspec.contract import CodedError, UsageError
 from deskspec.generated.computer_app import Cause, LaunchFailedError
 from deskspec.process import Child, GuardianError, Session, SpawnError
@@ -115,7 +115,7 @@ class Programs:
         self._name, self._session, self._folder, self._log = name, session, folder, log
         self._spawned: list[Process] = []
         self._holders: dict[Process, asyncio.Task[None]] = {}
-        self._tasks = Tasks(f"the app {name}")
+        self._tasks = TaskScope(f"the app {name}")
 
     @property
     def running(self) -> list[Process]:

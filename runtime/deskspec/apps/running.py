@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from deskspec._util.concurrency import entered_in_thread, run_blocking
 from deskspec.apps.app import App, AppHost, Hook
+from deskspec.apps.baseline import DataBaseline
 from deskspec.apps.checks import Checks
 from deskspec.apps.data import AppData, PathHooks
 from deskspec.apps.declaration import AppDefinition
@@ -15,7 +17,6 @@ from deskspec.apps.handler import ServedApp
 from deskspec.apps.host import ComputerHost
 from deskspec.apps.lifecycle import Lifecycle
 from deskspec.apps.log import LaunchLog
-from deskspec.apps.pristine import Pristine
 from deskspec.apps.programs import Process, Programs
 from deskspec.computer.driver import Windows
 from deskspec.computer.faults import Fault, Faults
@@ -25,7 +26,6 @@ from deskspec.data.connections import TransferSettings
 from deskspec.data.declarations import DataObjects, FileTreeIntake
 from deskspec.data.handler import HomeData
 from deskspec.data.streams import HomeStreams
-from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.generated import core
 from deskspec.process import Session, SpawnError
 from deskspec.process.guardian import GRACE_S
@@ -82,10 +82,10 @@ async def open_app(
 
             app = await stack.enter_async_context(isolated_app(definition, host, on_crash, on_restart))
         else:
-            app = definition.build(make_app or await in_thread(definition.load_class), host)
-        pristine = Pristine(host.home, definition.declaration.paths, (initial or state / "initial") / name)
+            app = definition.build(make_app or await run_blocking(definition.load_class), host)
+        pristine = DataBaseline(host.home, definition.declaration.paths, (initial or state / "initial") / name)
         if not _hooked(app):
-            await in_thread(pristine.save)
+            await run_blocking(pristine.save)
         services = await _start_services(stack, definition, session)
         stack.push_async_callback(programs.aclose, GRACE_S)  # While the app and its services are still there.
         if settler and app.work_source:
@@ -134,7 +134,7 @@ def _data_handlers(
     definition: AppDefinition,
     app: App,
     lifecycle: Lifecycle,
-    pristine: Pristine,
+    pristine: DataBaseline,
     transfers: TransferSettings,
 ) -> list[Handler]:
     paths, timeout_s = definition.declaration.paths, definition.declaration.data_timeout_s

@@ -6,10 +6,10 @@ import logging
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
-from deskspec.apps.tasks import Tasks
+from deskspec._util.concurrency import TaskScope
+from deskspec.browser.active_tab import GLANCE_S, ActiveTabTracker
 from deskspec.browser.devtools import NO_ANSWER, BrowserGoneError, DevTools, DevToolsError, Event
 from deskspec.browser.downloads import measure
-from deskspec.browser.front import GLANCE_S, Front
 from deskspec.browser.page_locale import PageLocale
 from deskspec.browser.pages import Pages
 from deskspec.browser.record import ANSWERING, CLOSING, CRASHED, HIDDEN, MEASURED, Recorder
@@ -61,12 +61,12 @@ class Browser:
         self.incognito = self._pages.incognito
         self.addresses: Mapping[str, str] = self._recorder.addresses
         self.dropped: Mapping[str, int] = self._recorder.dropped
-        self._front = Front(self.devtools, self._recorder, self.crashed)
+        self._front = ActiveTabTracker(self.devtools, self._recorder, self.crashed)
         self.work = PageWork(self.devtools, has_window=not alone, answers_dialogs=settings.dialogs != "agent")
         self._locale = PageLocale(self.devtools, settings.locale)
         self._changed = asyncio.Event()
         self._start: asyncio.Task[None] | None = None
-        self._chores = Tasks("controlling the browser")
+        self._chores = TaskScope("controlling the browser")
         self.devtools.listen(self._on_event)
 
     @property

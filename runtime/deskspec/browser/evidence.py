@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime, timedelta
 
-from deskspec.apps.tasks import Tasks
+from deskspec._util.concurrency import TaskScope
 from deskspec.browser import operations
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import NO_ANSWER, Event
@@ -43,7 +43,7 @@ class Evidence(WorkSource):
         self._cookies: list[JsonObject] = []
         self._front: str | None = None
         self._is_following = False
-        self._tasks = Tasks("copying the browser's state")
+        self._tasks = TaskScope("copying the browser's state")
         self._looking: asyncio.Task[None] | None = None
         self._copying: set[asyncio.Task[None]] = set()
 

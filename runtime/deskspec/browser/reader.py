@@ -5,13 +5,13 @@ import os
 import secrets
 from collections.abc import Sequence
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.browser import flags
 from deskspec.browser.control import BLANK, Browser
 from deskspec.browser.devtools import BROWSER_READS, BROWSER_WRITES
 from deskspec.browser.operations import LocalStorage
 from deskspec.generated.browser import OriginStorage
 from deskspec.process import Session
-from deskspec.process.link import to_the_end
 
 _COPY_S = 60
 _STORAGE = "Default/Local Storage"
@@ -28,7 +28,7 @@ async def read_stored(
     script = f'mkdir -p "$2/Default" && cp -R "$1/{_STORAGE}" "$2/Default"'
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(
-            lambda: to_the_end(session.run(["rm", "-rf", folder], timeout_s=_COPY_S, output_limit=0))
+            lambda: run_shielded(session.run(["rm", "-rf", folder], timeout_s=_COPY_S, output_limit=0))
         )
         copying = ["sh", "-c", script, "sh", f"./{of.profile}", str(folder / "profile")]
         if (await session.run(copying, timeout_s=_COPY_S, output_limit=0)).exit_code != 0:
@@ -40,5 +40,5 @@ async def read_stored(
             await stack.enter_async_context(browser.connected(reading, writing))
             fds = {BROWSER_READS: its_reading, BROWSER_WRITES: its_writing}
             child = await session.spawn([executable, *line, BLANK], env={"HOME": str(folder)}, fds=fds)
-        stack.push_async_callback(lambda: to_the_end(child.stop(grace_s=1)))
+        stack.push_async_callback(lambda: run_shielded(child.stop(grace_s=1)))
         return await LocalStorage(browser).get(origins)

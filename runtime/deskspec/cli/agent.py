@@ -17,7 +17,7 @@ from deskspec.cli.up import desktop_config, desktop_options
 
 if TYPE_CHECKING:
     from deskspec.agents import RunOptions
-    from deskspec.agents.venues import Venue
+    from deskspec.agents.targets import RunTarget
     from deskspec.generated.agent_runs import Event
     from deskspec.generated.agent_task import ServedAgentInfo
 
@@ -227,7 +227,7 @@ def _take_run_options(chosen: dict[str, Any]) -> "RunOptions":
 
 def _venue(
     url: str | None, token: str | None, no_desktop: bool, chosen: dict[str, Any]
-) -> "AbstractAsyncContextManager[Venue]":
+) -> "AbstractAsyncContextManager[RunTarget]":
     """Nothing starts until it is entered."""
     from deskspec.agents import venues
     from deskspec.agents.reach import default_state

@@ -20,8 +20,8 @@ def replay(folder: Path, out: Path | None, port: int | None, no_open: bool) -> N
     if out and port is not None:
         raise click.UsageError("--out writes a file and --port serves: give one of them.")
 
-    from deskspec.episodes.replay import prepared_replay, serve_replay, write_replay
-    from deskspec.episodes.shelf import newest_episode
+    from deskspec.episodes.store import newest_episode
+    from deskspec.viewer.replay import prepared_replay, serve_replay, write_replay
 
     if newest := newest_episode(folder):
         click.echo(f"deskspec: the newest episode is {newest}", err=True)

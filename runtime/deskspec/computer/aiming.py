@@ -36,7 +36,7 @@ class Aim:
     turns_ended: int
 
 
-class Aiming:
+class CoordinateResolver:
     def __init__(self, screen: Screen, frames: Frames, queue: InputQueue, settings: LiveSettings) -> None:
         self._screen = screen
         self._frames = frames

@@ -8,11 +8,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Driver, Keyboard
 from deskspec.computer.guide import write_skill
 from deskspec.computer.handlers import handlers_for
 from deskspec.computer.host import detect_platform
-from deskspec.computer.parts import Parts
 from deskspec.contract import Handler
 from deskspec.generated.computer import Settings
 from deskspec.skills import ServedSkill
@@ -28,7 +28,7 @@ class Computer:
     """`handlers` go to the server. `parts` are for features that share the screen, the queue or the ready checks."""
 
     handlers: Sequence[Handler]
-    parts: Parts
+    parts: ComputerContext
 
     @property
     def settings(self) -> Settings:
@@ -50,7 +50,7 @@ async def open_computer(
     async with AsyncExitStack() as stack:
         threads = ThreadPoolExecutor(PIXEL_THREADS, thread_name_prefix="deskspec-pixels")
         stack.push_async_callback(asyncio.to_thread, threads.shutdown)
-        parts = Parts(driver, settings, threads, root)
+        parts = ComputerContext(driver, settings, threads, root)
         stack.push_async_callback(parts.settler.forget)
         stack.enter_context(driver.faults.listening(parts.forget_what_was_lost))
         stack.push_async_callback(parts.runs.clear)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from deskspec.computer.parts import Parts
+from deskspec.computer.context import ComputerContext
 from deskspec.generated import computer, computer_keyboard, computer_pointer
 from deskspec.generated.computer import Display, Params, Platform
 from deskspec.skills import Skill
@@ -28,7 +28,7 @@ _LINUX_SHORTCUTS = {
 }
 
 
-async def write_skill(parts: Parts, detected: Platform, environ: Mapping[str, str]) -> Skill:
+async def write_skill(parts: ComputerContext, detected: Platform, environ: Mapping[str, str]) -> Skill:
     """`environ` is the session's."""
     driver, display = parts.driver, await parts.screen.display()
     platform = driver.features.platform or detected
@@ -70,7 +70,7 @@ def _machine(system: str, platform: Platform, display: Display, environ: Mapping
     return _bullets(*(f"{name}: {value}" for name, value in facts.items() if value))
 
 
-def _input(parts: Parts) -> str:
+def _input(parts: ComputerContext) -> str:
     driver, features, settings = parts.driver, parts.driver.features, parts.settings.current
     keys = (
         "any single character, or a W3C name such as Enter, Escape, ArrowDown or Control. A capital adds Shift"

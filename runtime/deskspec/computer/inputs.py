@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from deskspec.computer.aiming import Aim, Aiming
+from deskspec.computer.aiming import Aim, CoordinateResolver
 from deskspec.computer.frames import Frames
 from deskspec.computer.holding import Holding
 from deskspec.computer.queue import InputQueue
@@ -47,7 +47,7 @@ class Inputs:
     queue: InputQueue
     frames: Frames
     screen: Screen
-    aiming: Aiming
+    aiming: CoordinateResolver
     holding: Holding
     settler: Settler
 

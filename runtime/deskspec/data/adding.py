@@ -6,11 +6,11 @@ from contextlib import aclosing
 from itertools import groupby
 from typing import BinaryIO
 
+from deskspec._util.concurrency import entered_in_thread, run_blocking
 from deskspec.data.connections import Connections, TransferSettings
 from deskspec.data.home import Home
 from deskspec.data.incoming import Draft, Incoming
 from deskspec.data.staging import PartlyWrittenError, Staging
-from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.data.tree import PathError
 from deskspec.data.waiting import Waiting
 from deskspec.generated import core
@@ -20,21 +20,21 @@ async def add_files(
     home: Home, files: Sequence[Incoming], settings: TransferSettings, drafts: Waiting[BinaryIO]
 ) -> None:
     """Fetch every file, then put them all in place. The last for a path wins."""
-    by_path = await in_thread(lambda: {file.path: file for file in files})
+    by_path = await run_blocking(lambda: {file.path: file for file in files})
     try:
         async with entered_in_thread(home.staging()) as staging, aclosing(Connections(settings)) as connections:
             for is_inline, run in groupby(files, lambda file: isinstance(file.source, bytes)):
                 if is_inline:  # One hop to a thread for them all, since there may be thousands.
-                    await in_thread(_stage_inline, staging, list(run))
+                    await run_blocking(_stage_inline, staging, list(run))
                     continue
                 for file in run:
                     if isinstance(file.source, Draft):
                         with drafts.take(file.source.key) as draft:
-                            await in_thread(staging.adopt, file.path, draft, executable=file.executable)
+                            await run_blocking(staging.adopt, file.path, draft, executable=file.executable)
                         continue
                     async with entered_in_thread(staging.open(file.path, executable=file.executable)) as draft:
                         await file.write_to(draft, connections)
-            await in_thread(staging.commit)
+            await run_blocking(staging.commit)
     except PathError as error:
         raise by_path[error.path].bad_path(str(error)) from None
     except PartlyWrittenError as error:

@@ -3,7 +3,8 @@
 import zlib
 from collections.abc import AsyncIterator
 
-from deskspec.data.threads import CHUNK_BYTES, in_thread
+from deskspec._util.concurrency import run_blocking
+from deskspec.data.tree import CHUNK_BYTES
 from deskspec.generated import core
 
 _GZIP = ("gzip", "x-gzip")
@@ -36,7 +37,7 @@ async def _inflated(chunks: AsyncIterator[bytes], encoding: str) -> AsyncIterato
             if inflater is None or inflater.eof:  # A gzip stream may have several members.
                 inflater = zlib.decompressobj(_window_bits(encoding, packed[0]))
             try:
-                content = await in_thread(inflater.decompress, packed, CHUNK_BYTES)
+                content = await run_blocking(inflater.decompress, packed, CHUNK_BYTES)
             except zlib.error:
                 raise damaged from None
             packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail

@@ -9,10 +9,11 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 import pybase64
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.data.attempts import check_status, lower_case, send_granted
 from deskspec.data.connections import Connections, Request
 from deskspec.data.decoding import decoded
-from deskspec.data.threads import CHUNK_BYTES, in_thread
+from deskspec.data.tree import CHUNK_BYTES
 from deskspec.generated import core, data_objects
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ async def _save(
         file.write(content)
 
     if file.tell():  # An earlier attempt broke off.
-        await in_thread(empty)
+        await run_blocking(empty)
     held: list[bytes] = []
     kept = 0
     async for chunk in body:
@@ -105,7 +106,7 @@ async def _save(
         if (size := size + len(chunk)) > max_bytes:
             raise too_large
         if size - kept >= CHUNK_BYTES:
-            await in_thread(keep, held)
+            await run_blocking(keep, held)
             held, kept = [], size
-    await in_thread(keep, held)
+    await run_blocking(keep, held)
     return size, digest.hexdigest()

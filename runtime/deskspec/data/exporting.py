@@ -8,9 +8,9 @@ from typing import BinaryIO
 
 import pybase64
 
+from deskspec._util.concurrency import entered_in_thread, run_blocking
 from deskspec.contract import CodedError
 from deskspec.data.home import Home
-from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.data.uploads import OCTET_STREAM, NamespaceUploader
 from deskspec.generated import core, data_objects
 
@@ -49,18 +49,18 @@ async def uploaded_parts(home: Home, paths: Iterator[str], uploader: NamespaceUp
     """`paths` may block."""
     parts: list[core.Part] = []
     async with uploader:
-        while path := await in_thread(next, paths, ""):
+        while path := await run_blocking(next, paths, ""):
             try:
                 async with entered_in_thread(_open(home, path)) as file:
                     if file is None:
                         continue
                     await uploader.upload(path, file)
             except CodedError as error:
-                if await in_thread(_is_there, home, path):
+                if await run_blocking(_is_there, home, path):
                     error.message = f"{path!r}: {error.message}"
                     raise
             else:
-                parts.append(await in_thread(_part, data_objects.Marker(path=path)))
+                parts.append(await run_blocking(_part, data_objects.Marker(path=path)))
     return parts
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from deskspec.data.tree import ENTER, READ, WRITE, Tree, closing, draft_name
+from deskspec._util.files import draft_name
+from deskspec.data.tree import ENTER, READ, WRITE, Tree, closing
 from deskspec.process import User
 
 _FILE_MODE = 0o644

@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import BinaryIO
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.contract import Context, UsageError
 from deskspec.data.adding import add_files
 from deskspec.data.connections import TransferSettings
 from deskspec.data.exporting import inline_parts, listed_parts, uploaded_parts
 from deskspec.data.home import Entry, Home
 from deskspec.data.incoming import Incoming
-from deskspec.data.threads import in_thread
 from deskspec.data.tree import MAX_DEPTH, PathError, check_path, is_relative_path, is_under
 from deskspec.data.uploads import NamespaceUploader
 from deskspec.data.waiting import Waiting
@@ -54,7 +54,7 @@ class HomeData(core.CoreHandler):
         return ("add", "get")
 
     async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
-        files = await in_thread(self.incoming, request.parts)
+        files = await run_blocking(self.incoming, request.parts)
         await add_files(self.home, files, self._transfers, self.drafts)
         self._added.extend(str(file.marked_path) for file in files)
         return core.DataAddResponse()
@@ -62,11 +62,11 @@ class HomeData(core.CoreHandler):
     async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
         paths = filter(is_relative_path, _files_of(self.entries_under(request.paths)))
         if request.list_only:
-            parts = await in_thread(listed_parts, self.home, paths)
+            parts = await run_blocking(listed_parts, self.home, paths)
         elif request.write_namespace:
             parts = await uploaded_parts(self.home, paths, NamespaceUploader(request.write_namespace, self._transfers))
         else:
-            parts = await in_thread(inline_parts, self.home, paths, self._max_bytes, self._max_files)
+            parts = await run_blocking(inline_parts, self.home, paths, self._max_bytes, self._max_files)
         return core.DataGetResponse(parts=parts)
 
     def incoming(self, parts: Sequence[core.Part]) -> list[Incoming]:

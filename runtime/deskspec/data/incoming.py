@@ -5,11 +5,11 @@ from typing import Any, BinaryIO, Self
 
 import pybase64
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.contract import CodedError
 from deskspec.contract.validation import Validator, field_name
 from deskspec.data.connections import Connections
 from deskspec.data.downloads import download_object, download_url, is_https
-from deskspec.data.threads import in_thread
 from deskspec.data.tree import PathError, check_path
 from deskspec.generated import core, data_objects
 from deskspec.server.coercion import Coercion
@@ -73,7 +73,7 @@ class Incoming:
             raise core.InvalidArgumentError(f"{self.part_field}.{_MARKER}.draft: this takes no drafts")
         try:
             if isinstance(self.source, bytes):
-                await in_thread(file.write, self.source)
+                await run_blocking(file.write, self.source)
             elif isinstance(self.source, str):
                 await download_url(connections, self.source, self.path, file)
             else:

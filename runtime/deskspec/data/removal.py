@@ -3,7 +3,8 @@
 import os
 import stat
 
-from deskspec.data.tree import FOLDER_FLAGS, closing, draft_name, lstat
+from deskspec._util.files import draft_name
+from deskspec.data.tree import FOLDER_FLAGS, closing, lstat
 
 
 def remove(folder: int, name: str) -> None:

@@ -12,9 +12,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from deskspec._util.files import draft_name
 from deskspec.data.mirror import File, Folder, Link, Mirror
 from deskspec.data.sparse import copy_with_holes
-from deskspec.data.tree import closing, draft_name
+from deskspec.data.tree import closing
 from deskspec.generated.core import TargetUnavailableError, UnsupportedError
 from deskspec.generated.snapshots import SNAPSHOT_VERSION, Snapshot
 

@@ -8,7 +8,8 @@ import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from deskspec.data.tree import WRITE, PathError, Place, Tree, check_path, create, draft_name
+from deskspec._util.files import draft_name
+from deskspec.data.tree import WRITE, PathError, Place, Tree, check_path, create
 
 NEW_FILE_MODE = 0o644
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)

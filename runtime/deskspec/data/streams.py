@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.contract import CodedError, Context
 from deskspec.contract.validation import nearest
 from deskspec.data.handler import HomeData
 from deskspec.data.incoming import decoded
 from deskspec.data.pieces import Pieces, next_reply, pieces_of
-from deskspec.data.threads import in_thread
 from deskspec.data.tree import PathError
 from deskspec.data.waiting import Waiting
 from deskspec.generated import core, files
@@ -31,10 +31,12 @@ class HomeStreams(files.FilesHandler):
         self._reads: Waiting[Pieces] = Waiting()
 
     async def read(self, request: files.ReadRequest, context: Context) -> files.ReadResponse:
-        pieces = await in_thread(self._begin, request) if request.cursor is None else self._reads.take(request.cursor)
+        pieces = (
+            await run_blocking(self._begin, request) if request.cursor is None else self._reads.take(request.cursor)
+        )
         with ExitStack() as unless_kept:
             unless_kept.callback(pieces.close)
-            taken, has_more = await in_thread(next_reply, pieces)
+            taken, has_more = await run_blocking(next_reply, pieces)
             unless_kept.pop_all()
         return files.ReadResponse(pieces=taken, cursor=self._reads.put(pieces) if has_more else None)
 
@@ -49,7 +51,9 @@ class HomeStreams(files.FilesHandler):
                 return draft
 
             try:
-                draft = await in_thread(write, None if request.draft is None else self._data.drafts.take(request.draft))
+                draft = await run_blocking(
+                    write, None if request.draft is None else self._data.drafts.take(request.draft)
+                )
             except OSError as error:
                 raise _unwritable(error) from None
             unless_kept.pop_all()
@@ -58,7 +62,7 @@ class HomeStreams(files.FilesHandler):
     async def make_folders(self, request: files.MakeFoldersRequest, context: Context) -> files.MakeFoldersResponse:
         for index, path in enumerate(request.paths):
             try:
-                await in_thread(self._data.make_folder, path)
+                await run_blocking(self._data.make_folder, path)
             except PathError as error:
                 raise core.InvalidArgumentError(f"paths[{index}]: {error}", applied="unknown") from None
             except OSError as error:

@@ -18,7 +18,7 @@ from deskspec.process import User
 
 MAX_LINKS = 40  # In one path, as in Linux.
 MAX_DEPTH = 128  # Each level holds a descriptor.
-DRAFT_PREFIX = ".deskspec-draft-"
+CHUNK_BYTES = 1 << 20  # What a transfer holds at a time: enough to make the hop to a thread cheap.
 READ, WRITE, ENTER = 4, 2, 1
 FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _ODD_BYTE = re.compile(r"[\\\udc80-\udcff]")
@@ -55,10 +55,6 @@ def check_local_path(path: str) -> None:
 def is_under(path: str, tops: Iterable[str]) -> bool:
     """Whether a path is one of `tops`, or inside one, by its spelling."""
     return any(path == top or path.startswith(f"{top}/") for top in tops)
-
-
-def draft_name() -> str:
-    return DRAFT_PREFIX + os.urandom(8).hex()
 
 
 @dataclass(frozen=True)

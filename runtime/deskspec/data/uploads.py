@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager
 from typing import BinaryIO, Self
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.data.attempts import lower_case, read_start, send_granted
 from deskspec.data.connections import Connections, Request, TransferSettings
 from deskspec.data.s3 import check_upload_size
-from deskspec.data.threads import CHUNK_BYTES, in_thread
-from deskspec.data.tree import PathError, check_path
+from deskspec.data.tree import CHUNK_BYTES, PathError, check_path
 from deskspec.generated import core, data_objects
 
 OCTET_STREAM = "application/octet-stream"
@@ -41,7 +41,7 @@ class NamespaceUploader:
         except PathError as error:
             raise core.InvalidTransferError(str(error)) from None
         async with self._turn:
-            size = await in_thread(_size_of, file)
+            size = await run_blocking(_size_of, file)
             total_bytes = self._total_with(relative_path, size)
             check_upload_size(self._grant.write.url, size)
             boundary = secrets.token_hex(16)
@@ -101,7 +101,7 @@ async def upload_object(
     target: data_objects.WriteObject, file: BinaryIO, settings: TransferSettings | None = None
 ) -> data_objects.Uploaded:
     """PUT the whole of a seekable file. It fails as `NamespaceUploader.upload` does."""
-    size = await in_thread(_size_of, file)
+    size = await run_blocking(_size_of, file)
     if size > target.max_bytes:
         raise core.TransferTooLargeError(f"the file has {size} bytes; max_bytes is {target.max_bytes}")
     check_upload_size(target.write.url, size)
@@ -136,7 +136,7 @@ class _Body:
     async def __anext__(self) -> bytes:
         if self._offset == self._size:
             raise StopAsyncIteration
-        return await in_thread(self._read_on)
+        return await run_blocking(self._read_on)
 
     def _read_on(self) -> bytes:
         head, offset = (self._head, 0) if self._offset is None else (b"", self._offset)

@@ -11,11 +11,11 @@ from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.running import RunningApp
 from deskspec.apps.toml_file import check
 from deskspec.browser import BrowserApp
-from deskspec.browser.alone import BrowserDriver, BrowserTools
 from deskspec.contract import UsageError
 from deskspec.desktop.config import BROWSER_APP, DesktopConfig
 from deskspec.desktop.stage import Stage
 from deskspec.generated.browser import PROXY_VARIABLE, SCHEMAS, Window
+from deskspec.headless import BrowserTools, HeadlessDriver
 from deskspec.process import Session
 
 
@@ -55,7 +55,7 @@ def require_proxy(config: DesktopConfig, variable: str) -> None:
 async def run_alone(definition: AppDefinition, stage: Stage, *, is_headful: bool) -> AsyncIterator[RunningApp]:
     """Run the browser's app as the driver's screen. The block is entered once it is ready."""
     driver = stage.parts.driver
-    assert isinstance(driver, BrowserDriver)
+    assert isinstance(driver, HeadlessDriver)
     app_class = await asyncio.to_thread(definition.load_class)
     if not issubclass(app_class, BrowserApp):
         raise UsageError(f"the app {definition.folder} isn't a BrowserApp, which the browser driver needs: rename it")

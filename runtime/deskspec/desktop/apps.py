@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, TypeGuard
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.menu import menu_entry
 from deskspec.apps.running import RunningApp
 from deskspec.computer import Driver
 from deskspec.desktop.stage import Stage
 from deskspec.process import Session
-from deskspec.process.link import to_the_end
 
 if TYPE_CHECKING:
     from deskspec.x11 import X11Driver
@@ -64,4 +64,4 @@ async def _boot(apps: Sequence[RunningApp]) -> None:
     finally:
         for boot in boots:
             boot.cancel()
-        await to_the_end(asyncio.gather(*boots, return_exceptions=True))
+        await run_shielded(asyncio.gather(*boots, return_exceptions=True))

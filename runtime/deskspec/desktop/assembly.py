@@ -10,9 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deskspec._util.concurrency import entered_in_thread, run_blocking
 from deskspec.computer import Driver, Fault
 from deskspec.computer.computer import open_computer
-from deskspec.computer.parts import Parts
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.settings import load_settings
 from deskspec.contract import UsageError
 from deskspec.data import Home
@@ -20,7 +21,6 @@ from deskspec.data.connections import TransferSettings
 from deskspec.data.declarations import DataObjects, FileTreeIntake
 from deskspec.data.handler import HomeData
 from deskspec.data.streams import HomeStreams
-from deskspec.data.threads import entered_in_thread, in_thread
 from deskspec.data.tree import is_under
 from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.front import Front
@@ -42,7 +42,7 @@ from deskspec.process.session import open_session
 from deskspec.process.user import session_user
 from deskspec.recording.handler import HomeRecordings
 from deskspec.recording.limits import recording_limits
-from deskspec.recording.studio import open_studio
+from deskspec.recording.manager import open_recording_manager
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.listener import Listener
 
@@ -58,7 +58,7 @@ class RunningDesktop:
     dispatcher: Dispatcher
     state: State
     session: Session
-    parts: Parts
+    parts: ComputerContext
     activity: Activity
     front: Front
 
@@ -127,7 +127,7 @@ async def run_desktop(config: DesktopConfig, *, snapshots: Path | None = None) -
             raise
 
         if limits := recording_limits(driver, config.recording):
-            studio = await stack.enter_async_context(open_studio(driver, limits, transfers))
+            studio = await stack.enter_async_context(open_recording_manager(driver, limits, transfers))
             session.guardian.remove_on_abandon(studio.scratch)
             resetter.recordings = HomeRecordings(studio, home)
             dispatcher.add(resetter.recordings)
@@ -216,9 +216,9 @@ def _driver(config: DesktopConfig, size: tuple[int, int]) -> Driver:
     if config.display is not None:
         raise UsageError("--display is for the X11 driver; leave out either it or --driver")
     if config.is_browser_alone:
-        from deskspec.browser.alone import BrowserDriver
+        from deskspec.headless import HeadlessDriver
 
-        return BrowserDriver(size)
+        return HeadlessDriver(size)
     if config.is_chosen("size"):
         raise UsageError("a driver of your own chooses its screen's size; leave out either --size or --driver")
     if isinstance(config.driver, Driver):
@@ -236,11 +236,11 @@ async def _home(config: DesktopConfig, user: User | None) -> AsyncIterator[tuple
     if seed and config.state is not None:
         await asyncio.to_thread(require_outside, Path(config.state), seed, "seed")
     if config.home is not None:
-        yield await in_thread(adopt_home, Path(config.home), user, seed), None
+        yield await run_blocking(adopt_home, Path(config.home), user, seed), None
         return
     fresh = FreshHome(user)
     try:
-        await in_thread(fresh.fill, seed)
+        await run_blocking(fresh.fill, seed)
         yield fresh.home, fresh
     finally:
-        await in_thread(fresh.discard, keep_files=config.keep_files)
+        await run_blocking(fresh.discard, keep_files=config.keep_files)

@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from deskspec._util.concurrency import entered_on_own_loop
 from deskspec.client import AsyncClient, Client
 from deskspec.desktop.assembly import run_desktop
 from deskspec.desktop.config import DesktopConfig
 from deskspec.generated.launch import ServerInfo
-from deskspec.hosting.thread import in_thread
 
 _Stack = TypeVar("_Stack", ExitStack, AsyncExitStack)
 
@@ -44,7 +44,7 @@ class Desktop(DesktopConfig):
 
     def __enter__(self) -> DesktopClient:
         with ExitStack() as stack:
-            running = stack.enter_context(in_thread(run_desktop(self)))
+            running = stack.enter_context(entered_on_own_loop(run_desktop(self)))
             client = stack.enter_context(DesktopClient(running.info))
             self._blocks.append((threading.get_ident(), stack.pop_all()))
         return client

@@ -4,12 +4,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
 from deskspec.client.local import announced
-from deskspec.computer.parts import Parts
+from deskspec.computer.context import ComputerContext
 from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.state import State
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.handler import Episodes
-from deskspec.episodes.view import LiveView
 from deskspec.generated.launch import ServerInfo
 from deskspec.hosting.running import server_info
 from deskspec.process import Session
@@ -17,6 +16,7 @@ from deskspec.server import Access
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.listener import Listener
 from deskspec.server.serving import serve
+from deskspec.viewer.live import LiveView
 
 
 class Front:
@@ -27,7 +27,7 @@ class Front:
         session: Session,
         state: State,
         dispatcher: Dispatcher,
-        parts: Parts,
+        parts: ComputerContext,
         activity: Activity,
         new_episodes: Callable[[], Episodes],
     ) -> None:

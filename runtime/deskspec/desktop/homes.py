@@ -7,13 +7,14 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from deskspec._util.files import draft_name
 from deskspec.contract import UsageError
 from deskspec.data import Home
 from deskspec.data.mirror import Mirror
 from deskspec.data.removal import remove
 from deskspec.data.seed import Seed
 from deskspec.data.sparse import copy_with_holes
-from deskspec.data.tree import closing, draft_name
+from deskspec.data.tree import closing
 from deskspec.desktop.work import is_by_product, new_work
 from deskspec.generated.computer_recording import RECORDINGS_FOLDER
 from deskspec.process import User

@@ -11,19 +11,18 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppres
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from deskspec._util.concurrency import run_blocking, run_shielded
 from deskspec.computer import Driver
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.faults import Fault
-from deskspec.computer.parts import Parts
 from deskspec.contract import CodedError, UsageError
 from deskspec.data.mirror import Folder, Mirror, Source
-from deskspec.data.threads import in_thread
 from deskspec.desktop.homes import FreshHome
 from deskspec.desktop.state import State
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.checks import failed_check
 from deskspec.generated import computer_ready, core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.process import Child, GuardianError, Session, SpawnError
-from deskspec.process.link import to_the_end
 from deskspec.process.quotas import Enforcer
 from deskspec.recording.handler import HomeRecordings
 from deskspec.server.dispatcher import Dispatcher
@@ -52,7 +51,7 @@ class Resetter:
     """Owns the apps, which a reset closes and opens anew."""
 
     def __init__(
-        self, session: Session, parts: Parts, dispatcher: Dispatcher, state: State, activity: Activity
+        self, session: Session, parts: ComputerContext, dispatcher: Dispatcher, state: State, activity: Activity
     ) -> None:
         self._session, self._parts, self._dispatcher, self._state = session, parts, dispatcher, state
         self._driver, self._activity = parts.driver, activity
@@ -73,14 +72,16 @@ class Resetter:
         self._opener = open_apps
         if type(self._driver).resetting is Driver.resetting:  # It couldn't bring back what it has started.
             self._drivers_own = self._session.guardian.children
-            self._drivers_files = await in_thread(lambda: [path.name for path in self._session.runtime_dir.iterdir()])
+            self._drivers_files = await run_blocking(
+                lambda: [path.name for path in self._session.runtime_dir.iterdir()]
+            )
         self._first_display = await self._driver.display() if self._driver.modes else None
         try:
             with self._driver.faults.listening(self._remember):
                 await self._open_apps()
                 yield
         finally:
-            await to_the_end(self._close())
+            await run_shielded(self._close())
 
     async def unmended_fault(self) -> Fault | None:
         """The first since the last good reset, or the failure of a later reset.
@@ -99,7 +100,7 @@ class Resetter:
             home.mirror.restore(image, source)
 
         async def work() -> _T:
-            result, image = await in_thread(load)
+            result, image = await run_blocking(load)
             await self._cycle(partial(restore, image), gently=False)
             return result
 
@@ -122,7 +123,7 @@ class Resetter:
                 raise core.DeviceUnavailableError(failure, retryable=False)
             outcome = await self._cycle(attempt, gently=True)
             if not isinstance(outcome, OSError):
-                await in_thread(then)
+                await run_blocking(then)
             return outcome
 
         outcome = await self._in_turn(work)
@@ -131,7 +132,7 @@ class Resetter:
         return outcome
 
     async def between_resets(self, work: Callable[[], _T]) -> _T:
-        return await self._in_turn(partial(in_thread, work))
+        return await self._in_turn(partial(run_blocking, work))
 
     async def _in_turn(self, work: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
         """The work is finished even if the caller goes."""
@@ -143,7 +144,7 @@ class Resetter:
                 return await work()
 
         # The tasks that it starts outlive this call, and must not log under its id.
-        return await to_the_end(asyncio.create_task(run(), context=contextvars.Context()))
+        return await run_shielded(asyncio.create_task(run(), context=contextvars.Context()))
 
     async def _cycle(self, work: Callable[[], _T], *, gently: bool) -> _T:
         pause, readiness = self._dispatcher.pause, self._parts.readiness
@@ -182,9 +183,9 @@ class Resetter:
             await self._close_apps()
         async with self._driver.resetting() as spared:
             await guardian.end_all([*self._drivers_own, *spared], grace_s=None if gently else 0)
-            await in_thread(self._empty_runtime_folder)
+            await run_blocking(self._empty_runtime_folder)
             await self._empty_sandbox()
-            result = await in_thread(work)
+            result = await run_blocking(work)
             if self.quotas and not gently:
                 self.quotas.count_files_from_now()
             if not gently:  # Saving a snapshot brings the desktop back, but not to a known state.
@@ -214,7 +215,7 @@ class Resetter:
             return
         for folder, mounts in session.enclosure.scratch.items():
             mirror, empty = Mirror(session.enclosure.reach(folder), None), Folder({}, _SHARED_MODE, time.time_ns())
-            await in_thread(partial(mirror.restore, empty, lambda path, file: io.BytesIO(), mounts))
+            await run_blocking(partial(mirror.restore, empty, lambda path, file: io.BytesIO(), mounts))
         with suppress(SpawnError):  # System V shared memory outlives its programs.
             await session.run(["ipcrm", "--all"], timeout_s=UNWIND_S, output_limit=0)
 

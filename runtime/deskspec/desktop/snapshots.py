@@ -6,14 +6,13 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
+from deskspec._util.concurrency import run_blocking, run_shielded
 from deskspec.contract import Context
 from deskspec.data.handler import HomeData
 from deskspec.data.snapshots import PENDING, SnapshotStore
-from deskspec.data.threads import in_thread
 from deskspec.desktop.homes import FreshHome, is_recording
 from deskspec.desktop.reset import Resetter, describe
 from deskspec.generated import core, snapshots
-from deskspec.process.link import to_the_end
 
 
 class ResettableData(core.CoreHandler):
@@ -42,7 +41,7 @@ class Snapshots(snapshots.SnapshotsHandler):
 
     async def save(self, request: snapshots.SaveRequest, context: Context) -> snapshots.Snapshot:
         try:
-            return await to_the_end(self._save(request.name))
+            return await run_shielded(self._save(request.name))
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise core.DiskFullError("the disk has no room for the snapshot", applied="unknown") from None
@@ -55,11 +54,11 @@ class Snapshots(snapshots.SnapshotsHandler):
         try:
             saved = await self._resetter.while_stopped(save, then=partial(store.rename, pending, name))
         finally:
-            await in_thread(store.delete, pending)
+            await run_blocking(store.delete, pending)
         return saved.model_copy(update={"name": name})
 
     async def list(self, request: snapshots.ListRequest, context: Context) -> snapshots.ListResponse:
-        return snapshots.ListResponse(snapshots=await in_thread(self._store.summaries))
+        return snapshots.ListResponse(snapshots=await run_blocking(self._store.summaries))
 
     async def restore(self, request: snapshots.RestoreRequest, context: Context) -> snapshots.Snapshot:
         return await self._resetter.reset(self._home, partial(self._store.load_whole, request.name), self._store.open)

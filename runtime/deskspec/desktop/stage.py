@@ -8,7 +8,7 @@ from pathlib import Path
 from deskspec.apps.app import App, AppHost
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.running import RunningApp, open_app
-from deskspec.computer.parts import Parts
+from deskspec.computer.context import ComputerContext
 from deskspec.data.connections import TransferSettings
 from deskspec.episodes.activity import Activity
 from deskspec.process import Session
@@ -18,7 +18,7 @@ from deskspec.server.dispatcher import Dispatcher
 @dataclass(frozen=True)
 class Stage:
     session: Session
-    parts: Parts
+    parts: ComputerContext
     dispatcher: Dispatcher
     transfers: TransferSettings
     activity: Activity

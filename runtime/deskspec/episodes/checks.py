@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from deskspec.computer import Fault
-from deskspec.computer.parts import Parts
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.readiness import Readiness
 from deskspec.episodes.running import RunningEpisode
 
@@ -22,15 +22,15 @@ async def failed_check(readiness: Readiness) -> Fault | None:
     return None
 
 
-async def check_before_end(parts: Parts, episode: RunningEpisode) -> None:
+async def check_before_end(parts: ComputerContext, episode: RunningEpisode) -> None:
     """Give the episode the faults that nothing has noticed yet. Apps aren't asked, since an agent may close them."""
-    if episode.spoiled.is_set() or parts.readiness.absence:  # A reset that fails reports that itself.
+    if episode.invalidated.is_set() or parts.readiness.absence:  # A reset that fails reports that itself.
         return
     failed = [check for check in await parts.readiness.check(with_apps=False) if not check.ok]
     if not failed or parts.readiness.absence:
         return
     with suppress(TimeoutError):
-        await asyncio.wait_for(episode.spoiled.wait(), _REPORT_WAIT_S)
+        await asyncio.wait_for(episode.invalidated.wait(), _REPORT_WAIT_S)
         return
     tolerated_parts = {fault.part for fault in episode.tolerated}
     for check in failed:

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import pybase64
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.computer import Fault
-from deskspec.computer.parts import Parts
+from deskspec.computer.context import ComputerContext
 from deskspec.contract import Context
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.checks import check_before_end
 from deskspec.episodes.excerpts import Excerpts
-from deskspec.episodes.filming import Filming
 from deskspec.episodes.running import EndedBy, RunningEpisode
-from deskspec.episodes.shelf import Shelf
+from deskspec.episodes.store import EpisodeStore
+from deskspec.episodes.video import EpisodeVideo
 from deskspec.generated import episodes as wire
 from deskspec.generated.computer_recording import RecordingLimits
 from deskspec.generated.core import InvalidArgumentError, UnsupportedError
 from deskspec.generated.episode_format import LARGEST_VALUE, NoteEvent, Summary
-from deskspec.process.link import to_the_end
 
 StandingFault = Callable[[], Awaitable[Fault | None]]
 """Gives a fault that nothing has mended yet, with which an episode is invalid from its beginning."""
@@ -35,11 +35,11 @@ class Episodes(wire.EpisodesHandler):
         self,
         folder: Path,
         activity: Activity,
-        parts: Parts | None,
+        parts: ComputerContext | None,
         limits: RecordingLimits | None,
         standing_fault: StandingFault,
     ) -> None:
-        self._shelf = Shelf(folder)
+        self._shelf = EpisodeStore(folder)
         self._activity, self._parts, self._limits, self._standing_fault = activity, parts, limits, standing_fault
         self._turn = asyncio.Lock()
         self._running: RunningEpisode | None = None
@@ -53,7 +53,7 @@ class Episodes(wire.EpisodesHandler):
         async with self._turn:
             if self._running:
                 raise wire.EpisodeRunningError(f"the episode {self._running.id} is running", hint="end it first")
-            return await to_the_end(self._begin(request))
+            return await run_shielded(self._begin(request))
 
     async def note(self, request: wire.NoteRequest, context: Context) -> wire.NoteResponse:
         async with self._turn:
@@ -74,7 +74,7 @@ class Episodes(wire.EpisodesHandler):
     async def end(self, request: wire.EndRequest, context: Context) -> Summary:
         async with self._turn:
             if self._running and request.episode_id in (None, self._running.id):
-                return await to_the_end(self._end(self._running, "end"))
+                return await run_shielded(self._end(self._running, "end"))
             if self._last and request.episode_id in (None, self._last.episode_id):
                 return self._last
         if request.episode_id is None:
@@ -103,7 +103,7 @@ class Episodes(wire.EpisodesHandler):
         return wire.DeleteResponse()
 
     async def aclose(self) -> None:
-        await to_the_end(self._shut_down())
+        await run_shielded(self._shut_down())
 
     async def _shut_down(self) -> None:
         async with self._turn:
@@ -113,7 +113,7 @@ class Episodes(wire.EpisodesHandler):
     async def _begin(self, request: wire.BeginRequest) -> Summary:
         film = None
         if self._parts and self._limits and request.video is not False:
-            film = partial(Filming.start, self._parts.driver, self._limits, request.fps)
+            film = partial(EpisodeVideo.start, self._parts.driver, self._limits, request.fps)
         fault = await self._standing_fault()
         self._running = episode = RunningEpisode(self._shelf, self._activity, request.name, request.metadata or {})
         try:

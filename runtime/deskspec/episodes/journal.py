@@ -95,7 +95,7 @@ class Journal:
 
 
 def _append(log: BinaryIO, line: bytes) -> None:
-    """The whole line or none of it, since a part would spoil the next one."""
+    """The whole line or none of it, since a part would invalidate the next one."""
     written = 0
     try:
         while written < len(line):

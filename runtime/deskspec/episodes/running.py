@@ -14,9 +14,9 @@ from typing import Literal
 from deskspec.computer import Fault
 from deskspec.contract import Image, JsonObject
 from deskspec.episodes.activity import Activity, could_be_agents
-from deskspec.episodes.filming import Filming
 from deskspec.episodes.journal import Journal
-from deskspec.episodes.shelf import LONGEST_CAUSE, Shelf
+from deskspec.episodes.store import LONGEST_CAUSE, EpisodeStore
+from deskspec.episodes.video import EpisodeVideo
 from deskspec.generated.episode_format import MOST_TOLERATED_FAULTS, CallEvent, Cause, Event, FaultEvent, Summary
 from deskspec.generated.view import PERSON_ROLE
 
@@ -26,7 +26,7 @@ UNFINISHED = Cause(part="server", message="the episode is still running, or its 
 _CUT_OFF = "the desktop was shut down or changed hands before the episode was ended"
 
 EndedBy = Literal["end", "shutdown"]
-Film = Callable[[Path, float], Awaitable[Filming]]
+Film = Callable[[Path, float], Awaitable[EpisodeVideo]]
 """Starts the video, given the episode's folder and the monotonic time at which it began."""
 
 
@@ -35,7 +35,7 @@ class RunningEpisode:
 
     _journal: Journal
 
-    def __init__(self, shelf: Shelf, activity: Activity, name: str | None, metadata: JsonObject) -> None:
+    def __init__(self, shelf: EpisodeStore, activity: Activity, name: str | None, metadata: JsonObject) -> None:
         self.zero, now = time.monotonic(), datetime.now(UTC)
         self.id = f"ep-{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(3)}"
         self._shelf, self._folder = shelf, shelf.path / self.id
@@ -54,11 +54,11 @@ class RunningEpisode:
             person_calls=0,
         )
         self._listening = ExitStack()
-        self._filming: Filming | None = None
+        self._filming: EpisodeVideo | None = None
         self._cause: Cause | None = None
         self._calls = self._errors = self._person_calls = 0
         self.tolerated: list[Cause] = []
-        self.spoiled = asyncio.Event()
+        self.invalidated = asyncio.Event()
 
     def summary(self, **fields: object) -> Summary:
         so_far = {
@@ -140,7 +140,7 @@ class RunningEpisode:
         elif self._cause is None:
             logger.warning("the episode %s is invalid: %s", self.id, message)
             self._cause = cause
-            self.spoiled.set()
+            self.invalidated.set()
 
     def _is_taken_over(self) -> bool:
         return self._person_calls > 0 or self._activity.takeovers > self._earlier_takeovers

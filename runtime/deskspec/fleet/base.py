@@ -11,14 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from deskspec._util.concurrency import entered_in_thread, run_shielded
 from deskspec.contract import UsageError
-from deskspec.data.threads import entered_in_thread
 from deskspec.desktop import AsyncDesktopClient
 from deskspec.desktop.state import open_state
 from deskspec.fleet.errors import PoolError, PoolTimeoutError
 from deskspec.fleet.progress import progress_bar
 from deskspec.fleet.rollouts import Attempt, ItemT, RolloutResult, ValueT, is_environments_fault
-from deskspec.process.link import to_the_end
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ class BasePool(ABC):
         self._is_open = False
         if self._stack:
             try:
-                await to_the_end(self._stack.aclose())
+                await run_shielded(self._stack.aclose())
             finally:
                 self._stack = None
 

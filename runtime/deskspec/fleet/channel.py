@@ -12,7 +12,7 @@ from typing import Literal, Self
 
 _LENGTH = struct.Struct("!Q")
 
-Verb = Literal["start", "hand_over", "idle_s", "end_episode", "spoil_episode", "stop"]
+Verb = Literal["start", "hand_over", "idle_s", "end_episode", "invalidate_episode", "stop"]
 
 
 @dataclass(frozen=True)

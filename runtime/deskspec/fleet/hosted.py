@@ -10,9 +10,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
+from deskspec._util.concurrency import entered_in_thread
 from deskspec.computer import Fault
 from deskspec.contract import Context, UsageError
-from deskspec.data.threads import entered_in_thread
 from deskspec.desktop.assembly import RunningDesktop, run_desktop
 from deskspec.desktop.config import DesktopConfig
 from deskspec.fleet.channel import Plan
@@ -53,7 +53,7 @@ class Hosted:
         """For how long no call, of any client, has been under way."""
         return 0 if self._calls else time.monotonic() - self._last_call
 
-    def spoil_episode(self) -> None:
+    def invalidate_episode(self) -> None:
         """An episode that is open when its lease expires was cut off, so it must not be scored."""
         message = "the lease expired, since the desktop had no call for the pool's idle_s"
         self._running.activity.fault(Fault(part="lease", message=message))

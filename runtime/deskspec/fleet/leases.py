@@ -83,7 +83,7 @@ class _LeasedTransport(AsyncHttpTransport):
             raise LeaseEndedError(f"the lease has ended: {why}; lease another desktop")
 
 
-class Line:
+class LeaseQueue:
     """Gives leases to callers in the order in which they asked."""
 
     def __init__(self) -> None:

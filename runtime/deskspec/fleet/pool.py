@@ -15,7 +15,7 @@ from deskspec.desktop.config import DesktopConfig
 from deskspec.fleet.base import BasePool, scratch_folder, state_folder
 from deskspec.fleet.channel import Plan
 from deskspec.fleet.errors import PoolError
-from deskspec.fleet.leases import Lease, Line
+from deskspec.fleet.leases import Lease, LeaseQueue
 from deskspec.fleet.rollouts import Attempt, ItemT, RolloutResult, ValueT
 from deskspec.fleet.slot import TRIES, Shared, Slot
 from deskspec.fleet.workers import Worker
@@ -51,7 +51,7 @@ class Pool(BasePool):
         super().__init__(size)
         self._config, self._idle_s, self._processes = _for_pool(desktop), idle_s, min(processes, size)
         self._keep_files = desktop.keep_files
-        self._line = Line()
+        self._line = LeaseQueue()
         self._slots: list[Slot] = []
         self._a_start_ended = asyncio.Event()
 

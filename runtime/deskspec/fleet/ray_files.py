@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
+from deskspec._util.concurrency import run_blocking
 from deskspec.contract import UsageError
 from deskspec.data.seed import special_file_error
-from deskspec.data.threads import in_thread
 from deskspec.data.uploads import NamespaceUploader
 from deskspec.generated.core import WriteNamespaceGrant
 
@@ -66,10 +66,10 @@ async def fetch_folder(sizes: dict[str, int], read: Callable[[str, int], Awaitab
     try:
         for path, size in sizes.items():
             for offset in range(0, max(size, 1), PIECE_BYTES):
-                await in_thread(_append, draft / folder.name / path, await read(path, offset))
-        await in_thread((draft / folder.name).rename, folder)
+                await run_blocking(_append, draft / folder.name / path, await read(path, offset))
+        await run_blocking((draft / folder.name).rename, folder)
     finally:
-        await in_thread(shutil.rmtree, draft, ignore_errors=True)
+        await run_blocking(shutil.rmtree, draft, ignore_errors=True)
 
 
 def _append(file: Path, piece: bytes) -> None:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.contract import UsageError
 from deskspec.fleet.channel import Plan
 from deskspec.fleet.errors import PoolError
-from deskspec.fleet.leases import Lease, Line
+from deskspec.fleet.leases import Lease, LeaseQueue
 from deskspec.fleet.workers import Remote, Worker
 from deskspec.generated.launch import ServerInfo
-from deskspec.process.link import to_the_end
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Shared:
     """What the slots of a pool have in common."""
 
     plan: Plan
-    line: Line
+    line: LeaseQueue
     starts: asyncio.Semaphore
     idle_s: float | None
     on_start: Callable[[], None]
@@ -100,7 +100,7 @@ class Slot:
         finally:
             lease.end("the pool was closed")
             self._shared.line.withdraw(lease)
-            await to_the_end(lease.client.aclose())
+            await run_shielded(lease.client.aclose())
         return lease
 
     async def _until_ended(self, lease: Lease, remote: Remote) -> None:
@@ -120,4 +120,4 @@ class Slot:
         if lease.ending is None:
             logger.warning("a lease expired: its desktop had no call for %g s", limit_s)
             lease.end(f"it expired, since the desktop had no call for {limit_s:g} s (the pool's idle_s)")
-            remote.tell("spoil_episode")
+            remote.tell("invalidate_episode")

@@ -72,8 +72,8 @@ async def _run(number: int, plan: Plan, inboxes: dict[int, asyncio.Queue[Request
                 match verb:
                     case "end_episode":
                         await hosted.end_episode()
-                    case "spoil_episode":
-                        hosted.spoil_episode()
+                    case "invalidate_episode":
+                        hosted.invalidate_episode()
                     case "idle_s":
                         channel.send(Reply(number, hosted.idle_s))
                     case "hand_over":

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from deskspec._util.concurrency import entered_on_own_loop
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop, DesktopClient
 from deskspec.desktop.state import open_state
@@ -18,7 +19,6 @@ from deskspec.gym.run import Run
 from deskspec.gym.screen import Pixels, kind_of
 from deskspec.gym.spaces import action_space
 from deskspec.gym.task import Task
-from deskspec.hosting.thread import in_thread
 
 Step = tuple[Pixels, float, bool, bool, dict[str, Any]]
 
@@ -130,7 +130,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
             opening = open_state(None, Path(), keep_files=self.task.desktop.keep_files)
             self._state = self._state or self._lasting.enter_context(opening).path
             config.state = self._state
-        info, self._spoil = self._running.enter_context(in_thread(host_desktop(config)))
+        info, self._spoil = self._running.enter_context(entered_on_own_loop(host_desktop(config)))
         self._desktop = self._running.enter_context(DesktopClient(info))
 
     def _stop(self) -> None:

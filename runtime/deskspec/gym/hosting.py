@@ -22,10 +22,10 @@ async def host_desktop(config: DesktopConfig) -> AsyncIterator[tuple[ServerInfo,
     loop = asyncio.get_running_loop()
     async with run_desktop(config) as running:
 
-        def spoil(cause: Cause) -> None:
+        def invalidate(cause: Cause) -> None:
             loop.call_soon_threadsafe(running.activity.fault, Fault(part=cause.part, message=cause.message))
 
-        yield running.info, spoil
+        yield running.info, invalidate
 
 
 @contextmanager

@@ -46,8 +46,8 @@ class Run:
     brought about any other, and must not escape its grade that way.
     """
 
-    def __init__(self, task: Task, desktop: DesktopClient, size: tuple[int, int], spoil: Spoil) -> None:
-        self._spoil = spoil
+    def __init__(self, task: Task, desktop: DesktopClient, size: tuple[int, int], invalidate: Spoil) -> None:
+        self._spoil = invalidate
         self._task, self._desktop, self._screen = task, desktop, Screen(desktop, size)
         self._goal: Any = None
         self._prompt = self._folder = ""

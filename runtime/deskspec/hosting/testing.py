@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+from deskspec._util.concurrency import entered_on_own_loop
 from deskspec.client import AsyncClient, Client
 from deskspec.hosting.loading import HandlerSource
 from deskspec.hosting.running import run_handlers
-from deskspec.hosting.thread import in_thread
 
 
 @contextmanager
@@ -16,7 +16,10 @@ def served(*handlers: HandlerSource, role: str | None = None) -> Iterator[Client
     with served(Lamp()) as server:
         assert LampClient(server.transport).set(level=3).level == 3
     """
-    with in_thread(run_handlers(handlers)) as info, Client(info.url, token=info.control_token, role=role) as client:
+    with (
+        entered_on_own_loop(run_handlers(handlers)) as info,
+        Client(info.url, token=info.control_token, role=role) as client,
+    ):
         yield client
 
 

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.process.daemon.channel import MAX_FDS
 from deskspec.process.errors import Field, GuardianError, SpawnError, explain
-from deskspec.process.link import Link, to_the_end
+from deskspec.process.link import Link
 from deskspec.process.user import User
 
 GRACE_S = 2.0  # From SIGTERM to SIGKILL: enough for Xvfb to remove its lock, or a browser to save its profile.
@@ -84,7 +85,7 @@ class Guardian:
 
     async def __aexit__(self, *_: object) -> None:
         self.on_death = None
-        await to_the_end(self._link.close())
+        await run_shielded(self._link.close())
 
     @property
     def pid(self) -> int:
@@ -134,7 +135,7 @@ class Guardian:
         try:
             result = await reply
         except asyncio.CancelledError:
-            await to_the_end(child.stop(grace_s=0))
+            await run_shielded(child.stop(grace_s=0))
             raise
         if not isinstance(result, int):
             self._children.pop(key, None)

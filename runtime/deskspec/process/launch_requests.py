@@ -8,8 +8,8 @@ import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.contract import CodedError, UsageError
-from deskspec.process.link import to_the_end
 from deskspec.process.output import READ_BYTES
 from deskspec.process.session import Session
 
@@ -33,7 +33,7 @@ async def launch_requests(
             yield command
         finally:
             serving.cancel()
-            await to_the_end(asyncio.wait([serving]))
+            await run_shielded(asyncio.wait([serving]))
 
 
 async def _serve(fifo: int, name: str, launch: Callable[[], Awaitable[object]]) -> None:

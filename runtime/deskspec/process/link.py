@@ -7,34 +7,17 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from deskspec.process.daemon.channel import Channel
 from deskspec.process.daemon.sweep import PATIENCE_S
 from deskspec.process.errors import GuardianError
 
-T = TypeVar("T")
-
 # `daemon` is imported as a package of its own, because importing ours would bring in asyncio and pydantic.
 _BOOT = "import sys; sys.path.append(sys.argv[2]); from daemon.main import main; main(*sys.argv[3:])"
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # The interpreter may need these to start at all.
-
-
-async def to_the_end(work: Awaitable[T]) -> T:
-    """Finish `work`, however often the caller is cancelled meanwhile. The cancellation is raised afterwards."""
-    future = asyncio.ensure_future(work)
-    cancellation = None
-    while not future.done():
-        try:
-            await asyncio.wait([future])
-        except asyncio.CancelledError as error:
-            cancellation = error
-    if cancellation:
-        future.exception()  # Marks it as seen.
-        raise cancellation
-    return future.result()
 
 
 class Link:

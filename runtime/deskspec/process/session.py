@@ -10,9 +10,9 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.contract import UsageError
 from deskspec.process.guardian import Child, Guardian, Limits, StrPath
-from deskspec.process.link import to_the_end
 from deskspec.process.mounts import TMP, X_SOCKETS
 from deskspec.process.output import Output
 from deskspec.process.user import User, own_name
@@ -142,7 +142,7 @@ class Session:
                         await child.wait()
             finally:
                 if (exit_code := child.returncode) is None:
-                    await to_the_end(child.stop(grace_s=0))
+                    await run_shielded(child.stop(grace_s=0))
         truncated = stdout.truncated or stderr.truncated
         return Completed(exit_code, bytes(stdout.data), bytes(stderr.data), truncated, timed_out=exit_code is None)
 
@@ -183,7 +183,7 @@ async def open_session(home: Path, runtime_dir: Path, user: User | None) -> Asyn
             yield Session(guardian, home, runtime_dir, user)
     finally:
         if is_ours:
-            await to_the_end(asyncio.to_thread(shutil.rmtree, runtime_dir, ignore_errors=True))
+            await run_shielded(asyncio.to_thread(shutil.rmtree, runtime_dir, ignore_errors=True))
 
 
 def _prepare_runtime_dir(path: Path, user: User | None) -> bool:

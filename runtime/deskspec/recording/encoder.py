@@ -9,10 +9,10 @@ import av
 
 from deskspec.computer import RecordedFrame, RecordedSegment, RecordHints
 from deskspec.generated.computer_recording import MIN_FREE_BYTES, Segment
-from deskspec.recording.cutting import Cut, Cutter, Size
 from deskspec.recording.files import RecordingFiles, open_segment_name
 from deskspec.recording.inbox import Finish, Inbox, Item, Outage
 from deskspec.recording.mp4 import Converter, SegmentWriter
+from deskspec.recording.segmenter import Cut, Segmenter, Size
 
 _DISK_CHECK_S = 5
 
@@ -28,7 +28,7 @@ class Encoder:
         self, inbox: Inbox, files: RecordingFiles, hints: RecordHints, on_segment: Callable[[Segment], object]
     ) -> None:
         self._inbox, self._files, self._fps, self._on_segment = inbox, files, hints.fps, on_segment
-        self._cutter = Cutter(hints.fps, hints.max_segment_s)
+        self._cutter = Segmenter(hints.fps, hints.max_segment_s)
         self._converter = Converter(hints.max_edge)
         self._picture: av.VideoFrame | None = None
         self._open: _OpenSegment | None = None

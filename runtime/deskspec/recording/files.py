@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from deskspec.data.folder import GuardedFolder
 from deskspec.generated.computer_recording import MANIFEST_NAME, MANIFEST_VERSION, Manifest, Segment
-from deskspec.recording.cutting import Cut
+from deskspec.recording.segmenter import Cut
 
 
 def segment_name(index: int) -> str:

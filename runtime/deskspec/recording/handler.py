@@ -2,18 +2,18 @@
 
 import asyncio
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.contract import Context
 from deskspec.data import Home
 from deskspec.generated import computer_recording as wire
 from deskspec.generated.core import UnsupportedError
-from deskspec.process.link import to_the_end
-from deskspec.recording.studio import Destination, Studio
+from deskspec.recording.manager import Destination, RecordingManager
 
 
 class HomeRecordings(wire.ComputerRecordingHandler):
     """Records into the session's home."""
 
-    def __init__(self, studio: Studio, home: Home) -> None:
+    def __init__(self, studio: RecordingManager, home: Home) -> None:
         self._studio = studio
         self._destination = Destination(home.path, home.user, wire.RECORDINGS_FOLDER)
         self._started: dict[str, wire.StartResponse] = {}
@@ -37,7 +37,7 @@ class HomeRecordings(wire.ComputerRecordingHandler):
             if request.request_id in self._started:
                 return self._started[request.request_id]
             # A caller who gives up must find the recording under its id, and not start a second one.
-            return await to_the_end(self._start(request))
+            return await run_shielded(self._start(request))
 
     async def end(self, request: wire.EndRequest, context: Context) -> wire.Manifest:
         return await self._studio.find(request.recording_id).end(request.reason, request.upload)

@@ -9,8 +9,8 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from deskspec.imaging import Pixels
-from deskspec.recording.cutting import Size
 from deskspec.recording.repeats import Repeats
+from deskspec.recording.segmenter import Size
 
 _MILLISECOND = Fraction(1, 1000)
 _FORMATS = {"RGB": "rgb24", "RGBA": "rgba", "BGRA": "bgra", "BGRX": "bgra"}

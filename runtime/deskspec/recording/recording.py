@@ -15,8 +15,8 @@ from deskspec.recording.encoder import Encoder
 from deskspec.recording.feed import Feed
 from deskspec.recording.files import RecordingFiles
 from deskspec.recording.inbox import Finish, Inbox
-from deskspec.recording.ledger import Ledger
-from deskspec.recording.shipping import Shipper
+from deskspec.recording.manifest import ManifestWriter
+from deskspec.recording.uploader import SegmentUploader
 
 logger = logging.getLogger(__name__)
 
@@ -62,8 +62,8 @@ class Recording:
         self.started_at = files.timestamp(int(time.monotonic() * 1000))
         self.is_ended = False
         """Whether an `end` has gone through. One that stopped by itself is neither this nor capturing."""
-        self._ledger = Ledger(files, header)
-        self._shipper = Shipper(files, self._ledger, transfers)
+        self._ledger = ManifestWriter(files, header)
+        self._shipper = SegmentUploader(files, self._ledger, transfers)
         self._shipper.use(upload)
         self._stopped: asyncio.Future[EndedBy] = asyncio.get_running_loop().create_future()
         self._ending = asyncio.Lock()

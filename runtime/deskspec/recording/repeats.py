@@ -7,7 +7,7 @@ after ours.
 
 import re
 
-from deskspec.recording.cutting import Size
+from deskspec.recording.segmenter import Size
 
 # Parameter sets for which the bits below are right: Baseline, a 4-bit frame_num, pictures in decoding order, one
 # reference, CAVLC and no weighting. x264 writes them for `ultrafast`.

@@ -8,10 +8,10 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.computer.driver import Clipboard
 from deskspec.generated.clipboard import Content, Selection
 from deskspec.generated.core import DeviceUnavailableError, LimitExceededError
-from deskspec.process.link import to_the_end
 from deskspec.x11.clipboard_owner import Owner
 from deskspec.x11.clipboard_reader import Reader
 from deskspec.x11.connection import Connection, DisplayAddress
@@ -37,7 +37,7 @@ class X11Clipboard(Clipboard):
         finally:
             for owner in self._owners:
                 owner.cancel()
-            await to_the_end(asyncio.gather(*self._owners, return_exceptions=True))
+            await run_shielded(asyncio.gather(*self._owners, return_exceptions=True))
 
     async def read(self, selection: Selection, timeout_s: float) -> Content:
         if self._reads.locked():

@@ -13,12 +13,12 @@ from deskspec.process import Child, Completed, Session
 from deskspec.x11.attachment import Attachment
 from deskspec.x11.clipboard import X11Clipboard
 from deskspec.x11.connection import DisplayAddress
-from deskspec.x11.groups import LastingChanges, LastingKeyboard, LastingModes, LastingPointer
-from deskspec.x11.keeper import GuestKeeper, Keeper
-from deskspec.x11.own import OwnKeeper, describe
+from deskspec.x11.proxies import ChangesProxy, KeyboardProxy, ModesProxy, PointerProxy
 from deskspec.x11.stream import ScreenStream
+from deskspec.x11.supervisor import DisplaySupervisor, ExternalDisplaySupervisor
 from deskspec.x11.window_manager import MenuEntry
 from deskspec.x11.windows import X11Windows
+from deskspec.x11.xvfb_supervisor import XvfbSupervisor, describe
 
 # Below, no window is of use. Above, one picture passes 256 MiB.
 _MIN_SIDE, _MAX_SIDE = 100, 8192
@@ -57,17 +57,17 @@ class X11Driver(Driver):
         self.runs_in_session, self.is_users_screen = display is None, display is not None
         if display is None:
             self.notes = 'To open a terminal, press `["Control", "Alt", "t"]`. Right-click the desktop for its apps.'
-        self._keeper: Keeper | None = None
+        self._keeper: DisplaySupervisor | None = None
         self.windows = X11Windows(lambda: self._attached.connection)
 
     @asynccontextmanager
     async def running(self, session: Session) -> AsyncIterator[None]:
-        keeper: Keeper
+        keeper: DisplaySupervisor
         if self._display_name is None:
-            keeper = OwnKeeper(session, self.faults, self._size)
-            self.modes = LastingModes(keeper, self._size)
+            keeper = XvfbSupervisor(session, self.faults, self._size)
+            self.modes = ModesProxy(keeper, self._size)
         else:
-            keeper = GuestKeeper(session, self.faults, self._display_name)
+            keeper = ExternalDisplaySupervisor(session, self.faults, self._display_name)
         async with AsyncExitStack() as stack:
             try:
                 await stack.enter_async_context(keeper.running())
@@ -75,8 +75,8 @@ class X11Driver(Driver):
                 cure = "check the display's name and XAUTHORITY" if self._display_name else "run `deskspec doctor`"
                 raise UsageError(f"{error.message}: {cure}") from error
             self._keeper = keeper
-            self.pointer, self.keyboard = LastingPointer(keeper), LastingKeyboard(keeper)
-            self.changes = LastingChanges(keeper) if keeper.attachment.changes else None
+            self.pointer, self.keyboard = PointerProxy(keeper), KeyboardProxy(keeper)
+            self.changes = ChangesProxy(keeper) if keeper.attachment.changes else None
             self.recorder = self._stream = ScreenStream(lambda: self.address)
             self.commands = SessionCommands(session)
             self.clipboard = clipboard = X11Clipboard(lambda: self.address)
@@ -89,7 +89,7 @@ class X11Driver(Driver):
     @asynccontextmanager
     async def resetting(self) -> AsyncIterator[Sequence[Child]]:
         """Only a new X server is sure to have no selection, held key, keymap or property of the last episode."""
-        if not isinstance(keeper := self._running, OwnKeeper):
+        if not isinstance(keeper := self._running, XvfbSupervisor):
             raise UnsupportedError("someone else's display can't be reset")
         with self._stream.carried_over():
             async with keeper.resetting() as server:
@@ -106,7 +106,7 @@ class X11Driver(Driver):
 
     async def set_menu(self, entries: Sequence[MenuEntry]) -> None:
         """Replace what the desktop's menu lists after the terminal. Someone else's display has no menu of ours."""
-        if isinstance(keeper := self._running, OwnKeeper):
+        if isinstance(keeper := self._running, XvfbSupervisor):
             keeper.window_manager.set_menu(entries)
 
     def service_pids(self) -> Collection[int]:
@@ -151,7 +151,7 @@ class X11Driver(Driver):
             return await x_input.press(keys, timing)
 
     @property
-    def _running(self) -> Keeper:
+    def _running(self) -> DisplaySupervisor:
         if self._keeper is None:
             raise DeviceUnavailableError("the desktop is not running")
         return self._keeper

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.contract import UsageError
 from deskspec.process import Child, Session, SpawnError
-from deskspec.process.link import to_the_end
 from deskspec.x11.programs import REQUIRED_PROGRAMS
 
 # Each needs a fraction of a second, but a first start may have to build the font cache on a busy machine.
@@ -66,7 +66,7 @@ async def _given_time_to_finish(start: asyncio.Task[Child]) -> Child:
         await asyncio.wait([start])
     except asyncio.CancelledError:
         asyncio.get_running_loop().call_later(_FINISH_S, start.cancel)
-        await to_the_end(asyncio.gather(start, return_exceptions=True))
+        await run_shielded(asyncio.gather(start, return_exceptions=True))
         raise
     return start.result()
 

@@ -11,7 +11,7 @@ from deskspec.process.procfs import is_stopped
 from deskspec.x11.connection import Connection
 from deskspec.x11.input import Patience
 from deskspec.x11.input.manager import manager_caught_up
-from deskspec.x11.keeper import WINDOW_MANAGER
+from deskspec.x11.supervisor import WINDOW_MANAGER
 
 logger = logging.getLogger(__name__)
 

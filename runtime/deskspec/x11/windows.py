@@ -13,7 +13,7 @@ from deskspec.generated import core
 from deskspec.generated.windows import FocusRefusedError, Window
 from deskspec.x11.connection import Connection, XlibDisplay
 from deskspec.x11.input.manager import manager_caught_up
-from deskspec.x11.input.waiting import poll
+from deskspec.x11.input.timeouts import poll
 from deskspec.x11.properties import numbers_of, root_numbers, text_of
 
 _MANAGER_PATIENCE_S = 2

@@ -14,13 +14,13 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from deskspec.agents import KINDS
-from deskspec.agents.venues import running_desktop
+from deskspec.agents.targets import running_desktop
 from deskspec.cli.agent import agent
 from deskspec.computer import Fault
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
-from deskspec.episodes.replay import prepared_replay, write_replay
+from deskspec.viewer.replay import prepared_replay, write_replay
 from tests.replay.folders import MARKUP
 from tests.support.command import CHECKOUT, DESKSPEC, started
 from tests.support.fake_driver import FakeDriver

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.agents.a2a.interface import Answer, Assignment
 from deskspec.agents.agent import Agent
 from deskspec.agents.options import RunOptions
@@ -16,7 +17,6 @@ from deskspec.agents.run import Run
 from deskspec.contract import JsonObject, UsageError
 from deskspec.generated.a2a_answers import AGENT_REFUSED, RUN_FORMAT, Usage
 from deskspec.generated.agent_runs import Result, Text, ToolCall
-from deskspec.process.link import to_the_end
 
 
 class CliAgent:
@@ -30,12 +30,12 @@ class CliAgent:
         folder = Path(tempfile.mkdtemp(prefix="deskspec-task-"))
         try:
             return await self._run(
-                assignment, folder, *await to_the_end(asyncio.to_thread(_lay_out, assignment, folder))
+                assignment, folder, *await run_shielded(asyncio.to_thread(_lay_out, assignment, folder))
             )
         except UsageError as error:
             return Answer(error=str(error), error_code=AGENT_REFUSED)
         finally:
-            await to_the_end(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
+            await run_shielded(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
 
     async def _run(self, assignment: Assignment, folder: Path, briefing: str, request: str) -> Answer:
         # A session remembers its briefing, so that a resumed one isn't given the same again.
@@ -60,7 +60,7 @@ class CliAgent:
                 calls = await _record(run, assignment)
             except asyncio.CancelledError:  # The trajectory still gets the last events, and the result with its cost.
                 run.cancel()
-                await to_the_end(_record(run, assignment))
+                await run_shielded(_record(run, assignment))
                 raise
             result = await run.result()
         # A run that failed may have stopped before it took in the briefing.

@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterable, Sequence
 from urllib.parse import urlsplit
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import DevToolsError
 from deskspec.browser.operations.reaching import reaching
 from deskspec.contract import JsonObject
 from deskspec.generated.browser import SCHEMAS, Cookie, NewCookie
 from deskspec.generated.core import InvalidArgumentError
-from deskspec.process.link import to_the_end
 
 _WITH_THE_BROWSER = -1
 _LONG_AGO = 1
@@ -61,7 +61,7 @@ async def set_cookies(browser: Browser, cookies: Sequence[NewCookie]) -> None:
     wanted = [_parameter(index, cookie) for index, cookie in enumerate(cookies)]
     async with reaching(browser):
         # Once the cookies are in, the check and the undoing have to follow, even if the caller has left.
-        await to_the_end(_set_or_undo(browser, wanted))
+        await run_shielded(_set_or_undo(browser, wanted))
 
 
 async def delete_cookies(

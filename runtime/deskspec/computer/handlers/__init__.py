@@ -1,5 +1,6 @@
 """One handler for each computer extension. Requests arrive valid, so these check only what no schema can say."""
 
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.handlers.base import BaseTools
 from deskspec.computer.handlers.clipboard import ClipboardControl
 from deskspec.computer.handlers.controls import DisplayControl, ReadyStatus, SettlingControl, SpacesControl
@@ -7,14 +8,13 @@ from deskspec.computer.handlers.exec import Exec
 from deskspec.computer.handlers.keyboard import KeyboardTools
 from deskspec.computer.handlers.pointer import PointerTools
 from deskspec.computer.handlers.windows import WindowsControl
-from deskspec.computer.parts import Parts
 from deskspec.contract import Handler
 from deskspec.generated.computer import Platform
 
 __all__ = ["handlers_for"]
 
 
-def handlers_for(parts: Parts, platform: Platform) -> list[Handler]:
+def handlers_for(parts: ComputerContext, platform: Platform) -> list[Handler]:
     """The extensions that this driver has the groups for."""
     driver = parts.driver
     handlers = [

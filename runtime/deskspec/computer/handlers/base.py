@@ -7,10 +7,10 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from deskspec.computer.aiming import Aim, PointRequest
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import KeyTiming, Point
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord, typeable
-from deskspec.computer.parts import Parts
 from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
 from deskspec.generated.computer import (
@@ -37,7 +37,7 @@ _AFTER_WAIT_MS = 3000  # Of a caller's patience, what is kept for settling and t
 
 
 class BaseTools(ComputerHandler):
-    def __init__(self, parts: Parts, platform: Platform) -> None:
+    def __init__(self, parts: ComputerContext, platform: Platform) -> None:
         self._parts = parts
         self._driver = parts.driver
         features = parts.driver.features

@@ -1,7 +1,7 @@
 """The clipboard group: methods for the controller, and the same as hidden tools. No error quotes the text."""
 
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Clipboard
-from deskspec.computer.parts import Parts
 from deskspec.contract import Context
 from deskspec.generated.clipboard import (
     MAX_TEXT_BYTES,
@@ -19,7 +19,7 @@ from deskspec.generated.clipboard import (
 
 
 class ClipboardControl(ClipboardHandler):
-    def __init__(self, parts: Parts, clipboard: Clipboard) -> None:
+    def __init__(self, parts: ComputerContext, clipboard: Clipboard) -> None:
         self._parts = parts
         self._clipboard = clipboard
 

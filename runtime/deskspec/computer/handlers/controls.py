@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from deskspec.computer.parts import Parts
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
 from deskspec.generated import computer_display, computer_ready, computer_spaces, settling
@@ -11,7 +11,7 @@ from deskspec.generated.core import InvalidArgumentError
 
 
 class ReadyStatus(computer_ready.ComputerReadyHandler):
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: ComputerContext) -> None:
         self._readiness = parts.readiness
 
     async def status(self, request: computer_ready.StatusRequest, context: Context) -> computer_ready.StatusResponse:
@@ -20,7 +20,7 @@ class ReadyStatus(computer_ready.ComputerReadyHandler):
 
 
 class SettlingControl(settling.SettlingHandler):
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: ComputerContext) -> None:
         self._settler = parts.settler
 
     async def wait(self, request: settling.WaitRequest, context: Context) -> settling.WaitResponse:
@@ -28,7 +28,7 @@ class SettlingControl(settling.SettlingHandler):
 
 
 class DisplayControl(computer_display.ComputerDisplayHandler):
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: ComputerContext) -> None:
         self._parts = parts
         self._modes = parts.driver.modes
         self._sizes = [list(size) for size in self._modes.sizes] if self._modes else []
@@ -58,7 +58,7 @@ class DisplayControl(computer_display.ComputerDisplayHandler):
 
 
 class SpacesControl(computer_spaces.ComputerSpacesHandler):
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: ComputerContext) -> None:
         self._settings = parts.settings
 
     def card_params(self) -> computer_spaces.Params:

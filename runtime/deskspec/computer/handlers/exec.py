@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Commands
-from deskspec.computer.parts import Parts
 from deskspec.contract import Context
 from deskspec.generated.computer_exec import ComputerExecHandler, Params, RunRequest, RunResponse
 from deskspec.generated.core import InvalidArgumentError
@@ -11,7 +11,7 @@ from deskspec.process import SpawnError
 
 
 class Exec(ComputerExecHandler):
-    def __init__(self, parts: Parts, commands: Commands) -> None:
+    def __init__(self, parts: ComputerContext, commands: Commands) -> None:
         self._parts = parts
         self._commands = commands
 

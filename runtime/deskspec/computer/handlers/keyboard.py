@@ -2,11 +2,11 @@
 
 import asyncio
 
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Keyboard
 from deskspec.computer.held import HeldKey
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord
-from deskspec.computer.parts import Parts
 from deskspec.contract import Context
 from deskspec.generated.computer import InputResult
 from deskspec.generated.computer_keyboard import (
@@ -25,7 +25,7 @@ from deskspec.generated.core import InvalidArgumentError
 
 
 class KeyboardTools(ComputerKeyboardHandler):
-    def __init__(self, parts: Parts, keyboard: Keyboard) -> None:
+    def __init__(self, parts: ComputerContext, keyboard: Keyboard) -> None:
         self._parts = parts
         self._keyboard = keyboard
 

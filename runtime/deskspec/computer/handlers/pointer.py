@@ -3,10 +3,10 @@
 import asyncio
 
 from deskspec.computer.aiming import Aim
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Point, Pointer
 from deskspec.computer.held import HeldButton
 from deskspec.computer.inputs import Steps
-from deskspec.computer.parts import Parts
 from deskspec.computer.spaces import to_frame
 from deskspec.contract import Context
 from deskspec.generated.computer import InputResult
@@ -27,7 +27,7 @@ from deskspec.generated.computer_pointer import (
 
 
 class PointerTools(ComputerPointerHandler):
-    def __init__(self, parts: Parts, pointer: Pointer) -> None:
+    def __init__(self, parts: ComputerContext, pointer: Pointer) -> None:
         self._parts = parts
         self._pointer = pointer
 

@@ -1,8 +1,8 @@
 """The windows group: methods for the controller, and the same as hidden tools."""
 
+from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Windows
 from deskspec.computer.inputs import Steps
-from deskspec.computer.parts import Parts
 from deskspec.contract import Context
 from deskspec.generated.computer import InputResult
 from deskspec.generated.windows import (
@@ -17,7 +17,7 @@ from deskspec.generated.windows import (
 
 
 class WindowsControl(WindowsHandler):
-    def __init__(self, parts: Parts, windows: Windows) -> None:
+    def __init__(self, parts: ComputerContext, windows: Windows) -> None:
         self._parts = parts
         self._windows = windows
 

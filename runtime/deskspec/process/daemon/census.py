@@ -33,7 +33,7 @@ def with_descendants(processes: Collection[Process], is_root: Callable[[Process]
     return found
 
 
-class ProcCensus:
+class ProcScanner:
     """Linux: we adopt orphans, so every descendant hangs below us in /proc, whatever its session."""
 
     def descendants(self, sessions: Collection[int]) -> list[Process]:
@@ -74,7 +74,7 @@ class ProcCensus:
                 os.close(pidfd)
 
 
-class GroupCensus:
+class GroupScanner:
     """Elsewhere: each child's process group counts as one process, and what leaves the group is lost."""
 
     def descendants(self, sessions: Collection[int]) -> list[Process]:
@@ -94,11 +94,11 @@ class GroupCensus:
         os.killpg(process.pid, number)
 
 
-Census = ProcCensus | GroupCensus
+Census = ProcScanner | GroupScanner
 
 
 def best_census() -> Census:
-    return ProcCensus() if kernel.adopt_orphans() and _proc_is_ours() else GroupCensus()
+    return ProcScanner() if kernel.adopt_orphans() and _proc_is_ours() else GroupScanner()
 
 
 def _proc_is_ours() -> bool:

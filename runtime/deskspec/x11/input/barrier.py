@@ -23,10 +23,10 @@ from Xlib.error import CatchError
 from Xlib.protocol import event, rq
 from Xlib.xobject.drawable import Window
 
-from deskspec.process.link import to_the_end
+from deskspec._util.concurrency import run_shielded
 from deskspec.x11.connection import Connection
 from deskspec.x11.input.focus import App, exists, takes_drops
-from deskspec.x11.input.waiting import Patience
+from deskspec.x11.input.timeouts import InputTimeouts
 
 _LISTEN_S = 0.01  # The longest that the connection's thread waits in one go, and so the delay of a cancellation.
 _REMEMBERED_APPS = 64  # More windows than a desktop has open.
@@ -76,14 +76,14 @@ class Barrier:
                 answered = await self._connection.call(partial(self._listen, app, self._serial))
         finally:
             if app.answers_pings and not answered:
-                await to_the_end(self._connection.undo(_stop_watching_root))
+                await run_shielded(self._connection.undo(_stop_watching_root))
         if app.window not in self._answered:
             self._answered.append(app.window)
         while app.window in self._behind:
             self._behind.remove(app.window)
         return True
 
-    async def took_all(self, app: App, patience: Patience) -> bool:
+    async def took_all(self, app: App, patience: InputTimeouts) -> bool:
         """Wait for an app to read the end of an input. One that is stalled, or may never answer, gets only a moment."""
         is_reliable = self.is_known_to_answer(app) and app.window not in self._behind
         return await self.passed(app, patience.stall_s if is_reliable else patience.brief_s)

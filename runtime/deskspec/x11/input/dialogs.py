@@ -9,8 +9,8 @@ from Xlib.display import Display
 from Xlib.error import BadWindow
 
 from deskspec.x11.connection import Connection
-from deskspec.x11.input.courier import Courier
 from deskspec.x11.input.focus import App
+from deskspec.x11.input.key_binder import KeyBinder
 from deskspec.x11.properties import numbers_of, text_of
 
 ENTER = ("Enter",)
@@ -22,7 +22,7 @@ _CHOOSER_KEYS = {"Open File": ("Alt", "o"), "Open Files": ("Alt", "o"), "Select 
 class Dialogs:
     """Remembers the last keys that an app read, since they decide when and how an Enter after them is sent."""
 
-    def __init__(self, connection: Connection, courier: Courier) -> None:
+    def __init__(self, connection: Connection, courier: KeyBinder) -> None:
         self._connection = connection
         self._courier = courier
         self._edited: App | None = None

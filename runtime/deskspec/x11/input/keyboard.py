@@ -5,18 +5,18 @@ import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.computer.driver import Keyboard, KeyTiming
 from deskspec.generated.computer import Effect
 from deskspec.generated.core import DeliveryFailedError, UnsupportedError
 from deskspec.process import Session
-from deskspec.process.link import to_the_end
 from deskspec.x11.connection import Connection
-from deskspec.x11.input.courier import UNCONFIRMED, Courier
 from deskspec.x11.input.dialogs import ENTER, Dialogs
 from deskspec.x11.input.focus import App, focused_app
+from deskspec.x11.input.key_binder import UNCONFIRMED, KeyBinder
 from deskspec.x11.input.keys import Keys
 from deskspec.x11.input.keysyms import keysym_of
-from deskspec.x11.input.waiting import Patience
+from deskspec.x11.input.timeouts import InputTimeouts
 
 _LAYOUTS = ("us", "gb", "de", "fr", "es", "it", "br", "ru", "jp")
 _COMPLAINT_LIMIT = 1024  # Bytes of setxkbmap's output to quote; its errors are a line or two.
@@ -30,7 +30,7 @@ async def without_repeat(connection: Connection, keys: Keys) -> AsyncIterator[No
         await connection.call(lambda _: keys.pause_repeat())
         yield
     finally:
-        await to_the_end(connection.undo(lambda _: keys.resume_repeat()))
+        await run_shielded(connection.undo(lambda _: keys.resume_repeat()))
 
 
 class XKeyboard(Keyboard):
@@ -38,10 +38,10 @@ class XKeyboard(Keyboard):
         self,
         connection: Connection,
         keys: Keys,
-        courier: Courier,
+        courier: KeyBinder,
         dialogs: Dialogs,
         session: Session,
-        patience: Patience,
+        patience: InputTimeouts,
         ask_manager: Callable[[], Awaitable[bool]],
     ) -> None:
         self._connection = connection
@@ -98,7 +98,7 @@ class XKeyboard(Keyboard):
     async def up(self, keys: Sequence[str]) -> Effect | None:
         keysyms = [keysym_of(key) for key in keys]
         self._held.difference_update(keysyms)
-        await to_the_end(self._connection.call(lambda _: self._keys.release(self, keysyms)))
+        await run_shielded(self._connection.call(lambda _: self._keys.release(self, keysyms)))
         return None
 
     async def set_layout(self, layout: str) -> None:
@@ -128,7 +128,7 @@ class XKeyboard(Keyboard):
         return app
 
     async def _release(self, holder: Hashable, keysyms: Sequence[int] | None = None) -> None:
-        await to_the_end(self._connection.undo(lambda _: self._keys.release(holder, keysyms)))
+        await run_shielded(self._connection.undo(lambda _: self._keys.release(holder, keysyms)))
 
     async def _confirm(self, app: App | None) -> Effect | None:
         """Shortcuts must work with no app, or a stalled one (to close it, say). So that is a remark, not an error."""

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 from Xlib import X
 from Xlib.protocol import event
 
-from deskspec.process.link import to_the_end
+from deskspec._util.concurrency import run_shielded
 from deskspec.x11.connection import Connection, XlibDisplay
-from deskspec.x11.input.waiting import poll
+from deskspec.x11.input.timeouts import poll
 from deskspec.x11.properties import numbers_of
 
 OnSilence: TypeAlias = Callable[[float], None]
@@ -33,7 +33,7 @@ async def manager_caught_up(connection: Connection, timeout_s: float, on_silence
     try:
         answered = await poll(lambda: connection.read(is_answered), timeout_s)
     finally:
-        await to_the_end(connection.undo(lambda _: window.destroy()))
+        await run_shielded(connection.undo(lambda _: window.destroy()))
     if on_silence and not answered:
         on_silence(asked_at)
     return answered

@@ -11,16 +11,16 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from Xlib.display import Display
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.computer.driver import Point, Pointer
 from deskspec.generated.computer import Button, Direction, Effect
 from deskspec.generated.core import DeliveryFailedError
-from deskspec.process.link import to_the_end
 from deskspec.x11.connection import Connection
 from deskspec.x11.input.barrier import Barrier
 from deskspec.x11.input.devices import Devices
 from deskspec.x11.input.focus import focused_app
 from deskspec.x11.input.route import route
-from deskspec.x11.input.waiting import Patience, poll
+from deskspec.x11.input.timeouts import InputTimeouts, poll
 
 _BUTTONS: dict[Button, int] = {"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
 _WHEEL: dict[Direction, int] = {"up": 4, "down": 5, "left": 6, "right": 7}
@@ -45,7 +45,7 @@ class XPointer(Pointer):
         connection: Connection,
         devices: Devices,
         barrier: Barrier,
-        patience: Patience,
+        patience: InputTimeouts,
         ask_manager: Callable[[], Awaitable[bool]],
     ) -> None:
         self._connection = connection
@@ -76,7 +76,7 @@ class XPointer(Pointer):
         return None
 
     async def up(self, button: Button) -> Effect | None:
-        await to_the_end(self._set(_BUTTONS[button], down=False))
+        await run_shielded(self._set(_BUTTONS[button], down=False))
         return None
 
     async def click(self, point: Point, button: Button, count: int) -> None:
@@ -158,7 +158,7 @@ class XPointer(Pointer):
             self._send(number, down=False)
             display.sync()
 
-        await to_the_end(self._connection.undo(release))
+        await run_shielded(self._connection.undo(release))
 
     async def _outlast_double_click(self, number: int, start: Point) -> None:
         if number in self._last_press:

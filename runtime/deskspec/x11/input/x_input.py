@@ -5,22 +5,22 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import Self
 
+from deskspec._util.concurrency import run_shielded
 from deskspec.computer.driver import KeyTiming, Point
 from deskspec.generated.computer import Button, Direction, Effect
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process import Session
-from deskspec.process.link import to_the_end
 from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
 from deskspec.x11.input.barrier import Barrier
-from deskspec.x11.input.courier import Courier
 from deskspec.x11.input.devices import Devices
 from deskspec.x11.input.dialogs import Dialogs
+from deskspec.x11.input.key_binder import KeyBinder
 from deskspec.x11.input.keyboard import XKeyboard
 from deskspec.x11.input.keys import Keys
 from deskspec.x11.input.manager import OnSilence, manager_caught_up
 from deskspec.x11.input.pointer import XPointer
-from deskspec.x11.input.typist import Typist
-from deskspec.x11.input.waiting import Patience
+from deskspec.x11.input.text import TextInput
+from deskspec.x11.input.timeouts import InputTimeouts
 from deskspec.x11.input.xkb import Xkb
 from deskspec.x11.worker import OnStall
 
@@ -30,7 +30,7 @@ _CLOSE_TIMEOUT_S = 1  # A stalled server must not hold up the exit.
 class XInput:
     """The input half of a `Driver`. Like a driver, it takes one action at a time."""
 
-    def __init__(self, pointer: XPointer, keyboard: XKeyboard, typist: Typist, devices: Devices) -> None:
+    def __init__(self, pointer: XPointer, keyboard: XKeyboard, typist: TextInput, devices: Devices) -> None:
         self.pointer = pointer
         self.keyboard = keyboard
         self._typist = typist
@@ -75,12 +75,12 @@ class XInput:
 async def open_input(
     address: DisplayAddress,
     session: Session,
-    patience: Patience | None = None,
+    patience: InputTimeouts | None = None,
     on_stall: OnStall | None = None,
     on_silence: OnSilence | None = None,
 ) -> AsyncIterator[XInput]:
     """Connect to a display. On the way out, held keys and buttons go up and the keymap is put back."""
-    patience = patience or Patience()
+    patience = patience or InputTimeouts()
     async with Connection.open(address, on_stall) as connection:
         xkb = await connection.call(Xkb)
         devices = await connection.call(Devices)
@@ -88,7 +88,7 @@ async def open_input(
         barrier = await connection.call(lambda display: Barrier(display, connection))
         for part in (xkb, devices, keys, barrier):
             connection.on_reconnect(part.attach)
-        courier = Courier(connection, keys, barrier, patience)
+        courier = KeyBinder(connection, keys, barrier, patience)
         dialogs = Dialogs(connection, courier)
         ask_manager = partial(manager_caught_up, connection, patience.manager_s, on_silence)
         pointer = XPointer(connection, devices, barrier, patience, ask_manager)
@@ -101,9 +101,9 @@ async def open_input(
             yield XInput(
                 pointer,
                 XKeyboard(connection, keys, courier, dialogs, session, patience, ask_manager),
-                Typist(connection, devices, keys, barrier, courier, dialogs, patience),
+                TextInput(connection, devices, keys, barrier, courier, dialogs, patience),
                 devices,
             )
         finally:
             with suppress(DeviceUnavailableError):
-                await to_the_end(connection.call(close, timeout_s=_CLOSE_TIMEOUT_S))
+                await run_shielded(connection.call(close, timeout_s=_CLOSE_TIMEOUT_S))

@@ -1,0 +1,49 @@
+"""Writing a file or a folder so that it appears whole, or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+DRAFT_PREFIX = ".deskspec-draft-"
+
+
+def draft_name() -> str:
+    """A new name for a file that isn't finished."""
+    return DRAFT_PREFIX + secrets.token_hex(8)
+
+
+@contextmanager
+def atomic_path(target: Path, *, draft: Path | None = None, dir_fd: int | None = None) -> Iterator[Path]:
+    """Give a free path at which to make a file or a folder. If the block succeeds, that replaces `target`.
+
+    A link at `target` is replaced, and never followed. With `dir_fd`, paths are relative to that folder.
+    """
+    draft = draft or target.with_name(draft_name())
+    try:
+        yield draft
+        os.replace(draft, target, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    except BaseException:
+        shutil.rmtree(draft, ignore_errors=True, dir_fd=dir_fd)
+        with suppress(OSError):
+            os.unlink(draft, dir_fd=dir_fd)
+        raise
+
+
+@contextmanager
+def atomic_write(
+    target: Path, *, mode: int = 0o666, sync: bool = False, draft: Path | None = None, dir_fd: int | None = None
+) -> Iterator[BinaryIO]:
+    """`atomic_path` for a new file, which it opens. With `sync`, the file is on the disk before it has its name."""
+    with (
+        atomic_path(target, draft=draft, dir_fd=dir_fd) as path,
+        open(path, "xb", opener=partial(os.open, mode=mode, dir_fd=dir_fd)) as file,
+    ):
+        yield file
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())

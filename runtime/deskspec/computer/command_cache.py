@@ -1,0 +1,68 @@
+"""Commands that run once for each request id, however often it is sent and whoever stays to hear the result."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from deskspec.generated.computer_exec import MAX_RUNNING, REMEMBERED_BYTES, REMEMBERED_RESULTS
+from deskspec.generated.core import DeviceUnavailableError, LimitExceededError
+from deskspec.process import Completed
+
+logger = logging.getLogger(__name__)
+
+
+class CommandCache:
+    """Owns the commands' tasks, so that cancelling a caller doesn't cancel its command."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, asyncio.Task[Completed]] = {}
+        self._finished: dict[str, Completed] = {}
+        self._finished_bytes = 0
+
+    async def once(self, request_id: str, run: Callable[[], Awaitable[Completed]]) -> Completed:
+        if request_id in self._finished:
+            return self._finished[request_id]
+        task = self._running.get(request_id) or self._start(request_id, run)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise DeviceUnavailableError("the computer stopped the command", applied="unknown", retryable=False)
+        return task.result()
+
+    async def clear(self) -> None:
+        """Stop the running commands, and forget the finished ones."""
+        tasks = list(self._running.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._finished.clear()
+        self._finished_bytes = 0
+
+    def _start(self, request_id: str, run: Callable[[], Awaitable[Completed]]) -> asyncio.Task[Completed]:
+        if len(self._running) >= MAX_RUNNING:
+            raise LimitExceededError(f"{MAX_RUNNING} commands are already running", hint="wait for one to end")
+
+        async def command() -> Completed:
+            return await run()
+
+        task = self._running[request_id] = asyncio.create_task(command())
+        task.add_done_callback(lambda _: self._finish(request_id))
+        return task
+
+    def _finish(self, request_id: str) -> None:
+        task = self._running.pop(request_id)
+        if task.cancelled():
+            return
+        if error := task.exception():
+            # Its callers get the exception, but there may be none left.
+            logger.debug("a command failed with %s", type(error).__name__)
+            return
+        self._finished[request_id] = task.result()
+        self._finished_bytes += _size(task.result())
+        while len(self._finished) > REMEMBERED_RESULTS or (
+            self._finished_bytes > REMEMBERED_BYTES and len(self._finished) > 1
+        ):
+            self._finished_bytes -= _size(self._finished.pop(next(iter(self._finished))))
+
+
+def _size(result: Completed) -> int:
+    return len(result.stdout) + len(result.stderr)
