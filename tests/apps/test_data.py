@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deskspec.apps import pristine
+from deskspec.apps import baseline
 from deskspec.apps.declaration import load_app
 from deskspec.apps.running import open_app
 from deskspec.contract import CodedError
@@ -238,7 +238,7 @@ async def test_a_failure_after_the_caller_has_left_is_logged(caplog):
 def test_a_file_that_vanishes_leaves_the_others_saved_and_restored(tmp_path, monkeypatch, step):
     (notes := tmp_path / "home/notes").mkdir(parents=True)
     (notes / "kept").write_text("old")
-    copies = pristine.Pristine(Home(notes.parent, None), ["notes"], tmp_path / "store")
+    copies = baseline.Pristine(Home(notes.parent, None), ["notes"], tmp_path / "store")
 
     def lstat_then_vanish(folder, name):
         status = lstat(folder, name)
@@ -247,7 +247,7 @@ def test_a_file_that_vanishes_leaves_the_others_saved_and_restored(tmp_path, mon
         return status
 
     listdir = os.listdir
-    monkeypatch.setattr(pristine, "lstat", lstat_then_vanish)
+    monkeypatch.setattr(baseline, "lstat", lstat_then_vanish)
     monkeypatch.setattr(os, "listdir", lambda folder: sorted(listdir(folder)))
     if step == "save":
         (notes / "a.lock").touch()

@@ -65,7 +65,7 @@ def test_a_bad_setting_names_where_it_was_written(tmp_path, monkeypatch):
 
 
 def test_a_users_disabled_features_join_ours():
-    line = command_line(["--disable-features=Theirs"], read_settings({}), Path("/h"), "p", alone=False)
+    line = command_line(["--disable-features=Theirs"], read_settings({}), Path("/h"), "p", headless=False)
     [features] = [flag.partition("=")[2].split(",") for flag in line if flag.startswith("--disable-features")]
     assert {"Theirs", "Translate"} <= set(features)
 
@@ -117,7 +117,7 @@ async def test_where_the_sandbox_cannot_start_the_browser_runs_without_and_says_
     script = f'#!/bin/sh\nexec {find_browser()} --disable-namespace-sandbox --disable-setuid-sandbox "$@"\n'
     async with fresh_session() as session:
         program = session.write_runtime_file("confined", script.encode(), 0o700)
-        app = BrowserApp(BareHost(session, {"executable": str(program)}), alone=True)
+        app = BrowserApp(BareHost(session, {"executable": str(program)}), headless=True)
         async with launched(app):
             assert await evaluate(app.browser, await app.browser.active_tab(), "6 * 7") == 42
     assert "runs without its sandbox" in caplog.text
@@ -129,7 +129,7 @@ async def test_settings_reach_the_page_and_a_hidden_page_is_in_no_list():
     with loopback_site() as site:
         settings = {"locale": "de-DE", "time_zone": "Asia/Tokyo", "notifications": "ask", "proxy": site.url}
         async with fresh_session() as session:
-            app = BrowserApp(BareHost(session, {**settings, "start_urls": [site.page("/a")]}), alone=True)
+            app = BrowserApp(BareHost(session, {**settings, "start_urls": [site.page("/a")]}), headless=True)
             async with launched(app):
                 browser = app.browser
                 [tab] = browser.tabs

@@ -17,10 +17,10 @@ from tests.support.fake_driver import FakeDriver
 
 
 class Rig:
-    def __init__(self, driver, computer):
+    def __init__(self, driver, computer, handlers):
         self.driver = driver
-        self.parts = computer.parts
-        self.dispatcher = Dispatcher("test", computer.handlers)
+        self.computer = computer
+        self.dispatcher = Dispatcher("test", handlers)
 
     async def __call__(self, name, role="default", **arguments):
         """Call a tool ("click") or a method ("display/set")."""
@@ -44,8 +44,11 @@ class Rig:
 @asynccontextmanager
 async def rig(driver=None, **settings):
     driver = driver or FakeDriver(200, 100)
-    async with open_computer(driver, load_settings(json.dumps(settings)), {"DISPLAY": ":1"}) as computer:
-        yield Rig(driver, computer)
+    async with (
+        open_computer(driver, load_settings(json.dumps(settings)), {"DISPLAY": ":1"}) as computer,
+        computer.booted() as handlers,
+    ):
+        yield Rig(driver, computer.context, handlers)
 
 
 async def cancel(task):

@@ -69,9 +69,9 @@ async def test_a_frame_goes_stale_while_its_call_waits_and_revives_with_its_disp
 
 
 async def test_dropping_frames_reaches_calls_that_already_aimed(desk):
-    async with desk.parts.queue.turn():
+    async with desk.computer.queue.turn():
         click = await desk.start("click", x=1, y=1)
-        desk.parts.frames.drop_all()
+        desk.computer.frames.drop_all()
     with pytest.raises(CodedError, match="stale_frame"):
         await click
     assert (await desk("screenshot")).frame_id == "f2"
@@ -79,7 +79,7 @@ async def test_dropping_frames_reaches_calls_that_already_aimed(desk):
 
 async def test_a_dropped_frame_is_told_from_one_that_never_was(desk):
     old = (await desk("screenshot")).frame_id
-    desk.parts.frames.drop_all()
+    desk.computer.frames.drop_all()
     assert f"{old} shows a screen that is gone" in (await desk.refusal("click", x=1, y=1, frame_id=old)).message
     assert "not among the newest" in (await desk.refusal("click", x=1, y=1, frame_id="f99")).message
 

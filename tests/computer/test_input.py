@@ -88,7 +88,7 @@ async def test_a_failure_says_whether_input_was_delivered(desk, step, error, aft
 
 
 async def test_turns_are_in_order_and_looking_needs_none(desk):
-    desk.parts.settings.change(settle_quiet_ms=0)  # Or the screenshot would wait for the input to settle.
+    desk.computer.settings.change(settle_quiet_ms=0)  # Or the screenshot would wait for the input to settle.
     stall = desk.driver.stall("type_text")
     calls = [await desk.start("type", text=letter, role="other") for letter in "abcd"]
     await cancel(calls.pop(1))
@@ -100,7 +100,7 @@ async def test_turns_are_in_order_and_looking_needs_none(desk):
 
 
 async def test_a_long_wait_for_a_turn_is_input_busy():
-    async with rig(queue_wait_s=0.01) as desk, desk.parts.queue.turn():
+    async with rig(queue_wait_s=0.01) as desk, desk.computer.queue.turn():
         assert (await desk.refusal("key", keys=["a"])).code == "input_busy"
 
 

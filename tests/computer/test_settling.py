@@ -96,7 +96,7 @@ async def test_a_still_screen_is_captured_once_before_and_once_after(desk):
 async def test_a_wait_that_breaks_off_does_not_call_its_frame_settled(desk):
     source = AsyncMock(WorkSource)
     source.report.side_effect = DeviceUnavailableError("the browser is gone")
-    with desk.parts.settler.asking(source):
+    with desk.computer.settler.asking(source):
         result = await desk("click", screenshot=True)
     assert (result.settled, result.busy) == (False, ["drawing"])
 

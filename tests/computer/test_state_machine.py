@@ -60,7 +60,7 @@ class Computer(RuleBasedStateMachine):
     @rule(presses=st.lists(st.tuples(roles, keys, st.booleans()), max_size=4))
     def press_behind_a_turn(self, presses):
         async def queue_up():
-            async with self.desk.parts.queue.turn():
+            async with self.desk.computer.queue.turn():
                 calls = [await self.desk.start("keyboard_down", role=role, keys=keys) for role, keys, _ in presses]
                 for call, (_, _, cancelled) in zip(calls, presses, strict=True):
                     if cancelled:

@@ -31,7 +31,7 @@ async def computer(driver):
 
 @pytest.fixture
 async def server(computer):
-    async with served(computer.handlers) as server:
+    async with computer.booted() as handlers, served(handlers) as server:
         yield server
 
 

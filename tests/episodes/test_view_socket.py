@@ -149,7 +149,7 @@ async def test_a_stalled_viewer_holds_up_nobody_and_catches_up_in_one_picture(de
 async def test_nothing_is_left_running_when_nobody_watches(desktop, driver):
     def running():
         threads = [thread for thread in threading.enumerate() if thread.name.startswith("deskspec-view")]
-        tasks = [task for task in asyncio.all_tasks() if "episodes/view" in repr(task.get_coro().cr_code)]
+        tasks = [task for task in asyncio.all_tasks() if "viewer/live" in repr(task.get_coro().cr_code)]
         return len(threads), len(tasks), len(driver.watchers)
 
     assert (running(), captures(driver)) == ((0, 0, 0), 0)

@@ -21,8 +21,8 @@ from deskspec.browser.control import Browser
 from deskspec.computer import readiness
 from deskspec.contract import CodedError
 from deskspec.desktop import Desktop, DesktopClient
-from deskspec.x11 import X11Driver, manager_stalls, own, worker
-from deskspec.x11.input import Patience, x_input
+from deskspec.x11 import X11Driver, manager_stalls, worker, xvfb_supervisor
+from deskspec.x11.input import InputTimeouts, x_input
 from tests.apps.small_apps import latest_pid, story, text_of, write_app
 from tests.browser.driving import browsing
 from tests.support.machine import reachable_folder
@@ -252,7 +252,7 @@ def test_a_display_whose_number_is_taken_moves_and_commands_follow():
 
 
 def test_the_pause_grows_to_a_limit_and_a_steady_run_ends_it():
-    pauses, taken = own.Pauses(), []
+    pauses, taken = xvfb_supervisor.Pauses(), []
     for now in range(10):
         taken.append(pauses.take(now))
         pauses.started(now)
@@ -327,7 +327,7 @@ def test_a_stalled_x_server_is_an_error_and_one_fault_and_leaves_no_button_down(
 
 def test_a_stalled_window_manager_fails_its_check_and_is_one_fault_for_each_stall(monkeypatch, caplog):
     for module in (x_input, manager_stalls):
-        monkeypatch.setattr(module, "Patience", partial(Patience, stall_s=0.2, manager_s=0.2, brief_s=0.1))
+        monkeypatch.setattr(module, "InputTimeouts", partial(InputTimeouts, stall_s=0.2, manager_s=0.2, brief_s=0.1))
     scene = Scene((800, 600))
     with Desktop(driver=scene, keep_files=False) as scene.client:
         computer = scene.client.computer
@@ -357,7 +357,7 @@ def test_a_stalled_window_manager_fails_its_check_and_is_one_fault_for_each_stal
 
 def test_a_stalled_app_is_an_error_and_a_killed_one_waits_for_a_launch(monkeypatch, caplog):
     # Only an app that has answered once is taken for stalled, so its first answer is waited for.
-    monkeypatch.setattr(x_input, "Patience", partial(Patience, brief_s=30, stall_s=2))
+    monkeypatch.setattr(x_input, "InputTimeouts", partial(InputTimeouts, brief_s=30, stall_s=2))
     with scene_of(app=APP) as scene:
         computer, app = scene.client.computer, scene.client.app("small")
         computer.type_text(text="one\n")

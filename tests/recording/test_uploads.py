@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from deskspec.recording import studio
+from deskspec.recording import manager
 from tests.recording.studio import RED, Projector, staged
 from tests.support.store import SIGNATURE, object_store
 from tests.support.video import decode, is_colour
@@ -65,7 +65,7 @@ async def test_a_manifest_that_was_not_uploaded_stays_on_disk(store, stage):
 
 
 async def test_a_stalled_store_holds_up_neither_recording_nor_teardown(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(studio, "TEARDOWN_UPLOAD_S", 0.2)
+    monkeypatch.setattr(manager, "TEARDOWN_UPLOAD_S", 0.2)
     store.fail("stall")
     async with asyncio.timeout(20), staged(tmp_path, Projector()) as stage:
         recording = await stage.start(upload=store.namespace())

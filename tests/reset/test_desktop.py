@@ -14,7 +14,7 @@ from deskspec.contract import CodedError, UsageError
 from deskspec.desktop import Desktop
 from deskspec.generated import core
 from deskspec.generated.computer_recording import RECORDINGS_FOLDER
-from deskspec.x11 import own, server
+from deskspec.x11 import server, xvfb_supervisor
 from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, story
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
@@ -68,7 +68,7 @@ def test_a_reset_leaves_nothing_of_the_episode(seed, tmp_path, caplog):
 
 @pytest.mark.slow
 def test_an_x_server_that_starts_during_a_reset_does_not_take_the_displays_number(monkeypatch):
-    virtual_server = own.virtual_server
+    virtual_server = xvfb_supervisor.virtual_server
 
     @asynccontextmanager
     async def after_a_stranger(session, size, preferred):
@@ -76,7 +76,7 @@ def test_an_x_server_that_starts_during_a_reset_does_not_take_the_displays_numbe
             yield ours
 
     with Desktop(size=(320, 240), keep_files=False) as desktop:
-        monkeypatch.setattr(own, "virtual_server", after_a_stranger)
+        monkeypatch.setattr(xvfb_supervisor, "virtual_server", after_a_stranger)
         desktop.reset()
         assert sh(desktop, "printenv DISPLAY") == desktop.info.display
 

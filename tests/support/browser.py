@@ -43,7 +43,7 @@ async def launched(app):
 async def controlled_browser(**settings):
     """A running, headless `BrowserApp`: see its `browser`, `handlers()` and `host.session`."""
     async with fresh_session() as session:
-        app = BrowserApp(BareHost(session, settings), alone=True)
+        app = BrowserApp(BareHost(session, settings), headless=True)
         async with launched(app):
             yield app
 

@@ -103,13 +103,13 @@ async def test_a_new_menu_entry_gets_its_exact_arguments():
     async with x11_desktop(size=(640, 480)) as (driver, session):
         for name in ("first", "second"):
             script = f'printf "%s\\n" "$@" > draft; mv draft {name}'
-            await driver.set_menu([('My_app <&> "2"', ["sh", "-c", script, "sh", *words])])
+            await driver.menu.set([('My_app <&> "2"', ["sh", "-c", script, "sh", *words])])
             await choose_from_menu(driver, 1)
             await eventually((session.home / name).exists)
             assert (session.home / name).read_text().splitlines() == words
         for entry in [("", ["true"]), ("App", []), ("App", "true"), ("A\x1b", ["true"])]:
             with pytest.raises(ValueError, match="menu entry"):
-                await driver.set_menu([entry])
+                await driver.menu.set([entry])
 
 
 async def test_every_mode_can_be_set_and_shows_the_wallpaper():

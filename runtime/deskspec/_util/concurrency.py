@@ -1,7 +1,7 @@
 """Tasks that have an owner, work that outlasts a cancellation, and crossing between threads and the event loop.
 
-These are asyncio's and not anyio's, whose cancellation repeats at every `await`. It would cut short the `finally` blocks
-in which users' drivers and apps release keys and stop programs.
+These build on asyncio and not on anyio, whose cancellation repeats at every `await`. That would cut short the `finally`
+blocks in which users' drivers and apps release keys and stop programs.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from contextlib import (
     contextmanager,
 )
 from contextvars import Context
+from functools import partial
 from typing import Any, ParamSpec, Self, TypeVar
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,8 @@ class TaskScope:
     in a group, and any task may close the scope.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, purpose: str) -> None:
+        self._purpose = purpose
         self._running: set[asyncio.Task[Any]] = set()
 
     async def __aenter__(self) -> Self:
@@ -41,22 +43,13 @@ class TaskScope:
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    def start(self, work: Coroutine[Any, Any, _T], *, context: Context | None = None) -> asyncio.Task[_T]:
-        """Start a task whose result or exception the caller will take."""
+    def start(
+        self, work: Coroutine[Any, Any, _T], *, awaited: bool = False, context: Context | None = None
+    ) -> asyncio.Task[_T]:
+        """If the task raises, the log says that the scope's purpose failed, unless the caller has it `awaited`."""
         task = asyncio.create_task(work, context=context)
         self._running.add(task)
-        task.add_done_callback(self._running.discard)
-        return task
-
-    def start_logged(self, work: Coroutine[Any, Any, _T], what: str) -> asyncio.Task[_T]:
-        """Start a task that nobody waits for. If it raises, the log says that `what` failed."""
-
-        def log_failure(task: asyncio.Task[_T]) -> None:
-            if not task.cancelled() and (error := task.exception()):
-                logger.error("%s failed", what, exc_info=error)
-
-        task = self.start(work)
-        task.add_done_callback(log_failure)
+        task.add_done_callback(partial(self._on_done, awaited))
         return task
 
     async def join(self) -> None:
@@ -65,17 +58,22 @@ class TaskScope:
             await asyncio.wait(self._running)
 
     async def aclose(self) -> None:
-        while running := {task for task in self._running if not task.done()}:
-            for task in running:
+        while self._running:
+            for task in self._running:
                 task.cancel()
-            await run_shielded(asyncio.gather(*running, return_exceptions=True))
+            await run_shielded(asyncio.wait(set(self._running)))
+
+    def _on_done(self, is_awaited: bool, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not is_awaited:
+            logger.error("%s failed", self._purpose, exc_info=error)
 
 
 @asynccontextmanager
-async def in_background(work: Coroutine[Any, Any, _T], what: str) -> AsyncIterator[asyncio.Task[_T]]:
-    """Run one task for as long as the block lasts, as `TaskScope.start_logged` does."""
-    async with TaskScope() as tasks:
-        yield tasks.start_logged(work, what)
+async def in_background(work: Coroutine[Any, Any, _T], purpose: str) -> AsyncIterator[asyncio.Task[_T]]:
+    """A `TaskScope` with one task."""
+    async with TaskScope(purpose) as tasks:
+        yield tasks.start(work)
 
 
 async def run_shielded(work: Awaitable[_T]) -> _T:

@@ -2,7 +2,7 @@
 
 | Module | Job |
 |---|---|
-| `app` | `BrowserApp`: launches the browser. With `alone=True` it is headless, and needs no display |
+| `app` | `BrowserApp`: launches the browser. With `headless=True` it is headless, and needs no display |
 | `control` | `Browser`, which lives across launches: tabs and their sessions, dialogs, the hidden page |
 | `pages`, `front` | Parts of `Browser`: new pages, crashes, file choosers and origins; which tab is active |
 | `devtools` | `DevTools`: calls and events. It lives across launches too, and so do its listeners; sessions don't |
@@ -12,7 +12,6 @@
 | `resuming` | The tabs and cookies that a snapshot hands to the next launch |
 | `handler` | `browser/v1` over a `BrowserApp` |
 | `operations` | What a controller or a tool can do with a `Browser`, with the wire's errors |
-| `alone` | The driver and the tools of `--driver browser` |
 | `settings`, `flags`, `profile`, `executable` | What a launch is made of |
 
 To run one: `async with app.launched(Command(["chromium"])) as program`, then `await app.browser.started()`.

@@ -35,35 +35,35 @@ Go to a site by its real name, as you would on any computer.
 
 
 class BrowserApp(App):
-    """Launches the declared Chromium with our flags, and controls it. `alone` is without a desktop."""
+    """Launches the declared Chromium with our flags, and controls it. `headless` is without a desktop."""
 
     relaunch_with_server = True
     quit_signal = signal.SIGINT  # It takes SIGTERM for the end of the login session, and skips its orderly exit.
     profile = ".config/chromium"
     own_settings: Collection[str] = ()
     """The names of the settings that a subclass adds."""
-    _alone = False
+    _headless = False
     _display: Mapping[str, str] | None = None
 
     @classmethod
-    def running_alone(cls, host: AppHost, display: Mapping[str, str] | None = None) -> Self:
+    def without_desktop(cls, host: AppHost, display: Mapping[str, str] | None = None) -> Self:
         """The app with no desktop, whatever a subclass's `__init__` takes besides its host.
 
         `display` has the variables of an X display, on which it is headful.
         """
         app = cls.__new__(cls)
-        app._alone, app._display = True, display
+        app._headless, app._display = True, display
         cls.__init__(app, host)
         return app
 
-    def __init__(self, host: AppHost, *, alone: bool = False) -> None:
+    def __init__(self, host: AppHost, *, headless: bool = False) -> None:
         super().__init__(host)
         self.settings = read_settings({k: v for k, v in host.settings.items() if k not in self.own_settings})
         self.browser = Browser(
             self.settings,
             host.home,
             profile=self.profile,
-            alone=alone or self._alone,
+            headless=headless or self._headless,
             on_fault=host.report_fault,
             on_change=host.report_event,
         )
@@ -140,12 +140,12 @@ class BrowserApp(App):
         if (enclosure := host.session.enclosure) and not enclosure.init:
             given.append("--disable-dev-shm-usage")  # The machine's is out of its reach.
         given += [NO_SANDBOX] if self._sandbox_fails else []
-        line = flags.command_line(given, settings, host.home.path, self.profile, alone=self.browser.alone)
+        line = flags.command_line(given, settings, host.home.path, self.profile, headless=self.browser.headless)
         # On Linux the browser takes its language from the environment, whatever --lang says.
         env = {**command.env, "TZ": settings.time_zone, "LANGUAGE": settings.locale.replace("-", "_")}
         if self._display:
             line, env = [flag for flag in line if not flag.startswith("--headless")], {**env, **self._display}
-        if self.browser.alone:  # Lists and pickers stay on the screen, so it must end where the page does.
+        if self.browser.headless:  # Lists and pickers stay on the screen, so it must end where the page does.
             line += ["--window-position=0,0", f"--screen-info={{{settings.window.width}x{settings.window.height}}}"]
         if len(os.fsencode(host.session.runtime_dir)) <= LONGEST_TEMP_FOLDER:
             env.setdefault("TMPDIR", str(host.session.runtime_dir))  # What a killed browser leaves goes with it.

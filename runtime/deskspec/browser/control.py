@@ -35,7 +35,7 @@ _REFUSAL_S = 2.0  # A page that is busy for longer must not hold up the answer t
 class Browser:
     """It outlives each launch. Between launches it has no tabs, and calls raise `BrowserGoneError`.
 
-    `file_choosers` holds each tab's pending one, only when alone. Whoever answers one removes it.
+    `file_choosers` holds each tab's pending one, only when headless. Whoever answers one removes it.
     `crashed` holds the tabs whose page has lost its process, until they load another. `on_fault` hears of each.
     `on_change` hears of each change in the record. `profile` is its folder in the home, if it has one there.
     """
@@ -46,23 +46,23 @@ class Browser:
         home: Home,
         *,
         profile: str | None,
-        alone: bool = False,
+        headless: bool = False,
         on_fault: Callable[[str], None] = log.warning,
         on_change: Callable[[JsonObject], None] = lambda _: None,
     ) -> None:
         self.devtools = DevTools()
-        self.settings, self.home, self.profile, self.alone = settings, home, profile, alone
+        self.settings, self.home, self.profile, self.headless = settings, home, profile, headless
         self._on_fault = on_fault
         self.version = ""
         self._recorder = Recorder(since=_now(), on_change=on_change)
-        self._pages = Pages(self.devtools, self._recorder, settings.window if alone else None, self._on_crash)
+        self._pages = Pages(self.devtools, self._recorder, settings.window if headless else None, self._on_crash)
         self.file_choosers, self.crashed = self._pages.file_choosers, self._pages.crashed
         self.origins, self.storage = self._pages.origins, self._pages.storage
         self.incognito = self._pages.incognito
         self.addresses: Mapping[str, str] = self._recorder.addresses
         self.dropped: Mapping[str, int] = self._recorder.dropped
         self._front = ActiveTabTracker(self.devtools, self._recorder, self.crashed)
-        self.work = PageWork(self.devtools, has_window=not alone, answers_dialogs=settings.dialogs != "agent")
+        self.work = PageWork(self.devtools, has_window=not headless, answers_dialogs=settings.dialogs != "agent")
         self._locale = PageLocale(self.devtools, settings.locale)
         self._changed = asyncio.Event()
         self._start: asyncio.Task[None] | None = None
@@ -143,11 +143,11 @@ class Browser:
 
     async def active_tab(self) -> str | None:
         """The visible tab that has the focus, or else a visible one. Alone, the one that was last in front."""
-        return self._front.latest(self.sessions) if self.alone else await self._front.visible()
+        return self._front.latest(self.sessions) if self.headless else await self._front.visible()
 
     async def front_tab(self) -> str | None:
         """`active_tab`, or the likeliest where the pages don't say. None only if there is no tab."""
-        if self.alone or len(self.sessions) <= 1:
+        if self.headless or len(self.sessions) <= 1:
             return self._front.latest(self.sessions)
         return await self._front.visible(or_likeliest=True)
 
@@ -262,7 +262,7 @@ class Browser:
                 front = tab if index == active else front
             with contextlib.suppress(TimeoutError, DevToolsError):
                 await self.until(lambda: front in (blank, *loaded) or self.dialog(front), START_PAGE_S)
-                if not self.alone and not self.dialog(front) and (session := self.sessions.get(front)):
+                if not self.headless and not self.dialog(front) and (session := self.sessions.get(front)):
                     await self.devtools.call("Page.captureScreenshot", _ROUGH, session=session, timeout_s=START_PAGE_S)
                     await self.refresh_titles()  # The browser may learn a title only after the load event.
 

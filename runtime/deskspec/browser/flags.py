@@ -70,7 +70,7 @@ def cache_of(profile: str) -> str:
     return f".cache/{PurePath(profile).name}"
 
 
-def command_line(given: Sequence[str], settings: Settings, home: Path, profile: str, *, alone: bool) -> list[str]:
+def command_line(given: Sequence[str], settings: Settings, home: Path, profile: str, *, headless: bool) -> list[str]:
     """The `given` flags, and then ours."""
     # Only the last of a repeated flag counts, so the lists of features become one.
     disabling = "--disable-features="
@@ -90,14 +90,14 @@ def command_line(given: Sequence[str], settings: Settings, home: Path, profile: 
         flags.append("--disable-dev-shm-usage")
     if settings.proxy:
         # A desktop's own apps are reached directly. Names under .localhost are sites, like any other.
-        direct = "" if alone else ";127.0.0.1;[::1];localhost"
+        direct = "" if headless else ";127.0.0.1;[::1];localhost"
         flags += [
             f"--proxy-server={settings.proxy.rstrip('/')}",
             f"--proxy-bypass-list=<-loopback>{direct}",
             "--webrtc-ip-handling-policy=disable_non_proxied_udp",
             "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",  # The headless shell's name for it.
         ]
-    if alone:
+    if headless:
         return [*flags, f"--window-size={settings.window.width},{settings.window.height}", "--headless=new"]
     return [*flags, "--start-maximized"]
 

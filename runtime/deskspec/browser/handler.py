@@ -27,7 +27,7 @@ class ServedBrowser(wire.BrowserHandler):
 
     def card_params(self) -> wire.Params:
         browser = self._browser
-        if browser.alone:
+        if browser.headless:
             window = browser.settings.window
             return wire.Params(
                 chromium=browser.version, mode="headful" if self._is_headful else "headless", window=window

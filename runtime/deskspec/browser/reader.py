@@ -23,8 +23,8 @@ async def read_stored(
     """`argv` is the browser's program and its given flags. It works on a copy, so the profile stays as it is."""
     folder, (executable, *given) = session.runtime_dir / f"r{secrets.token_hex(4)}", argv
     settings = of.settings.model_copy(update={"start_urls": [BLANK]})
-    browser = Browser(settings, of.home, profile=None, alone=True)
-    line = flags.command_line(given, settings, folder, "profile", alone=True)
+    browser = Browser(settings, of.home, profile=None, headless=True)
+    line = flags.command_line(given, settings, folder, "profile", headless=True)
     script = f'mkdir -p "$2/Default" && cp -R "$1/{_STORAGE}" "$2/Default"'
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(

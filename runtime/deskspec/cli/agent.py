@@ -229,7 +229,7 @@ def _venue(
     url: str | None, token: str | None, no_desktop: bool, chosen: dict[str, Any]
 ) -> "AbstractAsyncContextManager[RunTarget]":
     """Nothing starts until it is entered."""
-    from deskspec.agents import venues
+    from deskspec.agents import targets
     from deskspec.agents.reach import default_state
 
     if url is not None and no_desktop:
@@ -239,14 +239,14 @@ def _venue(
     if url is None and not no_desktop:
         config = desktop_config(chosen, default_port=0)
         config.state = config.state or default_state()
-        return venues.new_desktop(config)
+        return targets.new_desktop(config)
     for option in click.get_current_context().command.params:
         name = option.name or ""
         if name in chosen and name not in ("state", "sandbox", "sandbox_read") and _is_given(name):
             flag = "--no-desktop" if no_desktop else "--url"
             raise click.UsageError(f"{option.opts[0]} describes a new desktop: leave out either it or {flag}.")
     state: Path = chosen["state"] or default_state()
-    return venues.no_desktop(state) if url is None else venues.running_desktop(url, token, state)
+    return targets.no_desktop(state) if url is None else targets.running_desktop(url, token, state)
 
 
 def _read_task() -> str:

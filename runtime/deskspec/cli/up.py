@@ -49,7 +49,7 @@ def up(as_json: bool, verbose: bool, **chosen: Any) -> None:
     with _lasting_imports():
         import asyncio
 
-        from deskspec.desktop.assembly import run_desktop
+        from deskspec.desktop.lease import run_desktop
         from deskspec.generated.core import DEFAULT_PORT
 
     config = desktop_config(chosen, DEFAULT_PORT)
@@ -75,7 +75,7 @@ def mcp(as_json: bool, verbose: bool, **chosen: Any) -> None:
     os.dup2(2, 1)
 
     with _lasting_imports():
-        from deskspec.desktop.assembly import run_desktop
+        from deskspec.desktop.lease import run_desktop
         from deskspec.server.stdio import serve_stdio
 
     config = desktop_config(chosen, 0)
@@ -100,24 +100,10 @@ def _lasting_imports() -> Iterator[None]:
         gc.enable()
 
 
-def _browser_mode(given: dict[str, Any]) -> str | None:
-    """Add what the browser's variables choose, and name the one that chose. A flag for another screen wins."""
-    from deskspec.generated.browser import ALONE_VARIABLE, OPEN_WEB_VARIABLE
-
-    values = {name: os.environ.get(name, "") for name in (OPEN_WEB_VARIABLE, ALONE_VARIABLE)}
-    for name, value in values.items():
-        if value not in ("", "0", "1"):
-            raise click.UsageError(f"{name} is {value[:40]!r}; set it to 1, or leave it out.")
-    mode = next((name for name, value in values.items() if value == "1"), None)
-    if mode is None or "display" in given or given.setdefault("driver", "browser") != "browser":
-        return None
-    given["open_web"] = mode == OPEN_WEB_VARIABLE
-    return mode
-
-
 def desktop_config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig":
     from deskspec.computer.settings import load_settings
     from deskspec.desktop.config import DesktopConfig
+    from deskspec.desktop.drivers import choose_by_variables, require_proxy
     from deskspec.generated.computer import SETTINGS_VARIABLE
     from deskspec.generated.core import CONTROL_TOKEN_VARIABLE
     from deskspec.process.sandbox import Sandbox
@@ -128,8 +114,8 @@ def desktop_config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig"
         given["recording"] = _recording_limits(given["recording"])
     if mib := given.pop("max_body_mib", None):
         given["max_body_bytes"] = mib * 2**20
-    mode = _browser_mode(given)
-    if "apps" in given or "config" in given or given.get("driver") == "browser":
+    variable = choose_by_variables(given)
+    if given.keys() & {"apps", "config", "driver"}:
         from deskspec.apps.settings import deployed_settings
 
         given["app_settings"] = deployed_settings(os.environ)
@@ -142,10 +128,8 @@ def desktop_config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig"
         settings=load_settings(os.environ.get(SETTINGS_VARIABLE)).model_dump(exclude_unset=True),
         control_token=os.environ.get(CONTROL_TOKEN_VARIABLE),
     )
-    if mode:
-        from deskspec.desktop.alone import require_proxy
-
-        require_proxy(config, mode)
+    if variable:
+        require_proxy(config, variable)
     if wants_sandbox is False:
         config.sandbox = False
     elif wants_sandbox or network or ports or paths:  # The flags add to the file's sandbox.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.generated.computer_exec import MAX_RUNNING, REMEMBERED_BYTES, REMEMBERED_RESULTS
 from deskspec.generated.core import DeviceUnavailableError, LimitExceededError
 from deskspec.process import Completed
@@ -15,6 +16,7 @@ class CommandCache:
     """Owns the commands' tasks, so that cancelling a caller doesn't cancel its command."""
 
     def __init__(self) -> None:
+        self._tasks = TaskScope("a command")
         self._running: dict[str, asyncio.Task[Completed]] = {}
         self._finished: dict[str, Completed] = {}
         self._finished_bytes = 0
@@ -28,14 +30,9 @@ class CommandCache:
             raise DeviceUnavailableError("the computer stopped the command", applied="unknown", retryable=False)
         return task.result()
 
-    async def clear(self) -> None:
-        """Stop the running commands, and forget the finished ones."""
-        tasks = list(self._running.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        self._finished.clear()
-        self._finished_bytes = 0
+    async def aclose(self) -> None:
+        """Stop the running commands."""
+        await self._tasks.aclose()
 
     def _start(self, request_id: str, run: Callable[[], Awaitable[Completed]]) -> asyncio.Task[Completed]:
         if len(self._running) >= MAX_RUNNING:
@@ -44,7 +41,7 @@ class CommandCache:
         async def command() -> Completed:
             return await run()
 
-        task = self._running[request_id] = asyncio.create_task(command())
+        task = self._running[request_id] = self._tasks.start(command(), awaited=True)
         task.add_done_callback(lambda _: self._finish(request_id))
         return task
 

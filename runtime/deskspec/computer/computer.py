@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from functools import partial
 
 from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Driver, Keyboard
+from deskspec.computer.frames import Frames
 from deskspec.computer.guide import write_skill
 from deskspec.computer.handlers import handlers_for
 from deskspec.computer.host import detect_platform
+from deskspec.computer.queue import InputQueue
+from deskspec.computer.readiness import Readiness
+from deskspec.computer.settings import LiveSettings
 from deskspec.contract import Handler
 from deskspec.generated.computer import Settings
 from deskspec.skills import ServedSkill
@@ -23,43 +26,53 @@ logger = logging.getLogger(__name__)
 PIXEL_THREADS = 2
 
 
-@dataclass(frozen=True)
 class Computer:
-    """`handlers` go to the server. `parts` are for features that share the screen, the queue or the ready checks."""
+    """A driver with the settings, the input queue and the ready checks that outlast a reset."""
 
-    handlers: Sequence[Handler]
-    parts: ComputerContext
+    context: ComputerContext
+    """That of the latest boot."""
 
-    @property
-    def settings(self) -> Settings:
-        """The settings as they are now, with the controller's changes."""
-        return self.parts.settings.current
+    def __init__(
+        self, driver: Driver, settings: Settings, environ: Mapping[str, str], threads: Executor, root: int | None
+    ) -> None:
+        self.driver = driver
+        self.settings = LiveSettings(settings)
+        self.queue = InputQueue(settings.queue_wait_s)
+        self.readiness = Readiness(lambda: self.context.screen, driver.checks)
+        self._environ, self._threads, self._root = environ, threads, root
+        self._frames = Frames()
+
+    @asynccontextmanager
+    async def booted(self) -> AsyncIterator[list[Handler]]:
+        """Start a new `context`, and give the handlers that serve it."""
+        self._frames = self._frames.successor()
+        context = self.context = ComputerContext(
+            self.driver, self.settings, self.queue, self.readiness, self._frames, self._threads, self._root
+        )
+        platform = detect_platform(self._environ)
+        async with context.running():
+            yield [
+                *handlers_for(context, platform),
+                ServedSkill(partial(write_skill, context, platform, self._environ)),
+            ]
 
 
 @asynccontextmanager
 async def open_computer(
     driver: Driver, settings: Settings, environ: Mapping[str, str], root: int | None = None
 ) -> AsyncIterator[Computer]:
-    """Serve a driver that is running. Leaving releases held input and stops commands.
+    """The computer of a driver that is running.
 
     `environ` is its session's, and `root` is the process from which the session's programs descend.
     """
     # A display that was already running keeps its layout unless the settings name one.
     if driver.keyboard and "layout" in settings.model_fields_set:
         settings = settings.model_copy(update={"layout": await _apply_layout(driver.keyboard, settings.layout)})
-    async with AsyncExitStack() as stack:
-        threads = ThreadPoolExecutor(PIXEL_THREADS, thread_name_prefix="deskspec-pixels")
-        stack.push_async_callback(asyncio.to_thread, threads.shutdown)
-        parts = ComputerContext(driver, settings, threads, root)
-        stack.push_async_callback(parts.settler.forget)
-        stack.enter_context(driver.faults.listening(parts.forget_what_was_lost))
-        stack.push_async_callback(parts.runs.clear)
-        stack.push_async_callback(parts.holding.release_all)
-        # Not a task group, which would wrap the caller's own exceptions in a group.
-        stack.push_async_callback(_stop, asyncio.create_task(parts.holding.watch()))
-        platform = detect_platform(environ)
-        skill = ServedSkill(partial(write_skill, parts, platform, environ))
-        yield Computer([*handlers_for(parts, platform), skill], parts)
+    threads = ThreadPoolExecutor(PIXEL_THREADS, thread_name_prefix="deskspec-pixels")
+    try:
+        yield Computer(driver, settings, environ, threads, root)
+    finally:
+        await asyncio.to_thread(threads.shutdown)
 
 
 async def _apply_layout(keyboard: Keyboard, layout: str) -> str:
@@ -69,10 +82,3 @@ async def _apply_layout(keyboard: Keyboard, layout: str) -> str:
         return layout
     logger.warning("the layout setting %r is ignored: this keyboard has %s", layout, ", ".join(keyboard.layouts))
     return keyboard.layouts[0]
-
-
-async def _stop(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
-    if not task.cancelled():
-        task.result()

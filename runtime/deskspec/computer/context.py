@@ -1,7 +1,10 @@
-"""The parts of one computer, wired together."""
+"""The state that a computer's handlers share, from one reset to the next."""
 
+from collections.abc import AsyncIterator
 from concurrent.futures import Executor
+from contextlib import asynccontextmanager
 
+from deskspec._util.concurrency import in_background
 from deskspec.computer.aiming import CoordinateResolver
 from deskspec.computer.command_cache import CommandCache
 from deskspec.computer.driver import Driver
@@ -15,28 +18,51 @@ from deskspec.computer.screen import Screen
 from deskspec.computer.settings import LiveSettings
 from deskspec.computer.settling.settler import Settler
 from deskspec.computer.shortcut_hooks import ShortcutHooks
-from deskspec.generated.computer import Settings
 
 
 class ComputerContext:
-    """What the handlers share. A handler of another extension that looks at the screen or sends input uses it too."""
+    """The frames, held keys, commands and unsettled actions of one boot, with the longer-lived parts that they use.
 
-    def __init__(self, driver: Driver, settings: Settings, threads: Executor, root: int | None) -> None:
-        self.driver = driver
-        self.settings = LiveSettings(settings)
-        self.queue = InputQueue(settings.queue_wait_s)
-        self.frames = Frames()
-        self.screen = Screen(driver, self.frames, self.queue, threads)
-        self.aiming = CoordinateResolver(self.screen, self.frames, self.queue, self.settings)
-        self.holding = Holding(driver, self.queue)
-        self.settler = Settler(driver, self.screen, self.settings, root)
-        self.inputs = Inputs(self.queue, self.frames, self.screen, self.aiming, self.holding, self.settler)
-        self.followers = ShortcutHooks()
-        self.runs = CommandCache()
-        self.readiness = Readiness(self.screen)
-        self.readiness.add("driver", driver.checks)
+    A handler of another extension that looks at the screen or sends input uses it too.
+    """
 
-    def forget_what_was_lost(self, fault: Fault) -> None:
+    def __init__(
+        self,
+        driver: Driver,
+        settings: LiveSettings,
+        queue: InputQueue,
+        readiness: Readiness,
+        frames: Frames,
+        threads: Executor,
+        root: int | None,
+    ) -> None:
+        self.driver, self.settings, self.queue, self.readiness = driver, settings, queue, readiness
+        self.frames = frames
+        self.screen = Screen(driver, frames, queue, threads)
+        self.coordinates = CoordinateResolver(self.screen, frames, queue, settings)
+        self.holding = Holding(driver, queue)
+        self.settler = Settler(driver, self.screen, settings, root)
+        self.inputs = Inputs(queue, frames, self.screen, self.coordinates, self.holding, self.settler)
+        self.shortcut_hooks = ShortcutHooks()
+        self.commands = CommandCache()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """In this block, held input is released when its time is up. Leaving it calls `stop_work`."""
+        try:
+            with self.driver.faults.listening(self._forget_what_was_lost):
+                async with in_background(self.holding.watch(), "releasing held input"):
+                    yield
+        finally:
+            await self.stop_work()
+
+    async def stop_work(self) -> None:
+        """Stop settling, stop the commands, and release held input."""
+        await self.settler.aclose()
+        await self.commands.aclose()
+        await self.holding.release_all()
+
+    def _forget_what_was_lost(self, fault: Fault) -> None:
         if fault.spoils_frames:
             self.frames.drop_all()
         if fault.drops_input:

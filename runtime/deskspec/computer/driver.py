@@ -118,6 +118,14 @@ class Windows(ABC):
         """
 
 
+class Menu(ABC):
+    """Optional: a list from which the agent launches apps."""
+
+    @abstractmethod
+    async def set(self, entries: Sequence[tuple[str, Sequence[str]]]) -> None:
+        """List these apps, each with its label and the command that asks for its launch."""
+
+
 class Clipboard(ABC):
     """Optional: copied text, which must reach no log and no error's message."""
 
@@ -194,13 +202,16 @@ class Driver(ABC):
     runs_in_session: bool = False
     """Whether only the session's programs draw on the screen. Then settling watches them, and not just the pixels."""
     is_users_screen: bool = False
-    """Whether it drives the user's own screen, which no sandbox could hold. Then there is none by default."""
+    """Whether it drives the user's own screen, which is neither sandboxed by default nor reset."""
+    has_own_sandbox: bool = False
+    """Whether an agent can reach only programs that confine themselves. Then it starts even where our sandbox can't."""
     pointer: Pointer | None = None
     keyboard: Keyboard | None = None
     modes: DisplayModes | None = None
     changes: Changes | None = None
     commands: Commands | None = None
     windows: Windows | None = None
+    menu: Menu | None = None
     clipboard: Clipboard | None = None
     recorder: Recorder | None = None
     recording: RecordingLimits | None = RecordingLimits.model_construct()

@@ -67,11 +67,15 @@ def _screen_is_gone(frame_id: str) -> StaleFrameError:
 class Frames:
     """The newest frames of all callers. An id is never used twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, made: int = 0) -> None:
         self._kept: dict[str, KeptFrame] = {}
-        self._made = 0
-        self._made_before_drop = 0
+        self._made = self._made_before_drop = made
         self.era = 0
+
+    def successor(self) -> "Frames":
+        """Those of the next boot, to which all of these are stale."""
+        self.drop_all()
+        return Frames(self._made)
 
     def add(self, caller: str, display: Display, moment: Moment, picture: Future[Png]) -> KeptFrame:
         whole = Box(0, 0, *capture_size(display))

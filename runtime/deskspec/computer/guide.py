@@ -28,15 +28,15 @@ _LINUX_SHORTCUTS = {
 }
 
 
-async def write_skill(parts: ComputerContext, detected: Platform, environ: Mapping[str, str]) -> Skill:
+async def write_skill(context: ComputerContext, detected: Platform, environ: Mapping[str, str]) -> Skill:
     """`environ` is the session's."""
-    driver, display = parts.driver, await parts.screen.display()
+    driver, display = context.driver, await context.screen.display()
     platform = driver.features.platform or detected
     system = _SYSTEM_NAMES.get(platform.os or "", platform.os or "unnamed")
     sections = {
         "How to work": _method(),
         "The machine": _machine(system, platform, display, environ),
-        "Input": _input(parts),
+        "Input": _input(context),
         "Shortcuts": _shortcuts(platform, driver.features),
         "Notes": driver.notes.strip(),
     }
@@ -70,8 +70,8 @@ def _machine(system: str, platform: Platform, display: Display, environ: Mapping
     return _bullets(*(f"{name}: {value}" for name, value in facts.items() if value))
 
 
-def _input(parts: ComputerContext) -> str:
-    driver, features, settings = parts.driver, parts.driver.features, parts.settings.current
+def _input(context: ComputerContext) -> str:
+    driver, features, settings = context.driver, context.driver.features, context.settings.current
     keys = (
         "any single character, or a W3C name such as Enter, Escape, ArrowDown or Control. A capital adds Shift"
         if features.keys == "all"

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from deskspec.computer.frames import describe
 from deskspec.computer.screen import Screen
@@ -16,16 +17,23 @@ CheckSource = Callable[[], Awaitable[Sequence[Check]]]
 
 
 class Readiness:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+    """Runs the checks of the screen, the driver and the apps. `screen` gives that of the latest boot."""
+
+    def __init__(self, screen: Callable[[], Screen], driver_checks: CheckSource) -> None:
+        self._screen, self._driver_checks = screen, driver_checks
         self.absence: str | None = None
         """Why there is nothing to check, during a reset or after a failed one."""
-        self._sources: dict[str, CheckSource] = {}
+        self._app_checks: dict[str, CheckSource] = {}
         self._passed_once = False
 
-    def add(self, name: str, source: CheckSource) -> None:
-        """Run more checks after the screen's. If `source` raises or stalls, that is one failed check called `name`."""
-        self._sources[name] = source
+    @contextmanager
+    def checking_app(self, name: str, source: CheckSource) -> Iterator[None]:
+        """Run an app's checks too. If `source` raises or stalls, that is one failed check."""
+        self._app_checks[name] = source
+        try:
+            yield
+        finally:
+            del self._app_checks[name]
 
     async def check(self, *, with_apps: bool = True) -> list[Check]:
         if self.absence:
@@ -35,24 +43,26 @@ class Readiness:
             checks += await _run("capture", self._check_capture)
         else:
             checks.append(Check(name="capture", ok=False, detail="not tried without a display"))
-        for name, source in list(self._sources.items()):
-            if with_apps or not name.startswith("app "):
-                checks += await _run(name, source)
+        checks += await _run("driver", self._driver_checks)
+        for name, source in list(self._app_checks.items()) if with_apps else ():
+            checks += await _run(f"app {name}", source)
         self._passed_once |= with_apps and all(check.ok for check in checks)
         return checks
 
+    async def problems(self) -> str:
+        """The checks that fail, in one line. Empty if none does."""
+        return "; ".join(f"{check.name}: {check.detail}" for check in await self.check() if not check.ok)
+
     async def require(self) -> None:
         """Refuse unless the checks pass, or have ever passed."""
-        if self._passed_once:
-            return
-        if failed := [f"{check.name}: {check.detail}" for check in await self.check() if not check.ok]:
-            raise DeviceUnavailableError(f"the computer is not ready ({'; '.join(failed)})", hint="try again shortly")
+        if not self._passed_once and (problems := await self.problems()):
+            raise DeviceUnavailableError(f"the computer is not ready ({problems})", hint="try again shortly")
 
     async def _check_display(self) -> list[Check]:
-        return [Check(name="display", ok=True, detail=describe(await self._screen.display()))]
+        return [Check(name="display", ok=True, detail=describe(await self._screen().display()))]
 
     async def _check_capture(self) -> list[Check]:
-        shot, _ = await self._screen.with_display(await self._screen.grab())
+        shot, _ = await self._screen().with_display(await self._screen().grab())
         return [Check(name="capture", ok=True, detail=f"{shot.pixels.width}x{shot.pixels.height} pixels")]
 
 

@@ -26,7 +26,7 @@ class LiveSettings:
     """The settings in force."""
 
     def __init__(self, initial: Settings) -> None:
-        self.current = initial
+        self.initial = self.current = initial
 
     def change(self, **values: object) -> None:
         """Take values that are already validated. None leaves one as it is."""

@@ -13,21 +13,20 @@ _FUNCTION_KEY = re.compile(r"F[0-9]+")
 
 
 class ShortcutHooks:
+    """The apps' `catch_up` hooks, which are awaited after each chord or function key."""
+
     def __init__(self) -> None:
-        self._followers: list[Callable[[], Awaitable[None]]] = []
+        self._hooks: list[Callable[[], Awaitable[None]]] = []
 
     def add(self, catch_up: Callable[[], Awaitable[None]]) -> None:
-        self._followers.append(catch_up)
-
-    def remove(self, catch_up: Callable[[], Awaitable[None]]) -> None:
-        self._followers.remove(catch_up)
+        self._hooks.append(catch_up)
 
     async def after(self, keys: Sequence[str]) -> None:
         """The keys were delivered, so nothing here may fail the call."""
-        if not self._followers or (len(keys) == 1 and not _FUNCTION_KEY.fullmatch(keys[0])):
+        if not self._hooks or (len(keys) == 1 and not _FUNCTION_KEY.fullmatch(keys[0])):
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE_S):
-                outcomes = await asyncio.gather(*(catch_up() for catch_up in self._followers), return_exceptions=True)
+                outcomes = await asyncio.gather(*(catch_up() for catch_up in self._hooks), return_exceptions=True)
             for error in filter(None, outcomes):
                 logger.warning("an app failed to catch up with a shortcut: %r", error)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from deskspec._util.files import draft_name
 from deskspec.data.unlocking import unlocked
 from deskspec.process import User
 

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF009  (`_default` gives a field)
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral
 from pathlib import Path
@@ -19,9 +19,6 @@ from deskspec.server.limits import MAX_BODY_BYTES
 if TYPE_CHECKING:
     from deskspec.apps.declaration import AppDefinition
     from deskspec.process import User
-
-BROWSER_APP = "chromium"
-"""The app that the browser driver runs, unless it is given a browser of the user's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +108,6 @@ class DesktopConfig:
             case other:
                 raise UsageError(f"size is {other!r:.200}; give (width, height), as in (1280, 800)")
 
-    @property
-    def is_browser_alone(self) -> bool:
-        return self.driver == "browser"
-
     def is_chosen(self, name: str) -> bool:
         """Whether the caller or the file gave this field."""
         return name in self._in_file or self._was_given(name)
@@ -123,23 +116,17 @@ class DesktopConfig:
         value = getattr(self, name)
         return not isinstance(value, _Unset) and (name not in self._unchosen or value != self._unchosen[name])
 
-    def load_apps(self, user: "User | None" = None) -> "list[AppDefinition]":
-        """The file's apps and then `apps`, with all their settings. `user` is the session's, if it isn't us."""
-        if self.config is None and not self.apps and not self.is_browser_alone:
+    def load_apps(
+        self, user: "User | None" = None, missing: "Callable[[Sequence[AppDefinition]], Sequence[str]] | None" = None
+    ) -> "list[AppDefinition]":
+        """The file's apps and then `apps`, with all their settings. `user` is the session's, if it isn't us.
+
+        `missing` is shown those apps, and names any that must be added.
+        """
+        if self.config is None and not self.apps and not missing:
             return []
         from deskspec.apps.computer_file import load_apps
 
-        file = None if self.config is None else Path(self.config)
-        if not self.is_browser_alone:
-            return load_apps(self.apps, file, self.app_settings, user)
-        from deskspec.desktop.alone import lacking_browser
-
-        return load_apps(self.apps, file, self.app_settings, user, lacking_browser)
-
-    def screen_size(self, apps: "Sequence[AppDefinition] | None" = None) -> tuple[int, int]:
-        """`size`, or for a browser alone its setting `window`. `apps` are those of `load_apps`, if they are at hand."""
-        if not self.is_browser_alone:
-            return self.size
-        from deskspec.desktop.alone import page_size
-
-        return page_size(self, self.load_apps() if apps is None else apps)
+        return load_apps(
+            self.apps, None if self.config is None else Path(self.config), self.app_settings, user, missing
+        )

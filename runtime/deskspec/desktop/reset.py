@@ -1,115 +1,105 @@
-"""Taking a desktop down, changing its home, and bringing it up again."""
+"""Resets and snapshots: leaving one boot, changing the home, and entering the next."""
 
 import asyncio
 import contextvars
 import errno
-import io
 import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
-from deskspec._util.concurrency import run_blocking, run_shielded
-from deskspec.computer import Driver
-from deskspec.computer.context import ComputerContext
+from deskspec._util.concurrency import TaskScope, run_blocking, run_shielded
 from deskspec.computer.faults import Fault
-from deskspec.contract import CodedError, UsageError
-from deskspec.data.mirror import Folder, Mirror, Source
-from deskspec.desktop.homes import FreshHome
-from deskspec.desktop.state import State
-from deskspec.episodes.activity import Activity
+from deskspec.contract import CodedError, Context, UsageError
+from deskspec.data.handler import HomeData
+from deskspec.data.mirror import Folder, Source
+from deskspec.data.snapshots import PENDING, SnapshotStore
+from deskspec.desktop.boot import BootScope, Services
+from deskspec.desktop.homes import FreshHome, is_recording
+from deskspec.desktop.machine import Machine
 from deskspec.episodes.checks import failed_check
 from deskspec.generated import computer_ready, core, disable_tool, enable_tool, episodes, snapshots, tokens
-from deskspec.process import Child, GuardianError, Session, SpawnError
-from deskspec.process.quotas import Enforcer
+from deskspec.process import GuardianError
 from deskspec.recording.handler import HomeRecordings
-from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.endpoint import Endpoint
-
-if TYPE_CHECKING:
-    from deskspec.apps.running import RunningApp
 
 logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 
 UNWIND_S = 30  # For cancelled calls. One that outlasts it could still act on the next desktop.
-_SHARED_MODE = 0o1777
 _UNDER_WAY = "the computer is being reset"
 _UNDISTURBED = tuple(
     f"{module.EXTENSION.name}." for module in (snapshots, episodes, tokens, enable_tool, disable_tool, computer_ready)
 )
 """How the names of the methods begin that a reset neither cancels nor refuses."""
 
-OpenApps = Callable[[AsyncExitStack], Awaitable[Sequence["RunningApp"]]]
-"""Opens and boots the apps, on the stack that will close them."""
+
+@dataclass
+class _Damage:
+    """What has gone wrong since the home was last restored. Saving a snapshot reboots, but mends nothing."""
+
+    fault: Fault | None = None
+    has_tolerated_fault: bool = False
 
 
-class Resetter:
-    """Owns the apps, which a reset closes and opens anew."""
+class BootLoop:
+    """The one task that enters and leaves a lease's boots. Handlers send it requests, which it serves in order."""
 
-    def __init__(
-        self, session: Session, parts: ComputerContext, dispatcher: Dispatcher, state: State, activity: Activity
-    ) -> None:
-        self._session, self._parts, self._dispatcher, self._state = session, parts, dispatcher, state
-        self._driver, self._activity = parts.driver, activity
-        self._turn = asyncio.Lock()
-        self._stack = AsyncExitStack()
-        self._apps: Sequence[RunningApp] = ()
-        self._drivers_own: Sequence[Child] = ()
-        self._drivers_files: Sequence[str] = ()
-        self._is_closed = False
-        self._fault: Fault | None = None
-        self.quotas: Enforcer | None = None
-        self._had_tolerated_fault = False
+    def __init__(self, machine: Machine, services: Services) -> None:
         self.recordings: HomeRecordings | None = None
         """Those that a reset ends."""
+        self._machine, self._services = machine, services
+        self._boot = BootScope(machine, services)
+        self._requests: asyncio.Queue[tuple[Callable[[], Awaitable[Any]], asyncio.Future[Any]] | None] = asyncio.Queue()
+        self._is_closing = False
+        self._damage = _Damage()
 
     @asynccontextmanager
-    async def running(self, open_apps: OpenApps | None) -> AsyncIterator[None]:
-        self._opener = open_apps
-        if type(self._driver).resetting is Driver.resetting:  # It couldn't bring back what it has started.
-            self._drivers_own = self._session.guardian.children
-            self._drivers_files = await run_blocking(
-                lambda: [path.name for path in self._session.runtime_dir.iterdir()]
-            )
-        self._first_display = await self._driver.display() if self._driver.modes else None
-        try:
-            with self._driver.faults.listening(self._remember):
-                await self._open_apps()
-                yield
-        finally:
-            await run_shielded(self._close())
+    async def running(self) -> AsyncIterator[None]:
+        """The block is entered after the first boot. Leaving it waits for the requests so far, and ends the last."""
+        with self._machine.driver.faults.listening(self._remember):
+            async with TaskScope("the boot loop") as tasks:
+                has_booted = asyncio.get_running_loop().create_future()
+                # What it starts outlives the calls that it serves, and must not log under their ids.
+                loop = tasks.start(self._serve(has_booted), awaited=True, context=contextvars.Context())
+                await asyncio.wait([loop, has_booted], return_when=asyncio.FIRST_COMPLETED)
+                if loop.done():
+                    loop.result()
+                try:
+                    yield
+                finally:
+                    self._is_closing = True
+                    self._requests.put_nowait(None)
+                    await run_shielded(loop)
 
     async def unmended_fault(self) -> Fault | None:
         """The first since the last good reset, or the failure of a later reset.
 
         One that an episode tolerated counts only for as long as a ready check fails.
         """
-        if self._fault is None and self._had_tolerated_fault:
-            return await failed_check(self._parts.readiness)
-        return self._fault
+        if self._damage.fault is None and self._damage.has_tolerated_fault:
+            return await failed_check(self._services.computer.readiness)
+        return self._damage.fault
 
     async def reset(self, home: FreshHome, load: Callable[[], tuple[_T, Folder]], source: Source) -> _T:
         """`load` gives a result and the home to restore. If it raises, nothing has been stopped."""
 
-        def restore(image: Folder) -> None:
-            home.rescue_recordings(self._state.recordings)
-            home.mirror.restore(image, source)
-
         async def work() -> _T:
             result, image = await run_blocking(load)
-            await self._cycle(partial(restore, image), gently=False)
+            await self._reboot(partial(self._machine.restore_home, home, image, source), gently=False)
             return result
 
-        return await self._in_turn(work)
+        return await self._request(work)
 
     async def while_stopped(self, read_home: Callable[[], _T], then: Callable[[], None]) -> _T:
         """Programs get time to save their files. If `read_home` raises `OSError`, the desktop still comes back.
 
-        `then` follows in the same turn, if all went well.
+        `then` follows in the same request, if all went well.
         """
 
         def attempt() -> _T | OSError:
@@ -118,124 +108,156 @@ class Resetter:
             except OSError as error:
                 return error
 
-        async def work() -> _T | OSError:
-            if failure := self._parts.readiness.absence:  # Coming back would serve whatever that reset left.
+        async def work() -> _T:
+            if failure := self._services.computer.readiness.absence:  # A boot would serve whatever that reset left.
                 raise core.DeviceUnavailableError(failure, retryable=False)
-            outcome = await self._cycle(attempt, gently=True)
-            if not isinstance(outcome, OSError):
-                await run_blocking(then)
+            outcome = await self._reboot(attempt, gently=True)
+            if isinstance(outcome, OSError):
+                raise outcome
+            await run_blocking(then)
             return outcome
 
-        outcome = await self._in_turn(work)
-        if isinstance(outcome, OSError):
-            raise outcome
-        return outcome
+        return await self._request(work)
 
     async def between_resets(self, work: Callable[[], _T]) -> _T:
-        return await self._in_turn(partial(run_blocking, work))
+        return await self._request(partial(run_blocking, work))
 
-    async def _in_turn(self, work: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
+    async def _request(self, work: Callable[[], Awaitable[_T]]) -> _T:
         """The work is finished even if the caller goes."""
+        if self._is_closing:
+            raise core.DeviceUnavailableError("the server is stopping", retryable=False)
+        outcome: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
+        self._requests.put_nowait((work, outcome))
+        return await run_shielded(outcome)
 
-        async def run() -> _T:
-            async with self._turn:
-                if self._is_closed:
-                    raise core.DeviceUnavailableError("the server is stopping", retryable=False)
-                return await work()
+    async def _serve(self, has_booted: asyncio.Future[None]) -> None:
+        try:
+            await self._boot_first()
+            has_booted.set_result(None)
+            while request := await self._requests.get():
+                work, outcome = request
+                try:
+                    outcome.set_result(await work())
+                except Exception as error:
+                    outcome.set_exception(error)
+                finally:
+                    outcome.cancel()  # If this task was.
+        finally:
+            self._is_closing = True
+            await self._boot.aclose()
 
-        # The tasks that it starts outlive this call, and must not log under its id.
-        return await run_shielded(asyncio.create_task(run(), context=contextvars.Context()))
+    async def _boot_first(self) -> None:
+        try:
+            await self._boot.start()
+        except UsageError:
+            if (quotas := self._machine.quotas) and quotas.last_report:
+                raise UsageError(f"the apps couldn't start: {quotas.last_report}; raise that quota") from None
+            raise
 
-    async def _cycle(self, work: Callable[[], _T], *, gently: bool) -> _T:
-        pause, readiness = self._dispatcher.pause, self._parts.readiness
-        readiness.absence = _UNDER_WAY
+    async def _reboot(self, work: Callable[[], _T], *, gently: bool) -> _T:
+        """`work` is done in a thread, while nothing runs."""
+        calls, computer = self._services.dispatcher.calls, self._services.computer
+        computer.readiness.absence = _UNDER_WAY
         try:
             async with asyncio.timeout(UNWIND_S):
-                await pause.begin(_UNDER_WAY, self._is_undisturbed)
-            async with self._parts.queue.patient_turn():
-                if self.recordings and not gently:
-                    await self.recordings.reset()
+                await calls.pause(_UNDER_WAY, self._is_undisturbed)
+            async with computer.queue.patient_turn():
                 try:
-                    result = await self._restart_around(work, gently=gently)
+                    result = await self._replace_boot(work, gently=gently)
                 finally:
-                    self._parts.queue.dismiss_waiting()
-            readiness.absence = None
-            if failed := [f"{check.name}: {check.detail}" for check in await readiness.check() if not check.ok]:
-                raise core.DeviceUnavailableError(f"the computer isn't ready ({'; '.join(failed)})")
+                    computer.queue.dismiss_waiting()
+            computer.readiness.absence = None
+            if problems := await computer.readiness.problems():
+                raise core.DeviceUnavailableError(f"the computer isn't ready ({problems})")
         except Exception as error:
             message = f"the reset failed: {_explain(error)}; {_advice(error)}"
             # Half of the last episode may be left, so nothing may act on it.
-            readiness.absence = pause.reason = message
-            self._fault = Fault(part="reset", message=message, spoils_frames=True)
-            self._driver.faults.report(self._fault)
+            computer.readiness.absence = calls.pause_reason = message
+            self._damage.fault = Fault(part="reset", message=message, spoils_frames=True)
+            computer.driver.faults.report(self._damage.fault)
             raise core.ResetFailedError(message) from None
-        pause.end()
+        calls.resume()
         return result
 
-    async def _restart_around(self, work: Callable[[], _T], *, gently: bool) -> _T:
-        parts, guardian = self._parts, self._session.guardian
-        await parts.settler.forget()
-        await parts.runs.clear()
-        await parts.holding.release_all()
+    async def _replace_boot(self, work: Callable[[], _T], *, gently: bool) -> _T:
         if gently:
-            await asyncio.gather(*(app.lifecycle.quit() for app in self._apps))
-        with nullcontext() if gently else guardian.without_grace():
-            await self._close_apps()
-        async with self._driver.resetting() as spared:
-            await guardian.end_all([*self._drivers_own, *spared], grace_s=None if gently else 0)
-            await run_blocking(self._empty_runtime_folder)
-            await self._empty_sandbox()
+            await self._boot.quit_apps()
+        elif self.recordings:
+            await self.recordings.reset()
+        with nullcontext() if gently else self._machine.session.guardian.without_grace():
+            await self._boot.aclose()
+        async with self._machine.stopped(gently=gently):
             result = await run_blocking(work)
-            if self.quotas and not gently:
-                self.quotas.count_files_from_now()
-            if not gently:  # Saving a snapshot brings the desktop back, but not to a known state.
-                self._fault = None  # Here, since a fault from now on is the new desktop's.
-                self._had_tolerated_fault = False
-        if self._driver.modes and self._first_display and await self._driver.display() != self._first_display:
-            await self._driver.modes.set(self._first_display)
-        parts.holding.forget_all()
-        parts.frames.drop_all()
-        await self._open_apps()
+            if not gently:
+                self._damage = _Damage()  # Here, since a fault from now on is the new desktop's.
+        self._boot = BootScope(self._machine, self._services)
+        await self._boot.start()
         return result
 
     def _remember(self, fault: Fault) -> None:
-        if self._activity.tolerates(fault):
-            self._had_tolerated_fault = True
+        if self._services.activity.tolerates(fault):
+            self._damage.has_tolerated_fault = True
         else:
-            self._fault = self._fault or fault
-
-    def _empty_runtime_folder(self) -> None:
-        folder = self._session.runtime_dir
-        Mirror(folder, self._session.user).empty(spare=self._drivers_files)
-
-    async def _empty_sandbox(self) -> None:
-        session = self._session
-        # What a driver keeps running may need its files.
-        if not (session.enclosure and session.enclosure.init) or self._drivers_own:
-            return
-        for folder, mounts in session.enclosure.scratch.items():
-            mirror, empty = Mirror(session.enclosure.reach(folder), None), Folder({}, _SHARED_MODE, time.time_ns())
-            await run_blocking(partial(mirror.restore, empty, lambda path, file: io.BytesIO(), mounts))
-        with suppress(SpawnError):  # System V shared memory outlives its programs.
-            await session.run(["ipcrm", "--all"], timeout_s=UNWIND_S, output_limit=0)
-
-    async def _open_apps(self) -> None:
-        self._parts.settler.start_afresh()
-        if self._opener:
-            self._apps = await self._opener(self._stack)
-
-    async def _close_apps(self) -> None:
-        self._apps = ()
-        await self._stack.aclose()
-
-    async def _close(self) -> None:
-        async with self._turn:
-            self._is_closed = True
-            await self._close_apps()
+            self._damage.fault = self._damage.fault or fault
 
     def _is_undisturbed(self, endpoint: Endpoint) -> bool:
-        is_reset = endpoint is self._dispatcher.endpoints["rpc"].get(core.DATA_RESET.name)
+        is_reset = endpoint is self._services.dispatcher.endpoints["rpc"].get(core.DATA_RESET.name)
         return is_reset or (endpoint.operation.kind == "method" and endpoint.name.startswith(_UNDISTURBED))
+
+
+class ResettableData(core.CoreHandler):
+    """The data plane of a home that we made."""
+
+    def __init__(self, files: HomeData, home: FreshHome, boots: BootLoop) -> None:
+        self._files, self._home, self._boots = files, home, boots
+
+    def capabilities(self) -> Collection[core.Capability]:
+        return ("reset", *self._files.capabilities())
+
+    async def data_reset(self, request: core.DataResetRequest, context: Context) -> core.DataResetResponse:
+        seed = self._home.seed
+        return await self._boots.reset(self._home, lambda: (core.DataResetResponse(), seed.image), seed.open)
+
+    async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
+        return await self._files.data_add(request, context)
+
+    async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
+        return await self._files.data_get(request, context)
+
+
+class Snapshots(snapshots.SnapshotsHandler):
+    """Saves the home under a name, and resets to it."""
+
+    def __init__(self, folder: Path, home: FreshHome, boots: BootLoop) -> None:
+        self._store, self._home, self._boots = SnapshotStore(folder), home, boots
+
+    async def save(self, request: snapshots.SaveRequest, context: Context) -> snapshots.Snapshot:
+        try:
+            return await run_shielded(self._save(request.name))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise core.DiskFullError("the disk has no room for the snapshot", applied="unknown") from None
+            raise core.ExtensionFailedError(f"the home can't be saved: {_describe(error)}") from None
+
+    async def _save(self, name: str) -> snapshots.Snapshot:
+        """It gets its name only once the desktop has come back from it."""
+        store, pending = self._store, PENDING + secrets.token_hex(8)
+        save = partial(store.save, pending, self._home.mirror, is_recording)
+        try:
+            saved = await self._boots.while_stopped(save, then=partial(store.rename, pending, name))
+        finally:
+            await run_blocking(store.delete, pending)
+        return saved.model_copy(update={"name": name})
+
+    async def list(self, request: snapshots.ListRequest, context: Context) -> snapshots.ListResponse:
+        return snapshots.ListResponse(snapshots=await run_blocking(self._store.summaries))
+
+    async def restore(self, request: snapshots.RestoreRequest, context: Context) -> snapshots.Snapshot:
+        return await self._boots.reset(self._home, partial(self._store.load_whole, request.name), self._store.open)
+
+    async def delete(self, request: snapshots.DeleteRequest, context: Context) -> snapshots.DeleteResponse:
+        deleted = await self._boots.between_resets(partial(self._store.delete, request.name))
+        return snapshots.DeleteResponse(deleted=deleted)
 
 
 def _explain(error: Exception) -> str:
@@ -244,7 +266,7 @@ def _explain(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "a call under way or the driver didn't stop in time"
     if isinstance(error, OSError):
-        return describe(error)
+        return _describe(error)
     if isinstance(error, UsageError | GuardianError):
         return str(error)
     logger.error("a reset failed", exc_info=error)
@@ -256,5 +278,5 @@ def _advice(error: Exception) -> str:
     return "restore a snapshot or start a new desktop" if is_seed_changed else "reset again"
 
 
-def describe(error: OSError) -> str:
+def _describe(error: OSError) -> str:
     return f"{error.filename!r}: {error.strerror}" if error.filename else str(error.strerror or error)

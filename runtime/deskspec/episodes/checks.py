@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from deskspec.computer import Fault
-from deskspec.computer.context import ComputerContext
+from deskspec.computer.computer import Computer
 from deskspec.computer.readiness import Readiness
 from deskspec.episodes.running import RunningEpisode
 
@@ -22,19 +22,19 @@ async def failed_check(readiness: Readiness) -> Fault | None:
     return None
 
 
-async def check_before_end(parts: ComputerContext, episode: RunningEpisode) -> None:
+async def check_before_end(computer: Computer, episode: RunningEpisode) -> None:
     """Give the episode the faults that nothing has noticed yet. Apps aren't asked, since an agent may close them."""
-    if episode.invalidated.is_set() or parts.readiness.absence:  # A reset that fails reports that itself.
+    if episode.invalidated.is_set() or computer.readiness.absence:  # A reset that fails reports that itself.
         return
-    failed = [check for check in await parts.readiness.check(with_apps=False) if not check.ok]
-    if not failed or parts.readiness.absence:
+    failed = [check for check in await computer.readiness.check(with_apps=False) if not check.ok]
+    if not failed or computer.readiness.absence:
         return
     with suppress(TimeoutError):
         await asyncio.wait_for(episode.invalidated.wait(), _REPORT_WAIT_S)
         return
     tolerated_parts = {fault.part for fault in episode.tolerated}
     for check in failed:
-        is_in_reach = check.name in _WITHIN_REACH and (parts.driver.runs_in_session or "display" in tolerated_parts)
+        is_in_reach = check.name in _WITHIN_REACH and (computer.driver.runs_in_session or "display" in tolerated_parts)
         message = f"the computer wasn't ready at the end: {check.detail}"
         could_cause = is_in_reach or check.name in tolerated_parts
         episode.fault(Fault(part=check.name, message=message, agent_could_cause=could_cause))

@@ -11,7 +11,7 @@ import pybase64
 
 from deskspec._util.concurrency import run_shielded
 from deskspec.computer import Fault
-from deskspec.computer.context import ComputerContext
+from deskspec.computer.computer import Computer
 from deskspec.contract import Context
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.checks import check_before_end
@@ -29,18 +29,18 @@ StandingFault = Callable[[], Awaitable[Fault | None]]
 
 
 class Episodes(wire.EpisodesHandler):
-    """Close it while the driver still runs. Without `limits` there is no video, and without `parts` no desktop."""
+    """Close it while the driver still runs. Without `limits` there is no video, and without `computer` no desktop."""
 
     def __init__(
         self,
         folder: Path,
         activity: Activity,
-        parts: ComputerContext | None,
+        computer: Computer | None,
         limits: RecordingLimits | None,
         standing_fault: StandingFault,
     ) -> None:
         self._shelf = EpisodeStore(folder)
-        self._activity, self._parts, self._limits, self._standing_fault = activity, parts, limits, standing_fault
+        self._activity, self._computer, self._limits, self._standing_fault = activity, computer, limits, standing_fault
         self._turn = asyncio.Lock()
         self._running: RunningEpisode | None = None
         self._last: Summary | None = None
@@ -112,8 +112,8 @@ class Episodes(wire.EpisodesHandler):
 
     async def _begin(self, request: wire.BeginRequest) -> Summary:
         film = None
-        if self._parts and self._limits and request.video is not False:
-            film = partial(EpisodeVideo.start, self._parts.driver, self._limits, request.fps)
+        if self._computer and self._limits and request.video is not False:
+            film = partial(EpisodeVideo.start, self._computer.driver, self._limits, request.fps)
         fault = await self._standing_fault()
         self._running = episode = RunningEpisode(self._shelf, self._activity, request.name, request.metadata or {})
         try:
@@ -127,8 +127,8 @@ class Episodes(wire.EpisodesHandler):
 
     async def _end(self, episode: RunningEpisode, ended_by: EndedBy) -> Summary:
         try:
-            if self._parts and ended_by == "end":
-                await check_before_end(self._parts, episode)
+            if self._computer and ended_by == "end":
+                await check_before_end(self._computer, episode)
             self._last = await episode.end(ended_by)
         finally:
             self._running, self._activity.agent_has_begun = None, False

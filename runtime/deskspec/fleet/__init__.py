@@ -1,19 +1,22 @@
 """Many desktops, for training."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from deskspec._util.imports import lazy_exports
+
+__all__ = ["LeaseEndedError", "Pool", "PoolError", "PoolTimeoutError", "RolloutResult"]
 
 if TYPE_CHECKING:
     from deskspec.fleet.errors import LeaseEndedError, PoolError, PoolTimeoutError
     from deskspec.fleet.pool import Pool
     from deskspec.fleet.rollouts import RolloutResult
-
-__all__ = ["LeaseEndedError", "Pool", "PoolError", "PoolTimeoutError", "RolloutResult"]
-
-
-def __getattr__(name: str) -> object:
+else:
     # A worker process imports this package too, and has no use for the HTTP client.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"Pool": "pool", "RolloutResult": "rollouts"}.get(name, "errors")
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            ".errors": ["LeaseEndedError", "PoolError", "PoolTimeoutError"],
+            ".pool": ["Pool"],
+            ".rollouts": ["RolloutResult"],
+        },
+    )

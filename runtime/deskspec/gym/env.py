@@ -12,9 +12,10 @@ from gymnasium.error import ResetNeeded
 from deskspec._util.concurrency import entered_on_own_loop
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop, DesktopClient
+from deskspec.desktop.drivers import screen_size
 from deskspec.desktop.state import open_state
 from deskspec.gym.actions import Action
-from deskspec.gym.hosting import Spoil, host_desktop, unwinding_if_terminated
+from deskspec.gym.hosting import Invalidate, host_desktop, unwinding_if_terminated
 from deskspec.gym.run import Run
 from deskspec.gym.screen import Pixels, kind_of
 from deskspec.gym.spaces import action_space
@@ -55,7 +56,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
         self._running, self._lasting = ExitStack(), ExitStack()
         self._state: Path | None = None
         self._desktop: DesktopClient | None = None
-        self._spoil: Spoil
+        self._spoil: Invalidate
         self._run: Run | None = None
         self._is_closing = False
 
@@ -153,7 +154,7 @@ class GradeAtTimeLimit(gymnasium.Wrapper[Pixels, Action, Pixels, Action], gymnas
 
 
 def _observation_size(size: tuple[int, int] | None, desktop: Desktop) -> tuple[int, int]:
-    screen = desktop.screen_size() if desktop.driver is None or desktop.is_browser_alone else None
+    screen = screen_size(desktop)
     match screen if size is None else size:
         case None:
             raise UsageError("the screen of a driver of your own has no size until it runs; give observation_size")

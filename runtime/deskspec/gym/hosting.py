@@ -8,17 +8,17 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from deskspec.computer import Fault
-from deskspec.desktop.assembly import run_desktop
 from deskspec.desktop.config import DesktopConfig
+from deskspec.desktop.lease import run_desktop
 from deskspec.generated.episode_format import Cause
 from deskspec.generated.launch import ServerInfo
 
-Spoil = Callable[[Cause], None]
+Invalidate = Callable[[Cause], None]
 """Makes the running episode invalid, ahead of any later call. Any thread may call it."""
 
 
 @asynccontextmanager
-async def host_desktop(config: DesktopConfig) -> AsyncIterator[tuple[ServerInfo, Spoil]]:
+async def host_desktop(config: DesktopConfig) -> AsyncIterator[tuple[ServerInfo, Invalidate]]:
     loop = asyncio.get_running_loop()
     async with run_desktop(config) as running:
 

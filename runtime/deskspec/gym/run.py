@@ -15,7 +15,7 @@ from deskspec.episodes.running import UNFINISHED
 from deskspec.generated import core
 from deskspec.generated.episode_format import Cause, Summary
 from deskspec.gym.actions import Action
-from deskspec.gym.hosting import Spoil
+from deskspec.gym.hosting import Invalidate
 from deskspec.gym.screen import Pixels, Screen
 from deskspec.gym.task import Task
 
@@ -46,7 +46,7 @@ class Run:
     brought about any other, and must not escape its grade that way.
     """
 
-    def __init__(self, task: Task, desktop: DesktopClient, size: tuple[int, int], invalidate: Spoil) -> None:
+    def __init__(self, task: Task, desktop: DesktopClient, size: tuple[int, int], invalidate: Invalidate) -> None:
         self._spoil = invalidate
         self._task, self._desktop, self._screen = task, desktop, Screen(desktop, size)
         self._goal: Any = None

@@ -1,6 +1,5 @@
-"""A computer that is only a headless browser: the screen is its active tab, and input goes over CDP."""
+"""The driver of `--driver browser`: the screen is a browser's active tab, and input goes over DevTools."""
 
 from deskspec.headless.driver import HeadlessDriver
-from deskspec.headless.tools import BrowserTools
 
-__all__ = ["BrowserTools", "HeadlessDriver"]
+__all__ = ["HeadlessDriver"]

@@ -1,15 +1,21 @@
 """The Driver whose screen is the active tab of a headless Chromium."""
 
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
-from deskspec.browser.control import Browser
+from deskspec.apps import App, AppHost
+from deskspec.apps.declaration import AppDefinition
+from deskspec.apps.driver import AppDriver
+from deskspec.apps.toml_file import check
+from deskspec.browser import BrowserApp
 from deskspec.browser.operations.reaching import refuse_crashed
-from deskspec.computer import Driver, KeyTiming, Point
-from deskspec.contract import UsageError
+from deskspec.computer import KeyTiming, Point
+from deskspec.computer.context import ComputerContext
+from deskspec.contract import Handler, UsageError
 from deskspec.generated import browser_tools as tools
-from deskspec.generated.browser import DOWNLOADS, UPLOADS
+from deskspec.generated.browser import DOWNLOADS, SCHEMAS, UPLOADS, Window
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.headless.file_urls import restrict_file_urls
@@ -19,8 +25,13 @@ from deskspec.headless.probes import page_takes
 from deskspec.headless.screencast import Screencast
 from deskspec.headless.shortcuts import shortcut_for
 from deskspec.headless.toolbar import Toolbar
+from deskspec.headless.tools import BrowserTools
 from deskspec.headless.viewport import Viewport
 from deskspec.imaging import Pixels
+from deskspec.process import Session
+
+STOCK_BROWSER = "chromium"
+"""The app that is shown, unless the desktop has a browser of the user's own."""
 
 # Below, no page is of use. Above, one picture passes 256 MiB.
 _MIN_SIDE, _MAX_SIDE = 100, 8192
@@ -40,124 +51,182 @@ Downloads go to `~/{DOWNLOADS}`.
 """
 
 
-class HeadlessDriver(Driver):
-    """It shows nothing until it is `showing` a browser, which it neither starts nor stops."""
+class HeadlessDriver(AppDriver):
+    """Shows the active tab of the desktop's browser app.
+
+    Unless `is_size_chosen`, the app's setting `window` replaces `size`. With `has_window`, the browser runs on a
+    virtual display of its own.
+    """
 
     features = Params(buttons=["left", "right", "middle", "back", "forward"], max_click_count=3, max_drag_points=50)
     notes = _NOTES
     runs_in_session = True
+    has_own_sandbox = True  # An agent has no terminal here, and pages are in the browser's sandbox.
 
-    def __init__(self, size: tuple[int, int] = (1280, 800)) -> None:
-        width, height = self.size = size[0], size[1]
-        if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
-            raise UsageError(f"a page can't be {width}x{height}: make each side {_MIN_SIDE} to {_MAX_SIDE} pixels")
-        self._hands = CdpInput()
-        self._stage: Viewport | None = None
-        self.recorder = Screencast(lambda: self.stage, self._hands)
+    def __init__(self, size: tuple[int, int], *, is_size_chosen: bool = True, has_window: bool = False) -> None:
+        self.size = _checked_size(size)
+        self._is_size_chosen, self._has_window = is_size_chosen, has_window
+        self._input = CdpInput()
+        self._viewport: Viewport | None = None
+        self.recorder = Screencast(lambda: self.viewport, self._input)
+
+    def missing_apps(self, apps: Sequence[AppDefinition]) -> Sequence[str]:
+        return [] if any(map(_is_browser, apps)) else [STOCK_BROWSER]
+
+    def choose_app(self, apps: Sequence[AppDefinition]) -> AppDefinition:
+        browser, *others = filter(_is_browser, apps)
+        if others:
+            raise UsageError(f"the browser driver runs one browser: leave out {browser.name} or {others[0].name}")
+        if size := _window_size(browser):
+            if self._is_size_chosen and size != self.size:
+                raise UsageError(
+                    f"the setting `window` of {browser.name} differs from --size; leave out one of the two"
+                )
+            self.size = _checked_size(size)
+        if not issubclass(app_class := browser.load_class(), BrowserApp):
+            raise UsageError(f"the app {browser.folder} isn't a BrowserApp, which the browser driver needs: rename it")
+        self._app_class = app_class
+        return replace(
+            browser, settings={**browser.settings, "window": {"width": self.size[0], "height": self.size[1]}}
+        )
 
     @asynccontextmanager
-    async def showing(self, browser: Browser) -> AsyncIterator[None]:
+    async def building(self, session: Session) -> AsyncIterator[Callable[[AppHost], App]]:
+        if not self._has_window:
+            yield self._app_class.without_desktop
+            return
+        from deskspec.x11.server import virtual_server
+
+        async with virtual_server(session, self.size) as (address, _):
+            display = {"DISPLAY": address.name, "XAUTHORITY": str(address.authority)}
+            yield partial(self._app_class.without_desktop, display=display)
+
+    @asynccontextmanager
+    async def showing(self, app: App, computer: ComputerContext) -> AsyncIterator[Sequence[Handler]]:
+        assert isinstance(app, BrowserApp)
+        browser = app.browser
         async with restrict_file_urls(browser):
-            self._hands.forget()
-            stage = self._stage = Viewport(browser)
+            self._input.forget()
+            viewport = self._viewport = Viewport(browser)
             try:
                 with (
-                    browser.devtools.listening(stage.frames.on_event),
-                    browser.devtools.listening(stage.logins.on_event),
+                    browser.devtools.listening(viewport.frames.on_event),
+                    browser.devtools.listening(viewport.logins.on_event),
                 ):
-                    yield
+                    yield [*app.handlers(), BrowserTools(lambda: self.viewport, computer)]
             finally:
-                self._stage = None
+                self._viewport = None
 
     @property
-    def stage(self) -> Viewport:
-        if self._stage is None:
+    def viewport(self) -> Viewport:
+        if self._viewport is None:
             raise DeviceUnavailableError("the browser isn't running")
-        return self._stage
+        return self._viewport
 
     async def display(self) -> Display:
         return Display(width=self.size[0], height=self.size[1], scale=1)
 
     async def capture(self) -> Pixels:
-        return await self.stage.capture()
+        return await self.viewport.capture()
 
     async def remarks(self) -> Sequence[str]:
         with suppress(DeviceUnavailableError, ConnectionError):
-            return await self.stage.remarks()
+            return await self.viewport.remarks()
         return ["The browser has ended."]
 
     async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
         async with self._mousing(modifiers) as page:
-            if effect := await self._in_list(point, self.stage.lists.click(page, point, button, count)):
+            if effect := await self._in_list(point, self.viewport.lists.click(page, point, button, count)):
                 return effect
-            self.stage.lists.note_input(opens_suggestions=button == "left")
-            await self._hands.click(page, point, button, count)
+            self.viewport.lists.note_input(opens_suggestions=button == "left")
+            await self._input.click(page, point, button, count)
         return Effect(detail="Only a page's own context menu can show here") if button == "right" else None
 
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
     ) -> Effect | None:
         async with self._mousing(modifiers) as page:
-            if effect := await self._in_list(path[-1], self.stage.lists.drag(page, path)):
+            if effect := await self._in_list(path[-1], self.viewport.lists.drag(page, path)):
                 return effect
-            self.stage.lists.note_input(opens_suggestions=False)
-            await self._hands.drag(page, path, button, duration_ms)
+            self.viewport.lists.note_input(opens_suggestions=False)
+            await self._input.drag(page, path, button, duration_ms)
         return None
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
         async with self._mousing(modifiers) as page:
-            if not await self._in_list(point, self.stage.lists.scroll(page, point, direction, amount)):
-                self.stage.lists.note_input(opens_suggestions=False)
-                await self._hands.scroll(page, point, direction, amount)
+            if not await self._in_list(point, self.viewport.lists.scroll(page, point, direction, amount)):
+                self.viewport.lists.note_input(opens_suggestions=False)
+                await self._input.scroll(page, point, direction, amount)
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
-        page = await self.stage.page()
+        page = await self.viewport.page()
         refuse_crashed(page.browser, page.tab)
         with coded_failures():
-            if dialog := self.stage.dialog(page):
+            if dialog := self.viewport.dialog(page):
                 return Effect(detail=await dialog.type_text(text))
-            self.stage.lists.note_input(opens_suggestions=not text.endswith(("\n", "\t")))
-            typed = await self._hands.type_text(page, text, timing)
+            self.viewport.lists.note_input(opens_suggestions=not text.endswith(("\n", "\t")))
+            typed = await self._input.type_text(page, text, timing)
         cause = "a dialog opened" if page.dialog else "the tab closed"
         return Effect(detail=f"Only the first {typed} arrived, and then {cause}") if typed < len(text) else None
 
     async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
-        page, shortcut = await self.stage.page(), shortcut_for(with_shift(keys))
+        page, shortcut = await self.viewport.page(), shortcut_for(with_shift(keys))
         with coded_failures(), suppress(Interrupted):
             if shortcut and (shortcut.is_reserved or page.tab in page.browser.crashed):
-                return Effect(detail=await shortcut.act(Toolbar(self.stage)))
+                return Effect(detail=await shortcut.act(Toolbar(self.viewport)))
             refuse_crashed(page.browser, page.tab)
-            if dialog := self.stage.dialog(page):
+            if dialog := self.viewport.dialog(page):
                 return Effect(detail=await dialog.press(keys))
             if list(keys) == ["Escape"] and page.tab in page.browser.file_choosers:
                 del page.browser.file_choosers[page.tab]
                 return Effect(detail="Cancelled the file chooser")
-            if effect := await self.stage.lists.press(page, keys):
+            if effect := await self.viewport.lists.press(page, keys):
                 return effect
             is_edit = len(keys) == 1 and (len(keys[0]) == 1 or keys[0] in ("Backspace", "Delete", "ArrowDown"))
-            self.stage.lists.note_input(opens_suggestions=is_edit)
-            press = partial(self._hands.press, page, keys, timing)
+            self.viewport.lists.note_input(opens_suggestions=is_edit)
+            press = partial(self._input.press, page, keys, timing)
             if shortcut is None:
                 await press()
             elif not await page_takes(page, press):
-                return Effect(detail=await shortcut.act(Toolbar(self.stage)))
+                return Effect(detail=await shortcut.act(Toolbar(self.viewport)))
         return None
 
     async def _in_list(self, point: Point, attempt: Awaitable[Effect | None]) -> Effect | None:
         if effect := await attempt:
-            self._hands.position = point
+            self._input.position = point
         return effect
 
     @asynccontextmanager
     async def _mousing(self, modifiers: Sequence[str]) -> AsyncIterator[Page]:
         """The page, with the modifiers down. A dialog that the input opens ends it."""
-        page = await self.stage.page()
+        page = await self.viewport.page()
         refuse_crashed(page.browser, page.tab)
         with coded_failures():
-            if dialog := self.stage.dialog(page):
+            if dialog := self.viewport.dialog(page):
                 raise dialog.refusal()
             async with AsyncExitStack() as stack:
                 stack.enter_context(suppress(Interrupted))
                 with suppress(Interrupted):
-                    await stack.enter_async_context(self._hands.holding(page, modifiers))
+                    await stack.enter_async_context(self._input.holding(page, modifiers))
                 yield page
+
+
+def _is_browser(app: AppDefinition) -> bool:
+    """A class that runs in a process of its own isn't imported here."""
+    return app.name == STOCK_BROWSER or (not app.own_process and issubclass(app.load_class(), BrowserApp))
+
+
+def _window_size(browser: AppDefinition) -> tuple[int, int] | None:
+    if (given := browser.settings.get("window")) is None:
+        return None
+    layer = next((layer for layer in reversed(browser.layers) if "window" in layer.values), browser.layers[0])
+    check({"window": given}, SCHEMAS["Settings"], layer.source, layer.key)
+    window = Window.from_wire(given)
+    return window.width, window.height
+
+
+def _checked_size(size: tuple[int, int]) -> tuple[int, int]:
+    width, height = size
+    if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
+        raise UsageError(f"a page can't be {width}x{height}: make each side {_MIN_SIDE} to {_MAX_SIDE} pixels")
+    return width, height

@@ -19,33 +19,33 @@ _FIRST_PICTURE_S = 2.0
 
 
 class Screencast(Recorder):
-    def __init__(self, stage: Callable[[], Viewport], hands: CdpInput) -> None:
-        self._stage, self._hands = stage, hands
+    def __init__(self, viewport: Callable[[], Viewport], hands: CdpInput) -> None:
+        self._viewport, self._input = viewport, hands
 
     async def record(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
-        stage = self._stage()
+        viewport = self._viewport()
         while True:
-            page = await stage.page()
+            page = await viewport.page()
             with suppress(DevToolsError):  # The tab is closing, or between two pages.
-                async with aclosing(self._while_active(stage, page, hints)) as frames:
+                async with aclosing(self._while_active(viewport, page, hints)) as frames:
                     async for frame in frames:
                         yield frame
             await asyncio.sleep(1 / hints.fps)
 
     async def _while_active(
-        self, stage: Viewport, page: Page, hints: RecordHints
+        self, viewport: Viewport, page: Page, hints: RecordHints
     ) -> AsyncGenerator[RecordedFrame, None]:
         async with _casting(page) as newest:
             with suppress(TimeoutError):
                 await page.browser.until(lambda: newest or page.is_blocked, _FIRST_PICTURE_S)
-            painted, shown, due = stage.last_picture_of(page), None, time.monotonic()
-            while await stage.page() == page:
+            painted, shown, due = viewport.last_picture_of(page), None, time.monotonic()
+            while await viewport.page() == page:
                 now = time.monotonic()
                 if newest:
-                    painted = await stage.decode(newest.pop()) or painted
-                dialog, tip = stage.dialog(page), self._hands.position if hints.cursor else None
+                    painted = await viewport.decode(newest.pop()) or painted
+                dialog, tip = viewport.dialog(page), self._input.position if hints.cursor else None
                 if (scene := (painted, dialog, dialog and dialog.fields, tip)) != shown:
-                    shown, pixels = scene, await stage.with_dialog(painted, dialog) if dialog else painted
+                    shown, pixels = scene, await viewport.with_dialog(painted, dialog) if dialog else painted
                     yield RecordedFrame(await asyncio.to_thread(with_arrow, pixels, tip) if tip else pixels, now)
                 due = max(due + 1 / hints.fps, time.monotonic())
                 await asyncio.sleep(due - time.monotonic())

@@ -9,15 +9,14 @@ from deskspec.contract import Context
 from deskspec.generated import browser_tools as wire
 from deskspec.generated.computer import InputResult
 from deskspec.headless.addresses import allowed_url
-from deskspec.headless.driver import HeadlessDriver
 from deskspec.headless.page import coded_failures
 from deskspec.headless.toolbar import Toolbar
-from deskspec.headless.viewport import describe
+from deskspec.headless.viewport import Viewport, describe
 
 
 class BrowserTools(wire.BrowserToolsHandler):
-    def __init__(self, driver: HeadlessDriver, parts: ComputerContext) -> None:
-        self._driver, self._parts = driver, parts
+    def __init__(self, viewport: Callable[[], Viewport], computer: ComputerContext) -> None:
+        self._viewport, self._computer = viewport, computer
 
     def card_params(self) -> wire.Params:
         return wire.Params()
@@ -30,10 +29,10 @@ class BrowserTools(wire.BrowserToolsHandler):
         return await self._perform(lambda toolbar: toolbar.go(request.direction), context, request.screenshot)
 
     async def browser_tabs(self, request: wire.BrowserTabsRequest, context: Context) -> wire.BrowserTabsResponse:
-        await self._parts.readiness.require()
-        stage = self._driver.stage
-        await stage.page()
-        tabs, numbers = await stage.browser.list_tabs(), stage.numbers()
+        await self._computer.readiness.require()
+        viewport = self._viewport()
+        await viewport.page()
+        tabs, numbers = await viewport.browser.list_tabs(), viewport.numbers()
         return wire.BrowserTabsResponse(
             summary="\n".join(f"Tab {numbers[tab.id]}{' (active)' * tab.active}: {describe(tab)}" for tab in tabs),
             tabs=[wire.ListedTab(tab=numbers[tab.id], url=tab.url, title=tab.title, active=tab.active) for tab in tabs],
@@ -53,17 +52,17 @@ class BrowserTools(wire.BrowserToolsHandler):
         return await self._perform(lambda toolbar: toolbar.choose_files(request.paths), context, request.screenshot)
 
     async def _allowed(self, url: str) -> str:
-        return await asyncio.to_thread(allowed_url, url, self._driver.stage.browser.home.path)
+        return await asyncio.to_thread(allowed_url, url, self._viewport().browser.home.path)
 
     async def _perform(
         self, act: Callable[[Toolbar], Awaitable[str]], context: Context, screenshot: bool
     ) -> InputResult:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
 
         async def action(steps: Steps) -> str:
             with coded_failures():
-                outcome = await act(Toolbar(self._driver.stage))
+                outcome = await act(Toolbar(self._viewport()))
             steps.delivered = True
             return f"{outcome}."
 
-        return await self._parts.inputs.perform(context, action, screenshot=screenshot)
+        return await self._computer.inputs.perform(context, action, screenshot=screenshot)

@@ -2,16 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deskspec.recording.join import JoinedVideo, join_recording
+from deskspec._util.imports import lazy_exports
 
 __all__ = ["JoinedVideo", "join_recording"]
 
-
-def __getattr__(name: str) -> object:
+if TYPE_CHECKING:
+    from deskspec.recording.join import JoinedVideo, join_recording
+else:
     # Joining brings FFmpeg, which a desktop that records nothing shouldn't pay for.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from deskspec.recording import join
-
-    return getattr(join, name)
+    __getattr__ = lazy_exports(__name__, {".join": __all__})

@@ -2,18 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 from deskspec.contract import CodedError, Context, Handler, Model, UsageError
 from deskspec.contract.operation import Kind
 from deskspec.generated import core
+from deskspec.server.calls import RunningCalls
 from deskspec.server.endpoint import Endpoint
-from deskspec.server.interruption import Interrupted, Interruptible
 from deskspec.server.limits import count_values
 from deskspec.server.logs import log_crash, logged_as
-from deskspec.server.pause import Pause
 from deskspec.server.tool_access import DisableTool, EnableTool, ToolAccess
 from deskspec.server.watching import WatchedCall, Watcher
 
@@ -30,25 +30,27 @@ class Dispatcher:
         self.endpoints: dict[Kind, dict[str, Endpoint]] = {"method": {}, "tool": {}, "rpc": {}}
         """By each operation's `address`."""
         self.children: dict[str, Dispatcher] = {}
-        self.pause = Pause()
-        """During a pause, `add` and `mount` replace what is there with its like."""
+        self.calls = RunningCalls()
         self.around: Callable[[Endpoint], AbstractAsyncContextManager[None]] = lambda endpoint: nullcontext()
         """Gives the block in which a valid call's handler runs. Environments that are mounted later get it too."""
         self.hides_tools = True
         """False leaves hidden tools to a gateway, which lists our tools once and keeps its own rules."""
-        self._watcher: Watcher | None = None
+        self.watcher: Watcher | None = None
+        """Is shown each call, also those to the environments that are mounted later."""
         self._app: str | None = None
         self._handlers: dict[str, Handler] = {}
         self._tool_access = ToolAccess()
-        self._calls: set[Interruptible] = set()
+        self._replaceable: set[str] = set()
+        self._remountable: set[str] = set()
         for handler in (*handlers, DisableTool(self._tool_access), EnableTool(self._tool_access)):
             self.add(handler)
 
     def add(self, handler: Handler) -> None:
         if not isinstance(handler, Handler):
             raise UsageError(f"{handler!r} isn't a handler; give an instance of a generated stub's subclass")
-        extension = handler.extension.uri or handler.extension.name
-        if extension in self._handlers and self.pause.reason:
+        extension = _key_of(handler)
+        if extension in self._replaceable:
+            self._replaceable.remove(extension)
             self._handlers[extension] = handler
             for row in handler.served():
                 self.endpoints[row.kind][row.address].rebind(handler)
@@ -63,29 +65,47 @@ class Dispatcher:
         for endpoint in endpoints:
             self.endpoints[endpoint.operation.kind][endpoint.operation.address] = endpoint
 
-    def mount(self, name: str, child: "Dispatcher") -> None:
-        """Nest an environment in this one. Its tools join ours, since an agent has one MCP address."""
-        if name in self.children and self.pause.reason:
+    @contextmanager
+    def serving(self, handlers: Sequence[Handler]) -> Iterator[None]:
+        """`add`, for one boot. Afterwards they stay on the card, until the next boot's handlers take their place."""
+        for handler in handlers:
+            self.add(handler)
+        try:
+            yield
+        finally:
+            self._replaceable.update(map(_key_of, handlers))
+
+    @contextmanager
+    def mounted(self, name: str, child: "Dispatcher") -> Iterator[None]:
+        """`mount`, for one boot. The next boot's child gives only its handlers, so routes and tool access stay."""
+        if name in self._remountable:
+            self._remountable.remove(name)
+            kept = self.children[name]
+            kept._replaceable.update(kept._handlers)
             for handler in child._handlers.values():
                 if not isinstance(handler, DisableTool | EnableTool):
-                    self.children[name].add(handler)
-            return
+                    kept.add(handler)
+        else:
+            self.mount(name, child)
+        try:
+            yield
+        finally:
+            self._remountable.add(name)
+
+    def mount(self, name: str, child: "Dispatcher") -> None:
+        """Nest an environment in this one. Its tools join ours, since an agent has one MCP address."""
         if name in self.children:
             raise UsageError(f"there are two apps named {name}; rename or remove one")
         if taken := sorted(child.endpoints["tool"].keys() & self.endpoints["tool"].keys()):
             raise UsageError(f"{name} has a tool {taken[0]}, and that name is taken; rename it")
         self.children[name] = child
-        child.pause, child.around = self.pause, self.around
-        child._watcher, child._app = self._watcher, name
+        child.calls, child.around = self.calls, self.around
+        child.watcher, child._app = self.watcher, name
         self.endpoints["tool"].update(child.endpoints["tool"])
-
-    def watch_with(self, watcher: Watcher) -> None:
-        """Show it each call, also those to the environments that are mounted from now on."""
-        self._watcher = watcher
 
     def watched(self, call: WatchedCall) -> AbstractContextManager[None]:
         """A block in which a call is answered. `call` uses it; so may whoever answers without an endpoint."""
-        return self._watcher(call) if self._watcher else nullcontext()
+        return self.watcher(call) if self.watcher else nullcontext()
 
     def card(self) -> core.Card:
         entries = [handler.card_entry() for handler in self._handlers.values()]
@@ -119,32 +139,18 @@ class Dispatcher:
             call.response = await self._answer(endpoint, arguments, context)
             return call.response
 
-    def interrupt(self) -> None:
-        """Cancel the calls under way. Their callers are told that the server is stopping."""
-        for call in self._calls:
-            call.interrupt()
-        for child in self.children.values():
-            child.interrupt()
-
     async def _answer(self, endpoint: Endpoint, arguments: object, context: Context) -> Model:
         name = endpoint.operation.path or endpoint.operation.name
-        call = Interruptible()
-        self._calls.add(call)
         try:
-            with self.pause.admitting(endpoint, call):
-                response = await call.run(self._call(endpoint, arguments, context))
+            response = await self.calls.run(endpoint, partial(self._call, endpoint, arguments, context))
         except CodedError as error:
             logger.debug("%s %s: %s", context.correlation_id, name, error.code)
             raise
         except asyncio.CancelledError:
             logger.debug("%s %s: cancelled", context.correlation_id, name)
             raise
-        except Interrupted:
-            raise core.DeviceUnavailableError("the server is stopping", applied="unknown", retryable=False) from None
         except Exception:
             raise endpoint.failure(log_crash(context.correlation_id, name)) from None
-        finally:
-            self._calls.discard(call)
         logger.debug("%s %s: ok", context.correlation_id, name)
         return response
 
@@ -170,6 +176,10 @@ class Dispatcher:
 
     def _allows(self, role: str, tool: Endpoint) -> bool:
         return self._tool_access.allows(role, tool.operation.name, hidden=self.hides_tools and tool.operation.hidden)
+
+
+def _key_of(handler: Handler) -> str:
+    return handler.extension.uri or handler.extension.name
 
 
 def _nested(card: core.Card, name: str) -> core.Card:

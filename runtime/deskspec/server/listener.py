@@ -2,6 +2,8 @@
 
 import errno
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Self
 
@@ -22,6 +24,16 @@ class Listener:
         self.is_loopback = is_loopback(address)
         reachable = _ANY_ADDRESS.get(address, address)
         self.url = f"http://[{reachable}]:{self.port}" if ":" in reachable else f"http://{reachable}:{self.port}"
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Keep the port for the next server, through a block in which one stops and so closes its socket."""
+        spare = self.socket.dup()
+        try:
+            yield
+        finally:
+            self.socket.close()
+            self.socket = spare
 
     def __enter__(self) -> Self:
         return self

@@ -14,10 +14,10 @@ from deskspec.contract.validation import field_name, nearest
 from deskspec.generated import core
 from deskspec.server import mcp_clients
 from deskspec.server.access import Caller
+from deskspec.server.calls import Interruptible
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import Base64, to_json
 from deskspec.server.endpoint import Endpoint
-from deskspec.server.interruption import Interruptible
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
 from deskspec.server.mcp_versions import VERSIONS, ProtocolError, is_stateless
 from deskspec.server.watching import WatchedCall

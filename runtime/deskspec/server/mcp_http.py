@@ -13,9 +13,9 @@ from deskspec.contract import JsonObject, jsonrpc
 from deskspec.generated import core
 from deskspec.server import mcp_clients, mcp_sessions
 from deskspec.server.access import Caller
+from deskspec.server.calls import Interrupted, Interruptible
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
-from deskspec.server.interruption import Interrupted, Interruptible
 from deskspec.server.logs import rpc_refusal
 from deskspec.server.mcp import McpServer, Peer, crash_reply
 from deskspec.server.progress import progress_token, reporting_progress

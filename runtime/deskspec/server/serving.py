@@ -46,7 +46,7 @@ async def serve(
     dispatcher.add(Tokens(access))
     dispatcher.hides_tools = not access.behind_gateway
     own = DispatcherRoutes(dispatcher, access, max_body_bytes).routes()
-    async with serve_routes([*own, *routes], listener, access, dispatcher.interrupt):
+    async with serve_routes([*own, *routes], listener, access, dispatcher.calls.interrupt):
         yield
 
 

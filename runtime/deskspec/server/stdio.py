@@ -11,9 +11,9 @@ from typing import BinaryIO
 
 from deskspec.contract import jsonrpc
 from deskspec.server.access import Caller
+from deskspec.server.calls import Interrupted
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
-from deskspec.server.interruption import Interrupted
 from deskspec.server.limits import MAX_BODY_BYTES, parse_json
 from deskspec.server.lines import Line, TooLarge, lines_of
 from deskspec.server.logs import rpc_refusal

@@ -2,16 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deskspec.x11.driver import X11Driver
+from deskspec._util.imports import lazy_exports
 
 __all__ = ["X11Driver"]
 
-
-def __getattr__(name: str) -> "type[X11Driver]":
-    # The driver brings numpy and the X libraries, which a look at `programs` shouldn't pay for.
-    if name != "X11Driver":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if TYPE_CHECKING:
     from deskspec.x11.driver import X11Driver
-
-    return X11Driver
+else:
+    # The driver brings numpy and the X libraries, which a look at `programs` shouldn't pay for.
+    __getattr__ = lazy_exports(__name__, {".driver": __all__})

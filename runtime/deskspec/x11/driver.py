@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from deskspec.computer.driver import Commands, Driver, KeyTiming, Point
+from deskspec.computer.driver import Commands, Driver, KeyTiming, Menu, Point
 from deskspec.contract import UsageError
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params, Support, SupportOs
 from deskspec.generated.computer_ready import Check
@@ -32,6 +32,16 @@ class SessionCommands(Commands):
         self, argv: Sequence[str], *, cwd: str | None, env: Mapping[str, str], timeout_s: float, output_limit: int
     ) -> Completed:
         return await self._session.run(argv, cwd=cwd, env=env, timeout_s=timeout_s, output_limit=output_limit)
+
+
+class RootMenu(Menu):
+    """The menu that a right click on the desktop opens. It lists the apps after the terminal."""
+
+    def __init__(self, supervisor: XvfbSupervisor) -> None:
+        self._supervisor = supervisor
+
+    async def set(self, entries: Sequence[MenuEntry]) -> None:
+        self._supervisor.window_manager.set_menu(entries)
 
 
 class X11Driver(Driver):
@@ -65,7 +75,7 @@ class X11Driver(Driver):
         keeper: DisplaySupervisor
         if self._display_name is None:
             keeper = XvfbSupervisor(session, self.faults, self._size)
-            self.modes = ModesProxy(keeper, self._size)
+            self.modes, self.menu = ModesProxy(keeper, self._size), RootMenu(keeper)
         else:
             keeper = ExternalDisplaySupervisor(session, self.faults, self._display_name)
         async with AsyncExitStack() as stack:
@@ -103,11 +113,6 @@ class X11Driver(Driver):
     def services(self) -> Mapping[str, Child]:
         """The processes that the desktop can't do without, by the name of their check. Another's display has none."""
         return self._running.services
-
-    async def set_menu(self, entries: Sequence[MenuEntry]) -> None:
-        """Replace what the desktop's menu lists after the terminal. Someone else's display has no menu of ours."""
-        if isinstance(keeper := self._running, XvfbSupervisor):
-            keeper.window_manager.set_menu(entries)
 
     def service_pids(self) -> Collection[int]:
         return [child.pid for child in self.services.values()] if self._keeper else []

@@ -9,7 +9,7 @@ from deskspec.computer.faults import Fault, Faults
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process.procfs import is_stopped
 from deskspec.x11.connection import Connection
-from deskspec.x11.input import Patience
+from deskspec.x11.input import InputTimeouts
 from deskspec.x11.input.manager import manager_caught_up
 from deskspec.x11.supervisor import WINDOW_MANAGER
 
@@ -23,7 +23,7 @@ class ManagerStalls:
 
     def __init__(self, faults: Faults) -> None:
         self._faults = faults
-        self._timeout_s = Patience().manager_s
+        self._timeout_s = InputTimeouts().manager_s
         self._stalled = asyncio.Event()
         self._watched_since: float | None = None
         self._pid = 0

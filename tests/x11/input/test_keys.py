@@ -8,7 +8,7 @@ from Xlib import X, Xatom
 
 from deskspec.computer.driver import KeyTiming, Point
 from deskspec.generated.core import DeliveryFailedError, TargetUnavailableError, UnsupportedError
-from deskspec.x11.input import NAMED_KEYS, Patience, open_input
+from deskspec.x11.input import NAMED_KEYS, InputTimeouts, open_input
 from tests.support import witnesses
 from tests.support.waiting import eventually
 
@@ -24,7 +24,7 @@ async def app(session):
 
 @pytest.fixture
 async def impatient(session):
-    patience = Patience(brief_s=0.1, stall_s=0.3)
+    patience = InputTimeouts(brief_s=0.1, stall_s=0.3)
     async with open_input(witnesses.address_of(session), session, patience) as x_input:
         yield x_input
 
@@ -189,7 +189,7 @@ async def test_an_app_that_dies_in_mid_text_is_reported(x_input, app):
 
 
 async def test_an_app_that_stalls_in_mid_text_is_reported(session, app):
-    async with open_input(witnesses.address_of(session), session, Patience(brief_s=30, stall_s=2)) as x_input:
+    async with open_input(witnesses.address_of(session), session, InputTimeouts(brief_s=30, stall_s=2)) as x_input:
         typing = asyncio.create_task(x_input.type_text("a" * 10_000, KeyTiming(type_delay_ms=5)))
         await app.wait_for("keydown", 2)
         with app.stalled(), pytest.raises(DeliveryFailedError, match="not responded") as failure:
@@ -198,7 +198,7 @@ async def test_an_app_that_stalls_in_mid_text_is_reported(session, app):
 
 
 async def test_a_layout_changed_under_keys_in_flight_is_reported(session, app):
-    patience = Patience(brief_s=30, stall_s=30)
+    patience = InputTimeouts(brief_s=30, stall_s=30)
     async with open_input(witnesses.address_of(session), session, patience) as x_input:
         typing = asyncio.create_task(x_input.type_text("z" * 100_000, KeyTiming(type_delay_ms=1)))
         await app.wait_for("keydown")

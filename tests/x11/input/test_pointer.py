@@ -5,7 +5,7 @@ from Xlib import X
 
 from deskspec.computer.driver import KeyTiming, Point
 from deskspec.generated.core import DeliveryFailedError
-from deskspec.x11.input import Patience, open_input
+from deskspec.x11.input import InputTimeouts, open_input
 from tests.support import witnesses
 from tests.support.waiting import eventually
 
@@ -93,7 +93,7 @@ class TestInTk:
             return display.screen().root.grab_pointer(False, 0, X.GrabModeSync, X.GrabModeAsync, 0, 0, X.CurrentTime)
 
         assert await observer.call(freeze) == X.GrabSuccess
-        async with open_input(witnesses.address_of(session), session, Patience(stall_s=0.1)) as impatient:
+        async with open_input(witnesses.address_of(session), session, InputTimeouts(stall_s=0.1)) as impatient:
             with pytest.raises(DeliveryFailedError, match="frozen") as failure:
                 await impatient.click(HERE, "left", 1, [])
         assert failure.value.applied == "unknown"

@@ -8,7 +8,7 @@ from Xlib import X
 
 from deskspec.computer.driver import KeyTiming
 from deskspec.generated.core import DeliveryFailedError
-from deskspec.x11.input import Patience, open_input
+from deskspec.x11.input import InputTimeouts, open_input
 from tests.support import witnesses
 from tests.support.waiting import eventually
 
@@ -68,7 +68,7 @@ async def test_many_more_characters_than_spare_keys_survive_stalls(x_input, app)
 
 
 async def test_a_stalled_app_gets_a_refusal_and_no_keys(session, app):
-    async with open_input(witnesses.address_of(session), session, Patience(brief_s=0.1, stall_s=0.2)) as impatient:
+    async with open_input(witnesses.address_of(session), session, InputTimeouts(brief_s=0.1, stall_s=0.2)) as impatient:
         with app.stalled(), pytest.raises(DeliveryFailedError, match="not responded") as refusal:
             await impatient.type_text(HAN, FAST)
     assert refusal.value.applied == "no"

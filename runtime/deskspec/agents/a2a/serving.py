@@ -82,7 +82,7 @@ async def serve_agent(
     dispatcher, executor = Dispatcher(own_name, handlers), Executor(function, held)
     routes = AgentRoutes(Requests(executor), Card(held, handlers, needs_token=not is_open), access, max_body_bytes)
     with Listener(host, port) as listener:
-        server = serve_routes([*routes.routes(dispatcher, handlers)], listener, access, dispatcher.interrupt)
+        server = serve_routes([*routes.routes(dispatcher, handlers)], listener, access, dispatcher.calls.interrupt)
         # The tasks end before the server does, so that their clients are told.
         async with aclosing(downloads), server, executor:
             yield ServedAgent(listener.url, access.agent_token(), access.control_token)

@@ -19,7 +19,7 @@ async def choose_files(browser: Browser, paths: Sequence[str]) -> None:
         refuse_crashed(browser, tab)
         chooser = browser.file_choosers.get(tab)
         if chooser is None:
-            hint = "click a file input first" if browser.alone else "on a desktop, the chooser is a window"
+            hint = "click a file input first" if browser.headless else "on a desktop, the chooser is a window"
             raise InvalidArgumentError("no file chooser is waiting", hint=hint)
         if browser.dialog(tab):
             raise InvalidArgumentError("the tab shows a dialog", hint="answer it first")

@@ -27,7 +27,7 @@ async def navigate(
     _refuse_script(url)
     async with reaching(browser):
         found = await find_tab(browser, tab)
-        if tab is None and not browser.alone:
+        if tab is None and not browser.headless:
             # A blank tab has the keyboard in its address bar, where an agent's first keys would go.
             browser.devtools.send("Page.bringToFront", session=browser.sessions[found])
         load = _Load(browser, found, timeout_s)

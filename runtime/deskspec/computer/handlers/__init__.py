@@ -14,24 +14,24 @@ from deskspec.generated.computer import Platform
 __all__ = ["handlers_for"]
 
 
-def handlers_for(parts: ComputerContext, platform: Platform) -> list[Handler]:
+def handlers_for(computer: ComputerContext, platform: Platform) -> list[Handler]:
     """The extensions that this driver has the groups for."""
-    driver = parts.driver
+    driver = computer.driver
     handlers = [
-        BaseTools(parts, platform),
-        ReadyStatus(parts),
-        DisplayControl(parts),
-        SpacesControl(parts),
-        SettlingControl(parts),
+        BaseTools(computer, platform),
+        ReadyStatus(computer),
+        DisplayControl(computer),
+        SpacesControl(computer),
+        SettlingControl(computer),
     ]
     if driver.pointer:
-        handlers.append(PointerTools(parts, driver.pointer))
+        handlers.append(PointerTools(computer, driver.pointer))
     if driver.keyboard:
-        handlers.append(KeyboardTools(parts, driver.keyboard))
+        handlers.append(KeyboardTools(computer, driver.keyboard))
     if driver.commands:
-        handlers.append(Exec(parts, driver.commands))
+        handlers.append(Exec(computer, driver.commands))
     if driver.windows:
-        handlers.append(WindowsControl(parts, driver.windows))
+        handlers.append(WindowsControl(computer, driver.windows))
     if driver.clipboard:
-        handlers.append(ClipboardControl(parts, driver.clipboard))
+        handlers.append(ClipboardControl(computer, driver.clipboard))
     return handlers

@@ -37,28 +37,31 @@ _AFTER_WAIT_MS = 3000  # Of a caller's patience, what is kept for settling and t
 
 
 class BaseTools(ComputerHandler):
-    def __init__(self, parts: ComputerContext, platform: Platform) -> None:
-        self._parts = parts
-        self._driver = parts.driver
-        features = parts.driver.features
+    def __init__(self, computer: ComputerContext, platform: Platform) -> None:
+        self._computer = computer
+        self._driver = computer.driver
+        features = computer.driver.features
         self._params = features.model_copy(
-            update={"platform": features.platform or platform, "default_data_paths": parts.settings.current.data_paths}
+            update={
+                "platform": features.platform or platform,
+                "default_data_paths": computer.settings.current.data_paths,
+            }
         )
 
     def card_params(self) -> Params:
         return self._params
 
     def live_values(self) -> LiveValues:
-        return LiveValues(default_space=self._parts.aiming.default_space())
+        return LiveValues(default_space=self._computer.coordinates.default_space())
 
     async def screenshot(self, request: ScreenshotRequest, context: Context) -> ScreenshotResponse:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         if request.quality is not None and request.format != "jpeg":
             raise InvalidArgumentError("quality: a png has none", hint='leave it out, or set format to "jpeg"')
         quality = (request.quality or DEFAULT_JPEG_QUALITY) if request.format == "jpeg" else None
-        screen, outcome = self._parts.screen, None
+        screen, outcome = self._computer.screen, None
         if request.region is not None:
-            coordinates = (await self._parts.aiming.frame(context.role, request)).coordinates
+            coordinates = (await self._computer.coordinates.frame(context.role, request)).coordinates
             part = coordinates.to_box(request.region)
             frame, image = await screen.crop(context.role, coordinates.frame, part, quality)
             summary = (
@@ -70,14 +73,14 @@ class BaseTools(ComputerHandler):
                 "frame_id: it only names the frame to cut a region from", hint="leave it out, or give region too"
             )
         else:
-            outcome = await self._parts.settler.finished()
+            outcome = await self._computer.settler.finished()
             frame, image = await screen.keep(context.role, (outcome and outcome.shot) or await screen.grab(), quality)
             summary = await screen.remarked(f"Frame {frame}.{outcome.describe() if outcome else ''}")
         settling = outcome.fields() if outcome else {}
         return ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()), **settling)
 
     async def click(self, request: ClickRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         button, modifiers = request.button or "left", self._modifiers(request.modifiers)
         aim, locate = await self._target(request, context)
 
@@ -85,14 +88,14 @@ class BaseTools(ComputerHandler):
             await steps.send(self._driver.click(await locate(), button, request.count, modifiers))
             return f"Clicked {button}{_times(request.count)}."
 
-        return await self._parts.inputs.perform(context, click, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, click, screenshot=request.screenshot, aim=aim)
 
     async def drag(self, request: DragRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         button, modifiers = request.button or "left", self._modifiers(request.modifiers)
-        usual_ms = min(self._parts.settings.current.drag_duration_ms, self._params.max_duration_ms)
+        usual_ms = min(self._computer.settings.current.drag_duration_ms, self._params.max_duration_ms)
         duration_ms = usual_ms if request.duration_ms is None else request.duration_ms
-        aim = await self._parts.aiming.frame(context.role, request)
+        aim = await self._computer.coordinates.frame(context.role, request)
         path = [
             aim.coordinates.to_screen(x, y, (f"path[{index}][0]", f"path[{index}][1]"))
             for index, (x, y) in enumerate(request.path)
@@ -102,10 +105,10 @@ class BaseTools(ComputerHandler):
             await steps.send(self._driver.drag(path, button, duration_ms, modifiers))
             return f"Dragged {button} through {len(path)} points."
 
-        return await self._parts.inputs.perform(context, drag, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, drag, screenshot=request.screenshot, aim=aim)
 
     async def scroll(self, request: ScrollRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         modifiers = self._modifiers(request.modifiers)
         aim, locate = await self._target(request, context)
 
@@ -113,33 +116,33 @@ class BaseTools(ComputerHandler):
             await steps.send(self._driver.scroll(await locate(), request.direction, request.amount, modifiers))
             return f"Scrolled {request.direction} by {request.amount}."
 
-        return await self._parts.inputs.perform(context, scroll, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, scroll, screenshot=request.screenshot, aim=aim)
 
     async def type_text(self, request: TypeTextRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         text = typeable(request.text)
 
         async def type_text(steps: Steps) -> str:
             await steps.send(self._driver.type_text(text, self._key_timing()))
             return f"Typed {len(text)} character{'' if len(text) == 1 else 's'}."
 
-        return await self._parts.inputs.perform(context, type_text, screenshot=request.screenshot, keys=len(text))
+        return await self._computer.inputs.perform(context, type_text, screenshot=request.screenshot, keys=len(text))
 
     async def key(self, request: KeyRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         keys = canonical_keys(request.keys, "keys", self._params.keys)
 
         async def press(steps: Steps) -> str:
             for _ in range(request.repeat):
                 await steps.send(self._driver.press(keys, self._key_timing()))
-            await self._parts.followers.after(keys)
+            await self._computer.shortcut_hooks.after(keys)
             return f"Pressed {chord(keys)}{_times(request.repeat)}."
 
-        return await self._parts.inputs.perform(context, press, screenshot=request.screenshot, keys=request.repeat)
+        return await self._computer.inputs.perform(context, press, screenshot=request.screenshot, keys=request.repeat)
 
     async def wait(self, request: WaitRequest, context: Context) -> WaitResponse:
-        await self._parts.readiness.require()
-        screen, settler = self._parts.screen, self._parts.settler
+        await self._computer.readiness.require()
+        screen, settler = self._computer.screen, self._computer.settler
         patience_ms = math.inf if context.patience_s is None else context.patience_s * 1000
         ms = int(min(request.ms, patience_ms - _AFTER_WAIT_MS))
         async with settler.action(int(min(SETTLE_WORK_MS, patience_ms - ms))) if request.screenshot else nullcontext():
@@ -155,7 +158,7 @@ class BaseTools(ComputerHandler):
         return WaitResponse(summary=summary, waited_ms=ms, frame=frame.to_wire(), image=image, **outcome.fields())
 
     def _key_timing(self) -> KeyTiming:
-        return replace(self._parts.settings.key_timing, keep_up=self._parts.settler.keep_up)
+        return replace(self._computer.settings.key_timing, keep_up=self._computer.settler.keep_up)
 
     def _modifiers(self, names: Sequence[str] | None) -> list[str]:
         return canonical_keys(names or (), "modifiers", self._params.keys)
@@ -166,7 +169,7 @@ class BaseTools(ComputerHandler):
         """Where to act. It is asked for with the turn held, since until then others may move the pointer."""
         if self._driver.pointer and request.x is None and request.y is None and request.frame_id is None:
             return None, self._driver.pointer.position
-        aim, point = await self._parts.aiming.point(context.role, request)
+        aim, point = await self._computer.coordinates.point(context.role, request)
 
         async def given() -> Point:
             return point

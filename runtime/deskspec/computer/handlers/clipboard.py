@@ -19,8 +19,8 @@ from deskspec.generated.clipboard import (
 
 
 class ClipboardControl(ClipboardHandler):
-    def __init__(self, parts: ComputerContext, clipboard: Clipboard) -> None:
-        self._parts = parts
+    def __init__(self, computer: ComputerContext, clipboard: Clipboard) -> None:
+        self._computer = computer
         self._clipboard = clipboard
 
     def card_params(self) -> Params:
@@ -32,17 +32,19 @@ class ClipboardControl(ClipboardHandler):
     async def write(self, request: WriteRequest, context: Context) -> Written:
         if (size := len(request.text.encode())) > MAX_TEXT_BYTES:
             raise ClipboardTooLargeError(f"text: it has {size} bytes as UTF-8, and the most is {MAX_TEXT_BYTES}")
-        async with self._parts.queue.turn(context.role):  # So that it can't come between the keys of another's paste.
+        async with self._computer.queue.turn(
+            context.role
+        ):  # So that it can't come between the keys of another's paste.
             await self._clipboard.write(request.selection, request.text)
         return Written(length=len(request.text))
 
     async def agent_read(self, request: AgentReadRequest, context: Context) -> Content:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         content = await self.read(ReadRequest(), context)
         if content.text and len(content.text) > request.max_length:
             return Content(kind="text", text=content.text[: request.max_length], truncated=True)
         return content
 
     async def agent_write(self, request: AgentWriteRequest, context: Context) -> Written:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         return await self.write(WriteRequest(text=request.text), context)

@@ -11,8 +11,8 @@ from deskspec.generated.core import InvalidArgumentError
 
 
 class ReadyStatus(computer_ready.ComputerReadyHandler):
-    def __init__(self, parts: ComputerContext) -> None:
-        self._readiness = parts.readiness
+    def __init__(self, computer: ComputerContext) -> None:
+        self._readiness = computer.readiness
 
     async def status(self, request: computer_ready.StatusRequest, context: Context) -> computer_ready.StatusResponse:
         checks = await self._readiness.check()
@@ -20,17 +20,17 @@ class ReadyStatus(computer_ready.ComputerReadyHandler):
 
 
 class SettlingControl(settling.SettlingHandler):
-    def __init__(self, parts: ComputerContext) -> None:
-        self._settler = parts.settler
+    def __init__(self, computer: ComputerContext) -> None:
+        self._settler = computer.settler
 
     async def wait(self, request: settling.WaitRequest, context: Context) -> settling.WaitResponse:
         return settling.WaitResponse(**(await self._settler.finished() or Outcome()).fields())
 
 
 class DisplayControl(computer_display.ComputerDisplayHandler):
-    def __init__(self, parts: ComputerContext) -> None:
-        self._parts = parts
-        self._modes = parts.driver.modes
+    def __init__(self, computer: ComputerContext) -> None:
+        self._computer = computer
+        self._modes = computer.driver.modes
         self._sizes = [list(size) for size in self._modes.sizes] if self._modes else []
 
     def card_params(self) -> computer_display.Params:
@@ -48,18 +48,18 @@ class DisplayControl(computer_display.ComputerDisplayHandler):
                 f"width, height: {request.width}x{request.height} is not a mode of this display",
                 hint="it has " + ", ".join(f"{width}x{height}" for width, height in self._sizes),
             )
-        async with self._parts.queue.turn():
-            scale = request.scale or (await self._parts.screen.display()).scale
+        async with self._computer.queue.turn():
+            scale = request.scale or (await self._computer.screen.display()).scale
             await self._modes.set(Display(width=request.width, height=request.height, scale=scale))
             return await self._state()
 
     async def _state(self) -> computer_display.DisplayState:
-        return computer_display.DisplayState(**dict(await self._parts.screen.display()), modes=self._sizes)
+        return computer_display.DisplayState(**dict(await self._computer.screen.display()), modes=self._sizes)
 
 
 class SpacesControl(computer_spaces.ComputerSpacesHandler):
-    def __init__(self, parts: ComputerContext) -> None:
-        self._settings = parts.settings
+    def __init__(self, computer: ComputerContext) -> None:
+        self._settings = computer.settings
 
     def card_params(self) -> computer_spaces.Params:
         return computer_spaces.Params()

@@ -11,15 +11,15 @@ from deskspec.process import SpawnError
 
 
 class Exec(ComputerExecHandler):
-    def __init__(self, parts: ComputerContext, commands: Commands) -> None:
-        self._parts = parts
+    def __init__(self, computer: ComputerContext, commands: Commands) -> None:
+        self._computer = computer
         self._commands = commands
 
     def card_params(self) -> Params:
-        return Params(max_output_bytes=self._parts.settings.current.exec_output_bytes)
+        return Params(max_output_bytes=self._computer.settings.current.exec_output_bytes)
 
     async def run(self, request: RunRequest, context: Context) -> RunResponse:
-        settings = self._parts.settings.current
+        settings = self._computer.settings.current
         command = partial(
             self._commands.run,
             request.argv,
@@ -29,7 +29,7 @@ class Exec(ComputerExecHandler):
             output_limit=settings.exec_output_bytes,
         )
         try:
-            result = await self._parts.runs.once(request.request_id, command)
+            result = await self._computer.commands.once(request.request_id, command)
         except SpawnError as error:
             raise InvalidArgumentError(f"{error.field}: {error}") from error
         return RunResponse(

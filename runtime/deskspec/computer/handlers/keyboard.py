@@ -25,8 +25,8 @@ from deskspec.generated.core import InvalidArgumentError
 
 
 class KeyboardTools(ComputerKeyboardHandler):
-    def __init__(self, parts: ComputerContext, keyboard: Keyboard) -> None:
-        self._parts = parts
+    def __init__(self, computer: ComputerContext, keyboard: Keyboard) -> None:
+        self._computer = computer
         self._keyboard = keyboard
 
     def card_params(self) -> Params:
@@ -38,16 +38,16 @@ class KeyboardTools(ComputerKeyboardHandler):
 
     async def set(self, request: SetRequest, context: Context) -> KeyboardState:
         if request.layout is not None:
-            async with self._parts.queue.turn():
+            async with self._computer.queue.turn():
                 await self._keyboard.set_layout(request.layout)
-        self._parts.settings.change(**dict(request))
+        self._computer.settings.change(**dict(request))
         return self._state()
 
     async def down(self, request: DownRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
-        keys = canonical_keys(request.keys, "keys", self._parts.driver.features.keys)
-        caller, holding = context.role, self._parts.holding
-        hold_ms, limit_ms = request.hold_ms, self._parts.settings.current.max_hold_ms
+        await self._computer.readiness.require()
+        keys = canonical_keys(request.keys, "keys", self._computer.driver.features.keys)
+        caller, holding = context.role, self._computer.holding
+        hold_ms, limit_ms = request.hold_ms, self._computer.settings.current.max_hold_ms
         if hold_ms is not None and hold_ms > limit_ms:
             raise InvalidArgumentError(f"hold_ms: {hold_ms} is more than {limit_ms}")
         pressed: list[HeldKey] = []
@@ -61,16 +61,16 @@ class KeyboardTools(ComputerKeyboardHandler):
             return f"Holding {chord(holding.keys_of(caller))} for at most {limit_ms} ms."
 
         try:
-            return await self._parts.inputs.perform(context, press, screenshot=request.screenshot)
+            return await self._computer.inputs.perform(context, press, screenshot=request.screenshot)
         except asyncio.CancelledError:
             # The caller will never hear that the keys are down.
             holding.abandon(pressed)
             raise
 
     async def up(self, request: UpRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
-        named = canonical_keys(request.keys or (), "keys", self._parts.driver.features.keys)
-        holding = self._parts.holding
+        await self._computer.readiness.require()
+        named = canonical_keys(request.keys or (), "keys", self._computer.driver.features.keys)
+        holding = self._computer.holding
 
         async def release(steps: Steps) -> str:
             # Read with the turn held: a keyboard_down may be just ahead in the queue.
@@ -78,15 +78,15 @@ class KeyboardTools(ComputerKeyboardHandler):
             if not keys:
                 raise InvalidArgumentError(
                     "keys: none are named, and you hold none",
-                    hint=f"held keys go up by themselves after {self._parts.settings.current.max_hold_ms} ms",
+                    hint=f"held keys go up by themselves after {self._computer.settings.current.max_hold_ms} ms",
                 )
             await steps.send(holding.keys_up(self._keyboard, keys))
             return f"Released {chord(keys)}."
 
-        return await self._parts.inputs.perform(context, release, screenshot=request.screenshot)
+        return await self._computer.inputs.perform(context, release, screenshot=request.screenshot)
 
     def _state(self) -> KeyboardState:
-        settings = self._parts.settings.current
+        settings = self._computer.settings.current
         return KeyboardState(
             tap_hold_ms=settings.tap_hold_ms,
             type_delay_ms=settings.type_delay_ms,

@@ -27,29 +27,29 @@ from deskspec.generated.computer_pointer import (
 
 
 class PointerTools(ComputerPointerHandler):
-    def __init__(self, parts: ComputerContext, pointer: Pointer) -> None:
-        self._parts = parts
+    def __init__(self, computer: ComputerContext, pointer: Pointer) -> None:
+        self._computer = computer
         self._pointer = pointer
 
     def card_params(self) -> Params:
-        return Params(buttons=self._parts.driver.features.buttons)
+        return Params(buttons=self._computer.driver.features.buttons)
 
     def live_values(self) -> LiveValues:
-        return LiveValues(default_space=self._parts.aiming.default_space())
+        return LiveValues(default_space=self._computer.coordinates.default_space())
 
     async def move(self, request: MoveRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
-        aim, point = await self._parts.aiming.point(context.role, request)
+        await self._computer.readiness.require()
+        aim, point = await self._computer.coordinates.point(context.role, request)
 
         async def move(steps: Steps) -> str:
             await steps.send(self._pointer.move(point))
             return "Moved the pointer."
 
-        return await self._parts.inputs.perform(context, move, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, move, screenshot=request.screenshot, aim=aim)
 
     async def down(self, request: ButtonRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
-        button, holding = request.button or "left", self._parts.holding
+        await self._computer.readiness.require()
+        button, holding = request.button or "left", self._computer.holding
         aim, point = await self._optional_point(request, context)
         pressed: list[HeldButton] = []
 
@@ -61,15 +61,15 @@ class PointerTools(ComputerPointerHandler):
             return f"Holding the {button} button."
 
         try:
-            return await self._parts.inputs.perform(context, press, screenshot=request.screenshot, aim=aim)
+            return await self._computer.inputs.perform(context, press, screenshot=request.screenshot, aim=aim)
         except asyncio.CancelledError:
             # The caller will never hear that the button is down.
             holding.abandon(pressed)
             raise
 
     async def up(self, request: ButtonRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
-        button, holding = request.button or "left", self._parts.holding
+        await self._computer.readiness.require()
+        button, holding = request.button or "left", self._computer.holding
         aim, point = await self._optional_point(request, context)
 
         async def release(steps: Steps) -> str:
@@ -84,11 +84,11 @@ class PointerTools(ComputerPointerHandler):
                 )
             return f"Released the {button} button."
 
-        return await self._parts.inputs.perform(context, release, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, release, screenshot=request.screenshot, aim=aim)
 
     async def position(self, request: PositionRequest, context: Context) -> PositionResponse:
-        await self._parts.readiness.require()
-        frames = self._parts.frames
+        await self._computer.readiness.require()
+        frames = self._computer.frames
         frame = frames.find(context.role, request.frame_id) if request.frame_id else frames.latest(context.role)
         point = await self._pointer.position()
         screen = ScreenPoint(x=point.x, y=point.y)
@@ -106,4 +106,4 @@ class PointerTools(ComputerPointerHandler):
     async def _optional_point(self, request: ButtonRequest, context: Context) -> tuple[Aim | None, Point | None]:
         if request.x is None and request.y is None:
             return None, None
-        return await self._parts.aiming.point(context.role, request)
+        return await self._computer.coordinates.point(context.role, request)

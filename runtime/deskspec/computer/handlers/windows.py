@@ -17,8 +17,8 @@ from deskspec.generated.windows import (
 
 
 class WindowsControl(WindowsHandler):
-    def __init__(self, parts: ComputerContext, windows: Windows) -> None:
-        self._parts = parts
+    def __init__(self, computer: ComputerContext, windows: Windows) -> None:
+        self._computer = computer
         self._windows = windows
 
     async def list(self, request: ListRequest, context: Context) -> WindowList:
@@ -29,11 +29,11 @@ class WindowsControl(WindowsHandler):
         return window
 
     async def agent_list(self, request: AgentListRequest, context: Context) -> WindowList:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         return await self.list(ListRequest(), context)
 
     async def agent_activate(self, request: AgentActivateRequest, context: Context) -> InputResult:
-        await self._parts.readiness.require()
+        await self._computer.readiness.require()
         _, result = await self._activate(request.id, context, screenshot=request.screenshot)
         return result
 
@@ -47,5 +47,5 @@ class WindowsControl(WindowsHandler):
             await steps.send(step())
             return f"Activated window {window_id}."
 
-        result = await self._parts.inputs.perform(context, action, screenshot=screenshot)
+        result = await self._computer.inputs.perform(context, action, screenshot=screenshot)
         return activated[0], result

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.computer.driver import Driver
 from deskspec.computer.pace import Pace
 from deskspec.computer.screen import Screen
@@ -43,6 +44,7 @@ class Settler:
         self._actions: list[Action] = []
         self._inputs_under_way = 0
         self._open_action_blocks = 0
+        self._tasks = TaskScope("settling")
         self._task: asyncio.Task[None] | None = None
         self._progress = asyncio.Event()
         self._outcome = Outcome()
@@ -140,15 +142,12 @@ class Settler:
         """Wait for the inputs that have been delivered, before their results are read."""
         await self._until(lambda: not any(action.is_input for action in self._actions))
 
-    async def forget(self) -> None:
-        """Drop every action, as the desktop is going."""
-        task = self._task
+    async def aclose(self) -> None:
+        """Drop every action, and let go of whoever waits."""
         self._pause()
         self._actions.clear()
-        self._evidence.moving_area.tiles = None
         self._progress.set()
-        if task:
-            await asyncio.wait([task])
+        await self._tasks.aclose()
 
     @property
     def _is_off(self) -> bool:
@@ -185,7 +184,7 @@ class Settler:
         self._progress.set()
         if not (self._task or self._inputs_under_way or self._is_off):
             # It outlives the call that starts it, and must not log under that call's id.
-            self._task = asyncio.create_task(self._settle_all(), context=contextvars.Context())
+            self._task = self._tasks.start(self._settle_all(), context=contextvars.Context())
 
     async def _settle_all(self) -> None:
         while self._actions:

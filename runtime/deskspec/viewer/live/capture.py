@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
-from deskspec.computer.context import ComputerContext
+from deskspec.computer.computer import Computer
 from deskspec.contract import CodedError
 from deskspec.generated.view_messages import NoPicture, Picture, Place
 from deskspec.imaging.png import PngEncoder
@@ -33,8 +33,8 @@ class Update:
 class SharedCapture:
     """Runs from when it is made until `close`. It has a thread of its own, so no agent's picture waits for it."""
 
-    def __init__(self, parts: ComputerContext) -> None:
-        self._parts = parts
+    def __init__(self, computer: Computer) -> None:
+        self._computer = computer
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="deskspec-view")
         self._serial = 0
         self._tiles: Tiles | None = None
@@ -64,7 +64,7 @@ class SharedCapture:
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
 
     async def _run(self) -> None:
-        changes = self._parts.driver.changes
+        changes = self._computer.driver.changes
         while True:
             try:
                 async with changes.watch() if changes else nullcontext() as drawn:
@@ -76,7 +76,7 @@ class SharedCapture:
 
     async def _follow(self, drawn: asyncio.Event | None) -> None:
         """Return when the screen has been replaced, since the new one needs a new watch."""
-        frames, queue = self._parts.frames, self._parts.queue
+        frames, queue = self._computer.context.frames, self._computer.queue
         era, is_first = frames.era, True
         while frames.era == era:
             await self._wanted.wait()
@@ -94,7 +94,7 @@ class SharedCapture:
                         await drawn.wait()
 
     async def _look(self, recapture: bool) -> None:
-        driver, tiles, pointer = self._parts.driver, self._tiles, None
+        driver, tiles, pointer = self._computer.driver, self._tiles, None
         if recapture:
             pixels = await driver.capture()
             loop = asyncio.get_running_loop()

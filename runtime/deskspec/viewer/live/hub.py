@@ -5,7 +5,7 @@ from contextlib import ExitStack, asynccontextmanager
 from typing import Literal, Protocol
 
 from deskspec._util.concurrency import run_shielded
-from deskspec.computer.context import ComputerContext
+from deskspec.computer.computer import Computer
 from deskspec.episodes.activity import Activity
 from deskspec.generated.view import MAX_VIEWERS
 from deskspec.generated.view_messages import Company
@@ -22,9 +22,9 @@ class Guest(Protocol):
 class ViewerHub:
     """Tracks live viewers. Capture runs only while one is connected."""
 
-    def __init__(self, name: str, parts: ComputerContext, activity: Activity, history: History) -> None:
+    def __init__(self, name: str, computer: Computer, activity: Activity, history: History) -> None:
         self.name = name
-        self.parts = parts
+        self.computer = computer
         self.activity = activity
         self.history = history
         self.in_control: Guest | None = None
@@ -38,7 +38,7 @@ class ViewerHub:
 
     @asynccontextmanager
     async def visited_by(self, guest: Guest) -> AsyncIterator[SharedCapture]:
-        camera = self._camera = self._camera or SharedCapture(self.parts)
+        camera = self._camera = self._camera or SharedCapture(self.computer)
         self._guests.add(guest)
         self._announce()
         try:
@@ -54,8 +54,8 @@ class ViewerHub:
         if self.in_control and guest and guest is not self.in_control:
             self.in_control.lose_control()
         if guest and not self.in_control:
-            self._takeover.enter_context(self.parts.queue.reserved_for_person())
-            self.parts.holding.abandon_all()  # An agent's held Shift would change what the person types.
+            self._takeover.enter_context(self.computer.queue.reserved_for_person())
+            self.computer.context.holding.abandon_all()  # An agent's held Shift would change what the person types.
         elif not guest:
             self._takeover.close()
         self.activity.set_person_in_control(guest is not None)

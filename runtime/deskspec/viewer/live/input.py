@@ -9,12 +9,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from deskspec.computer import Point, Pointer
-from deskspec.computer.context import ComputerContext
+from deskspec.computer.computer import Computer
 from deskspec.computer.held import HeldButton, HeldKey, Hold
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, typeable
 from deskspec.contract import CodedError, Context, JsonObject
-from deskspec.generated import computer, core
+from deskspec.generated import computer as wire
+from deskspec.generated import core
 from deskspec.generated.computer_pointer import MAX_BUTTON_HOLD_S
 from deskspec.generated.view import PERSON_ROLE
 from deskspec.generated.view_messages import ButtonChange, Chord, LetGo, Move, Scroll, Text
@@ -31,7 +32,7 @@ CLICK_SLACK = 4  # A hand that moves no further than this between press and rele
 
 @dataclass(frozen=True)
 class _Press:
-    button: computer.Button
+    button: wire.Button
     modifiers: list[str]
     point: Point
     holds: list[Hold]
@@ -39,9 +40,9 @@ class _Press:
 
 
 class ViewerInput:
-    def __init__(self, parts: ComputerContext, diary: InputLog, refuse: Callable[[CodedError], None]) -> None:
-        self._parts = parts
-        self._driver = parts.driver
+    def __init__(self, computer: Computer, diary: InputLog, refuse: Callable[[CodedError], None]) -> None:
+        self._computer = computer
+        self._driver = computer.driver
         self._diary = diary
         self._refuse = refuse
         self._waiting: deque[Input] = deque()
@@ -68,7 +69,7 @@ class ViewerInput:
         try:
             while True:
                 await self._until_offered()
-                with self._parts.queue.reserved_for_person():  # What was sent before giving back isn't interleaved.
+                with self._computer.queue.reserved_for_person():  # What was sent before giving back isn't interleaved.
                     while self._waiting:
                         await self._attempt(self._waiting.popleft())
         finally:
@@ -99,20 +100,22 @@ class ViewerInput:
             self._refuse(error)
 
     async def _deliver(self, message: Input) -> None:
-        driver, timing = self._driver, self._parts.settings.key_timing
+        if (absence := self._computer.readiness.absence) and not isinstance(message, LetGo | Move):
+            raise core.DeviceUnavailableError(absence)
+        driver, timing = self._driver, self._computer.settings.key_timing
         match message:
             case LetGo():
                 self._let_go()
                 self._diary.finish()
             case Text():
-                self._diary.begin(computer.TYPE_TEXT.name, {"text": message.text})
+                self._diary.begin(wire.TYPE_TEXT.name, {"text": message.text})
                 text = typeable(message.text)
                 await self._perform(lambda steps: steps.send(driver.type_text(text, timing)))
             case Chord():
-                self._diary.begin(computer.KEY.name, {"keys": message.keys})
+                self._diary.begin(wire.KEY.name, {"keys": message.keys})
                 keys = canonical_keys(message.keys, "keys", driver.features.keys)
                 await self._perform(lambda steps: steps.send(driver.press(keys, timing)))
-                await self._parts.followers.after(keys)
+                await self._computer.context.shortcut_hooks.after(keys)
             case Move():
                 if driver.pointer:
                     await self._move(driver.pointer, message)
@@ -124,9 +127,9 @@ class ViewerInput:
                 await self._button_up(message)
 
     async def _move(self, pointer: Pointer, message: Move) -> None:
-        queue = self._parts.queue
+        queue = self._computer.queue
         async with queue.turn(PERSON_ROLE):
-            await self._parts.holding.release_due()
+            await self._computer.context.holding.release_due()
             await pointer.move((await self._locate(message))[0])
             if time.monotonic() - self._move_counted_at >= PAUSE_S:
                 self._move_counted_at = time.monotonic()
@@ -136,13 +139,13 @@ class ViewerInput:
         point, display = await self._locate(message)
         direction, amount, modifiers = message.direction, message.amount, self._modifiers(message)
         arguments = {**point._asdict(), "direction": direction, "amount": amount, **_named(modifiers)}
-        self._diary.begin(computer.SCROLL.name, arguments, [point], display)
+        self._diary.begin(wire.SCROLL.name, arguments, [point], display)
         await self._perform(lambda steps: steps.send(self._driver.scroll(point, direction, amount, modifiers)))
 
     async def _button_down(self, message: ButtonChange) -> None:
         self._let_go()
         self._diary.finish()
-        pointer, keyboard, holding = self._driver.pointer, self._driver.keyboard, self._parts.holding
+        pointer, keyboard, holding = self._driver.pointer, self._driver.keyboard, self._computer.context.holding
         button, modifiers = message.button, self._modifiers(message)
         if button not in self._driver.features.buttons:
             raise core.UnsupportedError(f"this computer has no {button} button")
@@ -161,16 +164,16 @@ class ViewerInput:
         await self._perform(hold)
 
     async def _button_up(self, message: ButtonChange) -> None:
-        press, driver, holding = self._press, self._driver, self._parts.holding
+        press, driver, holding = self._press, self._driver, self._computer.context.holding
         if press is None or press.button != message.button:
             return
         point, display = await self._locate(message)
         is_click = math.dist(press.point, point) <= CLICK_SLACK
         path, how = [press.point, point], {"button": press.button, **_named(press.modifiers)}
         if is_click:
-            self._diary.begin(computer.CLICK.name, {**press.point._asdict(), **how}, [press.point], display)
+            self._diary.begin(wire.CLICK.name, {**press.point._asdict(), **how}, [press.point], display)
         else:
-            self._diary.begin(computer.DRAG.name, {"path": [list(end) for end in path], **how}, path, display)
+            self._diary.begin(wire.DRAG.name, {"path": [list(end) for end in path], **how}, path, display)
 
         async def release(steps: Steps) -> None:
             if driver.pointer and press.holds:
@@ -181,7 +184,7 @@ class ViewerInput:
             elif is_click:
                 await steps.send(driver.click(press.point, press.button, 1, press.modifiers))
             else:
-                duration_ms = min(self._parts.settings.current.drag_duration_ms, driver.features.max_duration_ms)
+                duration_ms = min(self._computer.settings.current.drag_duration_ms, driver.features.max_duration_ms)
                 await steps.send(driver.drag(path, press.button, duration_ms, press.modifiers))
 
         await self._perform(release)
@@ -190,18 +193,18 @@ class ViewerInput:
     def _let_go(self) -> None:
         press, self._press = self._press, None
         if press:
-            self._parts.holding.abandon(press.holds)
+            self._computer.context.holding.abandon(press.holds)
 
     async def _perform(self, send: Callable[[Steps], Awaitable[None]]) -> None:
         async def action(steps: Steps) -> str:
             await send(steps)
             return ""
 
-        await self._parts.inputs.perform(Context(PERSON_ROLE), action, screenshot=False)
+        await self._computer.context.inputs.perform(Context(PERSON_ROLE), action, screenshot=False)
         self._diary.delivered()
 
-    async def _locate(self, message: Move | ButtonChange | Scroll) -> tuple[Point, computer.Display]:
-        display = await self._parts.screen.display()
+    async def _locate(self, message: Move | ButtonChange | Scroll) -> tuple[Point, wire.Display]:
+        display = await self._computer.context.screen.display()
         x, y = int(message.x / display.scale), int(message.y / display.scale)
         return Point(min(x, display.width - 1), min(y, display.height - 1)), display
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
-from deskspec.computer.context import ComputerContext
+from deskspec.computer.computer import Computer
 from deskspec.episodes.activity import Activity
 from deskspec.generated.view import PAGE_PATH, SOCKET_PATH
 from deskspec.server import Access
@@ -43,9 +43,9 @@ _HEADERS = {
 class LiveView:
     """The live view of one desktop, for one set of tokens."""
 
-    def __init__(self, name: str, parts: ComputerContext, activity: Activity, access: Access) -> None:
+    def __init__(self, name: str, computer: Computer, activity: Activity, access: Access) -> None:
         self._name = name
-        self._parts = parts
+        self._computer = computer
         self._activity = activity
         self._access = access
         self._history = History()
@@ -72,7 +72,7 @@ class LiveView:
     def _room(self) -> "ViewerHub":
         from deskspec.viewer.live.hub import ViewerHub
 
-        return ViewerHub(self._name, self._parts, self._activity, self._history)
+        return ViewerHub(self._name, self._computer, self._activity, self._history)
 
 
 async def _serve_file(path: Path, request: Request) -> Response:

@@ -67,7 +67,7 @@ class _Viewer:
         self._room = room
         self._access = access
         self._outbox = Outbox(missed=room.history.dropped)
-        self._hands = ViewerInput(room.parts, InputLog(room.activity), self._refuse)
+        self._hands = ViewerInput(room.computer, InputLog(room.activity), self._refuse)
         self._shown = asyncio.Event()
 
     def hear(self, company: messages.Company) -> None:

@@ -50,7 +50,7 @@ def _embedded(media: Mapping[str, Path]) -> Iterator[str]:
 
 
 def _read(*names: str) -> str:
-    return "\n".join(files("deskspec.episodes").joinpath(name).read_text("utf-8") for name in names)
+    return "\n".join(files("deskspec.viewer").joinpath(name).read_text("utf-8") for name in names)
 
 
 def _hash(source: str) -> str:

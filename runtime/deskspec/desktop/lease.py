@@ -1,0 +1,106 @@
+"""The lease: the scope of one holder's use of a machine. A lone desktop has one, and a pool's has one after another."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from deskspec.client.local import announced
+from deskspec.computer.computer import Computer, open_computer
+from deskspec.data.connections import TransferSettings
+from deskspec.data.declarations import DataObjects, FileTreeIntake
+from deskspec.data.handler import HomeData
+from deskspec.data.tree import is_under
+from deskspec.desktop.boot import Services
+from deskspec.desktop.config import DesktopConfig
+from deskspec.desktop.machine import Machine, open_machine
+from deskspec.desktop.reset import BootLoop, ResettableData, Snapshots
+from deskspec.desktop.settled_calls import settled_call
+from deskspec.episodes.activity import Activity
+from deskspec.episodes.checks import failed_check
+from deskspec.episodes.handler import Episodes, StandingFault
+from deskspec.generated.launch import ServerInfo
+from deskspec.hosting.running import server_info
+from deskspec.recording.handler import HomeRecordings
+from deskspec.recording.limits import recording_limits
+from deskspec.recording.manager import open_recording_manager
+from deskspec.server import Access
+from deskspec.server.dispatcher import Dispatcher
+from deskspec.server.serving import serve
+from deskspec.viewer.live import LiveView
+
+
+@dataclass(frozen=True)
+class Lease:
+    """A served desktop. Its tokens, settings, tool access, recordings and episodes end with it."""
+
+    info: ServerInfo
+    computer: Computer
+    dispatcher: Dispatcher
+    activity: Activity
+    recordings: HomeRecordings | None
+
+
+@asynccontextmanager
+async def run_desktop(config: DesktopConfig) -> AsyncIterator[Lease]:
+    """A lone desktop, ready and served. Leaving the block ends its processes."""
+    async with open_machine(config) as machine, open_lease(machine, machine.state.snapshots) as lease:
+        yield lease
+
+
+@asynccontextmanager
+async def open_lease(machine: Machine, snapshots: Path) -> AsyncIterator[Lease]:
+    """Boot the machine, and serve it with new tokens. `snapshots` is the folder to keep them in."""
+    config, driver, session = machine.config, machine.driver, machine.session
+    async with AsyncExitStack() as stack:
+        opening = open_computer(driver, machine.settings, session.env, session.guardian.pid)
+        computer, activity = await stack.enter_async_context(opening), Activity()
+        stack.enter_context(driver.faults.listening(activity.fault))
+        dispatcher = Dispatcher(config.name, [FileTreeIntake(), DataObjects(), *machine.own_handlers])
+        dispatcher.watcher = activity.watch
+        dispatcher.around = lambda endpoint: settled_call(computer.context.settler, endpoint)
+
+        transfers = TransferSettings(allow_private_urls=config.allow_private_urls)
+        is_apps_own = partial(is_under, tops=[path for app in machine.equipment.apps for path in app.declaration.paths])
+        files = HomeData(machine.home, machine.settings.data_paths, get_skips=is_apps_own, transfers=transfers)
+        boots = BootLoop(machine, Services(computer, dispatcher, activity, files, transfers))
+        if machine.fresh_home and not driver.is_users_screen:
+            dispatcher.add(ResettableData(files, machine.fresh_home, boots))
+            dispatcher.add(Snapshots(snapshots, machine.fresh_home, boots))
+            standing_fault: StandingFault = boots.unmended_fault
+        else:
+            dispatcher.add(files)
+            standing_fault = partial(failed_check, computer.readiness)
+        await stack.enter_async_context(boots.running())
+
+        if limits := recording_limits(driver, config.recording):
+            manager = await stack.enter_async_context(open_recording_manager(driver, limits, transfers))
+            session.guardian.remove_on_abandon(manager.scratch)
+            boots.recordings = HomeRecordings(manager, machine.home)
+            dispatcher.add(boots.recordings)
+        episodes = Episodes(machine.state.episodes, activity, computer, limits, standing_fault)
+        dispatcher.add(await stack.enter_async_context(aclosing(episodes)))
+        info = await stack.enter_async_context(_serving(machine, dispatcher, computer, activity))
+        yield Lease(info, computer, dispatcher, activity, boots.recordings)
+
+
+@asynccontextmanager
+async def _serving(
+    machine: Machine, dispatcher: Dispatcher, computer: Computer, activity: Activity
+) -> AsyncIterator[ServerInfo]:
+    config, listener, session = machine.config, machine.listener, machine.session
+    access = Access(config.control_token, is_open=config.open, behind_gateway=config.behind_gateway)
+    view = LiveView(config.name, computer, activity, access)
+    info = server_info(
+        listener,
+        access,
+        home=str(session.home),
+        state=str(machine.state.path),
+        display=session.env.get("DISPLAY"),
+        view_url=view.url(listener.url),
+    )
+    with view.keeping_history():
+        async with serve(dispatcher, listener, access, max_body_bytes=config.max_body_bytes, routes=view.routes()):
+            with announced(info):
+                yield info

@@ -1,0 +1,208 @@
+"""The machine: the outermost of a desktop's three scopes, which lasts from its start to its exit."""
+
+import asyncio
+import io
+import json
+import secrets
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from deskspec._util.concurrency import entered_in_thread, run_blocking
+from deskspec.computer import Driver, Fault
+from deskspec.computer.settings import load_settings
+from deskspec.contract import Handler, UsageError
+from deskspec.data import Home
+from deskspec.data.mirror import Folder, Mirror, Source
+from deskspec.desktop.config import DesktopConfig
+from deskspec.desktop.drivers import Equipment, equip, make_driver
+from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
+from deskspec.desktop.state import State, open_state, require_outside
+from deskspec.generated.computer import Display, Settings
+from deskspec.hosting.loading import load_handlers
+from deskspec.process import Child, Session, SpawnError, User
+from deskspec.process.confinement import NoSandboxError, confined
+from deskspec.process.quotas import Enforcer, Quotas, enforced
+from deskspec.process.sandbox import Sandbox
+from deskspec.process.session import open_session
+from deskspec.process.user import session_user
+from deskspec.server.listener import Listener
+
+_SHARED_MODE = 0o1777
+_CLEAN_UP_S = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """A desktop's socket, folders, session, sandbox and running driver."""
+
+    config: DesktopConfig
+    settings: Settings
+    """Those with which each lease begins."""
+    own_handlers: Sequence[Handler]
+    equipment: Equipment
+    listener: Listener
+    home: Home
+    fresh_home: FreshHome | None
+    """The same home, if we made it and so may restore it."""
+    state: State
+    session: Session
+    quotas: Enforcer | None
+    app_baselines: Path | None
+    """Holds a copy of each app's first data."""
+    first_display: Display | None
+    """For a screen that can change its size."""
+    kept_children: Sequence[Child]
+    """What a driver without `resetting` has started, and couldn't start again. `kept_files` are its runtime files."""
+    kept_files: Sequence[str]
+
+    @property
+    def driver(self) -> Driver:
+        return self.equipment.driver
+
+    @asynccontextmanager
+    async def stopped(self, *, gently: bool) -> AsyncIterator[None]:
+        """In this block no program runs, and their temporary files are gone. The driver starts afresh after it.
+
+        Stopping `gently` is for reading the home: programs get time to end, and the quota of files isn't renewed.
+        """
+        driver, session = self.driver, self.session
+        async with driver.resetting() as spared:
+            await session.guardian.end_all([*self.kept_children, *spared], grace_s=None if gently else 0)
+            await run_blocking(Mirror(session.runtime_dir, session.user).empty, spare=self.kept_files)
+            await self._empty_sandbox()
+            yield
+            if self.quotas and not gently:
+                self.quotas.count_files_from_now()
+        if driver.modes and self.first_display and await driver.display() != self.first_display:
+            await driver.modes.set(self.first_display)
+
+    def restore_home(self, home: FreshHome, image: Folder, source: Source) -> None:
+        """While the machine is stopped. This blocks."""
+        home.rescue_recordings(self.state.recordings)
+        home.mirror.restore(image, source)
+
+    async def _empty_sandbox(self) -> None:
+        session = self.session
+        # What a driver keeps running may need its files.
+        if not (session.enclosure and session.enclosure.init) or self.kept_children:
+            return
+        for folder, mounts in session.enclosure.scratch.items():
+            mirror, empty = Mirror(session.enclosure.reach(folder), None), Folder({}, _SHARED_MODE, time.time_ns())
+            await run_blocking(mirror.restore, empty, lambda path, file: io.BytesIO(), mounts)
+        with suppress(SpawnError):  # System V shared memory outlives its programs.
+            await session.run(["ipcrm", "--all"], timeout_s=_CLEAN_UP_S, output_limit=0)
+
+
+@asynccontextmanager
+async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
+    """A machine whose driver runs, and which serves nothing yet. Leaving the block ends its processes."""
+    settings = load_settings(json.dumps(dict(config.settings), default=str))
+    own_handlers = load_handlers(config.handlers)
+    user = session_user(config.user)
+    driver = make_driver(config)
+    equipment = await asyncio.to_thread(equip, config, driver, user)
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(Listener(config.host, config.port))
+        home, fresh_home = await stack.enter_async_context(_open_home(config, user))
+        opening = open_state(config.state, home.path, keep_files=config.keep_files)
+        state = await stack.enter_async_context(entered_in_thread(opening))
+        session = await stack.enter_async_context(_open_session(home, driver))
+        session.needs_confinement = config.sandbox is not False
+        if sandbox := _choose_sandbox(config, driver, listener.port):
+            try:
+                await stack.enter_async_context(_confined(session, sandbox, equipment, state))
+            except NoSandboxError:
+                if config.sandbox is not None or not driver.has_own_sandbox:
+                    raise
+        limits = Quotas(memory_mib=config.max_memory_mib, files_mib=config.max_files_mib, threads=config.max_threads)
+        quotas = await stack.enter_async_context(
+            enforced(limits, session, driver.service_pids, partial(_report_breach, driver))
+        )
+        await stack.enter_async_context(driver.running(session))
+        app_baselines = None
+        if equipment.apps:
+            from deskspec.apps.running import private_folder
+
+            app_baselines = await private_folder(stack, session)
+        can_restart = type(driver).resetting is not Driver.resetting
+        yield Machine(
+            config=config,
+            settings=settings,
+            own_handlers=own_handlers,
+            equipment=equipment,
+            listener=listener,
+            home=home,
+            fresh_home=fresh_home,
+            state=state,
+            session=session,
+            quotas=quotas,
+            app_baselines=app_baselines,
+            first_display=await driver.display() if driver.modes else None,
+            kept_children=() if can_restart else session.guardian.children,
+            kept_files=() if can_restart else await run_blocking(_names_in, session.runtime_dir),
+        )
+
+
+@asynccontextmanager
+async def _open_home(config: DesktopConfig, user: User | None) -> AsyncIterator[tuple[Home, FreshHome | None]]:
+    seed = None if config.seed is None else Path(config.seed)
+    if seed and not await asyncio.to_thread(seed.is_dir):
+        raise UsageError(f"the seed {str(seed)!r} isn't a folder; make it, or name a folder of files for the home")
+    if seed and config.state is not None:
+        await asyncio.to_thread(require_outside, Path(config.state), seed, "seed")
+    if config.home is not None:
+        yield await run_blocking(adopt_home, Path(config.home), user, seed), None
+        return
+    fresh = FreshHome(user)
+    try:
+        await run_blocking(fresh.fill, seed)
+        yield fresh.home, fresh
+    finally:
+        await run_blocking(fresh.discard, keep_files=config.keep_files)
+
+
+@asynccontextmanager
+async def _open_session(home: Home, driver: Driver) -> AsyncIterator[Session]:
+    runtime_dir = scratch_folder(home.user) / f"deskspec-run-{secrets.token_hex(6)}"
+    async with open_session(home.path, runtime_dir, home.user) as session:
+        death = Fault(part="server", message="the process guardian died")  # Nothing can mend that, not even a reset.
+        session.guardian.on_death = partial(driver.faults.report, death)
+        yield session
+
+
+def _choose_sandbox(config: DesktopConfig, driver: Driver, own_port: int) -> Sandbox | None:
+    if config.sandbox is False or (config.sandbox is None and driver.is_users_screen):
+        return None
+    if config.sandbox is None:
+        return Sandbox(network=True)
+    sandbox = Sandbox() if config.sandbox is True else config.sandbox
+    if not isinstance(sandbox, Sandbox):
+        raise UsageError(f"sandbox takes True, False or a Sandbox, not {sandbox!r}")
+    if driver.is_users_screen:
+        raise UsageError("a running display is outside any sandbox; leave out --display or --sandbox")
+    if own_port in sandbox.ports:
+        raise UsageError(f"port {own_port} is the server's own, which the sandbox must not reach; name another")
+    return sandbox
+
+
+@asynccontextmanager
+async def _confined(session: Session, sandbox: Sandbox, equipment: Equipment, state: State) -> AsyncIterator[None]:
+    shown, ports = [], []
+    if apps := equipment.apps:
+        from deskspec.desktop.app_needs import needed_paths, own_ports
+
+        shown, ports = await asyncio.to_thread(needed_paths, apps, [state.path]), own_ports(apps)
+    async with confined(session, sandbox, shown=shown, hidden=[state.path], own_ports=ports):
+        yield
+
+
+def _report_breach(driver: Driver, message: str) -> None:
+    driver.faults.report(Fault(part="quota", message=message, agent_could_cause=True))
+
+
+def _names_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.iterdir()]
