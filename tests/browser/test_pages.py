@@ -8,15 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from deskspec.browser.alone.drawing import draw_dialog
 from deskspec.browser.profile import HELD_TYPES
 from deskspec.desktop import Desktop
 from deskspec.generated.browser import NewCookie
+from deskspec.imaging import Pixels
 from tests.browser.driving import Agent, browsing
 from tests.support import playwright
 from tests.support.browser import LOOPBACK_ONLY
 from tests.support.netns import offline
 from tests.support.site import loopback_site
+from tests.support.store import trusted_tls
 from tests.support.waiting import wait_until
 
 GERMAN = "de-DE 1.234,5"
@@ -110,6 +114,57 @@ def test_scripts_and_packages_download_under_their_own_names(agent):
 def test_a_script_that_the_page_makes_downloads(agent, url, name):
     path = Path(download(agent, url, name).path)
     assert (path.name, path.read_bytes()) == (name, b"ls")
+
+
+@pytest.mark.parametrize("driver", ["x11", "browser"])
+def test_http_downloads_start_from_any_page_but_https_pages_run_no_http_script(driver):
+    flags = ["--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND", "--ignore-certificate-errors"]
+    with trusted_tls() as tls, loopback_site(tls=tls) as secure, started(driver, has_proxy=False, flags=flags) as agent:
+        plain, browser = f"http://files.test:{agent.site.port}", agent.app.browser
+        agent.site.download("/tool.sh", b"ls", "tool.sh")
+        agent.site.serve("/mixed.js", b"")
+        script = f"<script src={plain}/mixed.js onload=report('script:ran') onerror=report('script:blocked')></script>"
+        link = f"<a href={plain}/tool.sh style='position: fixed; inset: 0'></a>"
+        secure.page("/links", script + link)
+
+        def state_after(action):
+            before = len(browser.downloads_list().downloads)
+            action()
+            [ended] = wait_until(
+                lambda: [each for each in browser.downloads_list().downloads[before:] if each.ended_at]
+            )
+            return ended.state
+
+        for page in (f"https://shop.test:{secure.port}/links", f"data:text/html,{link}"):
+            browser.navigate(url=page)
+            assert state_after(agent.click_page) == "completed"
+        if driver == "x11":
+            browser.navigate(url="about:blank")
+            assert state_after(lambda: agent.go(f"{plain}/tool.sh")) == "completed"
+        assert wait_until(secure.reports) == ["script:blocked"]
+
+
+def dialog_with(message):
+    return draw_dialog(Pixels.from_image(Image.new("RGB", (800, 400))), "", message, (), "").rgb()
+
+
+def test_a_drawn_dialog_has_letters_of_every_script_beside_others():
+    # Every letter that a font lacks is the same box, so two of them would look alike.
+    pairs = {name: [letter for letter in text if letter.isalpha()][:2] for name, text in SCRIPTS.items()}
+    pairs |= {"emoji": "🦊🧾", "unassigned": "\u0378\u0379"}
+    alike = [name for name, (a, b) in pairs.items() if (dialog_with(f"OK 确认{a}") == dialog_with(f"OK 确认{b}")).all()]
+    assert alike == ["unassigned"]
+
+
+@pytest.mark.parametrize("message", ["确认" * 500, "WWW " * 500, "ภาษาไทย" * 500], ids=["Chinese", "wide", "Thai"])
+def test_a_drawn_dialog_keeps_its_text_inside(message):
+    assert (
+        not Image.fromarray(dialog_with(message))
+        .getchannel("R")
+        .crop((622, 40, 638, 240))
+        .point(lambda level: 255 - level)
+        .getbbox()
+    )
 
 
 def test_every_widely_used_script_has_letters(agent):

@@ -51,7 +51,7 @@ class Site:
 
 
 @contextmanager
-def loopback_site(port=0):
+def loopback_site(port=0, tls=None):
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -73,6 +73,8 @@ def loopback_site(port=0):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
         site = Site(server.server_port)
         site.serve("/report", b"")
         thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02})

@@ -57,6 +57,7 @@ DISABLED_FEATURES = (
     "OptimizationHints",
     "PaintHolding",  # It shows the last page a while longer, and drops input meanwhile.
     "Translate",
+    "TreatUnsafeDownloadsAsActive",  # It cancels a download over http that an https page links to.
 )
 
 

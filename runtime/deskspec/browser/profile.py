@@ -32,8 +32,9 @@ def preferences(settings: Settings, downloads: str) -> JsonObject:
             for name, rule in permissions.items()
         },
         "profile.default_content_setting_values.automatic_downloads": ALLOW,
-        # Or a download from a plain http site would wait to be confirmed.
-        "profile.content_settings.exceptions.mixed_script.http://*,*": {"setting": ALLOW},
+        # Or a download over plain http would wait to be confirmed. On an https page it would let in http scripts too.
+        "profile.default_content_setting_values.mixed_script": ALLOW,
+        "profile.content_settings.exceptions.mixed_script.https://*,*": {"setting": BLOCK},
         "https_first_balanced_mode_enabled": False,
         "profile.exit_type": "Normal",
         "session.restore_on_startup": None,

@@ -1,16 +1,16 @@
 """Pictures of what a headless browser doesn't draw: dialogs and suggestions."""
 
-import textwrap
 from collections.abc import Sequence
-from contextlib import suppress
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from deskspec.browser.alone.suggestions import ROW_HEIGHT, Suggestions
+from deskspec.browser.alone.text import draw_text, wrap
 from deskspec.imaging import Pixels
 
-_FONT_SIZE, _LINE_HEIGHT, _MARGIN, _WIDTH = 16, 24, 20, 480
-_LINE_LENGTH, _MAX_LINES = 52, 8
+_LINE_HEIGHT, _MARGIN, _WIDTH = 24, 20, 480
+_TEXT_WIDTH, _MAX_LINES = _WIDTH - 2 * _MARGIN, 8
+_MAX_CHARACTERS = 2000  # More than the lines can hold.
 
 
 def draw_dialog(behind: Pixels, title: str, message: str, fields: Sequence[str], keys: str) -> Pixels:
@@ -18,13 +18,13 @@ def draw_dialog(behind: Pixels, title: str, message: str, fields: Sequence[str],
     image = Image.fromarray(behind.rgb()).point(lambda level: level * 6 // 10)
     draw = ImageDraw.Draw(image)
     lines = [(title, "#5f6368")]
-    lines += [(line, "#000000") for line in textwrap.wrap(message, _LINE_LENGTH, max_lines=_MAX_LINES)]
-    lines += [(" ".join(field.splitlines()), "#000000") for field in fields]
+    lines += [(line, "#000000") for line in wrap(message[:_MAX_CHARACTERS], _TEXT_WIDTH, _MAX_LINES)]
+    lines += [(line, "#000000") for field in fields for line in wrap(field, _TEXT_WIDTH, _MAX_LINES)]
     lines.append((keys, "#0b57d0"))
     left = max(0, (image.width - _WIDTH) // 2)
     draw.rounded_rectangle((left, _MARGIN, left + _WIDTH, 3 * _MARGIN + len(lines) * _LINE_HEIGHT), 10, "#ffffff")
     for row, (line, colour) in enumerate(lines):
-        draw.text((left + _MARGIN, 2 * _MARGIN + row * _LINE_HEIGHT), line, colour, _font(line))
+        draw_text(image, left + _MARGIN, 2 * _MARGIN + row * _LINE_HEIGHT, line, colour)
     return Pixels.from_image(image)
 
 
@@ -36,7 +36,7 @@ def draw_suggestions(behind: Pixels, shown: Suggestions) -> Pixels:
         if shown.first + row == shown.marked:
             draw.rectangle((0, row * ROW_HEIGHT, box.width, (row + 1) * ROW_HEIGHT), "#d3e3fd")
         line = " ".join(text[:200].split())
-        draw.text((8, row * ROW_HEIGHT + 4), line, "#000000", _font(line))
+        draw_text(box, 8, row * ROW_HEIGHT + 4, line, "#000000")
     if shown.row_count < (total := len(shown.options)):
         top, bottom = (box.height * row // total for row in (shown.first, shown.first + shown.row_count))
         draw.rectangle((box.width - 6, top, box.width, bottom), "#8b8b8b")
@@ -44,11 +44,3 @@ def draw_suggestions(behind: Pixels, shown: Suggestions) -> Pixels:
     image = Image.fromarray(behind.rgb())
     image.paste(box, (shown.left, shown.top))
     return Pixels.from_image(image)
-
-
-def _font(text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    has_cjk = any("\u2e80" <= character <= "\ud7af" for character in text)
-    for name in ["wqy-microhei.ttc"] * has_cjk + ["DejaVuSans.ttf"]:
-        with suppress(OSError):
-            return ImageFont.truetype(name, _FONT_SIZE)
-    return ImageFont.load_default(_FONT_SIZE)
