@@ -103,7 +103,7 @@ def run_tk() -> None:
 def run_gtk() -> None:
     import gi
 
-    gi.require_version("Gtk", "3.0")
+    gi.require_versions({"Gtk": "3.0", "Gdk": "3.0"})
     from gi.repository import Gdk, GLib, Gtk
 
     window, layout, spinner = Gtk.Window(title=TITLE), Gtk.Fixed(), Gtk.EventBox(width_request=80, height_request=80)
