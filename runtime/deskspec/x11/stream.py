@@ -55,6 +55,7 @@ class ScreenStream(Recorder):
         async with Connection.open(self._address()) as connection:
             screen = Screen(connection)
             camera = await connection.call(lambda display: _Camera(display, screen, with_cursor=hints.cursor))
+            connection.on_reconnect(lambda _: self._require_same_server(connection))
             connection.on_reconnect(camera.attach)
             due = time.monotonic()
             while True:
@@ -62,6 +63,11 @@ class ScreenStream(Recorder):
                     yield frame
                 due = max(due + 1 / hints.fps, time.monotonic())  # No burst to catch up.
                 await asyncio.sleep(due - time.monotonic())
+
+    def _require_same_server(self, connection: Connection) -> None:
+        """A new server has the old one's name, and is recorded only once it has been set up."""
+        if self._address() is not connection.address:
+            raise DeviceUnavailableError("the X server was replaced")
 
 
 class _Camera:
