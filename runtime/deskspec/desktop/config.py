@@ -37,6 +37,8 @@ def _default(value: object, *, repr: bool = True) -> Any:
 
 @dataclass(kw_only=True)
 class DesktopConfig:
+    """A desktop's options. Those left out come from the computer's file, and then from the defaults."""
+
     size: tuple[int, int] = _default((1280, 800))
     display: str | None = _default(None)
     """A running X display to drive, such as ":0", in place of a new one."""

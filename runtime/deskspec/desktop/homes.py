@@ -1,21 +1,22 @@
 """A desktop's home: making or adopting it, seeding it, and deciding whether it outlives the desktop."""
 
+import fnmatch
 import logging
 import os
 import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from deskspec._util.files import draft_name
+from deskspec._util.files import atomic_write
 from deskspec.contract import UsageError
 from deskspec.data import Home
-from deskspec.data.mirror import Mirror
+from deskspec.data.mirror import Folder, Mirror
 from deskspec.data.removal import remove
 from deskspec.data.seed import Seed
 from deskspec.data.sparse import copy_with_holes
 from deskspec.data.tree import closing
-from deskspec.desktop.work import is_by_product, new_work
 from deskspec.generated.computer_recording import RECORDINGS_FOLDER
 from deskspec.process import User
 
@@ -25,6 +26,20 @@ _USUAL_FOLDERS = ("Desktop", "Documents", "Downloads")
 _RECORDING = re.compile(rf"{re.escape(RECORDINGS_FOLDER)}/rec-[0-9a-f]+")
 _SYSTEM_TREES = {"bin", "boot", "dev", "etc", "lib", "lib64", "proc", "sbin", "sys", "usr"}
 _SYSTEM_FOLDERS = {"/", "/home", "/media", "/mnt", "/opt", "/root", "/run", "/srv", "/tmp", "/var", "/var/lib"}
+
+# Anything that isn't listed counts as work: keeping a home in vain costs less than removing one.
+_BY_PRODUCTS_AT_THE_TOP = """
+    .cache .fontconfig .thumbnails .nv .npm .local/state .dbus .pki .local/share/pki .local/share/gvfs-metadata
+    .*_history .lesshst .viminfo .wget-hsts .sudo_as_admin_successful .local/share/recently-used.xbel*
+    .Xauthority .ICEauthority .xsession-errors* .pulse-cookie .config/pulse .config/dconf .config/ibus .config/procps
+    .config/QtProject.conf .config/gtk-?.0/gtkfilechooser.ini .config/user-dirs.*
+    .config/chromium .config/google-chrome .mozilla .config/mozilla .config/libreoffice
+    .local/share/applications/agentenv-app-*.desktop .local/share/applications/mimeapps.list
+"""
+_BY_PRODUCTS_ANYWHERE = "__pycache__ .~lock.*#"
+_TOP_PATH = re.compile("|".join(map(fnmatch.translate, _BY_PRODUCTS_AT_THE_TOP.split())))
+_NAME = re.compile("|".join(map(fnmatch.translate, _BY_PRODUCTS_ANYWHERE.split())))
+_BROWSER_PROFILE = {"Local State", "Default"}  # Chromium's, wherever an app of the user's own keeps it.
 
 
 class FreshHome:
@@ -78,10 +93,10 @@ class FreshHome:
         if self.home.path.is_symlink() or not self.home.path.is_dir():
             return None
         try:
-            now = self.mirror.describe(skips=lambda path: is_by_product(path) or is_recording(path))
+            now = self.mirror.describe(skips=lambda path: _is_by_product(path) or is_recording(path))
         except OSError as error:
             return f"can't be checked for new files ({error.strerror})"
-        if path := next(new_work(now, self.seed.image), None):
+        if path := next(_new_work(now, self.seed.image), None):
             return f"has new or changed files, such as {path[:200]!r}"
         return "has recordings" if self._videos() - self._seeded_videos else None
 
@@ -102,7 +117,7 @@ def adopt_home(path: Path, user: User | None, seed: Path | None) -> Home:
     except OSError as error:
         raise UsageError(f"can't use {path} as the home: {error.strerror}; choose another --home") from None
     if user and not _allows(path, user, os.W_OK | os.X_OK):
-        _hand_over(path, user, is_new=is_new)
+        _change_owner(path, user, is_new=is_new)
     elif not os.access(path, os.W_OK | os.X_OK):
         raise UsageError(f"you can't write to {path}; choose another --home")
     home = Home(path, user)
@@ -117,7 +132,7 @@ def scratch_folder(user: User | None) -> Path:
     return Path("/tmp") if user and _closed_parent(folder / "any", user) else folder
 
 
-def _hand_over(path: Path, user: User, *, is_new: bool) -> None:
+def _change_owner(path: Path, user: User, *, is_new: bool) -> None:
     if path.stat().st_uid != os.geteuid():
         raise UsageError(f"{path} belongs to someone else; name its owner with --user")
     if not is_new and (str(path) in _SYSTEM_FOLDERS or path.parts[1] in _SYSTEM_TREES):
@@ -148,18 +163,29 @@ def is_recording(path: str) -> bool:
     return bool(_RECORDING.fullmatch(path))
 
 
+def _is_by_product(path: str) -> bool:
+    """Whether this file or folder is a cache, a history, a lock or a program's profile."""
+    return bool(_TOP_PATH.match(path) or _NAME.match(path.rpartition("/")[2]))
+
+
+def _new_work(now: Folder, first: Folder | None, path: str = "") -> Iterator[str]:
+    """The files and links that are new or have changed. What was removed is still in the seed."""
+    for name, entry in sorted(now.entries.items()):
+        earlier = first.entries.get(name) if first else None
+        if not isinstance(entry, Folder):
+            if entry != earlier:
+                yield path + name
+        elif not (path + name).startswith(".") or not entry.entries.keys() >= _BROWSER_PROFILE:
+            yield from _new_work(entry, earlier if isinstance(earlier, Folder) else None, f"{path}{name}/")
+
+
 def _copy_unless_there(content: BinaryIO, path: Path) -> None:
     """Whole or not at all, or the next try would take a piece of it for done."""
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(draft_name())
-    try:
-        with draft.open("xb") as copy:
-            copy_with_holes(content, copy)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with atomic_write(path) as copy:
+        copy_with_holes(content, copy)
 
 
 def _remove(path: Path) -> None:

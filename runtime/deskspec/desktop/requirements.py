@@ -15,6 +15,8 @@ _DATA_FOLDERS = (Path("/usr/share"), Path("/usr/local/share"))
 
 @dataclass(frozen=True)
 class Finding:
+    """One program or font that a desktop needs, and where it is."""
+
     name: str
     package: str
     """The Debian and Ubuntu package that has it."""

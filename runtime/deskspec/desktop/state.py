@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class State:
-    """Whoever first writes to one of the folders makes it."""
+    """The state folder and its three subfolders, each of which is made by whoever first writes to it."""
 
     path: Path
 
