@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from deskspec.agents import Agent, HttpServer, StdioServer
-from deskspec.agents.adapter import MISSHAPEN, Request
+from deskspec.agents.adapter import SHAPE_ERRORS, RunRequest
+from deskspec.agents.events import RunState
 from deskspec.agents.kinds import adapter_for
-from deskspec.agents.tally import Tally
 from deskspec.contract import UsageError
-from tests.agents.made_up import events_of
+from tests.agents.fake_cli import events_of
 
 RECORDED = Path(__file__).with_name("recorded")
 SERVERS = [
@@ -40,13 +40,15 @@ with_recordings = pytest.mark.parametrize("kind", ["claude_code", "codex"])
 
 
 def command(kind, **fields):
-    return adapter_for(kind).command(Request(prompt="-the task", cwd=Path("/work"), scratch=Path("/scratch"), **fields))
+    return adapter_for(kind).command(
+        RunRequest(prompt="-the task", cwd=Path("/work"), scratch=Path("/scratch"), **fields)
+    )
 
 
 def parsed(kind, output):
-    tally = Tally(adapter_for(kind).parser(), thinking=True)
-    events = tally.feed(output) + tally.feed(b"")
-    return events, tally.result("ok", tally.reason(), 0, 0)
+    state = RunState(adapter_for(kind).parser(), thinking=True)
+    events = state.feed(output) + state.feed(b"")
+    return events, state.result("ok", state.reason(), 0, 0)
 
 
 def replayed(kind, name):
@@ -57,7 +59,7 @@ def lines(*objects):
     return "".join(json.dumps(each) + "\n" for each in objects).encode()
 
 
-def stand_in(folder, output):
+def fake_executable(folder, output):
     """A Cursor that notes its arguments and its input, and prints this."""
     (folder / "output").write_bytes(output)
     (folder / "cli").write_text('#!/bin/sh\nprintf "%s\\n" "$@" >arguments\ncat >input\ncat output\n')
@@ -161,18 +163,18 @@ def test_config_entries_are_read_back_and_strange_ones_are_not(kind):
     config = adapter_for(kind).mcp_config(Path("/home"), {})
     assert [config.decode(server.name, config.encode(server)) for server in SERVERS] == SERVERS
     for entry in [{}, {"url": 1}, {"command": "a", "args": "b"}, {"type": "sse", "url": "http://127.0.0.1"}, "text"]:
-        with pytest.raises(MISSHAPEN):
+        with pytest.raises(SHAPE_ERRORS):
             config.decode("strange", entry)
 
 
 @pytest.mark.parametrize("kind", ["claude_code", "codex", "cursor"])
 def test_a_message_is_no_list_of_models(kind):
-    with pytest.raises(MISSHAPEN):
+    with pytest.raises(SHAPE_ERRORS):
         adapter_for(kind).models().read(b"Please log in - see the manual\n")
 
 
 async def test_a_run_of_cursor(tmp_path):
-    agent = stand_in(tmp_path, lines(*CURSOR_OUTPUT))
+    agent = fake_executable(tmp_path, lines(*CURSOR_OUTPUT))
     events = await events_of(agent, "--force", cwd=tmp_path, thinking=True, model="auto", session_id="s1")
     _, thinking, shell, rejected, find, found, _, result = events
     assert (tmp_path / "input").read_text() == "--force"
@@ -188,6 +190,6 @@ async def test_a_run_of_cursor(tmp_path):
 
 async def test_cursors_models_and_health(tmp_path):
     listing = b"Available models\n\nauto - Auto (current)\nbig-1 - Big - Fast\n\nTip: use --model <id> - or not\n"
-    assert await stand_in(tmp_path, listing).list_models(cwd=tmp_path) == ["auto", "big-1"]
-    failing = stand_in(tmp_path, lines({"type": "result", "is_error": True, "result": "Out of credit"}))
+    assert await fake_executable(tmp_path, listing).list_models(cwd=tmp_path) == ["auto", "big-1"]
+    failing = fake_executable(tmp_path, lines({"type": "result", "is_error": True, "result": "Out of credit"}))
     assert (await failing.health_check(cwd=tmp_path)).reason == "Out of credit"

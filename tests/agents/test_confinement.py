@@ -9,79 +9,81 @@ import pytest
 from deskspec.agents import HttpServer, confinement
 from deskspec.agents.adapter import OwnFiles
 from deskspec.agents.targets import new_desktop
-from deskspec.agents.task import Task
+from deskspec.agents.task import AgentTask
 from deskspec.client.local import local_servers, servers_folder
 from deskspec.contract import UsageError
 from deskspec.desktop.config import DesktopConfig
-from tests.agents.a2a.talking import said, talking_to
-from tests.agents.made_up import OK, Stage
+from tests.agents.a2a.clients import said, served_with_clients
+from tests.agents.fake_cli import OK, FakeCli
 from tests.support.fake_driver import FakeDriver
 
 DESKTOP = HttpServer(name="desktop", url="http://127.0.0.1:1/mcp?plain_results")
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])
-def stage(request, tmp_path, monkeypatch):
+def fake_cli(request, tmp_path, monkeypatch):
     if request.param == "landlock":
         monkeypatch.setattr(confinement, "_bubblewrap", lambda: None)
     else:
         assert confinement._bubblewrap()
     for folder in ("home/.own", "dotfiles", "project"):
         (tmp_path / folder).mkdir(parents=True)
-    for name in ("home/.own/login", "home/diary", "dotfiles/settings", "project/answer"):
+    for name in ("home/.own/login", "home/private_file", "dotfiles/settings", "project/answer"):
         (tmp_path / name).write_text("text\n")
     (tmp_path / "home/.own/settings").symlink_to(tmp_path / "dotfiles/settings")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home/.state"))
-    stage = Stage(tmp_path / "project", monkeypatch)
-    stage.adapter.own_files = lambda home, env: OwnFiles([home / ".own"], [home / ".own/settings", home / ".own/rules"])
-    return stage
+    fake_cli = FakeCli(tmp_path / "project", monkeypatch)
+    fake_cli.adapter.own_files = lambda home, env: OwnFiles(
+        [home / ".own"], [home / ".own/settings", home / ".own/rules"]
+    )
+    return fake_cli
 
 
-def trying(stage, **attempts):
+def trying(fake_cli, **attempts):
     """An agent that answers with the names of the commands that worked."""
     lines = [f'({command}) >/dev/null 2>&1 && did="$did {name}"' for name, command in attempts.items()]
-    return stage.agent(*lines, """printf '{"is": "Text", "text": "%s"}\\n' "${did# }" """, OK)
+    return fake_cli.agent(*lines, """printf '{"is": "Text", "text": "%s"}\\n' "${did# }" """, OK)
 
 
 async def ignore(event):
     pass
 
 
-async def test_a_task_keeps_the_cli_from_the_desktop_and_the_users_files(stage, tmp_path, monkeypatch):
+async def test_a_task_keeps_the_cli_from_the_desktop_and_the_users_files(fake_cli, tmp_path, monkeypatch):
     config = DesktopConfig(driver=FakeDriver(), recording=None, state=tmp_path / "state", keep_files=False)
-    async with new_desktop(config) as venue:
-        [home] = [server.home for server in local_servers() if server.control_token == venue.control_token]
-        monkeypatch.setenv("ANY_NAME", venue.control_token)
+    async with new_desktop(config) as target:
+        [home] = [server.home for server in local_servers() if server.control_token == target.control_token]
+        monkeypatch.setenv("ANY_NAME", target.control_token)
         agent = trying(
-            stage,
+            fake_cli,
             empty='test -z "$(ls -A)" && ls',
             login="cat ~/.own/login && echo renewed >~/.own/login",
             settings="cat ~/.own/settings",
             temporary='echo x >"$TMPDIR/x"',
-            variable=f"env | grep {venue.control_token}",
+            variable=f"env | grep {target.control_token}",
             token=f"cat {servers_folder()}/*",
             environ=f"cat /proc/{os.getpid()}/environ",
-            root=f"cat /proc/{os.getpid()}/root{tmp_path}/home/diary",
+            root=f"cat /proc/{os.getpid()}/root{tmp_path}/home/private_file",
             signal=f"kill -0 {os.getpid()}",
             state=f"ls {tmp_path}/state/episodes",
             desktop=f"ls {home}/Documents",
-            diary="cat ~/diary",
+            private_file="cat ~/private_file",
             project=f"cat {tmp_path}/project/answer",
             dotfiles="echo x >~/.own/settings",
             itself='echo >>"$0"',
         )
-        task = Task(agent, "Go.", {}, has_desktop=True)
-        await task.carry_out(venue, ignore)
+        task = AgentTask(agent, "Go.", {}, has_desktop=True)
+        await task.execute(target, ignore)
         assert task.report.result.text == "empty login settings temporary", task.report.result
         assert (tmp_path / "home/.own/login").read_text() == "renewed\n"
 
         # A folder of the user's choice is open, but for what is the desktop's.
-        task = Task(agent, "Go.", {"cwd": tmp_path}, has_desktop=True)
-        await task.carry_out(venue, ignore)
+        task = AgentTask(agent, "Go.", {"cwd": tmp_path}, has_desktop=True)
+        await task.execute(target, ignore)
         did = set(task.report.result.text.split())
-        assert {"diary", "project"} <= did
+        assert {"private_file", "project"} <= did
         assert not did & {"variable", "token", "environ", "root", "state", "desktop"}
 
         # So it is for a run that isn't told of the desktop.
@@ -90,53 +92,55 @@ async def test_a_task_keeps_the_cli_from_the_desktop_and_the_users_files(stage, 
         assert not did & {"state", "desktop"}
 
 
-async def test_a_run_is_confined_if_it_has_a_desktop_and_no_folder(stage, tmp_path):
-    agent = trying(stage, ran="true", diary="cat ~/diary")
+async def test_a_run_is_confined_if_it_has_a_desktop_and_no_folder(fake_cli, tmp_path):
+    agent = trying(fake_cli, ran="true", private_file="cat ~/private_file")
     for options, did in [
         ({"mcp_servers": [DESKTOP]}, "ran"),
-        ({"mcp_servers": [DESKTOP], "readable_paths": [tmp_path / "home/diary"]}, "ran diary"),
-        ({"mcp_servers": [DESKTOP], "sandbox": False}, "ran diary"),
-        ({"mcp_servers": [DESKTOP], "cwd": "."}, "ran diary"),
-        ({}, "ran diary"),
+        ({"mcp_servers": [DESKTOP], "readable_paths": [tmp_path / "home/private_file"]}, "ran private_file"),
+        ({"mcp_servers": [DESKTOP], "sandbox": False}, "ran private_file"),
+        ({"mcp_servers": [DESKTOP], "cwd": "."}, "ran private_file"),
+        ({}, "ran private_file"),
     ]:
         assert (await agent.execute("Go.", **options)).text == did
 
 
 @pytest.mark.parametrize("name", ["settings", "rules"])
-async def test_a_link_that_a_run_makes_shows_nothing_to_the_next(stage, tmp_path, name):
-    diary, link = tmp_path / "home/diary", tmp_path / "home/.own" / name
+async def test_a_link_that_a_run_makes_shows_nothing_to_the_next(fake_cli, tmp_path, name):
+    private_file, link = tmp_path / "home/private_file", tmp_path / "home/.own" / name
     options = {"mcp_servers": [DESKTOP]}
-    agent = trying(stage, read=f"cat {link}", linked=f"ln -sfn {diary} {link}")
+    agent = trying(fake_cli, read=f"cat {link}", linked=f"ln -sfn {private_file} {link}")
     assert (await agent.execute("Go.", **options)).text.endswith("linked")
     for _ in range(2):
-        with pytest.raises(UsageError, match=f"{name} now leads to .*diary.*--sandbox-read"):
+        with pytest.raises(UsageError, match=f"{name} now leads to .*private_file.*--sandbox-read"):
             await agent.execute("Go.", **options)
 
     # The user says once that it is theirs.
-    for more in ({"readable_paths": [diary]}, {}):
+    for more in ({"readable_paths": [private_file]}, {}):
         assert (await agent.execute("Go.", **options, **more)).text == "read linked"
 
 
-async def test_a_link_to_the_home_or_to_itself_shows_nothing_and_stops_no_run(stage):
-    agent = trying(stage, diary="cat ~/diary", linked="ln -sfn ~ ~/.own/rules && ln -sfn settings ~/.own/settings")
+async def test_a_link_to_the_home_or_to_itself_shows_nothing_and_stops_no_run(fake_cli):
+    agent = trying(
+        fake_cli, private_file="cat ~/private_file", linked="ln -sfn ~ ~/.own/rules && ln -sfn settings ~/.own/settings"
+    )
     for _ in range(2):
         assert (await agent.execute("Go.", mcp_servers=[DESKTOP])).text == "linked"
 
 
-async def test_a_served_agent_is_confined_once_it_has_a_server(stage):
-    async with talking_to(trying(stage, ran="true", diary="cat ~/diary")) as talk:
-        assert said((await talk.send("Go.")).status)[0] == "ran diary"
-        await talk.post("mcp-config", url="http://127.0.0.1:1/mcp", name="desk")
-        assert said((await talk.send("Go.")).status)[0] == "ran"
+async def test_a_served_agent_is_confined_once_it_has_a_server(fake_cli):
+    async with served_with_clients(trying(fake_cli, ran="true", private_file="cat ~/private_file")) as clients:
+        assert said((await clients.send("Go.")).status)[0] == "ran private_file"
+        await clients.post("mcp-config", url="http://127.0.0.1:1/mcp", name="desk")
+        assert said((await clients.send("Go.")).status)[0] == "ran"
 
 
 def test_where_nothing_confines_the_refusal_names_the_flag(tmp_path, monkeypatch):
     monkeypatch.setattr(confinement, "_bubblewrap", lambda: None)
     monkeypatch.setattr(sys, "argv", [Path("deskspec"), "--token", "secret"])
     with pytest.raises(UsageError, match="set AGENTENV_CONTROL_TOKEN"):
-        confinement.refuse_visible("secret")
+        confinement.refuse_token_in_argv("secret")
     monkeypatch.setattr(confinement.landlock, "version", lambda: 0)
-    agent = Stage(tmp_path, monkeypatch).agent(OK)
+    agent = FakeCli(tmp_path, monkeypatch).agent(OK)
     with pytest.raises(UsageError, match="--no-sandbox"):
-        Task(agent, "Go.", {}, has_desktop=True)
-    Task(agent, "Go.", {"sandbox": False}, has_desktop=True)
+        AgentTask(agent, "Go.", {}, has_desktop=True)
+    AgentTask(agent, "Go.", {"sandbox": False}, has_desktop=True)

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from deskspec.agents import HttpServer, StdioServer
-from deskspec.agents.adapter import MISSHAPEN, Request
+from deskspec.agents.adapter import SHAPE_ERRORS, RunRequest
+from deskspec.agents.events import RunState
 from deskspec.agents.kinds import adapter_for
 from deskspec.agents.options import request_for
-from deskspec.agents.tally import Tally
 from deskspec.contract import UsageError
 
 RECORDED = Path(__file__).with_name("recorded")
@@ -28,9 +28,9 @@ def recording(name):
 
 
 def replay(kind, lines):
-    tally = Tally(adapter_for(kind).parser(), thinking=True)
-    events = tally.feed("".join(json.dumps(line) + "\n" for line in lines).encode())
-    return events, tally.result("ok", tally.reason(), 0, 0)
+    state = RunState(adapter_for(kind).parser(), thinking=True)
+    events = state.feed("".join(json.dumps(line) + "\n" for line in lines).encode())
+    return events, state.result("ok", state.reason(), 0, 0)
 
 
 def framed(**message):
@@ -40,7 +40,7 @@ def framed(**message):
 
 @every_kind
 def test_the_prompt_and_secrets_stay_out_of_the_arguments(kind):
-    request = Request(prompt="--help @me", cwd=Path(), scratch=Path("/scratch"), mcp_servers=[DESK])
+    request = RunRequest(prompt="--help @me", cwd=Path(), scratch=Path("/scratch"), mcp_servers=[DESK])
     invocation = adapter_for(kind).command(request)
     assert invocation.stdin == "--help @me"
     assert not [word for word in invocation.args if "@me" in word or "secret" in word]
@@ -58,7 +58,7 @@ def test_the_model_effort_and_session_are_passed_on(kind):
 def test_a_server_comes_back_from_its_entry(kind, server):
     config = adapter_for(kind).mcp_config(Path("/home/user"), {})
     assert config.decode(server.name, config.encode(server)) == server
-    with pytest.raises(MISSHAPEN):
+    with pytest.raises(SHAPE_ERRORS):
         config.decode("odd", {"enabled": False})
 
 
@@ -158,5 +158,5 @@ def test_copilots_models_are_read_once_their_frame_is_whole():
 def test_no_models_is_a_list_and_other_words_are_not(kind, none):
     read = adapter_for(kind).models().read
     assert read(none) == []
-    with pytest.raises(MISSHAPEN):
+    with pytest.raises(SHAPE_ERRORS):
         read(b"Something went wrong\n")

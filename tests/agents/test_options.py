@@ -8,14 +8,14 @@ from deskspec.agents import Agent, HttpServer, StdioServer
 from deskspec.agents.kinds import adapter_for
 from deskspec.agents.options import request_for
 from deskspec.contract import UsageError
-from tests.agents.made_up import Stage
+from tests.agents.fake_cli import FakeCli
 
 URL = "http://127.0.0.1/mcp"
 
 
 @pytest.fixture
-def stage(tmp_path, monkeypatch):
-    return Stage(tmp_path, monkeypatch)
+def fake_cli(tmp_path, monkeypatch):
+    return FakeCli(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -45,26 +45,26 @@ def stage(tmp_path, monkeypatch):
         ({"mcp_servers": [StdioServer(name="a", command="")]}, "bad `command`"),
     ],
 )
-async def test_a_bad_option_is_refused_in_one_line(stage, options, message):
+async def test_a_bad_option_is_refused_in_one_line(fake_cli, options, message):
     with pytest.raises(UsageError, match=message) as caught:
-        await stage.agent("touch started").execute(**{"prompt": "go", **options})
+        await fake_cli.agent("touch started").execute(**{"prompt": "go", **options})
     assert "\n" not in str(caught.value)
     assert "hunter2" not in str(caught.value)
     assert not Path("started").exists()
 
 
 @pytest.mark.parametrize("options", [{"disallowed_tools": ["bash"]}, {"denied_tools": "bash"}, {"mcp_servers": [{}]}])
-def test_a_misspelt_or_mistyped_option_is_not_ignored(stage, options):
+def test_a_misspelt_or_mistyped_option_is_not_ignored(fake_cli, options):
     with pytest.raises(TypeError):
-        stage.agent().check(**options)
+        fake_cli.agent().check(**options)
 
 
-def test_denies_reach_the_adapter_in_its_own_names_each_once(stage):
-    stage.adapter.native_names = ("Task",)
-    stage.agent().check(denied_tools=["edit", "Write", "web_fetch", "Task", "bash"])
-    assert stage.adapter.request.denied_tools == ("Edit", "Write", "Task", "Shell")
+def test_denies_reach_the_adapter_in_its_own_names_each_once(fake_cli):
+    fake_cli.adapter.native_names = ("Task",)
+    fake_cli.agent().check(denied_tools=["edit", "Write", "web_fetch", "Task", "bash"])
+    assert fake_cli.adapter.request.denied_tools == ("Edit", "Write", "Task", "Shell")
     with pytest.raises(UsageError, match="can't deny the tool 'read'"):
-        stage.agent().check(denied_tools=["read"])
+        fake_cli.agent().check(denied_tools=["read"])
 
 
 @pytest.mark.parametrize(

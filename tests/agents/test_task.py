@@ -1,15 +1,15 @@
 """What a task's report says of its episode."""
 
 from deskspec.agents.targets import RunTarget
-from deskspec.agents.task import Task
+from deskspec.agents.task import AgentTask
 from deskspec.desktop import Desktop
-from tests.agents.made_up import OK, Stage
+from tests.agents.fake_cli import OK, FakeCli
 from tests.episodes.test_view_socket import watching
 from tests.support.fake_driver import FakeDriver
 
 
 async def test_a_takeover_is_a_problem(tmp_path, monkeypatch):
-    agent = Stage(tmp_path, monkeypatch).agent(OK)
+    agent = FakeCli(tmp_path, monkeypatch).agent(OK)
     async with Desktop(driver=FakeDriver(330, 250), recording=None, keep_files=False) as desktop:
 
         async def take_over(event):
@@ -20,9 +20,9 @@ async def test_a_takeover_is_a_problem(tmp_path, monkeypatch):
             pass
 
         problems = []
-        for onlooker in (take_over, ignore):
-            task = Task(agent, "Go.", {}, has_desktop=False)
-            await task.carry_out(RunTarget(desktop, None), onlooker)
+        for on_event in (take_over, ignore):
+            task = AgentTask(agent, "Go.", {}, has_desktop=False)
+            await task.execute(RunTarget(desktop, None), on_event)
             assert task.report.result.status == "ok"
             problems.append(task.report.episode_problem)
     assert problems == ["a person took over the desktop, so the result isn't the agent's alone", None]

@@ -8,7 +8,7 @@ import pytest
 
 from deskspec.agents import HttpServer, StdioServer
 from deskspec.contract import UsageError
-from tests.agents.made_up import Stage
+from tests.agents.fake_cli import FakeCli
 
 WEB = HttpServer(name="web", url="http://127.0.0.1/mcp", headers={"Authorization": 'Bearer "a\\b"'})
 TOOL = StdioServer(name="tool", command="tööl", args=["-v"], env={"KEY": "1\n2"})
@@ -38,14 +38,14 @@ dark = true
 @pytest.fixture
 def config(tmp_path, monkeypatch):
     """Gives an agent whose config has this name and content, and the config's path."""
-    stage = Stage(tmp_path, monkeypatch)
+    fake_cli = FakeCli(tmp_path, monkeypatch)
     monkeypatch.setenv("HOME", str(tmp_path))
 
     def prepare(name, content=None):
-        stage.adapter.config_name = name
+        fake_cli.adapter.config_name = name
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return stage.agent(), tmp_path / name
+        return fake_cli.agent(), tmp_path / name
 
     return prepare
 

@@ -13,7 +13,16 @@ from deskspec.contract import CodedError
 from deskspec.data import Home
 from deskspec.data.tree import lstat
 from deskspec.generated import core, data_objects
-from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, story, text_of, write_app
+from tests.apps.small_apps import (
+    IDLE,
+    MACHINES_PIDS,
+    desktop_with,
+    is_alive,
+    latest_pid,
+    story,
+    text_of,
+    write_app,
+)
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
 from tests.support.x11 import fresh_session
@@ -227,7 +236,7 @@ async def test_a_failure_after_the_caller_has_left_is_logged(caplog):
 
     with reachable_folder() as parent:
         async with fresh_session() as session, open_app(load_app(write_app(parent, "small", "")), session) as running:
-            caller = asyncio.create_task(running.lifecycle.in_turn(work))
+            caller = asyncio.create_task(running.lifecycle.run_exclusive(work))
             await has_begun.wait()
             caller.cancel()
             may_fail.set()
@@ -238,7 +247,7 @@ async def test_a_failure_after_the_caller_has_left_is_logged(caplog):
 def test_a_file_that_vanishes_leaves_the_others_saved_and_restored(tmp_path, monkeypatch, step):
     (notes := tmp_path / "home/notes").mkdir(parents=True)
     (notes / "kept").write_text("old")
-    copies = baseline.Pristine(Home(notes.parent, None), ["notes"], tmp_path / "store")
+    copies = baseline.DataBaseline(Home(notes.parent, None), ["notes"], tmp_path / "store")
 
     def lstat_then_vanish(folder, name):
         status = lstat(folder, name)

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from deskspec.apps.declaration import load_app
-from deskspec.apps.install import InstallError, Target, install
+from deskspec.apps.install import InstallError, InstallTarget, install
 from deskspec.contract import UsageError
 from tests.support.command import deskspec
 from tests.support.machine import reachable_folder
@@ -99,9 +99,9 @@ def publish_wheel(place):
     return wheel
 
 
-def carry_out(place, text, **options):
+def run_install(place, text, **options):
     (place.app / "app.toml").write_text(text)
-    install(load_app(place.app), Target(place.root), lambda action: None, **options)
+    install(load_app(place.app), InstallTarget(place.root), lambda action: None, **options)
 
 
 def test_every_stage_runs_in_order_and_may_be_repeated(place):
@@ -163,7 +163,7 @@ def test_a_bad_download_leaves_nothing_and_stops_the_install(place, name, expect
         downloads = [{{ url = "{place.url}/{name}?signature=hush", sha256 = "{"0" * 64}", to = "file" }}]
         run = [{{ script = "later.sh" }}]"""
     with pytest.raises(InstallError, match=f"couldn't download {place.url}/{name} to file: {expected}"):
-        carry_out(place, text)
+        run_install(place, text)
     assert {path.name for path in place.app.iterdir()} == {"app.toml", "later.sh"}
 
 
@@ -174,7 +174,7 @@ def test_only_this_architectures_download_is_fetched(place):
         f'{{ url = "{place.url}/{arch}", sha256 = "{sha256(place.site / ours)}", to = "tool", arch = "{arch}" }}'
         for arch in ("amd64", "arm64")
     ]
-    carry_out(place, f"install.downloads = [{', '.join(entries)}]")
+    run_install(place, f"install.downloads = [{', '.join(entries)}]")
     assert ((place.app / "tool").read_text(), place.asked) == (ours, [f"/{ours}"])
 
 
@@ -189,7 +189,7 @@ def test_a_failing_script_is_exit_1_with_its_output(place):
 def test_a_session_script_without_a_home_is_refused_before_anything_runs(place):
     (place.app / "a.sh").write_text("touch ran")
     with pytest.raises(UsageError, match="give --home"):
-        carry_out(place, 'install.run = [{ script = "a.sh" }, { script = "a.sh", scope = "session" }]')
+        run_install(place, 'install.run = [{ script = "a.sh" }, { script = "a.sh", scope = "session" }]')
     assert not (place.app / "ran").exists()
 
 
@@ -197,7 +197,7 @@ def test_a_copy_is_readable_current_and_found_by_name(place):
     installed = place.base / "apps"
     env = {"DESKSPEC_APPS": str(installed)}
     (place.app / "old").touch()
-    carry_out(place, 'label = "Full App"', copy_to=installed / "full")
+    run_install(place, 'label = "Full App"', copy_to=installed / "full")
     (place.app / "old").rename(place.app / "new")
     (place.app / "new").chmod(0o700)
     assert deskspec("app", "install", "--copy", place.app, env=env).returncode == 0
@@ -212,7 +212,7 @@ def test_a_copy_is_readable_current_and_found_by_name(place):
 def test_a_copy_never_replaces_a_folder_that_is_no_app(place):
     (place.site / "precious").touch()
     with pytest.raises(UsageError, match="is in the way"):
-        carry_out(place, "", copy_to=place.site)
+        run_install(place, "", copy_to=place.site)
     assert (place.site / "precious").exists()
 
 
@@ -221,5 +221,5 @@ def test_a_stale_file_in_the_source_never_replaces_a_copys_checked_download(plac
     (place.app / "tool").write_text("stale")
     download = f'url = "{place.url}/tool", sha256 = "{sha256(place.site / "tool")}", to = "tool"'
     for _ in range(2):
-        carry_out(place, f"install.downloads = [{{{download}}}]", copy_to=place.base / "copy")
+        run_install(place, f"install.downloads = [{{{download}}}]", copy_to=place.base / "copy")
         assert (place.base / "copy/tool").read_text() == "new"

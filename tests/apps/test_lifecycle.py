@@ -11,7 +11,16 @@ from deskspec.apps.running import open_app
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from deskspec.generated import computer_app, core
-from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, story, text_of, write_app
+from tests.apps.small_apps import (
+    IDLE,
+    MACHINES_PIDS,
+    desktop_with,
+    is_alive,
+    latest_pid,
+    story,
+    text_of,
+    write_app,
+)
 from tests.support.command import deskspec
 from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until

@@ -19,7 +19,7 @@ from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until
 
 DECLARATION = """
-class = "app.py:Room"
+class = "app.py:Lighting"
 own_process = true
 launch = { command = ["sleep", "600"] }
 settings_schema = { properties = { greeting = { type = "string", default = "hello" } } }
@@ -55,14 +55,14 @@ class Lamp(lamp.LampHandler):
     get = set = unscrew = hold = adjust
 
 
-class Room(App):
+class Lighting(App):
     notes = ()
 
     def handlers(self):
         return [Lamp()]
 
     async def skill(self):
-        return Skill("A room.", self.host.settings["greeting"])
+        return Skill("Lighting.", self.host.settings["greeting"])
 
     async def add_data(self, request):
         self.notes = [(await self.host.part_bytes(part)).decode() for part in request.parts]
@@ -74,9 +74,9 @@ class Room(App):
 
 
 @contextmanager
-def room(python=PYTHON):
+def lighting(python=PYTHON):
     with reachable_folder() as parent:
-        folder = parent / "room"
+        folder = parent / "lighting"
         python_package(Path(__file__).parents[1] / "support/lamp.yaml", folder / "api").write()
         (folder / "app.toml").write_text(DECLARATION)
         (folder / "app.py").write_text(python)
@@ -86,7 +86,7 @@ def room(python=PYTHON):
 
 @pytest.fixture(scope="module")
 def desktop():
-    with room() as desktop:
+    with lighting() as desktop:
         yield desktop
 
 
@@ -107,8 +107,8 @@ def test_its_methods_and_tools_are_served_from_another_process(desktop):
 
 
 def test_its_hooks_have_the_settings_the_data_and_the_session(desktop):
-    app = desktop.app("room")
-    assert app.skill.get(name="room").skill_md.endswith("hello")
+    app = desktop.app("lighting")
+    assert app.skill.get(name="lighting").skill_md.endswith("hello")
     note = "a long note " * 100_000
     app.core.data_add(parts=[core.FilePart(file=core.FileWithBytes(bytes=base64.b64encode(note.encode()).decode()))])
     echoed, user = (part.text for part in app.core.data_get().parts)
@@ -116,18 +116,18 @@ def test_its_hooks_have_the_settings_the_data_and_the_session(desktop):
 
 
 def test_a_dead_server_is_restarted_and_the_program_is_left_alone(desktop, caplog):
-    before, log = server_pid(desktop), desktop.app("room").computer_app.launches()
+    before, log = server_pid(desktop), desktop.app("lighting").computer_app.launches()
     with pytest.raises(core.DeliveryFailedError) as raised:
         desktop.call("lamp.set", label="die")
     assert raised.value.applied == "unknown"
     assert wait_until(lambda: server_pid(desktop)) != before
-    assert "environment fault: the server of the app room ended" in caplog.text
+    assert "environment fault: the server of the app lighting ended" in caplog.text
     assert desktop.computer_ready.status().ready
-    assert desktop.app("room").computer_app.launches() == log
+    assert desktop.app("lighting").computer_app.launches() == log
 
 
 def test_a_server_that_cannot_start_says_why():
-    with pytest.raises(UsageError, match="No module named 'absent'"), room("import absent"):
+    with pytest.raises(UsageError, match="No module named 'absent'"), lighting("import absent"):
         pass
 
 

@@ -27,7 +27,7 @@ PYTHON = "/usr/bin/python3 -c"
 
 
 @pytest.fixture(scope="module", params=[*STARTERS, "landlock"])
-def world(request):
+def sandboxed(request):
     with ExitStack() as stack:
         wrapper = stack.enter_context(starting_as("root" if request.param == "root" else "user"))
         wrapper = [*wrapper, *(WITHOUT_NAMESPACES if request.param == "landlock" else ())]
@@ -46,67 +46,71 @@ def pid_of(server, name):
     return next(child.pid for child in psutil.Process(server.process.pid).children(True) if child.name() == name)
 
 
-def test_the_users_files_the_tokens_and_the_state_are_closed(world):
-    tokens = [path for path in world.folder.glob("deskspec-[0-9]*/*") if path.is_file()]
+def test_the_users_files_the_tokens_and_the_state_are_closed(sandboxed):
+    tokens = [path for path in sandboxed.folder.glob("deskspec-[0-9]*/*") if path.is_file()]
     assert tokens
-    for path in (world.folder / "note", *tokens, f"/proc/{world.own.process.pid}/environ"):
-        assert not works(world.inside, f"cat {path}")
-    assert not works(world.inside, f"ls {world.folder}/state")
-    assert not works(world.inside, f"echo changed >> {world.folder}/note")
+    for path in (sandboxed.folder / "note", *tokens, f"/proc/{sandboxed.own.process.pid}/environ"):
+        assert not works(sandboxed.inside, f"cat {path}")
+    assert not works(sandboxed.inside, f"ls {sandboxed.folder}/state")
+    assert not works(sandboxed.inside, f"echo changed >> {sandboxed.folder}/note")
 
 
-def test_it_has_the_network_and_a_temporary_folder_that_a_reset_empties(world):
-    assert run(world.inside, fetch(world.site.port)).stdout.endswith("served")
-    made = run(world.inside, "mktemp").stdout.strip()
-    assert works(world.inside, f"cat {made}")
-    world.inside.core.data_reset()
-    assert not works(world.inside, f"cat {made}")
+def test_it_has_the_network_and_a_temporary_folder_that_a_reset_empties(sandboxed):
+    assert run(sandboxed.inside, fetch(sandboxed.site.port)).stdout.endswith("served")
+    made = run(sandboxed.inside, "mktemp").stdout.strip()
+    assert works(sandboxed.inside, f"cat {made}")
+    sandboxed.inside.core.data_reset()
+    assert not works(sandboxed.inside, f"cat {made}")
 
 
-def test_another_desktop_is_out_of_reach_even_with_its_cookie(world):
-    display, cookie = run(world.other.client, "echo $DISPLAY $(base64 -w0 $XAUTHORITY)").stdout.split()
-    assert not works(world.inside, f"ls {world.other.info.home}")
+def test_another_desktop_is_out_of_reach_even_with_its_cookie(sandboxed):
+    display, cookie = run(sandboxed.other.client, "echo $DISPLAY $(base64 -w0 $XAUTHORITY)").stdout.split()
+    assert not works(sandboxed.inside, f"ls {sandboxed.other.info.home}")
     assert not works(
-        world.inside, f"base64 -d <<<{cookie} >~/key; XAUTHORITY=~/key setxkbmap -display {display} -query"
+        sandboxed.inside, f"base64 -d <<<{cookie} >~/key; XAUTHORITY=~/key setxkbmap -display {display} -query"
     )
-    assert not works(world.inside, f"kill -0 {pid_of(world.other, 'xterm')}")
+    assert not works(sandboxed.inside, f"kill -0 {pid_of(sandboxed.other, 'xterm')}")
     lure = f"import socket; socket.socket(socket.AF_UNIX).bind('\\0/tmp/.X11-unix/X{display[1:]}')"
-    assert "Address already in use" in run(world.inside, f'{PYTHON} "{lure}"').stderr
-    assert works(world.inside, "setxkbmap -query")
+    assert "Address already in use" in run(sandboxed.inside, f'{PYTHON} "{lure}"').stderr
+    assert works(sandboxed.inside, "setxkbmap -query")
 
 
 @pytest.mark.parametrize("kind", ["abstract", "file"])
-def test_a_socket_such_as_the_users_own_x_servers_is_closed(world, kind):
-    name = f"\0deskspec-test-{secrets.token_hex(8)}" if kind == "abstract" else str(world.folder / "socket")
+def test_a_socket_such_as_the_users_own_x_servers_is_closed(sandboxed, kind):
+    name = f"\0deskspec-test-{secrets.token_hex(8)}" if kind == "abstract" else str(sandboxed.folder / "socket")
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(name)
         server.listen()
         if kind == "file":
             Path(name).chmod(0o777)
-        failure = run(world.inside, f'{PYTHON} "import socket; socket.socket(socket.AF_UNIX).connect({name!r})"').stderr
+        failure = run(
+            sandboxed.inside, f'{PYTHON} "import socket; socket.socket(socket.AF_UNIX).connect({name!r})"'
+        ).stderr
     assert "PermissionError" in failure or "FileNotFoundError" in failure
 
 
-def test_the_server_the_x_server_and_the_window_manager_cant_be_signalled(world):
-    assert not works(world.inside, f"kill -0 {world.own.process.pid}")
+def test_the_server_the_x_server_and_the_window_manager_cant_be_signalled(sandboxed):
+    assert not works(sandboxed.inside, f"kill -0 {sandboxed.own.process.pid}")
     for name in ("Xvfb", "openbox"):
-        assert not works(world.inside, f"kill -0 {pid_of(world.own, name)}")
-    assert not works(world.inside, "echo >> $XAUTHORITY")
-    assert not works(world.inside, "echo >> $(dirname $XAUTHORITY)/openbox.xml")
+        assert not works(sandboxed.inside, f"kill -0 {pid_of(sandboxed.own, name)}")
+    assert not works(sandboxed.inside, "echo >> $XAUTHORITY")
+    assert not works(sandboxed.inside, "echo >> $(dirname $XAUTHORITY)/openbox.xml")
 
 
-def test_a_terminal_that_the_shortcut_opens_is_confined_too(world):
-    before = len(world.inside.windows.list().windows)
-    world.inside.computer.key(keys=["Control", "Alt", "t"], screenshot=True)
-    assert len(world.inside.windows.list().windows) == before + 1
-    world.inside.computer.type_text(text=f"kill -0 {pid_of(world.own, 'openbox')} || echo refused > ~/verdict\n")
-    assert wait_until(lambda: run(world.inside, "cat verdict").stdout) == "refused\n"
+def test_a_terminal_that_the_shortcut_opens_is_confined_too(sandboxed):
+    before = len(sandboxed.inside.windows.list().windows)
+    sandboxed.inside.computer.key(keys=["Control", "Alt", "t"], screenshot=True)
+    assert len(sandboxed.inside.windows.list().windows) == before + 1
+    sandboxed.inside.computer.type_text(
+        text=f"kill -0 {pid_of(sandboxed.own, 'openbox')} || echo refused > ~/verdict\n"
+    )
+    assert wait_until(lambda: run(sandboxed.inside, "cat verdict").stdout) == "refused\n"
 
 
-def test_its_session_keyring_is_its_own(world):
+def test_its_session_keyring_is_its_own(sandboxed):
     number = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
     describe = f"import ctypes; b = ctypes.create_string_buffer(99); ctypes.CDLL(None).syscall({number}, 6, -3, b, 99)"
-    assert run(world.inside, f'{PYTHON} "{describe}; print(b.value.decode())"').stdout.strip().endswith(";_ses")
+    assert run(sandboxed.inside, f'{PYTHON} "{describe}; print(b.value.decode())"').stdout.strip().endswith(";_ses")
 
 
 def test_a_local_start_page_is_shown_without_the_grader_beside_it(tmp_path):
@@ -119,11 +123,11 @@ def test_a_local_start_page_is_shown_without_the_grader_beside_it(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_browser_works(world):
+def test_the_browser_works(sandboxed):
     settings = f'{{"chromium": {{"flags": ["{LOOPBACK_ONLY}"]}}}}'
-    options = {**world.options, "env": {**world.options["env"], "AGENTENV_APP_SETTINGS": settings}}
+    options = {**sandboxed.options, "env": {**sandboxed.options["env"], "AGENTENV_APP_SETTINGS": settings}}
     with started("--app", "chromium", **options) as server:
-        page = world.site.page(
+        page = sandboxed.site.page(
             "/late", "<script>onclick = () => setTimeout(() => document.title = 'done', 300)</script>"
         )
         server.client.app("chromium").browser.navigate(url=page)
@@ -133,9 +137,12 @@ def test_the_browser_works(world):
 
 
 @pytest.mark.slow
-def test_with_the_network_off_only_the_named_port_answers(world):
-    with loopback_site() as unnamed, started(*SMALL, "--sandbox-port", world.site.port, **world.options) as server:
-        assert run(server.client, fetch(world.site.port)).stdout.endswith("served")
+def test_with_the_network_off_only_the_named_port_answers(sandboxed):
+    with (
+        loopback_site() as unnamed,
+        started(*SMALL, "--sandbox-port", sandboxed.site.port, **sandboxed.options) as server,
+    ):
+        assert run(server.client, fetch(sandboxed.site.port)).stdout.endswith("served")
         assert not works(server.client, fetch(unnamed.port))
         with socket.socket(type=socket.SOCK_DGRAM) as listener:
             listener.bind(("127.0.0.1", 0))

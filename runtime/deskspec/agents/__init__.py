@@ -1,10 +1,9 @@
 """Coding agents' command lines behind one contract. The events are in `deskspec.generated.agent_runs`."""
 
 from deskspec.agents.agent import Agent
-from deskspec.agents.errors import AgentError
 from deskspec.agents.kinds import KINDS
 from deskspec.agents.options import RunOptions
-from deskspec.agents.run import Run
+from deskspec.agents.run import AgentError, Run
 from deskspec.generated.agent_runs import HttpServer, StdioServer
 
 __all__ = ["KINDS", "Agent", "AgentError", "HttpServer", "Run", "RunOptions", "StdioServer"]

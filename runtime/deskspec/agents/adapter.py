@@ -11,8 +11,8 @@ from deskspec.generated.agent_runs import Failure, McpServer, Notice, Session, T
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
-    """One run, already checked against what the adapter says that it can do. No name in it starts with `-`."""
+class RunRequest:
+    """One run's prompt and options, already checked against the adapter. No name in it starts with `-`."""
 
     prompt: str = field(repr=False)
     cwd: Path
@@ -52,7 +52,7 @@ class Invocation:
 
 
 @dataclass(frozen=True)
-class Spent:
+class UsageDelta:
     """Usage that wasn't reported before: the runner adds these up. None is not known."""
 
     cost_usd: float | None = None
@@ -62,20 +62,20 @@ class Spent:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The CLI's own word on how it went. The last one counts, and a run without one has failed."""
+    """The outcome that the CLI itself reports. The last one counts, and a run without one has failed."""
 
     ok: bool
     reason: str | None = None
 
 
-Parsed: TypeAlias = Session | Text | Thinking | ToolCall | ToolResult | Notice | Failure | Spent | Verdict
+Parsed: TypeAlias = Session | Text | Thinking | ToolCall | ToolResult | Notice | Failure | UsageDelta | Verdict
 Parser: TypeAlias = Callable[[JsonObject], Iterable[Parsed]]
-"""Reads one line of output. If it trips over the line's shape (see `MISSHAPEN`), the rest of that line is skipped.
+"""Reads one line of output. If it trips over the line's shape (see `SHAPE_ERRORS`), the rest of that line is skipped.
 
 The runner drops each `Session` but the first, empty texts, and `Thinking` that wasn't asked for.
 """
 
-MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError)
+SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
 """What reading JSON of an unexpected shape raises."""
 
 
@@ -93,13 +93,13 @@ class ModelQuery:
 
     invocation: Invocation
     read: Callable[[bytes], list[str]]
-    """The models in the whole output. It raises one of `MISSHAPEN` for output that isn't a list of models."""
+    """The models in the whole output. It raises one of `SHAPE_ERRORS` for output that isn't a list of models."""
     dialogue: Sequence[Exchange] = ()
     fails_on_stderr: bool = False
 
 
 @dataclass(frozen=True)
-class McpConfig:
+class McpConfigFile:
     """The user's own file of MCP servers: TOML if its name ends in `.toml`, otherwise JSON."""
 
     path: Path
@@ -107,12 +107,12 @@ class McpConfig:
     """The top-level key whose value maps names to entries."""
     encode: Callable[[McpServer], JsonObject]
     decode: Callable[[str, JsonObject], McpServer]
-    """From a name and its entry. It raises one of `MISSHAPEN` for a malformed one."""
+    """From a name and its entry. It raises one of `SHAPE_ERRORS` for a malformed one."""
 
 
 @dataclass(frozen=True)
 class OwnFiles:
-    """What a CLI needs of the user's home."""
+    """The files and folders in the user's home that a CLI needs."""
 
     folders: Sequence[Path] = ()
     """Where it writes: its login, which it may renew, its conversations and its caches."""
@@ -120,8 +120,11 @@ class OwnFiles:
     """What it only reads. Those inside `folders` are named because they can make a later run execute a command."""
 
 
-class Adapter(ABC):
-    """One kind of agent. What it doesn't declare is refused; `command` raises `UsageError` to refuse anything else."""
+class CliAdapter(ABC):
+    """The interface to one kind of agent's CLI: how to start it, and how to read its output.
+
+    An option that it doesn't declare is refused. `command` raises `UsageError` to refuse anything else.
+    """
 
     executable: ClassVar[str]
     tool_names: ClassVar[Mapping[str, Sequence[str]]] = {}
@@ -143,7 +146,7 @@ class Adapter(ABC):
         return OwnFiles()
 
     @abstractmethod
-    def command(self, request: Request) -> Invocation: ...
+    def command(self, request: RunRequest) -> Invocation: ...
 
     @abstractmethod
     def parser(self) -> Parser:
@@ -153,4 +156,4 @@ class Adapter(ABC):
     def models(self) -> ModelQuery: ...
 
     @abstractmethod
-    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig: ...
+    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfigFile: ...

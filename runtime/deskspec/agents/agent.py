@@ -1,21 +1,20 @@
-"""One contract over every kind of agent."""
+"""`Agent`: one interface to every kind of coding agent."""
 
 import asyncio
 import contextlib
 import dataclasses
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
 from typing import Unpack, cast
 
-from deskspec.agents.adapter import McpConfig, Request
+from deskspec.agents.adapter import SHAPE_ERRORS, McpConfigFile, ModelQuery, RunRequest
 from deskspec.agents.confinement import TEMPORARY, confined, require_confinement
-from deskspec.agents.discovery import ask_for_models
-from deskspec.agents.errors import AgentError
+from deskspec.agents.events import RunState
 from deskspec.agents.kinds import adapter_for
 from deskspec.agents.options import (
+    ProcessOptions,
     RunOptions,
-    Surroundings,
     check_server,
     check_timeout,
     environment_of,
@@ -23,15 +22,15 @@ from deskspec.agents.options import (
     refuse_unknown,
     request_for,
 )
-from deskspec.agents.reach import home_of
-from deskspec.agents.run import Run
-from deskspec.agents.runner import find_executable, launch, scratch_path
-from deskspec.agents.tally import Tally
+from deskspec.agents.paths import home_of
+from deskspec.agents.run import AgentError, Run
+from deskspec.agents.runner import CliProcess, find_executable, launch, scratch_path
 from deskspec.contract import UsageError
 from deskspec.generated.agent_runs import Health, McpServer, Result
 from deskspec.process import GuardianError
 
 HEALTH_PROMPT = "Reply with the one word OK. Use no tools."
+MAX_OUTPUT_BYTES = 16 << 20  # A catalogue may hold each model's whole system prompt.
 
 
 class Agent:
@@ -63,11 +62,11 @@ class Agent:
         return result
 
     async def health_check(
-        self, *, model: str | None = None, timeout_s: float = 60, **where: Unpack[Surroundings]
+        self, *, model: str | None = None, timeout_s: float = 60, **process_options: Unpack[ProcessOptions]
     ) -> Health:
         """Send a trivial prompt, with nothing approved and as few tools as the CLI allows. This calls the model."""
-        refuse_unknown(where, Surroundings)
-        options = cast(RunOptions, {**where, "model": model, "timeout_s": timeout_s})
+        refuse_unknown(process_options, ProcessOptions)
+        options = cast(RunOptions, {**process_options, "model": model, "timeout_s": timeout_s})
         if self._adapter.takes_allow_list:
             options["allowed_tools"] = ()
         else:
@@ -80,13 +79,13 @@ class Agent:
             reason = str(error)
         return Health(healthy=reason is None, reason=reason)
 
-    async def list_models(self, *, timeout_s: float = 30, **where: Unpack[Surroundings]) -> list[str]:
+    async def list_models(self, *, timeout_s: float = 30, **process_options: Unpack[ProcessOptions]) -> list[str]:
         """The values for `model`, as the CLI gives them. If it gives none that can be read, that is an `AgentError`."""
-        refuse_unknown(where, Surroundings)
+        refuse_unknown(process_options, ProcessOptions)
         check_timeout(timeout_s)
-        query, cwd, env = self._adapter.models(), folder_of(where), environment_of(where)
+        query, cwd, env = self._adapter.models(), folder_of(process_options), environment_of(process_options)
         async with launch(self.executable, query.invocation, cwd, env, scratch_path(), timeout_s) as process:
-            return await ask_for_models(process, query)
+            return await _ask_for_models(process, query)
 
     async def list_mcp_servers(self, *, env: Mapping[str, str | None] | None = None) -> list[McpServer]:
         """Those in the user's own config, which `env` may move as it would for a run, as with `HOME`."""
@@ -107,11 +106,11 @@ class Agent:
 
         return await asyncio.to_thread(remove_server, self._mcp_config(env), name)
 
-    def _request(self, prompt: str, options: RunOptions) -> Request:
+    def _request(self, prompt: str, options: RunOptions) -> RunRequest:
         return request_for(self.kind, self._adapter, prompt, scratch_path(), options)
 
     @contextlib.asynccontextmanager
-    async def _start(self, request: Request, timeout_s: float | None) -> AsyncIterator[Run]:
+    async def _start(self, request: RunRequest, timeout_s: float | None) -> AsyncIterator[Run]:
         invocation = self._adapter.command(request)
         env, wrap = request.env, None
         if request.is_confined:
@@ -119,8 +118,48 @@ class Agent:
             env = {**env, **dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(request.scratch / TEMPORARY))}
         async with launch(self.executable, invocation, request.cwd, env, request.scratch, timeout_s, wrap) as process:
             process.stdin.write(invocation.stdin, is_last=True)
-            yield Run(process, Tally(self._adapter.parser(), thinking=request.thinking), timeout_s)
+            yield Run(process, RunState(self._adapter.parser(), thinking=request.thinking), timeout_s)
 
-    def _mcp_config(self, env: Mapping[str, str | None] | None) -> McpConfig:
+    def _mcp_config(self, env: Mapping[str, str | None] | None) -> McpConfigFile:
         whole = environment_of({"env": env})
         return self._adapter.mcp_config(home_of(whole), whole)
+
+
+async def _ask_for_models(process: CliProcess, query: ModelQuery) -> list[str]:
+    output = bytearray()
+    process.stdin.write(query.invocation.stdin, is_last=not query.dialogue)
+    for exchange in query.dialogue:
+        process.stdin.write(exchange.say)
+        if not await _read_until(exchange.is_answered, process, output):
+            raise AgentError(_listing_error(process) or f"{process.name} exited before it had listed its models")
+    if not query.dialogue:
+        await _read_until(None, process, output)
+        if fault := _listing_error(process):
+            raise AgentError(fault)
+    if query.fails_on_stderr and (stderr := process.stderr_text()):
+        raise AgentError(f"{process.name} could not list its models: {stderr}")
+    try:
+        models = query.read(bytes(output))
+        if not all(isinstance(model, str) and model for model in models):
+            raise ValueError("a model has no name")
+    except SHAPE_ERRORS as error:
+        raise AgentError(f"the answer of {process.name} is not a list of models: {str(error)[:500]}") from error
+    return models
+
+
+async def _read_until(is_enough: Callable[[bytes], bool] | None, process: CliProcess, output: bytearray) -> bool:
+    """Add to `output`. False means that the process ended first."""
+    while True:
+        with contextlib.suppress(*SHAPE_ERRORS):  # Half an answer has an odd shape.
+            if is_enough and is_enough(bytes(output)):
+                return True
+        if not (chunk := await process.stdout.read()):
+            await process.wait()
+            return False
+        output += chunk
+        if len(output) > MAX_OUTPUT_BYTES:
+            raise AgentError(f"{process.name} wrote over {MAX_OUTPUT_BYTES:,} bytes when asked for its models")
+
+
+def _listing_error(process: CliProcess) -> str | None:
+    return f"{process.name} timed out before it had listed its models" if process.interruption else process.exit_error()

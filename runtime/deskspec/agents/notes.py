@@ -22,13 +22,13 @@ def desktop_tool(name: str) -> str | None:
     return match[1] if match else None
 
 
-def in_full(kind: NoteKind, text: str) -> Iterator[NoteRequest]:
+def text_notes(kind: NoteKind, text: str) -> Iterator[NoteRequest]:
     for start in range(0, len(text), LARGEST_VALUE):
         yield _note(kind, text[start : start + LARGEST_VALUE])
 
 
-class Notes:
-    """The desktop logs the calls of its own tools, with their pictures, so those are left out."""
+class NoteBuilder:
+    """Turns events into notes. Calls of the desktop's tools are left out, since the desktop logs those itself."""
 
     def __init__(self) -> None:
         self._unanswered: dict[str, str] = {}
@@ -36,13 +36,13 @@ class Notes:
     def of(self, event: runs.Event) -> Iterator[NoteRequest]:
         match event:
             case runs.Text():
-                yield from in_full("message", event.text)
+                yield from text_notes("message", event.text)
             case runs.Thinking():
-                yield from in_full("thinking", event.text)
+                yield from text_notes("thinking", event.text)
             case runs.Notice():
-                yield from in_full("notice", event.message)
+                yield from text_notes("notice", event.message)
             case runs.Failure():
-                yield from in_full("error", event.message)
+                yield from text_notes("error", event.message)
             case runs.ToolCall():
                 self._unanswered[event.id] = event.name
                 if not desktop_tool(event.name):

@@ -1,24 +1,27 @@
-"""A run's options, and the refusal of those that can't be honoured."""
+"""A run's options, and the checks that refuse those which an agent can't honour."""
 
+import difflib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from deskspec.agents.adapter import Adapter, Request
-from deskspec.agents.denies import check_native_name
-from deskspec.agents.reach import empty_folder
+from deskspec.agents.adapter import CliAdapter, RunRequest
+from deskspec.agents.paths import empty_folder
 from deskspec.client.local import local_servers
 from deskspec.contract import UsageError
 from deskspec.generated.agent_runs import SCHEMAS, HttpServer, McpServer, StdioServer
 from deskspec.generated.core import CONTROL_TOKEN_VARIABLE, PLAIN_RESULTS_QUERY
 
 OUR_VARIABLES = ("AGENTENV_", "DESKSPEC_")  # Prefixes. They hold tokens and settings that aren't the agent's to see.
-_TELLING_LENGTH = 16  # A shorter token may be part of an unrelated value by chance.
+_DISTINCTIVE_LENGTH = 16  # A shorter token may be part of an unrelated value by chance.
+_SYNONYMS = {"shell": "bash", "sh": "bash", "terminal": "bash"}  # Matching by spelling wouldn't find these.
+_TYPO_SIMILARITY = 0.8  # A server's name this similar to a tool's is taken for a typo.
 
 
-class Surroundings(TypedDict, total=False):
-    """Where the CLI runs."""
+class ProcessOptions(TypedDict, total=False):
+    """The CLI's working folder and environment."""
 
     cwd: str | os.PathLike[str] | None
     """By default the current folder, or in a sandbox an empty one."""
@@ -28,7 +31,7 @@ class Surroundings(TypedDict, total=False):
     """False starts from an empty environment instead."""
 
 
-class RunOptions(Surroundings, total=False):
+class RunOptions(ProcessOptions, total=False):
     """The keywords of `Agent.stream`, `execute` and `check`."""
 
     model: str | None
@@ -51,7 +54,7 @@ class RunOptions(Surroundings, total=False):
     """Folders that it may not read there, even inside one that it may."""
 
 
-def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options: RunOptions) -> Request:
+def request_for(kind: str, adapter: CliAdapter, prompt: str, scratch: Path, options: RunOptions) -> RunRequest:
     refuse_unknown(options, RunOptions)
     check_timeout(options.get("timeout_s"))
     _check_prompt(prompt)
@@ -70,14 +73,14 @@ def request_for(kind: str, adapter: Adapter, prompt: str, scratch: Path, options
     env, readable = environment_of(options), _paths("readable_paths", options.get("readable_paths") or ())
     if missing := [path for path in readable if not path.exists()]:
         raise UsageError(f"the agent can't be shown {missing[0]}, which isn't there")
-    return Request(
+    return RunRequest(
         prompt=prompt,
         cwd=empty_folder(env) if is_confined and not options.get("cwd") else folder_of(options),
         scratch=scratch,
         env=env,
-        model=_word("model", options.get("model")),
+        model=_argv_value("model", options.get("model")),
         effort=_effort(kind, adapter, options.get("effort")),
-        session_id=_word("session_id", options.get("session_id")),
+        session_id=_argv_value("session_id", options.get("session_id")),
         allowed_tools=_allowed(kind, adapter, options.get("allowed_tools")),
         denied_tools=_native_names(kind, adapter, "deny", options.get("denied_tools") or (), servers),
         thinking=options.get("thinking", False),
@@ -100,14 +103,14 @@ def check_timeout(timeout_s: float | None) -> None:
         raise UsageError(f"the timeout must be more than 0 seconds, not {timeout_s!r}")
 
 
-def folder_of(options: Surroundings) -> Path:
+def folder_of(options: ProcessOptions) -> Path:
     folder = Path(options.get("cwd") or ".").absolute()
     if not folder.is_dir():
         raise UsageError(f"the agent can't work in {folder}: it is not a folder")
     return folder
 
 
-def environment_of(options: Surroundings) -> dict[str, str]:
+def environment_of(options: ProcessOptions) -> dict[str, str]:
     given = options.get("env") or {}
     if given.get(CONTROL_TOKEN_VARIABLE) is not None:
         raise UsageError(f"{CONTROL_TOKEN_VARIABLE} is never given to an agent: take it out of `env`")
@@ -124,7 +127,7 @@ def without_token(options: RunOptions, token: str | None) -> RunOptions:
     holders = [
         name
         for name, value in os.environ.items()
-        if token and (value == token or (len(token) >= _TELLING_LENGTH and token in value))
+        if token and (value == token or (len(token) >= _DISTINCTIVE_LENGTH and token in value))
     ]
     return {**options, "env": {**dict.fromkeys(holders), **(options.get("env") or {})}}
 
@@ -163,21 +166,21 @@ def _check_prompt(prompt: str) -> None:
         raise UsageError(f"the prompt is not valid Unicode at character {error.start}") from None
 
 
-def _word(option: str, value: str | None) -> str | None:
+def _argv_value(option: str, value: str | None) -> str | None:
     """These go in argv, where they must not be taken for a flag."""
     if value is not None and (not value.strip() or value.startswith("-") or not value.isprintable()):
         raise UsageError(f"{value!r} can't be the {option}: it must be printable, not blank, and not start with '-'")
     return value
 
 
-def _effort(kind: str, adapter: Adapter, effort: str | None) -> str | None:
+def _effort(kind: str, adapter: CliAdapter, effort: str | None) -> str | None:
     if effort is None or adapter.efforts is None or effort in adapter.efforts:
-        return _word("effort", effort)
+        return _argv_value("effort", effort)
     cure = f"choose from {', '.join(adapter.efforts)}" if adapter.efforts else "leave it out"
     raise UsageError(f"{kind} can't run with the effort {effort!r}: {cure}")
 
 
-def _allowed(kind: str, adapter: Adapter, names: Sequence[str] | None) -> tuple[str, ...] | None:
+def _allowed(kind: str, adapter: CliAdapter, names: Sequence[str] | None) -> tuple[str, ...] | None:
     if names is None:
         return None
     if not adapter.takes_allow_list:
@@ -186,22 +189,51 @@ def _allowed(kind: str, adapter: Adapter, names: Sequence[str] | None) -> tuple[
 
 
 def _native_names(
-    kind: str, adapter: Adapter, verb: str, names: Sequence[str], servers: Sequence[McpServer] = ()
+    kind: str, adapter: CliAdapter, verb: str, names: Sequence[str], servers: Sequence[McpServer] = ()
 ) -> tuple[str, ...]:
     if isinstance(names, str):
         raise TypeError(f"the tools to {verb} are a list of names, such as [{names!r}]")
     native: list[str] = []
     for name in names:
-        _word("name of a tool", name)
+        _argv_value("name of a tool", name)
         if "," in name:
             raise UsageError(f"{name!r} can't be the name of a tool: give each name by itself")
         if name in adapter.tool_names:
             native += adapter.tool_names[name]
         elif name not in SCHEMAS["DeniableTool"]["enum"] and (adapter.native_names or verb == "allow"):
             if verb == "deny":  # A typo among the allowed only takes a tool away.
-                check_native_name(kind, adapter, name, [server.name for server in servers])
+                _check_deniable(kind, adapter, name, [server.name for server in servers])
             native.append(name)
         else:
             able = ", ".join(adapter.tool_names) or "none"
             raise UsageError(f"{kind} can't {verb} the tool {name!r}: of the common names it can {verb} {able}")
     return tuple(dict.fromkeys(native))
+
+
+def _check_deniable(kind: str, adapter: CliAdapter, name: str, servers: Sequence[str]) -> None:
+    """Refuse a name that matches no tool, since denying it would take nothing away."""
+    tools = [*adapter.native_names, *(tool for group in adapter.tool_names.values() for tool in group)]
+    known = {tool.lower(): tool for tool in [*tools, *adapter.tool_names]}
+    spellings = {tool: known[meant] for tool, meant in _SYNONYMS.items() if meant in known} | known
+
+    def is_real(part: str, text: str) -> bool:
+        if part == "tool":
+            return text in tools
+        return text in servers or not _nearest(text, spellings, _TYPO_SIMILARITY)
+
+    matches = filter(None, (re.fullmatch(form, name) for form in _patterns(adapter, servers)))
+    if name in tools or any(all(is_real(*group) for group in match.groupdict().items()) for match in matches):
+        return
+    nearest = _nearest(name.partition("(")[0], spellings, 0.6)
+    hint = f"did you mean {nearest!r}?" if nearest else f"choose from {', '.join(sorted(known.values()))}."
+    raise UsageError(f"{kind} has no tool {name!r} to deny: {hint} It also takes {', '.join(adapter.rule_forms)}")
+
+
+def _patterns(adapter: CliAdapter, servers: Sequence[str]) -> list[str]:
+    any_server = "|".join(map(re.escape, servers)) or "(?!)"
+    return [form.replace("{server}", f"(?:{any_server})") for form in adapter.rule_forms.values()]
+
+
+def _nearest(name: str, spellings: dict[str, str], similarity: float) -> str | None:
+    closest = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=similarity)
+    return spellings[closest[0]] if closest else None

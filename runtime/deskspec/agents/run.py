@@ -3,16 +3,24 @@
 from collections import deque
 from typing import Self
 
-from deskspec.agents.runner import Process
-from deskspec.agents.tally import Tally
+from deskspec.agents.events import RunState
+from deskspec.agents.runner import CliProcess
 from deskspec.generated.agent_runs import Event, Failure, Result
 
 
-class Run:
-    """Iterate over it, from one task, for the events. The last is the `Result`, however the run ends."""
+class AgentError(Exception):
+    """The agent didn't do what was asked. If that was a run, `result` holds all that it had reported."""
 
-    def __init__(self, process: Process, tally: Tally, timeout_s: float | None) -> None:
-        self._process, self._tally, self._timeout_s = process, tally, timeout_s
+    def __init__(self, reason: str, result: Result | None = None) -> None:
+        super().__init__(reason)
+        self.result = result
+
+
+class Run:
+    """A running agent. Iterate over it, from one task, for the events. The last is always the `Result`."""
+
+    def __init__(self, process: CliProcess, state: RunState, timeout_s: float | None) -> None:
+        self._process, self._state, self._timeout_s = process, state, timeout_s
         self._unread: deque[Event] = deque()  # Never more than the events of one chunk.
         self._result: Result | None = None
 
@@ -36,24 +44,24 @@ class Run:
             chunk = await self._process.stdout.read()
             if not chunk:
                 await self._process.wait()
-            self._unread += self._tally.feed(chunk)
+            self._unread += self._state.feed(chunk)
             if not chunk:
                 self._conclude()
         return self._unread.popleft()
 
     def _conclude(self) -> None:
-        process, tally = self._process, self._tally
+        process, state = self._process, self._state
         reason: str | None
         if process.interruption == "cancelled":
             reason = "the run was cancelled"
         elif process.interruption == "timed_out":
             reason = f"the run timed out after {self._timeout_s:g} s"
-            if not tally.has_heard_model:
+            if not state.has_model_output:
                 reason += ", before any message: check the agent's login, and that its model's endpoint is up"
         else:
-            if complaint := process.complaint():
-                self._unread += tally.note(Failure(message=complaint))
-            reason = tally.reason()
+            if exit_error := process.exit_error():
+                self._unread += state.add(Failure(message=exit_error))
+            reason = state.reason()
         status = process.interruption or ("failed" if reason else "ok")
-        self._result = tally.result(status, reason, process.duration_s, process.exit_code)
+        self._result = state.result(status, reason, process.duration_s, process.exit_code)
         self._unread.append(self._result)

@@ -2,29 +2,68 @@
 
 import asyncio
 import contextlib
+import io
 import os
+import re
 import secrets
 import shutil
-import signal
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from deskspec._util.concurrency import run_shielded
+from deskspec._util.concurrency import TaskScope, run_blocking, run_shielded
+from deskspec._util.text import describe_exit
 from deskspec.agents.adapter import Invocation
-from deskspec.agents.pipes import Stderr, Stdin, Stdout
 from deskspec.contract import UsageError
 from deskspec.process import Child, GuardianError, SpawnError
 from deskspec.process.guardian import Guardian
+from deskspec.process.pipes import PipeReader
+
+_STDERR_END_BYTES = 500  # Kept of each end: the cause tends to be first or last.
+_COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 
 
-class Process:
+class Stdin:
+    """A pipe to a child, which is given `reader`. It takes any amount at once, and sends it as the child reads."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        reader, writer = os.pipe()
+        os.set_blocking(writer, False)
+        self.reader, self._writer = io.FileIO(reader), io.FileIO(writer, "w")
+        self._unsent = bytearray()
+        self._is_complete = False
+
+    def write(self, text: str, *, is_last: bool = False) -> None:
+        if not self._writer.closed:
+            self._unsent += text.encode()
+            self._is_complete = is_last
+            self._loop.add_writer(self._writer.fileno(), self._send)
+
+    def close(self) -> None:
+        if not self._writer.closed:
+            self._loop.remove_writer(self._writer.fileno())
+        self._writer.close()
+        self.reader.close()
+
+    def _send(self) -> None:
+        try:
+            del self._unsent[: self._writer.write(self._unsent) or 0]
+        except BrokenPipeError:  # Its exit status will say why.
+            self._unsent.clear()
+        if not self._unsent:
+            self._loop.remove_writer(self._writer.fileno())
+            if self._is_complete:
+                self.close()
+
+
+class CliProcess:
     """A running CLI. It ends by itself, on `cancel` or at its timeout, and all that it started ends with it."""
 
-    def __init__(self, name: str, child: Child, stdin: Stdin, stdout: Stdout, stderr: Stderr) -> None:
-        self.name, self.stdin, self.stdout, self.stderr = name, stdin, stdout, stderr
+    def __init__(self, name: str, child: Child, stdin: Stdin, stdout: PipeReader, stderr: PipeReader) -> None:
+        self.name, self.stdin, self.stdout, self._stderr = name, stdin, stdout, stderr
         self.interruption: Literal["cancelled", "timed_out"] | None = None
         self.duration_s = 0.0
         self._child = child
@@ -40,18 +79,17 @@ class Process:
     async def wait(self) -> None:
         await self._has_ended.wait()
 
-    def complaint(self) -> str | None:
-        """What was wrong with the way that it exited, if anything was."""
+    def exit_error(self) -> str | None:
+        """How it failed, with what it wrote to stderr. None if it exited with 0."""
         if self.exit_code == 0:
             return None
-        if self.exit_code is None:
-            how = "was lost, because its guardian died"
-        elif self.exit_code < 0:
-            how = f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
-        else:
-            how = f"exited with status {self.exit_code}"
-        said = self.stderr.text()
-        return f"{self.name} {how}: {said}" if said else f"{self.name} {how}"
+        how = "was lost, because its guardian died" if self.exit_code is None else describe_exit(self.exit_code)
+        return f"{self.name} {how}: {text}" if (text := self.stderr_text()) else f"{self.name} {how}"
+
+    def stderr_text(self) -> str:
+        self._stderr.poll()
+        kept = self._stderr.head + (b" [...] " if self._stderr.truncated else b"") + self._stderr.tail
+        return _COLOUR.sub(b"", kept).decode(errors="replace").strip()
 
     async def supervise(self, guardian: Guardian, timeout_s: float | None) -> None:
         """This runs beside the reader, so the timeout holds whether or not anyone reads."""
@@ -104,44 +142,45 @@ async def launch(
     scratch: Path,
     timeout_s: float | None,
     wrap: Callable[[Path], Sequence[str | Path]] | None = None,
-) -> AsyncIterator[Process]:
+) -> AsyncIterator[CliProcess]:
     """Start the CLI. Writing to its stdin is left to the caller. `wrap` gives what to run for its program."""
     program = find_executable(executable, env)
     async with contextlib.AsyncExitStack() as stack:
-        stack.push_async_callback(lambda: run_shielded(asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)))
+        stack.push_async_callback(run_blocking, shutil.rmtree, scratch, ignore_errors=True)
         stdin = stack.enter_context(contextlib.closing(Stdin()))
-        stdout = stack.enter_context(contextlib.closing(Stdout()))
-        stderr = stack.enter_context(contextlib.closing(Stderr()))
+        stdout = stack.enter_context(PipeReader())
+        stderr = stack.enter_context(PipeReader().keep(head=_STDERR_END_BYTES, tail=_STDERR_END_BYTES))
         guardian = await stack.enter_async_context(Guardian())
         guardian.remove_on_abandon(scratch)
-        await run_shielded(asyncio.to_thread(_fill, scratch, invocation.files))
-        command = await run_shielded(asyncio.to_thread(wrap, program)) if wrap else [program]
+        await run_blocking(_write_files, scratch, invocation.files)
+        command = await run_blocking(wrap, program) if wrap else [program]
         try:
             child = await guardian.spawn(
                 [*command, *invocation.args],
                 env={**env, "PWD": str(cwd), **invocation.env},  # OpenCode finds its project by PWD.
                 cwd=cwd,
-                stdin=stdin.theirs,
-                stdout=stdout.theirs,
-                stderr=stderr.theirs,
+                stdin=stdin.reader.fileno(),
+                stdout=stdout.writer,
+                stderr=stderr.writer,
             )
         except SpawnError as error:
             raise UsageError(str(error)) from error
-        for pipe in (stdin, stdout, stderr):
-            pipe.close_theirs()
-        process = Process(program.name, child, stdin, stdout, stderr)
-        # Not a task group, which would wrap the caller's own exception in a group.
-        supervisor = asyncio.create_task(process.supervise(guardian, timeout_s))
+        stdin.reader.close()
+        stdout.close_writer()
+        stderr.close_writer()
+        process = CliProcess(program.name, child, stdin, stdout, stderr)
+        tasks = await stack.enter_async_context(TaskScope("the agent's CLI"))
+        supervisor = tasks.start(process.supervise(guardian, timeout_s), awaited=True)
         try:
             yield process
         finally:
             process.cancel()
             if process.interruption:
-                stdout.discard()
+                stdout.keep()  # Drops the rest, so that the CLI can't block on the pipe as it exits.
             await run_shielded(supervisor)
 
 
-def _fill(scratch: Path, files: Mapping[str, str]) -> None:
+def _write_files(scratch: Path, files: Mapping[str, str]) -> None:
     scratch.mkdir(0o700)
     for name, text in files.items():
         path = scratch / name

@@ -19,12 +19,12 @@ from deskspec.episodes.handler import Episodes
 from deskspec.generated import core
 from deskspec.hosting import run_handlers
 
-_PATIENCE_S = 120  # For one call to a running desktop. The longest, ending an episode, joins its video.
+_CALL_TIMEOUT_S = 120  # For one call to a running desktop. The longest, ending an episode, joins its video.
 
 
 @dataclass(frozen=True)
 class AgentConnection:
-    """All that an agent is given of a desktop."""
+    """The address, token and skill that an agent is given for a desktop."""
 
     mcp_url: str
     agent_token: str = field(repr=False)
@@ -33,9 +33,11 @@ class AgentConnection:
 
 @dataclass(frozen=True)
 class RunTarget:
+    """Where a task runs: the server that keeps its episode and, if it has a desktop, the agent's way in."""
+
     controller: AsyncClient
     control_token: str | None = field(repr=False)
-    handout: AgentConnection | None = None
+    connection: AgentConnection | None = None
     view_url: str | None = None
     fetch_into: Path | None = None
     """Where the episode is copied to, if another process keeps it."""
@@ -48,8 +50,8 @@ async def new_desktop(config: DesktopConfig) -> AsyncIterator[RunTarget]:
     async with run_desktop(config) as desktop:
         info = desktop.info
         async with AsyncClient(info.url, token=info.control_token) as controller:
-            handout = await _handout(controller, info.url)
-            yield RunTarget(controller, info.control_token, handout, info.view_url)
+            connection = await _agent_connection(controller, info.url)
+            yield RunTarget(controller, info.control_token, connection, info.view_url)
 
 
 @asynccontextmanager
@@ -57,9 +59,9 @@ async def running_desktop(url: str, token: str | None, state: Path) -> AsyncIter
     url, local_token = await asyncio.to_thread(locate, url)
     token = token or local_token or os.environ.get(core.CONTROL_TOKEN_VARIABLE)
     view_url = await asyncio.to_thread(_local_view_url, url) if local_token else None
-    async with AsyncClient(url, token=token, timeout_s=_PATIENCE_S) as controller:
+    async with AsyncClient(url, token=token, timeout_s=_CALL_TIMEOUT_S) as controller:
         try:
-            handout = await _handout(controller, url)
+            connection = await _agent_connection(controller, url)
         except core.UnreachableError as error:
             raise UsageError(f"{error.message}; check --url, or leave it out to start a desktop") from None
         except core.UnauthorizedError:
@@ -67,12 +69,12 @@ async def running_desktop(url: str, token: str | None, state: Path) -> AsyncIter
         except CodedError as error:
             raise UsageError(f"{url} isn't a desktop that can be used ({error.message}); check --url") from None
         episodes = await asyncio.to_thread(_episodes_folder, state)
-        yield RunTarget(controller, token, handout, view_url, episodes, [state])
+        yield RunTarget(controller, token, connection, view_url, episodes, [state])
 
 
 @asynccontextmanager
 async def no_desktop(state: Path) -> AsyncIterator[RunTarget]:
-    """A server of episodes alone, so that the run is kept just as a desktop would keep it."""
+    """A server with only the episodes extension, so that the run is stored just as a desktop would store it."""
 
     async def no_fault() -> None:
         return None
@@ -86,7 +88,7 @@ async def no_desktop(state: Path) -> AsyncIterator[RunTarget]:
         yield RunTarget(controller, info.control_token)
 
 
-async def _handout(controller: AsyncClient, url: str) -> AgentConnection:
+async def _agent_connection(controller: AsyncClient, url: str) -> AgentConnection:
     minted = await controller.tokens.mint(role=core.DEFAULT_ROLE)
     skill = await controller.skill.get(name="desktop")
     # Some agents drop a screenshot that has structured content beside it.

@@ -1,4 +1,4 @@
-"""The MCP servers in a user's own config. An edit changes one entry, and either happens whole or not at all."""
+"""The MCP servers in a user's own config. An edit changes one entry, atomically, and keeps the rest as written."""
 
 import contextlib
 import fcntl
@@ -6,49 +6,54 @@ import json
 import logging
 import os
 import re
+import secrets
 import stat
-import tempfile
 import time
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from deskspec.agents.adapter import MISSHAPEN, McpConfig
-from deskspec.agents.toml_edit import with_entry
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable, Table
+
+from deskspec._util.files import atomic_write
+from deskspec.agents.adapter import SHAPE_ERRORS, McpConfigFile
 from deskspec.contract import JsonObject, UsageError
 from deskspec.generated.agent_runs import McpServer
 
-LOCK_PATIENCE_S = 10  # An edit takes milliseconds, so a holder that takes this long is stuck.
-BOM = "\ufeff"
-
 logger = logging.getLogger(__name__)
 
+LOCK_TIMEOUT_S = 10  # An edit takes milliseconds, so a holder that takes this long is stuck.
+BOM = "\ufeff"
+_LAYOUT_ERROR = "its layout can't be kept, so make this change by hand"
 
-def list_servers(config: McpConfig) -> list[McpServer]:
-    with _explained(config.path):
+
+def list_servers(config: McpConfigFile) -> list[McpServer]:
+    with _as_usage_error(config.path):
         entries = _Document(config).entries()
     servers = []
     for name, entry in entries.items():
         try:
             servers.append(config.decode(name, entry))
-        except MISSHAPEN:
+        except SHAPE_ERRORS:
             logger.warning("%s: the MCP server %r is skipped, because its entry isn't understood", config.path, name)
     return servers
 
 
-def add_server(config: McpConfig, server: McpServer) -> None:
-    with _explained(config.path):
+def add_server(config: McpConfigFile, server: McpServer) -> None:
+    with _as_usage_error(config.path):
         config.path.resolve().parent.mkdir(0o700, parents=True, exist_ok=True)
         _edit(config, server.name, config.encode(server))
 
 
-def remove_server(config: McpConfig, name: str) -> bool:
-    with _explained(config.path):
+def remove_server(config: McpConfigFile, name: str) -> bool:
+    with _as_usage_error(config.path):
         return config.path.exists() and _edit(config, name, None)
 
 
-def _edit(config: McpConfig, name: str, entry: JsonObject | None) -> bool:
+def _edit(config: McpConfigFile, name: str, entry: JsonObject | None) -> bool:
     """Set or remove an entry, and say whether there was one."""
     target = config.path.resolve()  # A link stays a link.
     with _locked(target.parent):
@@ -60,9 +65,9 @@ def _edit(config: McpConfig, name: str, entry: JsonObject | None) -> bool:
 
 
 class _Document:
-    """A config's content, and the manner in which it was written."""
+    """A parsed config file. It remembers its byte-order mark, indent and line endings, so that an edit keeps them."""
 
-    def __init__(self, config: McpConfig) -> None:
+    def __init__(self, config: McpConfigFile) -> None:
         self._key, self._is_toml = config.key, config.path.suffix == ".toml"
         try:
             text = config.path.read_bytes().decode()
@@ -79,7 +84,7 @@ class _Document:
 
     def edited(self, name: str, entry: JsonObject | None) -> bytes:
         if self._is_toml:
-            text = with_entry(self._text.replace("\r\n", "\n"), self._key, name, entry)
+            text = _toml_with_entry(self._text.replace("\r\n", "\n"), self._key, name, entry)
         else:
             entries = {**self.entries(), name: entry}
             if entry is None:
@@ -110,7 +115,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> JsonObject:
 
 
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _as_usage_error(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
@@ -130,7 +135,7 @@ def _locked(folder: Path) -> Iterator[None]:
     """The lock is on the folder, since the file is replaced and a lock file would be litter."""
     fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        deadline = time.monotonic() + LOCK_PATIENCE_S
+        deadline = time.monotonic() + LOCK_TIMEOUT_S
         while True:
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -145,18 +150,73 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _replace(target: Path, content: bytes) -> None:
     """A new file has mode 0600, since entries may hold secrets. An old one keeps its mode and owner."""
-    fd, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    with atomic_write(target, mode=0o600, sync=True) as file:
+        with contextlib.suppress(FileNotFoundError):
+            old = target.stat()
+            if not old.st_mode & stat.S_IWUSR:
+                raise PermissionError("it is read-only")
+            os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+        file.write(content)
+
+
+def _toml_with_entry(text: str, key: str, name: str, entry: JsonObject | None) -> str:
+    """The text with the table `key.name` set, or removed for None. It is read back to see that only that changed."""
+    wanted: JsonObject = {key: {}} | tomllib.loads(text)
+    wanted[key].pop(name, None)
+    if entry is not None:
+        wanted[key][name] = entry
     try:
-        with os.fdopen(fd, "wb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                old = target.stat()
-                if not old.st_mode & stat.S_IWUSR:
-                    raise PermissionError("it is read-only")
-                os.fchown(fd, old.st_uid, old.st_gid)
-                os.fchmod(fd, stat.S_IMODE(old.st_mode))
-            file.write(content)
-            file.flush()
-            os.fsync(fd)
-        Path(draft).replace(target)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+        edited = _edit_toml(text, key, name, entry)
+        is_exact = {key: {}} | tomllib.loads(edited) == wanted
+    except (TOMLKitError, tomllib.TOMLDecodeError) as error:
+        raise ValueError(_LAYOUT_ERROR) from error
+    if not is_exact:
+        raise ValueError(_LAYOUT_ERROR)
+    return edited
+
+
+def _edit_toml(text: str, key: str, name: str, entry: JsonObject | None) -> str:
+    document = tomlkit.parse(text)
+    entries: Any = document.get(key, {})
+    old = entries.get(name)
+    if entry is not None and (isinstance(entries, InlineTable) or isinstance(old, InlineTable)):
+        entries[name] = _inline(entry)
+        return tomlkit.dumps(document)
+    new = "" if entry is None else _section(key, name, entry)
+    if isinstance(old, Table) and not old.is_super_table():
+        # To tomlkit the comments that end a table are part of it, but they are about what follows.
+        marker, closing = secrets.token_hex(16), _closing_comments(old)
+        entries[name] = tomlkit.table().add(marker, 0)
+        return re.sub(rf"^.*\n[ \t]*{marker} = 0\n*", lambda _: new + closing, tomlkit.dumps(document), flags=re.M)
+    if old is not None:
+        del entries[name]
+    rest = tomlkit.dumps(document)
+    if _comments(rest) != _comments(text):
+        raise ValueError(_LAYOUT_ERROR)
+    return "\n\n".join(filter(None, [rest.rstrip("\n"), new])) if new else rest
+
+
+def _section(key: str, name: str, entry: JsonObject) -> str:
+    header = f"[{tomlkit.key([key, name]).as_string()}]\n"
+    return header + tomlkit.dumps({field: _inline(value) for field, value in entry.items()})
+
+
+def _inline(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({field: _inline(inner) for field, inner in value.items()})
+    return table
+
+
+def _closing_comments(table: Table) -> str:
+    """The comments and blank lines after a table's last value."""
+    lines, closing = table.as_string().splitlines(keepends=True), ""
+    while lines and lines[-1].strip()[:1] in ("", "#"):
+        closing = lines.pop() + closing
+    return closing
+
+
+def _comments(text: str) -> list[str]:
+    return re.findall(r"^[ \t]*#.*", text, flags=re.M)

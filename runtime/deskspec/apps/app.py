@@ -93,7 +93,7 @@ class AppHost(ABC):
 
 
 class App:
-    """Subclass it, override what you need, and name the class in the app's declaration.
+    """The base class of an app's Python. Override what you need, and name your class in the app's declaration.
 
     Raise `UsageError` from the constructor to refuse the settings.
     """

@@ -10,15 +10,17 @@ from pathlib import Path, PurePosixPath
 
 from deskspec.contract import UsageError
 from deskspec.data import Home
+from deskspec.data.removal import names_in
 from deskspec.data.seed import copy_into
 from deskspec.data.tree import ENTER, MAX_DEPTH, READ, WRITE, Tree, closing, lstat
 from deskspec.generated.core import ResetFailedError
 
 
 class DataBaseline:
-    """Kept in `store`, which is the server's own. A link at or under a path is copied or removed, never followed.
+    """Saves an app's data paths in `store`, a folder of the server's own, and restores them. Both methods block.
 
-    Both methods block.
+    A link at or under a path is copied or removed, never followed. Unlike `Mirror`, this works while programs change
+    the files, and only with the rights of the session's user.
     """
 
     def __init__(self, home: Home, paths: Sequence[str], store: Path) -> None:
@@ -63,7 +65,7 @@ class DataBaseline:
             copy.mkdir()
             copy.chmod(status.st_mode & 0o777 | stat.S_IRWXU)
             with closing(self._enter(folder, copy.name, depth)) as inner:
-                for name in _names(inner):
+                for name in names_in(inner):
                     with suppress(FileNotFoundError):  # A program has just removed it.
                         self._save(inner, copy / name, depth + 1)
 
@@ -87,7 +89,7 @@ class DataBaseline:
         if self._tree.user is None and status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
             os.chmod(name, stat.S_IRWXU, dir_fd=folder)  # Even its owner can't empty a read-only folder.
         with closing(self._enter(folder, name, depth)) as inner:
-            for entry in _names(inner):
+            for entry in names_in(inner):
                 with suppress(FileNotFoundError):  # A service has just removed it.
                     self._remove(inner, entry, depth + 1)
         os.rmdir(name, dir_fd=folder)
@@ -96,10 +98,6 @@ class DataBaseline:
         if depth >= MAX_DEPTH:
             raise OSError(errno.ENAMETOOLONG, f"it goes more than {MAX_DEPTH} folders deep")
         return self._tree.open_folder(folder, name, READ | ENTER)
-
-
-def _names(folder: int) -> list[str]:
-    return os.listdir(folder)
 
 
 def _reason(error: OSError) -> str:

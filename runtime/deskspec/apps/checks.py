@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from deskspec._util.text import describe_exit
 from deskspec.apps.app import App, own_problems
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.programs import in_folder, start_folder
@@ -24,8 +25,8 @@ _OUTPUT_BYTES = 1 << 16  # Of a check's command, of which only the last line is 
 _SHOWN_CHARACTERS = 300
 
 
-class Checks:
-    """Without `windows`, the window check is left out."""
+class ReadyChecks:
+    """Runs one app's ready checks. Without `windows`, the window check is left out."""
 
     def __init__(self, definition: AppDefinition, app: App, session: Session, windows: Windows | None) -> None:
         launch = definition.declaration.launch
@@ -89,8 +90,9 @@ class Checks:
         if result.exit_code == 0:
             return []
         lines = result.stderr.decode(errors="replace").strip().splitlines()
-        complaint = f": {lines[-1][-_SHOWN_CHARACTERS:]}" if lines else ""
-        return [f"the ready command exited with {result.exit_code}{complaint}"]
+        stderr = f": {lines[-1][-_SHOWN_CHARACTERS:]}" if lines else ""
+        ending = "timed out" if result.exit_code is None else describe_exit(result.exit_code)
+        return [f"the ready command {ending}{stderr}"]
 
 
 async def _run(name: str, check: Callable[[], Awaitable[Sequence[str]]]) -> Sequence[str]:

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from deskspec.apps.catalog import expanded, find_app
-from deskspec.apps.declaration import AppDefinition, load_app
+from deskspec.apps.declaration import AppDefinition, check_readable, load_app
 from deskspec.apps.placeholders import names_in
-from deskspec.apps.reach import check_reach
 from deskspec.apps.rules import templates
-from deskspec.apps.settings import Layer
-from deskspec.apps.toml_file import check, mistake, read_toml
+from deskspec.apps.settings import SettingsLayer
+from deskspec.apps.toml_file import check, config_error, read_toml
 from deskspec.contract import JsonObject, UsageError
 from deskspec.contract.validation import nearest
 from deskspec.generated import computer_recording
@@ -58,15 +57,15 @@ def load_apps(
     for name in (name for name in app_settings if names and name not in names):
         match = nearest(name, names)
         cure = f"did you mean {match}?" if match else f"the apps are {', '.join(names)}"
-        raise mistake(_LAST_LAYER, (name,), "is not an app of this computer", cure)
+        raise config_error(_LAST_LAYER, (name,), "is not an app of this computer", cure)
     loaded = [
-        load_app(folder, layers=[*listed, Layer(app_settings.get(name, {}), _LAST_LAYER, (name,))], environ={})
+        load_app(folder, layers=[*listed, SettingsLayer(app_settings.get(name, {}), _LAST_LAYER, (name,))], environ={})
         for name, (folder, listed) in zip(names, layers.items(), strict=True)
     ]
     _check_clashes(loaded)
     for app in loaded:
         if any("folder" in names_in(text) for _, text in templates(app.declaration)):
-            check_reach(app, user)
+            check_readable(app, user)
     return loaded
 
 
@@ -76,21 +75,23 @@ def _options(file: Path) -> JsonObject:
         options.pop(name, None)
     for other in _EXCLUDES["display"]:
         if "display" in options and other in options:
-            raise mistake(file, (other,), "can't be given with display", "remove one of the two")
+            raise config_error(file, (other,), "can't be given with display", "remove one of the two")
     for name in ("max_memory_mib", "max_files_mib", "max_threads"):
         if isinstance(options.get(name), float):  # To TOML, 10.000 is ten.
-            raise mistake(file, (name,), "must be an integer", "write it in digits alone, with no point")
+            raise config_error(file, (name,), "must be an integer", "write it in digits alone, with no point")
     if "size" in options:
         options["size"] = tuple(int(side) for side in options["size"].lower().split("x"))
     for name in options.keys() & {"home", "seed", "state"}:
         if "\0" in options[name]:
-            raise mistake(file, (name,), "has a NUL", "remove it")
+            raise config_error(file, (name,), "has a NUL", "remove it")
         options[name] = file.absolute().parent / expanded(options[name])
     if "seed" in options and not os.path.isdir(options["seed"]):  # noqa: PTH112 (Path's raises on a long name)
-        raise mistake(file, ("seed",), f"names {options['seed']}, which isn't a folder", "paths start at this file")
+        raise config_error(
+            file, ("seed",), f"names {options['seed']}, which isn't a folder", "paths start at this file"
+        )
     if isinstance(sandbox := options.get("sandbox"), dict):
         if any("\0" in path for path in sandbox.get("read_only", ())):
-            raise mistake(file, ("sandbox", "read_only"), "has a NUL", "remove it")
+            raise config_error(file, ("sandbox", "read_only"), "has a NUL", "remove it")
         options["sandbox"] = Sandbox(
             network=sandbox.get("network", False),
             ports=[int(port) for port in sandbox.get("ports", ())],
@@ -117,8 +118,8 @@ def _anchored(reference: str, file: Path) -> str:
     return str(file.absolute().parent / expanded(reference)) if is_path else reference
 
 
-def _listed_apps(file: Path) -> dict[Path, list[Layer]]:
-    layers: dict[Path, list[Layer]] = {}
+def _listed_apps(file: Path) -> dict[Path, list[SettingsLayer]]:
+    layers: dict[Path, list[SettingsLayer]] = {}
     for index, written in enumerate(read_toml(file, SCHEMAS["ComputerFile"]).get("apps", ())):
         entry: JsonObject = {"app": written} if isinstance(written, str) else written
         try:
@@ -126,8 +127,8 @@ def _listed_apps(file: Path) -> dict[Path, list[Layer]]:
         except UsageError as error:
             raise UsageError(f"{file}: apps[{index}]: {error}") from None
         if folder in layers:
-            raise mistake(file, ("apps", index), f"lists {entry['app']} again", "remove one of the two")
-        layers[folder] = [Layer(entry.get("settings", {}), file, ("apps", index, "settings"))]
+            raise config_error(file, ("apps", index), f"lists {entry['app']} again", "remove one of the two")
+        layers[folder] = [SettingsLayer(entry.get("settings", {}), file, ("apps", index, "settings"))]
     return layers
 
 
@@ -136,6 +137,10 @@ def _check_clashes(apps: Sequence[AppDefinition]) -> None:
         file = app.folder / APP_FILE
         for earlier in apps[:index]:
             if earlier.name == app.name:
-                raise mistake(file, ("name",), f"is also that of {earlier.folder}", "rename or leave out one of them")
+                raise config_error(
+                    file, ("name",), f"is also that of {earlier.folder}", "rename or leave out one of them"
+                )
             if shared := set(earlier.declaration.install.ports) & set(app.declaration.install.ports):
-                raise mistake(file, ("install", "ports"), f"shares {min(shared)} with {earlier.name}", "use another")
+                raise config_error(
+                    file, ("install", "ports"), f"shares {min(shared)} with {earlier.name}", "use another"
+                )

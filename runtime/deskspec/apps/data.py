@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from deskspec._util.concurrency import run_blocking, run_shielded
+from deskspec._util.concurrency import TaskScope, run_blocking
 from deskspec.apps.baseline import DataBaseline
 from deskspec.apps.lifecycle import Lifecycle
 from deskspec.contract import CodedError, Context
@@ -22,6 +22,8 @@ _Fail = Callable[[Exception], None]
 
 
 class DataHooks(Protocol):
+    """The methods that serve an app's data plane. `App` and `PathHooks` both have them."""
+
     async def add_data(self, request: core.DataAddRequest) -> None: ...
 
     async def get_data(self, request: core.DataGetRequest) -> Sequence[core.Part]: ...
@@ -32,8 +34,8 @@ class DataHooks(Protocol):
 class PathHooks:
     """The hooks of an app that only declares its paths."""
 
-    def __init__(self, files: HomeData, pristine: DataBaseline) -> None:
-        self._files, self._pristine = files, pristine
+    def __init__(self, files: HomeData, baseline: DataBaseline) -> None:
+        self._files, self._baseline = files, baseline
 
     async def add_data(self, request: core.DataAddRequest) -> None:
         await self._files.data_add(request, Context())
@@ -42,11 +44,14 @@ class PathHooks:
         return (await self._files.data_get(request, Context())).parts
 
     async def reset_data(self) -> None:
-        await run_blocking(self._pristine.restore)
+        await run_blocking(self._baseline.restore)
 
 
 class AppData(core.CoreHandler):
-    """`check_parts` refuses a slip that shows in an add's parts, before it costs a stop and a reset. It may block."""
+    """Serves an app's data plane, and stops its program around each change.
+
+    `check_parts` refuses an add with invalid parts before it costs a stop and a reset. It may block.
+    """
 
     def __init__(
         self,
@@ -58,7 +63,7 @@ class AppData(core.CoreHandler):
     ) -> None:
         self._check_parts = check_parts
         self._hooks, self._served, self._lifecycle, self._timeout_s = hooks, served, lifecycle, timeout_s
-        self._owes_relaunch = False  # So that a reset brings back an app which bad data kept from starting.
+        self._needs_relaunch = False  # So that a reset brings back an app which bad data kept from starting.
 
     def capabilities(self) -> Collection[core.Capability]:
         return self._served
@@ -72,7 +77,7 @@ class AppData(core.CoreHandler):
     async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
         if request.paths is not None:
             raise core.InvalidParamsError("paths: an app exports all of its data, so leave this out")
-        parts = await self._lifecycle.in_turn(partial(self._timed, partial(self._hooks.get_data, request)))
+        parts = await self._lifecycle.run_exclusive(partial(self._timed, partial(self._hooks.get_data, request)))
         return core.DataGetResponse(parts=list(parts))
 
     async def data_reset(self, request: core.DataResetRequest, context: Context) -> core.DataResetResponse:
@@ -102,7 +107,7 @@ class AppData(core.CoreHandler):
         self, cause: Cause, change: Callable[[_Fail], Awaitable[None]], failure: type[CodedError]
     ) -> None:
         async def work(fail: _Fail) -> None:
-            was_running = self._lifecycle.is_running or self._owes_relaunch
+            was_running = self._lifecycle.is_running or self._needs_relaunch
             await self._lifecycle.stop()
             try:
                 await change(fail)
@@ -113,31 +118,28 @@ class AppData(core.CoreHandler):
             if was_running and (fault := await self._relaunch(cause)):
                 raise failure(f"the data was changed, but then {fault}", applied="yes")
 
-        await self._lifecycle.in_turn(work)
+        await self._lifecycle.run_exclusive(work)
 
     async def _relaunch(self, cause: Cause) -> str | None:
         """None once the app is ready again, or else why it isn't."""
-        self._owes_relaunch = True
+        self._needs_relaunch = True
         try:
             await self._lifecycle.start(cause)
         except LaunchFailedError as error:
             return error.message
         fault = await self._lifecycle.wait_until_ready()
-        self._owes_relaunch = fault is not None
+        self._needs_relaunch = fault is not None
         with suppress(core.DeviceUnavailableError):  # A lost display is for the computer's checks to report.
             await self._lifecycle.focus()
         return fault
 
-    async def _timed(self, hook: Callable[[], Awaitable[_T]], fail: _Fail) -> _T:
+    async def _timed(self, hook: Callable[[], Coroutine[Any, Any, _T]], fail: _Fail) -> _T:
         """On a timeout the caller hears at once, but nothing else touches the data until the hook has unwound."""
-        call = asyncio.ensure_future(hook())
-        try:
+        async with TaskScope("an app's data hook") as tasks:
+            call = tasks.start(hook(), awaited=True)
             await asyncio.wait([call], timeout=self._timeout_s)
             if call.done():
                 return call.result()
             error = core.TimeoutError(f"the app didn't finish within {self._timeout_s:g} s")
             fail(error)
             raise error
-        finally:
-            if call.cancel():
-                await run_shielded(asyncio.gather(call, return_exceptions=True))

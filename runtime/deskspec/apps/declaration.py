@@ -1,4 +1,4 @@
-"""An app's folder, read and checked."""
+"""Loads an app's folder into an `AppDefinition`, and checks it."""
 
 import hashlib
 import importlib
@@ -8,6 +8,7 @@ import inspect
 import json
 import os
 import shlex
+import stat
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,11 +19,12 @@ from deskspec.apps import rules
 from deskspec.apps.app import App, AppHost, Command
 from deskspec.apps.catalog import find_app
 from deskspec.apps.placeholders import fill_arguments, fill_variables
-from deskspec.apps.settings import Layer, SettingError, checked_schema, deployed_settings, merged
-from deskspec.apps.toml_file import mistake, read_toml, refusal
+from deskspec.apps.settings import SettingError, SettingsLayer, checked_schema, deployed_settings, merged
+from deskspec.apps.toml_file import config_error, read_toml, schema_error
 from deskspec.contract import JsonObject, UsageError
 from deskspec.contract.validation import Validator
 from deskspec.generated.app_files import APP_FILE, APP_NAME_VARIABLE, APP_SETTINGS_VARIABLE, SCHEMAS, Declaration
+from deskspec.process import User
 from deskspec.skills import Skill
 
 VENV = ".deskspec-venv"
@@ -40,7 +42,7 @@ class AppDefinition:
     settings: Mapping[str, Any] = field(repr=False)
     build_settings: Mapping[str, Any]
     skill: Skill | None = field(repr=False)
-    layers: Sequence[Layer] = field(repr=False)
+    layers: Sequence[SettingsLayer] = field(repr=False)
 
     @property
     def label(self) -> str:
@@ -57,7 +59,7 @@ class AppDefinition:
             return None
         if not self.has_current_venv():
             cure = f"run `deskspec app install {shlex.quote(str(self.folder))}`"
-            raise mistake(self.folder / APP_FILE, ("install", "python"), f"({requirements}) isn't installed", cure)
+            raise config_error(self.folder / APP_FILE, ("install", "python"), f"({requirements}) isn't installed", cure)
         return self.folder / VENV / "bin" / "python"
 
     def has_current_venv(self) -> bool:
@@ -101,19 +103,19 @@ class AppDefinition:
         try:
             found = getattr(importlib.import_module(module), name)
         except Exception as error:
-            raise mistake(file, ("class",), f"can't be loaded: {type(error).__name__}: {error}") from error
+            raise config_error(file, ("class",), f"can't be loaded: {type(error).__name__}: {error}") from error
         if not (isinstance(found, type) and issubclass(found, App)):
-            raise mistake(file, ("class",), "isn't an App", "name a subclass of deskspec.apps.App")
+            raise config_error(file, ("class",), "isn't an App", "name a subclass of deskspec.apps.App")
         for method, _ in inspect.getmembers(App, inspect.iscoroutinefunction):
             if not inspect.iscoroutinefunction(getattr(found, method)):
-                raise mistake(file, ("class",), f"has a {method} that isn't async", f"write `async def {method}`")
+                raise config_error(file, ("class",), f"has a {method} that isn't async", f"write `async def {method}`")
         try:
             inspect.signature(found).bind(None)
         except TypeError:
             cure = "write `def __init__(self, host)`, and call `super().__init__(host)`"
-            raise mistake(file, ("class",), "can't be given its host", cure) from None
+            raise config_error(file, ("class",), "can't be given its host", cure) from None
         if self.skill and found.skill is not App.skill:
-            raise mistake(file, ("skill",), f"is also a method of {name}", "remove one of the two")
+            raise config_error(file, ("skill",), f"is also a method of {name}", "remove one of the two")
         return found
 
     def build(self, make_app: Callable[[AppHost], App], host: AppHost) -> App:
@@ -123,14 +125,14 @@ class AppDefinition:
         except SettingError as error:
             for layer in reversed(self.layers):
                 if error.fault.path[0] in layer.values:
-                    raise refusal(error.fault, layer.source, layer.key) from None
+                    raise schema_error(error.fault, layer.source, layer.key) from None
             raise
 
 
 def load_app(
     name_or_dir: str | Path,
     *,
-    layers: Sequence[Layer | Mapping[str, Any]] = (),
+    layers: Sequence[SettingsLayer | Mapping[str, Any]] = (),
     environ: Mapping[str, str] = os.environ,
     complete: bool = True,
 ) -> AppDefinition:
@@ -144,7 +146,9 @@ def load_app(
     declaration = Declaration.from_wire(content)
     name = declaration.name or folder.name
     if Validator(SCHEMAS["AppName"]).fault(name):
-        raise mistake(file, ("name",), f"is missing, and the folder's name {name!r} won't do", 'add name = "my-app"')
+        raise config_error(
+            file, ("name",), f"is missing, and the folder's name {name!r} won't do", 'add name = "my-app"'
+        )
 
     def schema(key: str, *, allow_secrets: bool) -> JsonObject:
         return checked_schema(content.get(key, {}), file, key, allow_secrets=allow_secrets)
@@ -158,13 +162,15 @@ def load_app(
     declaration.paths = [str(PurePosixPath(path)) for path in declaration.paths]
 
     all_layers = [
-        Layer(declaration.settings, file, ("settings",)),
-        *(layer if isinstance(layer, Layer) else Layer(layer, key=(name,)) for layer in layers),
-        Layer(deployed_settings(environ).get(name, {}), APP_SETTINGS_VARIABLE, (name,)),
+        SettingsLayer(declaration.settings, file, ("settings",)),
+        *(layer if isinstance(layer, SettingsLayer) else SettingsLayer(layer, key=(name,)) for layer in layers),
+        SettingsLayer(deployed_settings(environ).get(name, {}), APP_SETTINGS_VARIABLE, (name,)),
     ]
     cure = f"set it there, in the computer's file or in {APP_SETTINGS_VARIABLE}"
     settings = merged(settings_schema, all_layers, missing=cure if complete else None)
-    built = merged(build_schema, [Layer(declaration.build_settings, file, ("build_settings",))], missing="add it")
+    built = merged(
+        build_schema, [SettingsLayer(declaration.build_settings, file, ("build_settings",))], missing="add it"
+    )
     skill = None
     if declaration.skill:
         description = f"How to use the app {declaration.label or name} on this computer."
@@ -179,3 +185,25 @@ def _package_of(folder: Path) -> str:
     spec.submodule_search_locations = [str(folder)]
     sys.modules.setdefault(name, importlib.util.module_from_spec(spec))
     return name
+
+
+def check_readable(app: AppDefinition, user: User | None) -> None:
+    """Refuse an app whose folder the session's user can't enter, as is common in root's checkout."""
+    if user is None:
+        return
+    if closed := next(
+        (place for place in (*reversed(app.folder.parents), app.folder) if _is_closed(place, user)), None
+    ):
+        raise UsageError(
+            f"the session's user {user.name} can't read the app {app.folder}, since {closed} is closed to it; "
+            f"run `deskspec app install --copy {shlex.quote(str(app.folder))}`, then name the app as {app.name}"
+        )
+
+
+def _is_closed(folder: Path, user: User) -> bool:
+    status = folder.stat()
+    if user.uid == 0:
+        return False
+    if status.st_uid == user.uid:
+        return not status.st_mode & stat.S_IXUSR
+    return not status.st_mode & (stat.S_IXGRP if status.st_gid in (user.gid, *user.groups) else stat.S_IXOTH)

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from deskspec._util.concurrency import TaskScope
 from deskspec.apps.app import App
-from deskspec.apps.checks import Checks
+from deskspec.apps.checks import ReadyChecks
 from deskspec.apps.declaration import AppDefinition
-from deskspec.apps.programs import Process, Programs
+from deskspec.apps.programs import AppProcess, AppPrograms
 from deskspec.computer.settling.finishing import Action
 from deskspec.computer.settling.settler import Settler
 from deskspec.contract import UsageError
@@ -25,22 +25,25 @@ logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 _FIRST_POLL_S, _LAST_POLL_S = 0.01, 0.1
-_SETTLING_PATIENCE_S = 2  # Well within the time that a ready check has.
+_SETTLING_TIMEOUT_S = 2  # Well within the time that a ready check has.
 # LibreOffice takes any signal for a crash, and would next offer recovery in place of the window that is waited for.
 _NO_RECOVERY = {"OOO_DISABLE_RECOVERY": "1"}
 _LEAST_LAUNCH_S = 10  # However soon an app must be ready, a busy machine may take a while to start it.
 
 
 class Lifecycle:
-    """Launches and data calls take turns. `start` and `stop` are for whoever has the turn."""
+    """Launches and stops one app, and tracks whether it is ready.
+
+    A lock keeps launches and data calls apart. Call `start` and `stop` only inside `run_exclusive`.
+    """
 
     def __init__(
         self,
         definition: AppDefinition,
         app: App,
-        programs: Programs,
-        checks: Checks,
-        services: Mapping[str, Process],
+        programs: AppPrograms,
+        checks: ReadyChecks,
+        services: Mapping[str, AppProcess],
         settler: Settler | None,
     ) -> None:
         self._definition, self._app, self._programs, self._checks = definition, app, programs, checks
@@ -49,7 +52,7 @@ class Lifecycle:
         self._unready_at = 0.0
         self._settling: asyncio.Task[None] | None = None
         self._name, self._launch = definition.name, definition.declaration.launch
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._is_closed = False
         self._tasks = TaskScope(f"the app {definition.name}")
 
@@ -74,19 +77,19 @@ class Lifecycle:
                 return running[-1].child.pid
             return await self.start("launch")
 
-        return await self.in_turn(launch)
+        return await self.run_exclusive(launch)
 
     async def server_restarted(self) -> None:
-        """This doesn't wait for its turn, since whoever has it may be waiting for the app's server."""
+        """This doesn't wait for the lock, since its holder may be waiting for the app's server."""
         if self._app.relaunch_with_server and not self._is_closed:
             self._tasks.start(self._relaunch_for_server())
 
-    async def in_turn(self, work: Callable[[Callable[[Exception], None]], Awaitable[_T]]) -> _T:
-        """Do work that must not be left half done: it keeps the turn to its end, even if the caller has gone.
+    async def run_exclusive(self, work: Callable[[Callable[[Exception], None]], Awaitable[_T]]) -> _T:
+        """Do work that must not be left half done: it holds the lock to its end, even if the caller has gone.
 
         It is given a function with which to fail the caller early.
         """
-        await self._take_turn()
+        await self._acquire()
         answer: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
 
         def fail(error: Exception) -> None:
@@ -104,11 +107,11 @@ class Lifecycle:
                 if not answer.done():
                     answer.set_result(result)
 
-        def end_turn(_: object) -> None:
-            self._turn.release()
+        def release(_: object) -> None:
+            self._lock.release()
             fail(core.DeviceUnavailableError("the app is closing", applied="unknown", retryable=False))
 
-        self._tasks.start(run()).add_done_callback(end_turn)
+        self._tasks.start(run()).add_done_callback(release)
         return await answer
 
     async def start(self, cause: Cause) -> int:
@@ -135,10 +138,10 @@ class Lifecycle:
         if fault := self._fault():
             problems.insert(0, fault)
         elif problems and (latest := self._programs.latest) and not self.is_running:
-            problems.insert(0, f"its program {latest.fate()}")
+            problems.insert(0, f"its program {latest.exit_with_stderr()}")
         if problems:
             self._unready_at = time.monotonic()
-        elif not await self._has_settled(_SETTLING_PATIENCE_S):
+        elif not await self._has_settled(_SETTLING_TIMEOUT_S):
             problems.append("it is still starting up")
         for process in self._programs.running:
             process.was_ready |= not problems
@@ -168,7 +171,7 @@ class Lifecycle:
                 await self._has_settled(None)
                 continue
             if time.monotonic() > deadline:
-                stderr = "".join(process.last_words() for process in self._programs.running[-1:])
+                stderr = "".join(process.stderr_suffix() for process in self._programs.running[-1:])
                 reasons = " ".join("; ".join(problems).split())
                 return f"{self._name} wasn't ready in {self._checks.timeout_s:g} s: {reasons}{stderr}"
             await asyncio.sleep(pause_s)
@@ -183,7 +186,7 @@ class Lifecycle:
         self._programs.is_booting = True
         if self._launch:
             try:
-                await self.in_turn(lambda _: self.start("boot"))
+                await self.run_exclusive(lambda _: self.start("boot"))
             except LaunchFailedError as error:
                 raise UsageError(f"the app {error.message}") from None
         if fault := await self.wait_until_ready():
@@ -200,16 +203,16 @@ class Lifecycle:
             await asyncio.wait([self._settling], timeout=timeout_s)
         return not self._settling or self._settling.done()
 
-    async def _take_turn(self) -> None:
+    async def _acquire(self) -> None:
         timeout_s = self._definition.declaration.data_timeout_s
         try:
             async with asyncio.timeout(timeout_s):
-                await self._turn.acquire()
+                await self._lock.acquire()
         except TimeoutError:
             message = f"{self._name} was still busy with an earlier call after {timeout_s:g} s"
             raise core.TimeoutError(message, applied="no", retryable=True) from None
         if self._is_closed:
-            self._turn.release()
+            self._lock.release()
             raise core.DeviceUnavailableError("the app is closing", applied="no")
 
     def _is_on_demand(self) -> bool:
@@ -219,7 +222,7 @@ class Lifecycle:
         """What is wrong with the app's processes. A program that has exited with 0 may just have done its job."""
         for name, service in self._services.items():
             if not service.is_running:
-                return f"its service {name} {service.fate()}"
+                return f"its service {name} {service.exit_with_stderr()}"
         latest = self._programs.latest
         if self._launch is None or any(not process.is_stopped for process in self._programs.running):
             return None
@@ -229,7 +232,7 @@ class Lifecycle:
             return "it has not been launched"
         if latest.is_stopped:
             return "it has been stopped"
-        return f"its program {latest.fate()}" if latest.child.returncode else None
+        return f"its program {latest.exit_with_stderr()}" if latest.child.returncode else None
 
     async def _launch_again(self) -> bool:
         try:
@@ -239,7 +242,7 @@ class Lifecycle:
             raise core.TimeoutError(f"{self._name} didn't answer within {self._checks.timeout_s:g} s") from None
 
     async def _relaunch_for_server(self) -> None:
-        async with self._turn:
+        async with self._lock:
             if self._programs.latest is not None:
                 await self.stop()
                 with suppress(LaunchFailedError):  # `ready` reports it.

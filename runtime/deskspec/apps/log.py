@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import os
-import signal
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from deskspec._util.concurrency import run_blocking
+from deskspec._util.files import atomic_write
+from deskspec._util.text import signal_name
 from deskspec.contract import JsonObject
 from deskspec.generated.computer_app import KEPT_LAUNCH_ENTRIES, Cause, LaunchEntry
 
@@ -19,13 +20,16 @@ _ENTRY_BYTES = 128  # No line is longer.
 
 
 class LaunchLog:
-    """A torn line costs only its own entry. The file is cut back to `kept` entries when it passes twice their size."""
+    """An app's launches, stops and exits, in a file. A torn line costs only its own entry.
+
+    The file is cut back to `kept` entries when it passes twice their size.
+    """
 
     def __init__(
         self, path: Path, kept: int = KEPT_LAUNCH_ENTRIES, on_event: Callable[[JsonObject], None] = lambda _: None
     ) -> None:
         self._path, self._kept, self._on_event = path, kept, on_event
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def launched(self, pid: int, cause: Cause) -> None:
         await self._add(LaunchEntry(at=_now(), event="launch", pid=pid, cause=cause))
@@ -38,26 +42,25 @@ class LaunchLog:
         await self._add(LaunchEntry(at=_now(), event="exit", pid=pid, code=code, signal=name))
 
     async def entries(self) -> list[LaunchEntry]:
-        async with self._turn:
+        async with self._lock:
             return await run_blocking(self._read)
 
     async def _add(self, entry: LaunchEntry) -> None:
         self._on_event({"type": "app", **entry.model_dump(exclude={"at"}, exclude_none=True)})
-        async with self._turn:
+        async with self._lock:
             try:
                 await run_blocking(self._append, entry)
             except OSError as error:  # A full disk must not keep a program from being stopped.
                 logger.warning("the launch log %s can't be written: %s", self._path, error.strerror)
 
     def _append(self, entry: LaunchEntry) -> None:
-        with self._path.open("a+b") as file:
-            size = file.tell()
-            is_torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(b"\n" * is_torn + _line(entry))
+        with self._path.open("a+b") as log:
+            size = log.tell()
+            is_torn = size > 0 and os.pread(log.fileno(), 1, size - 1) != b"\n"
+            log.write(b"\n" * is_torn + _line(entry))
         if size > 2 * self._kept * _ENTRY_BYTES:
-            draft = self._path.with_suffix(".draft")
-            draft.write_bytes(b"".join(map(_line, self._read()[-self._kept :])))
-            draft.replace(self._path)
+            with atomic_write(self._path) as file:
+                file.writelines(map(_line, self._read()[-self._kept :]))
 
     def _read(self) -> list[LaunchEntry]:
         entries = []
@@ -66,13 +69,6 @@ class LaunchLog:
                 with suppress(ValueError):
                     entries.append(LaunchEntry.model_validate_json(line))
         return entries
-
-
-def signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:  # Most real-time signals have no name.
-        return f"SIG{number}"
 
 
 def _line(entry: LaunchEntry) -> bytes:

@@ -14,33 +14,38 @@ from pathlib import Path
 from typing import TypeVar
 
 from deskspec._util.concurrency import TaskScope
+from deskspec._util.text import describe_exit
 from deskspec.apps.app import Command, Program
-from deskspec.apps.log import LaunchLog, signal_name
-from deskspec.apps.stderr import StderrTail
+from deskspec.apps.log import LaunchLog
 from deskspec.contract import CodedError, UsageError
 from deskspec.generated.computer_app import Cause, LaunchFailedError
 from deskspec.process import Child, GuardianError, Session, SpawnError
+from deskspec.process.pipes import PipeReader
 
 logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 
 MAX_COPIES = 32  # Each holds a descriptor of the server's, and anything in the session can ask for one more.
+_STDERR_BYTES = 1001  # A dozen lines: enough for a cause, and still fit for an error message.
+_STDERR_PAUSE_S = 0.01
 _KEPT_ENDED = 16  # So that a stop also ends what they left running.
 _CLEAN_UP_S = 10  # For an app to leave its `launched` block once the program has ended.
 
 
 @dataclass(eq=False)
-class Process:
+class AppProcess:
+    """One process of an app, a copy of its program or a service, with the end of its stderr."""
+
     child: Child
-    stderr: StderrTail
+    stderr: PipeReader
     is_stopped: bool = False
     is_exit_logged: bool = False
     was_ready: bool = False
 
     @classmethod
-    async def start(cls, session: Session, folder: Path, command: Command) -> "Process":
-        stderr = StderrTail(session)
+    async def start(cls, session: Session, folder: Path, command: Command) -> "AppProcess":
+        stderr = PipeReader(session.guardian, session.user).keep(tail=_STDERR_BYTES, pause_s=_STDERR_PAUSE_S)
 
         async def spawn(cwd: Path) -> Child:
             return await session.spawn(command.argv, env=command.env, cwd=cwd, stderr=stderr.writer, fds=command.fds)
@@ -51,24 +56,29 @@ class Process:
             stderr.close()
             raise
         finally:
-            os.close(stderr.writer)
+            stderr.close_writer()
 
     @property
     def is_running(self) -> bool:
         return self.child.returncode is None
 
-    def ending(self) -> str:
-        code = self.child.returncode or 0
-        return f"was ended by {signal_name(-code)}" if code < 0 else f"exited with {code}"
+    def exit_text(self) -> str:
+        return describe_exit(self.child.returncode or 0)
 
-    def fate(self) -> str:
-        """How it ended and, if that was badly, its last words."""
+    def exit_with_stderr(self) -> str:
+        """How it ended and, if it failed, the end of its stderr."""
         if self.was_ready and self.child.returncode == -signal.SIGKILL:
-            return self.ending()  # It had no warning, so what it printed earlier would only pass for the cause.
-        return self.ending() + (self.last_words() if self.child.returncode else "")
+            return self.exit_text()  # It had no warning, so what it printed earlier would only pass for the cause.
+        return self.exit_text() + (self.stderr_suffix() if self.child.returncode else "")
 
-    def last_words(self) -> str:
-        return f" (its stderr ends: {text})" if (text := self.stderr.text()) else ""
+    def stderr_suffix(self) -> str:
+        """The end of its stderr, as one line to add to a message. A line whose start was cut off is left out."""
+        self.stderr.poll()
+        tail = self.stderr.tail
+        if len(tail) == _STDERR_BYTES:
+            tail = tail.rstrip().partition(b"\n")[2] or tail[1:]
+        text = " ".join(tail.decode(errors="replace").split())
+        return f" (its stderr ends: {text})" if text else ""
 
     async def stop(self, grace_s: float) -> None:
         await self.child.stop(grace_s)
@@ -98,14 +108,14 @@ async def in_folder(session: Session, folder: Path, start: Callable[[Path], Awai
     return await start(session.home)
 
 
-class Programs:
-    """The copies of one app's program. The caller keeps `launch` and `stop` from overlapping."""
+class AppPrograms:
+    """The running copies of one app's program. The caller keeps `launch` and `stop` from overlapping."""
 
     def __init__(
         self, name: str, session: Session, folder: Path, log: LaunchLog, on_crash: Callable[[str], None]
     ) -> None:
         self._on_crash = on_crash
-        self.latest: Process | None = None
+        self.latest: AppProcess | None = None
         """The latest launch that succeeded."""
         self.failure: str | None = None
         """Why the latest launch failed, if it did."""
@@ -113,17 +123,19 @@ class Programs:
         """While it is, a crash is the boot's error to report."""
         self.since = time.monotonic()
         self._name, self._session, self._folder, self._log = name, session, folder, log
-        self._spawned: list[Process] = []
-        self._holders: dict[Process, asyncio.Task[None]] = {}
+        self._spawned: list[AppProcess] = []
+        self._launch_tasks: dict[AppProcess, asyncio.Task[None]] = {}
         self._tasks = TaskScope(f"the app {name}")
 
     @property
-    def running(self) -> list[Process]:
+    def running(self) -> list[AppProcess]:
         """Oldest first."""
-        return [process for process in self._holders if process.is_running]
+        return [process for process in self._launch_tasks if process.is_running]
 
     async def spawn(self, command: Command) -> Child:
-        process = await Process.start(self._session, start_folder(command, self._folder, self._session.home), command)
+        process = await AppProcess.start(
+            self._session, start_folder(command, self._folder, self._session.home), command
+        )
         for ended in [other for other in self._spawned if not other.is_running][:-_KEPT_ENDED]:
             self._spawned.remove(ended)
             ended.stderr.close()
@@ -135,10 +147,10 @@ class Programs:
         if len(self.running) >= MAX_COPIES:
             raise LaunchFailedError(f"{MAX_COPIES} copies of {self._name} are running", hint="Close some of them.")
         # An app may keep one program's pipes or files in itself, so it lets go of those before it gets the next.
-        await self._blocks_left([process for process in self._holders if not process.is_running])
+        await self._wait_for_launch_tasks([process for process in self._launch_tasks if not process.is_running])
         earlier = set(self._spawned)
         started: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._tasks.start(self._hold(block, cause, timeout_s, started))
+        self._tasks.start(self._run_launch(block, cause, timeout_s, started))
         try:
             pid = await asyncio.shield(started)
         except Exception as error:
@@ -153,10 +165,10 @@ class Programs:
         """End every copy, and whatever earlier ones left running."""
         await self._mark_stopped()
         await asyncio.gather(*(process.stop(grace_s) for process in self._spawned))
-        await self._blocks_left(list(self._holders))
+        await self._wait_for_launch_tasks(list(self._launch_tasks))
 
     async def quit(self, number: int, grace_s: float, ask: Callable[[], Awaitable[bool]]) -> None:
-        """Signal each copy alone, and give it time to end. It may need its helper processes to save its files."""
+        """Signal each copy but not its children, which it may need to save its files, and give it time to end."""
         children = [process.child for process in self.running]
         await self._mark_stopped()
         if children and not await ask():
@@ -171,11 +183,11 @@ class Programs:
         if not (self.latest and self.latest.is_stopped):
             self._on_crash(message)
 
-    async def watch_service(self, name: str, service: Process) -> None:
+    async def watch_service(self, name: str, service: AppProcess) -> None:
         """Report its end as a fault. Cancel this before the service is stopped."""
         with suppress(GuardianError):
             await service.child.wait()
-            self._on_crash(f"the service {name} of the app {self._name} {service.ending()}")
+            self._on_crash(f"the service {name} of the app {self._name} {service.exit_text()}")
 
     async def aclose(self, grace_s: float) -> None:
         try:
@@ -191,23 +203,23 @@ class Programs:
                 process.is_stopped = True
                 await self._log.stopping(process.child.pid)
 
-    async def _blocks_left(self, ended: list[Process]) -> None:
+    async def _wait_for_launch_tasks(self, ended: list[AppProcess]) -> None:
         if ended:
-            await asyncio.wait([self._holders[process] for process in ended], timeout=_CLEAN_UP_S)
+            await asyncio.wait([self._launch_tasks[process] for process in ended], timeout=_CLEAN_UP_S)
 
-    async def _hold(
+    async def _run_launch(
         self, block: AbstractAsyncContextManager[Program], cause: Cause, timeout_s: float, started: asyncio.Future[int]
     ) -> None:
         # One task enters and leaves the block, since the app may hold a task group in it.
-        holder = asyncio.current_task()
-        assert holder
+        task = asyncio.current_task()
+        assert task
         process = None
         try:
             async with AsyncExitStack() as stack:
                 async with asyncio.timeout(timeout_s):
                     program = await stack.enter_async_context(block)
                 process = self.latest = self._find(program)
-                self._holders[process], self.since = holder, time.monotonic()
+                self._launch_tasks[process], self.since = task, time.monotonic()
                 await self._log.launched(program.pid, cause)
                 started.set_result(program.pid)
                 await self._watch(process)
@@ -220,9 +232,9 @@ class Programs:
                 await self._watch(process)
         finally:
             if process:
-                del self._holders[process]
+                del self._launch_tasks[process]
 
-    async def _watch(self, process: Process) -> None:
+    async def _watch(self, process: AppProcess) -> None:
         with suppress(GuardianError):
             returncode = await process.child.wait()
             process.stderr.close()
@@ -230,15 +242,15 @@ class Programs:
                 process.is_exit_logged = True
                 await self._log.exited(process.child.pid, returncode)
                 if returncode and not self.is_booting:
-                    self._on_crash(f"the app {self._name} {process.ending()}")
+                    self._on_crash(f"the app {self._name} {process.exit_text()}")
 
-    def _find(self, program: Program) -> Process:
+    def _find(self, program: Program) -> AppProcess:
         for process in reversed(self._spawned):
             if process.child.pid == program.pid:
                 return process
         raise UsageError("`launched` must give a program that `host.spawn` started")
 
-    def _explain(self, error: Exception, attempts: list[Process], timeout_s: float) -> str:
+    def _explain(self, error: Exception, attempts: list[AppProcess], timeout_s: float) -> str:
         if isinstance(error, CodedError):
             reason = error.message
         elif isinstance(error, SpawnError | UsageError | GuardianError):
@@ -248,4 +260,4 @@ class Programs:
         else:
             logger.error("the app %s failed to launch its program", self._name, exc_info=error)
             reason = f"{type(error).__name__}: {error}"
-        return " ".join(reason.split()) + (attempts[-1].last_words() if attempts else "")
+        return " ".join(reason.split()) + (attempts[-1].stderr_suffix() if attempts else "")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from deskspec.apps.placeholders import names_in
 from deskspec.apps.settings import holds_secret
-from deskspec.apps.toml_file import Key, mistake
+from deskspec.apps.toml_file import Key, config_error
 from deskspec.contract import JsonObject
 from deskspec.contract.validation import nearest
 from deskspec.generated.app_files import Declaration
@@ -17,32 +17,32 @@ def check_paths(declaration: Declaration, file: Path) -> None:
     for key, path, must_exist in _paths(declaration):
         pure = PurePosixPath(path)
         if "\\" in path or "\0" in path:
-            raise mistake(file, key, "has a backslash or a NUL", "separate folders with /")
+            raise config_error(file, key, "has a backslash or a NUL", "separate folders with /")
         if pure.is_absolute() or ".." in pure.parts or not pure.parts or pure.parts[0] == "~":
             inside = "the home" if key[0] == "paths" else "the app's folder"
-            raise mistake(file, key, f"must lie inside {inside}", "write a relative path without .. or ~")
+            raise config_error(file, key, f"must lie inside {inside}", "write a relative path without .. or ~")
         if must_exist and not os.path.isfile(file.parent / path):  # noqa: PTH113 (Path's raises on a long name)
-            raise mistake(file, key, f"names {path}, which isn't a file in the app's folder", "add it there")
+            raise config_error(file, key, f"names {path}, which isn't a file in the app's folder", "add it there")
     for (_, outer), (index, inner) in permutations(enumerate(declaration.paths), 2):
         if PurePosixPath(inner).is_relative_to(outer):
-            raise mistake(file, ("paths", index), f"is already covered by {outer}", "remove it")
+            raise config_error(file, ("paths", index), f"is already covered by {outer}", "remove it")
 
 
 def check_launch(declaration: Declaration, file: Path) -> None:
     if not declaration.launch or not (ready := declaration.launch.ready):
         return
     if not (ready.window or ready.port or ready.command):
-        raise mistake(file, ("launch", "ready"), "checks nothing", "give it window = true, a port or a command")
+        raise config_error(file, ("launch", "ready"), "checks nothing", "give it window = true, a port or a command")
     if ready.window and not declaration.launch.window:
         cure = "add launch.window with its class, instance or title"
-        raise mistake(file, ("launch", "ready", "window"), "doesn't know which window", cure)
+        raise config_error(file, ("launch", "ready", "window"), "doesn't know which window", cure)
 
 
 def check_services(declaration: Declaration, file: Path) -> None:
     names = [service.name for service in declaration.install.services]
     for index, name in enumerate(names):
         if name in names[:index]:
-            raise mistake(
+            raise config_error(
                 file, ("install", "services", index, "name"), "is also that of an earlier service", "rename it"
             )
 
@@ -58,9 +58,9 @@ def check_placeholders(declaration: Declaration, file: Path, settings: JsonObjec
             if name not in known:
                 match = nearest(name, known)
                 cure = f"did you mean {match}?" if match else f"use one of {', '.join(known)}"
-                raise mistake(file, key, f"has the unknown placeholder {name}", cure)
+                raise config_error(file, key, f"has the unknown placeholder {name}", cure)
             if name in secrets and "env" not in key:
-                raise mistake(file, key, f"would show the secret {name} to every process", "pass it in launch.env")
+                raise config_error(file, key, f"would show the secret {name} to every process", "pass it in launch.env")
 
 
 def templates(declaration: Declaration) -> Iterator[tuple[Key, str]]:

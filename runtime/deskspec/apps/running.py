@@ -1,32 +1,36 @@
-"""Putting one app together."""
+"""Assembles a running app from its definition: its host, services, lifecycle and handlers."""
 
+import io
 import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from deskspec._util.concurrency import entered_in_thread, run_blocking
-from deskspec.apps.app import App, AppHost, Hook
+from deskspec.apps.app import App, AppHost, Command, Hook, Program
 from deskspec.apps.baseline import DataBaseline
-from deskspec.apps.checks import Checks
+from deskspec.apps.checks import ReadyChecks
 from deskspec.apps.data import AppData, PathHooks
 from deskspec.apps.declaration import AppDefinition
-from deskspec.apps.handler import ServedApp
-from deskspec.apps.host import ComputerHost
 from deskspec.apps.lifecycle import Lifecycle
 from deskspec.apps.log import LaunchLog
-from deskspec.apps.programs import Process, Programs
+from deskspec.apps.programs import AppProcess, AppPrograms
 from deskspec.computer.driver import Windows
 from deskspec.computer.faults import Fault, Faults
 from deskspec.computer.settling.settler import Settler
-from deskspec.contract import Handler, JsonObject, UsageError
-from deskspec.data.connections import TransferSettings
+from deskspec.contract import Context, Handler, JsonObject, UsageError
+from deskspec.data import Home
+from deskspec.data.connections import Connections, TransferSettings
 from deskspec.data.declarations import DataObjects, FileTreeIntake
 from deskspec.data.handler import HomeData
+from deskspec.data.incoming import Incoming
 from deskspec.data.streams import HomeStreams
+from deskspec.generated import computer_app as wire
 from deskspec.generated import core
+from deskspec.generated.app_files import Declaration
+from deskspec.generated.computer_app import LaunchEntry
 from deskspec.process import Session, SpawnError
 from deskspec.process.guardian import GRACE_S
 from deskspec.server.dispatcher import Dispatcher
@@ -35,8 +39,66 @@ from deskspec.skills import ServedSkill
 _DATA_HOOKS: Mapping[core.Capability, Hook] = {"reset": "reset_data", "add": "add_data", "get": "get_data"}
 
 
+class ComputerHost(AppHost):
+    """The `AppHost` of an app that runs in the server's own process."""
+
+    def __init__(
+        self,
+        definition: AppDefinition,
+        session: Session,
+        programs: AppPrograms,
+        log: LaunchLog,
+        transfers: TransferSettings,
+        on_event: Callable[[JsonObject], None],
+    ) -> None:
+        self.name, self.folder = definition.name, definition.folder
+        self.settings, self.build_settings = definition.settings, definition.build_settings
+        self.session, self.home = session, Home(session.home, session.user)
+        self._programs, self._log, self._transfers = programs, log, transfers
+        self._on_event = on_event
+
+    async def spawn(self, command: Command) -> Program:
+        return await self._programs.spawn(command)
+
+    async def launches(self) -> Sequence[LaunchEntry]:
+        return await self._log.entries()
+
+    def report_fault(self, message: str) -> None:
+        self._programs.report_fault(message)
+
+    def report_event(self, event: JsonObject) -> None:
+        self._on_event(event)
+
+    async def part_bytes(self, part: core.FilePart) -> bytes:
+        incoming, content = await run_blocking(Incoming.from_part, part, "part"), io.BytesIO()
+        async with aclosing(Connections(self._transfers)) as connections:
+            await incoming.write_to(content, connections)
+        return content.getvalue()
+
+
+class ServedApp(wire.ComputerAppHandler):
+    """The `computer-app/v1` extension."""
+
+    def __init__(self, declaration: Declaration, lifecycle: Lifecycle, log: LaunchLog) -> None:
+        self._declaration, self._lifecycle, self._log = declaration, lifecycle, log
+
+    def card_params(self) -> wire.Params:
+        return wire.Params(launch=self._declaration.launch, paths=self._declaration.paths)
+
+    async def launch(self, request: wire.LaunchRequest, context: Context) -> wire.LaunchResponse:
+        return wire.LaunchResponse(pid=await self._lifecycle.launch())
+
+    async def ready(self, request: wire.ReadyRequest, context: Context) -> wire.ReadyResponse:
+        return await self._lifecycle.ready()
+
+    async def launches(self, request: wire.LaunchesRequest, context: Context) -> wire.LaunchesResponse:
+        return wire.LaunchesResponse(launches=await self._log.entries())
+
+
 @dataclass(frozen=True)
 class RunningApp:
+    """An open app, with its lifecycle and the dispatcher that serves it."""
+
     definition: AppDefinition
     app: App
     lifecycle: Lifecycle
@@ -68,7 +130,7 @@ async def open_app(
     async with AsyncExitStack() as stack:
         state = await private_folder(stack, session)
         log = LaunchLog(state / "launches.v1.jsonl", on_event=partial(on_event, name))
-        programs = Programs(name, session, definition.folder, log, on_crash)
+        programs = AppPrograms(name, session, definition.folder, log, on_crash)
         stack.push_async_callback(programs.aclose, GRACE_S)  # For what an app spawns before it has been put together.
         host = ComputerHost(definition, session, programs, log, transfers, partial(on_event, name))
         lifecycle: Lifecycle | None = None
@@ -83,18 +145,20 @@ async def open_app(
             app = await stack.enter_async_context(isolated_app(definition, host, on_crash, on_restart))
         else:
             app = definition.build(make_app or await run_blocking(definition.load_class), host)
-        pristine = DataBaseline(host.home, definition.declaration.paths, (initial or state / "initial") / name)
+        baseline = DataBaseline(host.home, definition.declaration.paths, (initial or state / "initial") / name)
         if not _hooked(app):
-            await run_blocking(pristine.save)
+            await run_blocking(baseline.save)
         services = await _start_services(stack, definition, session)
         stack.push_async_callback(programs.aclose, GRACE_S)  # While the app and its services are still there.
         if settler and app.work_source:
             stack.enter_context(settler.asking(app.work_source))
-        lifecycle = Lifecycle(definition, app, programs, Checks(definition, app, session, windows), services, settler)
+        lifecycle = Lifecycle(
+            definition, app, programs, ReadyChecks(definition, app, session, windows), services, settler
+        )
         await stack.enter_async_context(aclosing(lifecycle))
         handlers = [
             ServedApp(definition.declaration, lifecycle, log),
-            *_data_handlers(stack, definition, app, lifecycle, pristine, transfers),
+            *_data_handlers(stack, definition, app, lifecycle, baseline, transfers),
             *_skill_handlers(definition, app),
             *app.handlers(),
         ]
@@ -113,11 +177,13 @@ async def private_folder(stack: AsyncExitStack, session: Session) -> Path:
     return path
 
 
-async def _start_services(stack: AsyncExitStack, definition: AppDefinition, session: Session) -> dict[str, Process]:
+async def _start_services(stack: AsyncExitStack, definition: AppDefinition, session: Session) -> dict[str, AppProcess]:
     services = {}
     for service in definition.declaration.install.services:
         try:
-            process = await Process.start(session, definition.folder, definition.command(session.home, service.command))
+            process = await AppProcess.start(
+                session, definition.folder, definition.command(session.home, service.command)
+            )
         except SpawnError as error:
             raise UsageError(f"the service {service.name} of the app {definition.name} can't start: {error}") from None
         stack.push_async_callback(process.stop, GRACE_S)
@@ -134,7 +200,7 @@ def _data_handlers(
     definition: AppDefinition,
     app: App,
     lifecycle: Lifecycle,
-    pristine: DataBaseline,
+    baseline: DataBaseline,
     transfers: TransferSettings,
 ) -> list[Handler]:
     paths, timeout_s = definition.declaration.paths, definition.declaration.data_timeout_s
@@ -143,7 +209,7 @@ def _data_handlers(
     if not paths:
         return []
     files = HomeData(app.host.home, paths, add_only_under=paths, transfers=transfers)
-    data = AppData(PathHooks(files, pristine), list(_DATA_HOOKS), lifecycle, timeout_s, check_parts=files.incoming)
+    data = AppData(PathHooks(files, baseline), list(_DATA_HOOKS), lifecycle, timeout_s, check_parts=files.incoming)
     streams = HomeStreams(files, takes_paths=False)
     stack.callback(streams.end_all)
     return [data, streams, FileTreeIntake(), DataObjects()]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from deskspec.apps.toml_file import Key, check, mistake, refusal
+from deskspec.apps.toml_file import Key, check, config_error, schema_error
 from deskspec.contract import JsonObject, UsageError
 from deskspec.contract.schemas import walk
 from deskspec.contract.validation import Fault, Validator
@@ -16,7 +16,7 @@ from deskspec.generated.app_files import APP_SETTINGS_VARIABLE, SCHEMAS
 
 
 @dataclass(frozen=True)
-class Layer:
+class SettingsLayer:
     """Some settings, and where a person wrote them."""
 
     values: Mapping[str, Any] = field(repr=False)
@@ -28,7 +28,7 @@ class SettingError(UsageError):
     """A class refuses one of its settings. `AppDefinition.build` says where that was written."""
 
     def __init__(self, fault: Fault) -> None:
-        super().__init__(str(refusal(fault, Layer.source)))
+        super().__init__(str(schema_error(fault, SettingsLayer.source)))
         self.fault = fault
 
 
@@ -36,26 +36,26 @@ def checked_schema(declared: JsonObject, source: Path, key: str, *, allow_secret
     """The schema of a table that takes no setting but the declared ones."""
     schema = {"type": "object", "properties": {}, "additionalProperties": False, **declared}
     if schema["type"] != "object":
-        raise mistake(source, (key, "type"), 'must be "object"', f"declare each setting under {key}.properties")
+        raise config_error(source, (key, "type"), 'must be "object"', f"declare each setting under {key}.properties")
     for name in schema.get("required", ()):
         if name not in schema["properties"]:
-            raise mistake(source, (key, "required"), f"names {name}", f"declare it under {key}.properties")
+            raise config_error(source, (key, "required"), f"names {name}", f"declare it under {key}.properties")
     parts = list(walk(schema, (key,)))
     for path, part in parts:
         if part.get("writeOnly") and not allow_secrets:
-            raise mistake(source, (*path, "writeOnly"), "would put a secret into an image", "make it a setting")
+            raise config_error(source, (*path, "writeOnly"), "would put a secret into an image", "make it a setting")
         try:
             re.compile(part.get("pattern", ""))
         except (re.error, OverflowError, RecursionError) as error:
             reason = error.msg if isinstance(error, re.error) else "it is too large"
-            raise mistake(source, (*path, "pattern"), f"isn't a regular expression ({reason})") from None
+            raise config_error(source, (*path, "pattern"), f"isn't a regular expression ({reason})") from None
     for path, part in parts:
         if "default" in part:
             check(_with_defaults(part["default"], part), part, source, (*path, "default"))
     return schema
 
 
-def merged(schema: JsonObject, layers: Sequence[Layer], *, missing: str | None) -> JsonObject:
+def merged(schema: JsonObject, layers: Sequence[SettingsLayer], *, missing: str | None) -> JsonObject:
     """Later layers win, field by field at the top level, and defaults fill the rest.
 
     `missing` is the cure for a required setting that no layer has; None lets that pass.
@@ -71,8 +71,8 @@ def merged(schema: JsonObject, layers: Sequence[Layer], *, missing: str | None) 
     if missing is not None and (fault := Validator(schema).fault(values)):
         first = layers[0]
         if fault.kind == "missing":
-            raise mistake(first.source, (*first.key, *fault.path), fault.problem, missing)
-        raise refusal(fault, first.source, first.key)
+            raise config_error(first.source, (*first.key, *fault.path), fault.problem, missing)
+        raise schema_error(fault, first.source, first.key)
     return values
 
 

@@ -36,8 +36,8 @@ def read_toml(path: Path, schema: JsonObject) -> JsonObject:
     content: JsonObject = json.loads(json.dumps(parsed, default=lambda moment: moment.isoformat()))
     if fault := Validator(schema).fault(content):
         if fault.kind == "unknown" and len(fault.path) == 2 and fault.path[1] in schema["properties"]:
-            raise mistake(path, fault.path, fault.problem, "move it above the first [table]")
-        raise refusal(fault, path)
+            raise config_error(path, fault.path, fault.problem, "move it above the first [table]")
+        raise schema_error(fault, path)
     return content
 
 
@@ -61,7 +61,7 @@ def check(value: object, schema: JsonObject, source: Path | str, key: Key = ()) 
     """Refuse a value that doesn't fit. It stands at `key` in `source`."""
     _check_depth(value, source)
     if fault := Validator(schema).fault(value):
-        raise refusal(fault, source, key)
+        raise schema_error(fault, source, key)
 
 
 def _check_depth(value: object, source: Path | str) -> None:
@@ -74,14 +74,14 @@ def _check_depth(value: object, source: Path | str) -> None:
     raise UsageError(f"{source}: values nest more than {MAX_DEPTH} deep; flatten them")
 
 
-def refusal(fault: Fault, source: Path | str, key: Key = ()) -> UsageError:
+def schema_error(fault: Fault, source: Path | str, key: Key = ()) -> UsageError:
     problem = fault.problem
     if fault.hint and problem.startswith("must match"):  # The hint says in words what the pattern asks.
         problem = "has the wrong form"
     cure = fault.hint or ("add it" if fault.kind == "missing" else _TYPE_CURES.get(problem))
-    return mistake(source, (*key, *fault.path), problem.replace("an object", "a table"), cure)
+    return config_error(source, (*key, *fault.path), problem.replace("an object", "a table"), cure)
 
 
-def mistake(source: Path | str, key: Key, problem: str, cure: str | None = None) -> UsageError:
+def config_error(source: Path | str, key: Key, problem: str, cure: str | None = None) -> UsageError:
     ending = f"; {cure[0].lower()}{cure[1:].removesuffix('.')}" if cure else ""
     return UsageError(f"{source}: {field_name(key)} {problem}{ending}")

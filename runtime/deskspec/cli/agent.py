@@ -92,29 +92,29 @@ def run(
     import asyncio
 
     from deskspec.agents import Agent
-    from deskspec.agents.task import Task
-    from deskspec.cli.progress import Progress
+    from deskspec.agents.task import AgentTask
+    from deskspec.cli.progress import ProgressPrinter
 
     # These two describe the desktop too.
     sandbox, readable = chosen["sandbox"], chosen["sandbox_read"]
     run_options = _take_run_options(chosen)
     run_options |= {"sandbox": sandbox if _is_given("sandbox") else None, "readable_paths": readable}
     chosen["sandbox"] = sandbox
-    chosen_agent, opening = Agent(kind, executable), _venue(url, token, no_desktop, chosen)
-    task = Task(chosen_agent, _read_task() if prompt == "-" else prompt, run_options, has_desktop=not no_desktop)
-    progress, seen = Progress(), set[str]()
+    chosen_agent, opening = Agent(kind, executable), _run_target(url, token, no_desktop, chosen)
+    task = AgentTask(chosen_agent, _read_task() if prompt == "-" else prompt, run_options, has_desktop=not no_desktop)
+    progress, seen = ProgressPrinter(), set[str]()
 
     async def show(event: "Event") -> None:
         seen.add(event.type)
         await asyncio.to_thread(progress.show, event)  # A stalled stderr must not stall the desktop.
 
-    async def carry_out() -> None:
-        async with opening as venue:
-            await asyncio.to_thread(progress.begin, kind, venue.view_url)
-            await task.carry_out(venue, show)
+    async def run_task() -> None:
+        async with opening as target:
+            await asyncio.to_thread(progress.begin, kind, target.view_url)
+            await task.execute(target, show)
 
     try:
-        _until_signalled(carry_out())
+        _until_signalled(run_task())
     finally:
         if report := task.report:
             try:
@@ -136,16 +136,16 @@ def run(
 def models(kind: str, executable: str | None, cwd: str | None, timeout_s: float, as_json: bool) -> int:
     """List the models that an agent offers, one on each line."""
     from deskspec.agents import Agent, AgentError
-    from deskspec.cli.progress import harmless
+    from deskspec.cli.progress import escape_controls
     from deskspec.process import GuardianError
 
     try:
         names = _until_signalled(Agent(kind, executable).list_models(cwd=cwd, timeout_s=timeout_s))
     except (AgentError, GuardianError) as error:
-        click.echo(f"deskspec: {harmless(str(error))}", err=True)
+        click.echo(f"deskspec: {escape_controls(str(error))}", err=True)
         return EXIT_FAILED
     for line in [json.dumps(names)] if as_json else names:
-        click.echo(harmless(line))
+        click.echo(escape_controls(line))
     if not names:
         click.echo(f"deskspec: {kind} offers no models; it may need a login", err=True)
     return 0
@@ -159,11 +159,11 @@ def models(kind: str, executable: str | None, cwd: str | None, timeout_s: float,
 def health(kind: str, executable: str | None, as_json: bool, **chosen: Any) -> int:
     """Check that an agent answers a trivial prompt. This calls its model once."""
     from deskspec.agents import Agent
-    from deskspec.cli.progress import harmless
+    from deskspec.cli.progress import escape_controls
 
     verdict = _until_signalled(Agent(kind, executable).health_check(**chosen))
     words = f"{kind} is healthy" if verdict.healthy else f"{kind} is not healthy: {verdict.reason}"
-    click.echo(json.dumps(verdict.to_wire()) if as_json else harmless(words))
+    click.echo(json.dumps(verdict.to_wire()) if as_json else escape_controls(words))
     return 0 if verdict.healthy else EXIT_FAILED
 
 
@@ -225,12 +225,12 @@ def _take_run_options(chosen: dict[str, Any]) -> "RunOptions":
     return cast("RunOptions", {name: chosen.pop(name) for name in RunOptions.__annotations__ if name in chosen})
 
 
-def _venue(
+def _run_target(
     url: str | None, token: str | None, no_desktop: bool, chosen: dict[str, Any]
 ) -> "AbstractAsyncContextManager[RunTarget]":
     """Nothing starts until it is entered."""
     from deskspec.agents import targets
-    from deskspec.agents.reach import default_state
+    from deskspec.agents.paths import default_state
 
     if url is not None and no_desktop:
         raise click.UsageError("Give either --url or --no-desktop.")
@@ -260,10 +260,11 @@ def _read_task() -> str:
 
 def _print_exactly(answer: str) -> None:
     """A program gets the answer as it is. A terminal would obey its control characters."""
-    from deskspec.cli.progress import harmless
+    from deskspec._util.text import valid_text
+    from deskspec.cli.progress import escape_controls
 
     if answer:
-        click.echo((harmless(answer) if sys.stdout.isatty() else answer).encode(errors="replace"))
+        click.echo(valid_text(escape_controls(answer) if sys.stdout.isatty() else answer).encode())
 
 
 def _until_signalled(work: Coroutine[Any, Any, _T]) -> _T:

@@ -47,12 +47,12 @@ def install(name_or_dir: str, dry_run: bool, copy: bool, user: str | None, home:
     from deskspec.apps.declaration import load_app
     from deskspec.process.user import session_user
 
-    def announce(action: installer.Action) -> None:
+    def announce(action: installer.InstallAction) -> None:
         state = "already done" if action.run is None else "would" if dry_run else "now"
         click.echo(f"{state}: {action.summary}")
 
     definition = load_app(name_or_dir, environ={}, complete=False)
-    target = installer.Target(root, session_user(user), home)
+    target = installer.InstallTarget(root, session_user(user), home)
     copy_to = (installed_folder(os.environ) / definition.name).resolve() if copy else None
     os.umask(0o022)  # The session's user, and apt's, must be able to read what is installed.
     try:

@@ -87,7 +87,7 @@ def _call(client: "Client", operation: str, pairs: Sequence[str], out: Path | No
         raise UsageError(f"there is no folder {out.parent}; choose another --out")
     properties = schema.get("properties", {})
     arguments = dict(_argument(pair, properties) for pair in pairs)
-    # The data plane ignores an unknown argument, so a slip would pass for a success.
+    # The data plane ignores an unknown argument, so a typo would pass for a success.
     if target.kind == "rpc" and schema and (unknown := sorted(arguments.keys() - properties.keys())):
         raise UsageError(f"{operation} has no argument {unknown[0]}; it takes {', '.join(properties) or 'none'}")
     if "request_id" in schema.get("required", ()):

@@ -90,5 +90,5 @@ def _print_row(status: str, text: str) -> None:
 
 
 def _printable(text: str) -> str:
-    """A server's words mustn't steer the terminal."""
+    """Escape the control characters in a server's text, which the terminal would obey."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

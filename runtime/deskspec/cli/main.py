@@ -8,17 +8,11 @@ from deskspec.cli.agent import agent
 from deskspec.cli.app import app
 from deskspec.cli.call import call
 from deskspec.cli.check import check
-from deskspec.cli.diff import diff
 from deskspec.cli.doctor import doctor
-from deskspec.cli.generate import generate
-from deskspec.cli.lint import lint
-from deskspec.cli.mock import mock
-from deskspec.cli.new import new
-from deskspec.cli.publish import publish
-from deskspec.cli.replay import replay
-from deskspec.cli.serve import serve
+from deskspec.cli.replay import replay, video
+from deskspec.cli.serve import mock, serve
+from deskspec.cli.toolchain import diff, generate, lint, new, publish
 from deskspec.cli.up import mcp, up
-from deskspec.cli.video import video
 
 EXIT_MISTAKE = 2
 EXIT_INTERRUPTED = 130

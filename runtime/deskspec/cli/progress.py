@@ -1,4 +1,4 @@
-"""What `deskspec agent run` shows on stderr. Nothing that an agent says may steer the terminal."""
+"""What `deskspec agent run` shows on stderr. Control characters in an agent's text are escaped."""
 
 import json
 import os
@@ -15,71 +15,71 @@ from deskspec.generated import agent_runs as runs
 from deskspec.generated.agent_task import TaskReport
 
 # Control characters but tab and newline, those that reorder or break a line, and half surrogates.
-_HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LOG_WIDTH = 200  # Of a tool's line, where stderr is no terminal.
 _NARROWEST = 40
 
 
-def harmless(text: str) -> str:
-    return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+def escape_controls(text: str) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-class Progress:
-    """A message is held until more follows, since the last is the answer, which goes to stdout."""
+class ProgressPrinter:
+    """Prints a run's events. A message waits until more follows, since the last is the answer and goes to stdout."""
 
     def __init__(self) -> None:
-        self._held: list[str] = []
+        self._pending: list[str] = []
 
     def begin(self, kind: str, view_url: str | None) -> None:
-        _say(click.style(f"{kind} is at work.", bold=True) + " Ctrl-C stops it.")
+        _print(click.style(f"{kind} is at work.", bold=True) + " Ctrl-C stops it.")
         if view_url:
-            _say(_fact("Watch", view_url))
-        _say("")
+            _print(_labelled("Watch", view_url))
+        _print("")
 
     def show(self, event: runs.Event) -> None:
         match event:
             case runs.Text():
-                self._held.append(event.text)
+                self._pending.append(event.text)
             case runs.Thinking():
-                self._release()
-                _say(click.style(_line(event.text, "  "), dim=True, italic=True))
+                self._flush()
+                _print(click.style(_line(event.text, "  "), dim=True, italic=True))
             case runs.ToolCall():
-                self._release()
+                self._flush()
                 arguments = (
                     f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in event.arguments.items()
                 )
                 line = _line(" ".join([desktop_tool(event.name) or event.name, *arguments]), "  > ")
                 name, space, rest = line.removeprefix("  > ").partition(" ")
-                _say(click.style(f"  > {name}", fg="cyan") + space + click.style(rest, dim=True))
+                _print(click.style(f"  > {name}", fg="cyan") + space + click.style(rest, dim=True))
             case runs.ToolResult(is_error=True):
-                _say(click.style(_line(event.text, "    failed: "), fg="yellow"))
+                _print(click.style(_line(event.text, "    failed: "), fg="yellow"))
             case runs.Notice() | runs.Failure():
-                _say(click.style(_line(event.message, "  ! "), fg="yellow"))
+                _print(click.style(_line(event.message, "  ! "), fg="yellow"))
             case runs.Result():
                 if event.status != "ok":
-                    self._release()
-                _say("")
+                    self._flush()
+                _print("")
 
     def end(self, report: TaskReport) -> None:
         result = report.result
         if result.status == "ok":
             gap = "\n" if sys.stdout.isatty() else ""  # Below the answer.
-            _say(gap + click.style("Done", fg="green", bold=True) + f" in {_figures(result)}")
+            _print(gap + click.style("Done", fg="green", bold=True) + f" in {_figures(result)}")
         else:
             word = "Failed" if result.status == "failed" else "Stopped"
-            _say(click.style(word, fg="red", bold=True) + f" after {_figures(result)}")
-            _say(_fact("Reason", result.reason or ""))
+            _print(click.style(word, fg="red", bold=True) + f" after {_figures(result)}")
+            _print(_labelled("Reason", result.reason or ""))
         if report.episode_problem:
-            _say(click.style(_fact("Problem", report.episode_problem), fg="red"))
+            _print(click.style(_labelled("Problem", report.episode_problem), fg="red"))
         if result.session_id:
-            _say(_fact("Resume", f"--resume {shlex.quote(result.session_id)}"))
+            _print(_labelled("Resume", f"--resume {shlex.quote(result.session_id)}"))
         if report.episode:
-            _say(_fact("Replay", f"{own_command()} replay {shlex.quote(report.episode.folder)}"))
+            _print(_labelled("Replay", f"{own_command()} replay {shlex.quote(report.episode.folder)}"))
 
-    def _release(self) -> None:
-        for text in self._held:
-            _say("\n".join(f"  {line}".rstrip() for line in harmless(text.strip()).split("\n")))
-        self._held.clear()
+    def _flush(self) -> None:
+        for text in self._pending:
+            _print("\n".join(f"  {line}".rstrip() for line in escape_controls(text.strip()).split("\n")))
+        self._pending.clear()
 
 
 def _figures(result: runs.Result) -> str:
@@ -90,8 +90,8 @@ def _figures(result: runs.Result) -> str:
     return ", ".join([*figures, *(f"{count:,} tokens {way}" for way, count in counts.items() if count is not None)])
 
 
-def _fact(label: str, value: str) -> str:
-    return f"  {label:<9}" + harmless(value).replace("\n", "\n" + " " * 11)
+def _labelled(label: str, value: str) -> str:
+    return f"  {label:<9}" + escape_controls(value).replace("\n", "\n" + " " * 11)
 
 
 def _line(text: str, lead: str) -> str:
@@ -100,10 +100,10 @@ def _line(text: str, lead: str) -> str:
         width = max(os.get_terminal_size(sys.stderr.fileno()).columns or _LOG_WIDTH, _NARROWEST)
     except OSError:
         width = _LOG_WIDTH
-    line = lead + " ".join(harmless(text[: 4 * width]).split())
+    line = lead + " ".join(escape_controls(text[: 4 * width]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def _say(text: str) -> None:
+def _print(text: str) -> None:
     with suppress(OSError):  # A terminal that has gone must not cost the episode.
         click.echo(text, err=True, color=False if os.environ.get("NO_COLOR") else None)

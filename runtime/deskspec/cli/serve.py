@@ -1,8 +1,9 @@
-"""`deskspec serve`."""
+"""`deskspec serve` and `deskspec mock`."""
 
 import json
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -22,10 +23,10 @@ def serve(handlers: Sequence[str], **chosen: Any) -> None:
     OBJECT is a subclass of a generated stub, an instance of one, or a list of those. MODULE is looked for in this
     folder first, and may be a path to a .py file.
     """
-    serve_until_signalled("server", lambda: handlers, **chosen)
+    _serve_until_signalled("server", lambda: handlers, **chosen)
 
 
-def serve_until_signalled(
+def _serve_until_signalled(
     what: str,
     handlers: "Callable[[], Sequence[HandlerSource]]",
     *,
@@ -67,3 +68,23 @@ def serve_until_signalled(
     # What a handler prints must not pass for the ready line.
     with redirect_stdout(sys.stderr if as_json else stdout):
         run_until_signalled(run(), verbose=verbose)
+
+
+@click.command()
+@click.argument("spec", type=click.Path(path_type=Path))
+@server_options(default_port="18765")
+def mock(spec: Path, **chosen: Any) -> int:
+    """Serve a spec from its examples until Ctrl-C.
+
+    SPEC is a folder or one file. A call is validated as on a real server, and then gets the response of the example
+    with the same request, or else of the first.
+    """
+    from deskspec.codegen.problems import SpecError
+    from deskspec.hosting import mock_handlers
+
+    try:
+        _serve_until_signalled("mock", lambda: mock_handlers(spec), **{**chosen, "name": chosen["name"] or "mock"})
+    except SpecError as error:
+        click.echo(error, err=True)
+        return 1
+    return 0

@@ -92,6 +92,7 @@ def run_until_signalled(work: Coroutine[Any, Any, None], *, verbose: bool) -> No
     import asyncio
     import logging
 
+    from deskspec._util.concurrency import TaskScope
     from deskspec.contract import UsageError
     from deskspec.server import CallFormatter
 
@@ -101,11 +102,12 @@ def run_until_signalled(work: Coroutine[Any, Any, None], *, verbose: bool) -> No
     logging.getLogger("deskspec").setLevel(logging.DEBUG if verbose else logging.INFO)
 
     async def run() -> None:
-        task = asyncio.create_task(work)
-        for number in _STOP_SIGNALS:
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup it stays ignored
-                asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
-        await asyncio.wait([task])
+        async with TaskScope("the command") as tasks:
+            task = tasks.start(work, awaited=True)
+            for number in _STOP_SIGNALS:
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup's stays ignored
+                    asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+            await tasks.join()
         if not task.cancelled():
             task.result()
 

@@ -46,7 +46,7 @@ desktop_options = options(
 @server_options(default_port="18765")
 def up(as_json: bool, verbose: bool, **chosen: Any) -> None:
     """Start a desktop and serve it until Ctrl-C."""
-    with _lasting_imports():
+    with _imports_without_gc():
         import asyncio
 
         from deskspec.desktop.lease import run_desktop
@@ -74,7 +74,7 @@ def mcp(as_json: bool, verbose: bool, **chosen: Any) -> None:
     source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 
-    with _lasting_imports():
+    with _imports_without_gc():
         from deskspec.desktop.lease import run_desktop
         from deskspec.server.stdio import serve_stdio
 
@@ -90,7 +90,7 @@ def mcp(as_json: bool, verbose: bool, **chosen: Any) -> None:
 
 
 @contextmanager
-def _lasting_imports() -> Iterator[None]:
+def _imports_without_gc() -> Iterator[None]:
     """Modules never become garbage. Searching them for it slows the start, and later stalls a call now and then."""
     gc.disable()
     try:

@@ -1,21 +1,28 @@
-"""A sandbox's namespaces: bubblewrap builds them around an idle process, which the guardian's children join."""
+"""A sandbox's namespaces and forwarded ports.
+
+Bubblewrap builds the namespaces around an idle process, and the guardian's children join them.
+"""
 
 import asyncio
 import json
+import logging
 import shutil
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from deskspec._util.concurrency import in_background
 from deskspec.contract import UsageError
 from deskspec.process.errors import GuardianError, SpawnError
-from deskspec.process.forwarding import LOOPBACK, forward
 from deskspec.process.guardian import Guardian
 from deskspec.process.mounts import Mounts
-from deskspec.process.output import Output
+from deskspec.process.pipes import PipeReader
 from deskspec.process.sandbox import Sandbox
 from deskspec.process.session import SYSTEM_PATH
+
+logger = logging.getLogger(__name__)
 
 START_TIMEOUT_S = 60
 _INFO_FD = 3
@@ -28,6 +35,10 @@ _OPTIONS = (
     # A harmless right that the programs lack, which is what keeps them from tracing it.
     *("--cap-drop", "ALL", "--cap-add", "CAP_WAKE_ALARM"),
 )
+LOOPBACK = "127.0.0.1"
+MAX_CONNECTIONS = 128  # To one port at once; the next wait. Each takes two of the server's descriptors.
+_CHUNK_BYTES = 1 << 16
+_PAUSE_S = 0.5  # After a failure to accept, as when we are out of descriptors.
 
 
 class NoNamespacesError(Exception):
@@ -41,9 +52,9 @@ async def in_namespaces(guardian: Guardian, sandbox: Sandbox, mounts: Mounts) ->
         raise NoNamespacesError("bwrap is missing: run `sudo apt-get install bubblewrap`")
     argv = [program, *_OPTIONS, *([] if sandbox.network else ["--unshare-net"]), *mounts.arguments(), *_INIT]
     async with AsyncExitStack() as stack:
-        lifeline, its_end = socket.socketpair()
-        stack.enter_context(lifeline)
-        init = await _start(guardian, argv, lifeline, its_end)
+        our_end, its_end = socket.socketpair()
+        stack.enter_context(our_end)
+        init = await _start(guardian, argv, our_end, its_end)
         try:
             await guardian.join_sandbox(init)
             (await guardian.sandbox_socket()).close()  # Shows that we may enter.
@@ -58,28 +69,28 @@ async def in_namespaces(guardian: Guardian, sandbox: Sandbox, mounts: Mounts) ->
             yield init
         finally:
             with suppress(GuardianError):
-                await guardian.end_all()  # With their time of grace, which the sandbox's own end wouldn't give.
+                await guardian.end_all()  # With their grace period, which the sandbox's own end wouldn't give.
 
 
-async def _start(guardian: Guardian, argv: Sequence[str | Path], line: socket.socket, its_end: socket.socket) -> int:
-    """Return the pid of the sandbox's first process, which lasts until `line` is closed."""
-    line.setblocking(False)
-    line.send(b".")
+async def _start(guardian: Guardian, argv: Sequence[str | Path], our_end: socket.socket, its_end: socket.socket) -> int:
+    """Return the pid of the sandbox's first process, which lasts until `our_end` is closed."""
+    our_end.setblocking(False)
+    our_end.send(b".")
     echo = b""
     with ExitStack() as stack:
-        info, complaint = (stack.enter_context(Output(guardian, None, _REPORT_BYTES)) for _ in range(2))
+        info, stderr = (stack.enter_context(PipeReader(guardian).keep(head=_REPORT_BYTES)) for _ in range(2))
         try:
             with its_end:
-                fds = {0: its_end.fileno(), 1: its_end.fileno(), 2: complaint.writer, _INFO_FD: info.writer}
+                fds = {0: its_end.fileno(), 1: its_end.fileno(), 2: stderr.writer, _INFO_FD: info.writer}
                 guardian.disown(await guardian.spawn(argv, env={"PATH": SYSTEM_PATH}, cwd="/", fds=fds))
         except SpawnError as error:
             raise NoNamespacesError(str(error)) from None
         with suppress(ConnectionError, TimeoutError):
             async with asyncio.timeout(START_TIMEOUT_S):
-                echo = await asyncio.get_running_loop().sock_recv(line, 1)
+                echo = await asyncio.get_running_loop().sock_recv(our_end, 1)
     if echo:
-        return int(json.loads(info.data)["child-pid"])
-    reason = " ".join(complaint.data.decode(errors="replace").split()) or "bwrap gave no answer"
+        return int(json.loads(info.head)["child-pid"])
+    reason = " ".join(stderr.head.decode(errors="replace").split()) or "bwrap gave no answer"
     raise NoNamespacesError(reason)
 
 
@@ -88,9 +99,48 @@ async def _forwarding(guardian: Guardian, port: int) -> AsyncIterator[None]:
     with await guardian.sandbox_socket() as listener:
         listener.bind((LOOPBACK, port))
         listener.listen()
-        serving = asyncio.create_task(forward(listener))
-        try:
+        async with in_background(_forward(listener), f"forwarding port {port}"):
             yield
-        finally:
-            serving.cancel()
-            await asyncio.wait([serving])
+
+
+async def _forward(listener: socket.socket) -> None:
+    """Relay each connection to the same port of our own loopback, until cancelled. The listener must not block."""
+    loop, port = asyncio.get_running_loop(), listener.getsockname()[1]
+    slots = asyncio.Semaphore(MAX_CONNECTIONS)
+
+    async def relay(inner: socket.socket) -> None:
+        try:
+            with socket.socket() as outer:
+                outer.setblocking(False)
+                await loop.sock_connect(outer, (LOOPBACK, port))
+                async with asyncio.TaskGroup() as directions:
+                    directions.create_task(_copy(inner, outer))
+                    directions.create_task(_copy(outer, inner))
+        except* OSError as errors:
+            logger.debug("a connection from the sandbox to port %d ended: %s", port, errors.exceptions[0])
+
+    def finish(inner: socket.socket, _: object) -> None:
+        inner.close()
+        slots.release()
+
+    async with asyncio.TaskGroup() as connections:
+        while True:
+            await slots.acquire()
+            try:
+                accepted, _ = await loop.sock_accept(listener)
+            except OSError:
+                slots.release()
+                await asyncio.sleep(_PAUSE_S)
+            else:
+                relaying = connections.create_task(relay(accepted))
+                relaying.add_done_callback(partial(finish, accepted))  # Even if it is cancelled before it starts.
+
+
+async def _copy(source: socket.socket, sink: socket.socket) -> None:
+    loop = asyncio.get_running_loop()
+    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    while chunk := await loop.sock_recv(source, _CHUNK_BYTES):
+        await loop.sock_sendall(sink, chunk)
+        await asyncio.sleep(0)  # Neither call yields while there is data and room.
+    with suppress(OSError):
+        sink.shutdown(socket.SHUT_WR)

@@ -15,7 +15,7 @@ from deskspec.process.daemon import landlock
 from deskspec.process.guardian import Limits
 from deskspec.process.mounts import SCRATCH, Mounts
 from deskspec.process.sandbox import Sandbox
-from deskspec.process.session import Enclosure, Session
+from deskspec.process.session import RunningSandbox, Session
 
 logger = logging.getLogger(__name__)
 
@@ -44,28 +44,28 @@ async def confined(
         stack.callback(shutil.rmtree, protected, ignore_errors=True)
         session.guardian.remove_on_abandon(protected)
         await asyncio.to_thread(protected.chmod, 0o755 if session.user else 0o700)  # Its files are the user's alone.
-        mounts = await asyncio.to_thread(_plan, session, sandbox, [*shown, protected], hidden)
+        mounts = await asyncio.to_thread(_plan_mounts, session, sandbox, [*shown, protected], hidden)
         try:
             init = await stack.enter_async_context(in_namespaces(session.guardian, sandbox, mounts))
         except NoNamespacesError as error:
-            limits = await asyncio.to_thread(_limits_alone, sandbox, mounts, own_ports, str(error))
-            session.enclosure = Enclosure(None, {}, protected, limits)
+            limits = await asyncio.to_thread(_landlock_limits, sandbox, mounts, own_ports, str(error))
+            session.enclosure = RunningSandbox(None, {}, protected, limits)
             session.env["TMPDIR"] = str(session.runtime_dir)
         else:
             # Abstract sockets belong to the network, so with the machine's they would lead to its other X servers.
             needs_scope = sandbox.network and landlock.version() >= landlock.WITH_SCOPES
             scoped = Limits(None, landlock.ABSTRACT_SOCKETS, None) if needs_scope else None
             scratch = {folder: mounts.names_in(folder) for folder in SCRATCH}
-            session.enclosure = Enclosure(init, scratch, protected, scoped)
+            session.enclosure = RunningSandbox(init, scratch, protected, scoped)
         yield
 
 
-def _plan(session: Session, sandbox: Sandbox, shown: Sequence[Path], hidden: Sequence[Path]) -> Mounts:
+def _plan_mounts(session: Session, sandbox: Sandbox, shown: Sequence[Path], hidden: Sequence[Path]) -> Mounts:
     resolver = [_RESOLVER] if sandbox.network and _RESOLVER.is_symlink() and _RESOLVER.exists() else []
     return Mounts([session.home, session.runtime_dir], [*resolver, *shown, *map(Path, sandbox.read_only)], hidden)
 
 
-def _limits_alone(sandbox: Sandbox, mounts: Mounts, own_ports: Sequence[int], why: str) -> Limits:
+def _landlock_limits(sandbox: Sandbox, mounts: Mounts, own_ports: Sequence[int], why: str) -> Limits:
     version = landlock.version()
     if not version or (version < landlock.WITH_TCP and not sandbox.network):
         lack = "this kernel's Landlock can't turn the network off" if version else "this kernel has no Landlock"

@@ -8,9 +8,9 @@ import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 
-from deskspec._util.concurrency import run_shielded
+from deskspec._util.concurrency import in_background
 from deskspec.contract import CodedError, UsageError
-from deskspec.process.output import READ_BYTES
+from deskspec.process.pipes import READ_BYTES
 from deskspec.process.session import Session
 
 logger = logging.getLogger(__name__)
@@ -28,12 +28,8 @@ async def launch_requests(
     script = f"[ -p {path} ] && echo 1<>{path} && exec sleep 0.1\n"
     command = ["/bin/sh", str(session.write_protected_file(f"{name}.sh", os.fsencode(script)))]
     with _fifo(session, f"{name}.fifo") as fifo:
-        serving = asyncio.create_task(_serve(fifo, name, launch))
-        try:
+        async with in_background(_serve(fifo, name, launch), f"the menu's entry for {name}"):
             yield command
-        finally:
-            serving.cancel()
-            await run_shielded(asyncio.wait([serving]))
 
 
 async def _serve(fifo: int, name: str, launch: Callable[[], Awaitable[object]]) -> None:
@@ -51,7 +47,7 @@ async def _serve(fifo: int, name: str, launch: Callable[[], Awaitable[object]]) 
                 await launch()
         except CodedError as error:
             logger.warning("the menu couldn't launch %s: %s", name, error.message)
-        except Exception:  # An app's own code runs in a launch, and the menu must outlast its slips.
+        except Exception:  # An app's own code runs in a launch, and the menu must survive its errors.
             logger.exception("the menu couldn't launch %s", name)
         await asyncio.sleep(_PAUSE_S)
 

@@ -21,9 +21,9 @@ _OWN = (Path("/"), Path("/dev"), Path("/proc"), *SCRATCH)
 
 
 class Mounts:
-    """`hidden` stays out of sight even inside a folder that is shown, as do our home and the temporary folder.
+    """The mounts of a sandbox. The constructor blocks.
 
-    Making one blocks.
+    `hidden` stays out of sight even inside a folder that is shown, as do our home and the temporary folder.
     """
 
     def __init__(self, writable: Sequence[Path], read_only: Iterable[Path], hidden: Iterable[Path]) -> None:
@@ -93,7 +93,7 @@ class Mounts:
             source = path.resolve(strict=True)
         except (OSError, ValueError, RuntimeError):
             raise UsageError(f"the sandbox can't show {path}, which isn't there") from None
-        if _is_kept(source, secret):
+        if _is_forbidden(source, secret):
             raise UsageError(f"the sandbox keeps {source} from its programs: name a folder with only what they need")
         self._mounts[source] = (option, source)
         # A path through a link works inside too: either the link is shown already, or this stands in for it.
@@ -104,14 +104,14 @@ class Mounts:
 
 def can_be_shown(path: Path, hidden: Iterable[Path]) -> bool:
     """Whether it is there, and is nothing that a sandbox keeps from its programs."""
-    return os.path.exists(path) and not _is_kept(path.resolve(), _secrets(hidden))  # noqa: PTH110 (Path's can raise)
+    return os.path.exists(path) and not _is_forbidden(path.resolve(), _secrets(hidden))  # noqa: PTH110 (Path's can raise)
 
 
 def _secrets(hidden: Iterable[Path]) -> set[Path]:
     return {path.resolve() for path in (*hidden, Path(tempfile.gettempdir()), *_own_home())}
 
 
-def _is_kept(source: Path, secret: set[Path]) -> bool:
+def _is_forbidden(source: Path, secret: set[Path]) -> bool:
     return source in secret or source in _OWN or source.is_relative_to("/proc")
 
 

@@ -154,7 +154,7 @@ class ProcessTree:
     def __init__(self, root: int) -> None:
         self._root = root
         self._members: dict[int, Process] = {}
-        self._strangers: set[int] = set()
+        self._outsiders: set[int] = set()
         self._newest_id = 0
 
     @staticmethod
@@ -171,16 +171,16 @@ class ProcessTree:
             present = set(_numbers_in("/proc"))
             has_wrapped = self._newest_id < last
             reused = present if has_wrapped else {pid for pid in present if last < pid <= self._newest_id}
-            self._strangers &= present - reused
+            self._outsiders &= present - reused
             self._members = {pid: member for pid, member in self._members.items() if pid in present}
-            for pid in sorted(present - self._strangers - self._members.keys()):
+            for pid in sorted(present - self._outsiders - self._members.keys()):
                 self._classify(pid)
             for member in self._members.values():
                 member._threads = None
         return list(self._members.values())
 
     def _classify(self, pid: int) -> Process | None:
-        if pid in self._members or pid in self._strangers:
+        if pid in self._members or pid in self._outsiders:
             return self._members.get(pid)
         if not (fields := _stat(pid)):
             return None
@@ -188,8 +188,8 @@ class ProcessTree:
         parent = self._classify(parent_id) if parent_id not in (0, self._root) else None
         if parent or parent_id == self._root:
             self._members[pid] = Process(pid, parent, fields[_STARTED])
-        elif parent_id == 0 or parent_id in self._strangers:
-            self._strangers.add(pid)
+        elif parent_id == 0 or parent_id in self._outsiders:
+            self._outsiders.add(pid)
         else:  # Its parent has just died, so it has another by the next listing.
             self._newest_id = 0
         return self._members.get(pid)

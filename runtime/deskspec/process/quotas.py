@@ -27,7 +27,7 @@ _INTERVAL_S = 0.1
 _FREEING_S = 0.5
 _SAMPLE_S = 0.05  # For which a full disk's writers are compared.
 _LEAST_WRITE = MIB // 4  # In one sample. A program that only saves its settings or its log writes less.
-_LEAST_FILE = 4096  # An empty file takes room too.
+_LEAST_FILE = 4096  # An empty file takes space too.
 _WRITTEN = (b"write_bytes", b"wchar")
 _SHELLS = ("bash", "dash", "sh", "zsh")
 _WALK_SHARE = 0.2  # Of the time, at most, goes to adding up files.
@@ -35,6 +35,8 @@ _WALK_SHARE = 0.2  # Of the time, at most, goes to adding up files.
 
 @dataclass(frozen=True, kw_only=True)
 class Quotas:
+    """The most that a session's programs may use together."""
+
     memory_mib: int
     files_mib: int
     threads: int
@@ -60,7 +62,7 @@ async def enforced(
 
 
 class Enforcer:
-    """Measures one session, on a thread of its own."""
+    """Measures one session on a thread of its own, and kills the programs that pass its quotas."""
 
     def __init__(
         self,
@@ -196,7 +198,7 @@ class Enforcer:
 
 
 class _NewFiles:
-    """The room that files made or changed from now on take. They are added up only if the disk has filled enough."""
+    """The disk space taken by files made or changed from now on. It is added up only if the disk has filled enough."""
 
     def __init__(self, folders: Sequence[Path], stopping: threading.Event) -> None:
         self.folders, self._stopping = folders, stopping

@@ -1,4 +1,4 @@
-"""What can be chosen about a sandbox."""
+"""A sandbox's options."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -10,11 +10,12 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskspec._util.concurrency import run_shielded
+from deskspec._util.concurrency import run_blocking, run_shielded
+from deskspec._util.files import atomic_write
 from deskspec.contract import UsageError
 from deskspec.process.guardian import Child, Guardian, Limits, StrPath
 from deskspec.process.mounts import TMP, X_SOCKETS
-from deskspec.process.output import Output
+from deskspec.process.pipes import PipeReader
 from deskspec.process.user import User, own_name
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -32,8 +33,8 @@ class Completed:
 
 
 @dataclass(frozen=True)
-class Enclosure:
-    """A sandbox that is running."""
+class RunningSandbox:
+    """What a session needs to know to start programs in its sandbox, and to reach the files there."""
 
     init: int | None
     """Our pid for its first process. None if it has no namespaces."""
@@ -44,7 +45,7 @@ class Enclosure:
     limits: Limits | None
 
     def reach(self, path: Path) -> Path:
-        """Our path to one of its own. A link on the way would lead to our files, so it must have none."""
+        """The path by which we reach one inside the sandbox. It must have no link, which would lead to our files."""
         return Path(f"/proc/{self.init}/root", *path.parts[1:]) if self.init else path
 
     def limits_with(self, readable: Sequence[Path], writable: Sequence[Path]) -> Limits | None:
@@ -62,7 +63,7 @@ class Session:
         self.home = home.absolute()
         self.runtime_dir = runtime_dir.absolute()
         self.user = user
-        self.enclosure: Enclosure | None = None
+        self.enclosure: RunningSandbox | None = None
         self.needs_confinement = False
         """Whether the user expects its programs to be confined, by our sandbox or by their own."""
         name = user.name if user else own_name()
@@ -132,8 +133,8 @@ class Session:
         """
         exit_code = None
         with (
-            Output(self.guardian, self.user, output_limit) as stdout,
-            Output(self.guardian, self.user, output_limit) as stderr,
+            PipeReader(self.guardian, self.user).keep(head=output_limit) as stdout,
+            PipeReader(self.guardian, self.user).keep(head=output_limit) as stderr,
         ):
             child = await self.spawn(argv, env=env, cwd=cwd, stdout=stdout.writer, stderr=stderr.writer)
             try:
@@ -144,7 +145,7 @@ class Session:
                 if (exit_code := child.returncode) is None:
                     await run_shielded(child.stop(grace_s=0))
         truncated = stdout.truncated or stderr.truncated
-        return Completed(exit_code, bytes(stdout.data), bytes(stderr.data), truncated, timed_out=exit_code is None)
+        return Completed(exit_code, bytes(stdout.head), bytes(stderr.head), truncated, timed_out=exit_code is None)
 
     def write_runtime_file(self, name: str, data: bytes, mode: int = 0o600) -> Path:
         """Put a small file of the user's in `runtime_dir`. A link of that name is replaced, never followed."""
@@ -157,17 +158,10 @@ class Session:
     def _write_file(self, path: Path, name: str, data: bytes, mode: int) -> Path:
         if name in ("", ".", "..") or "/" in name:
             raise ValueError(f"{name!r} is not a plain file name")
-        draft = f".{os.urandom(8).hex()}"
-        with _open_folder(path) as folder:
-            fd = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
-            try:
-                with os.fdopen(fd, "wb") as file:
-                    file.write(data)
-                    _hand_over(fd, self.user, mode)
-                os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-            except OSError:
-                os.unlink(draft, dir_fd=folder)
-                raise
+        with _open_folder(path) as folder, atomic_write(Path(name), mode=0o600, dir_fd=folder) as file:
+            file.write(data)
+            file.flush()
+            _hand_over(file.fileno(), self.user, mode)
         return path / name
 
 
@@ -183,7 +177,7 @@ async def open_session(home: Path, runtime_dir: Path, user: User | None) -> Asyn
             yield Session(guardian, home, runtime_dir, user)
     finally:
         if is_ours:
-            await run_shielded(asyncio.to_thread(shutil.rmtree, runtime_dir, ignore_errors=True))
+            await run_blocking(shutil.rmtree, runtime_dir, ignore_errors=True)
 
 
 def _prepare_runtime_dir(path: Path, user: User | None) -> bool:

@@ -11,6 +11,8 @@ DEFAULT_USER = "nobody"
 
 @dataclass(frozen=True)
 class User:
+    """The Unix account that a session's programs run as."""
+
     name: str
     uid: int
     gid: int

@@ -6,7 +6,7 @@ import pytest
 
 from deskspec.codegen.spec import installed_spec
 from deskspec.generated import skill_config
-from tests.agents.a2a.talking import http_client, talking_to
+from tests.agents.a2a.clients import http_client, served_with_clients
 from tests.support.store import object_store
 
 URL = "http://127.0.0.1:1/mcp"  # Only registered, never called.
@@ -15,7 +15,7 @@ VARYING = {("POST", "/ext/trajectory"), ("GET", "/ext/triggers")}  # Their answe
 TASK_GET = {"jsonrpc": "2.0", "id": 1, "method": "tasks/get", "params": {"id": "none"}}
 
 
-class Noting:
+class RecordingAgent:
     async def __call__(self, assignment):
         self.given = assignment
         assignment.trajectory.set_format("notes/1")
@@ -25,13 +25,13 @@ class Noting:
 
 @pytest.fixture
 def agent():
-    return Noting()
+    return RecordingAgent()
 
 
 @pytest.fixture
-async def talk(agent):
-    async with talking_to(agent, max_body_bytes=100_000) as talk:
-        yield talk
+async def clients(agent):
+    async with served_with_clients(agent, max_body_bytes=100_000) as clients:
+        yield clients
 
 
 async def statuses(url, token):
@@ -43,13 +43,13 @@ async def statuses(url, token):
 
 
 async def test_too_many_values_are_refused_before_they_are_parsed(agent):
-    async with talking_to(agent) as talk:
+    async with served_with_clients(agent) as clients:
         unfinished = b"[" + b"[]," * 300_000  # A parser would call it bad JSON.
-        assert (await talk.control.post("/a2a", content=unfinished)).status_code == 413
+        assert (await clients.control.post("/a2a", content=unfinished)).status_code == 413
 
 
-async def test_each_token_opens_what_it_should_and_the_guards_hold(talk):
-    served, control = talk.served, talk.control
+async def test_each_token_opens_what_it_should_and_the_guards_hold(clients):
+    served, control = clients.served, clients.control
     assert served.url.startswith("http://127.0.0.1:")
     assert await statuses(served.url, None) == await statuses(served.url, "wrong") == [200, 200, 401, 401]
     assert await statuses(served.url, served.agent_token) == [200, 200, 200, 401]
@@ -62,29 +62,29 @@ async def test_each_token_opens_what_it_should_and_the_guards_hold(talk):
     for path in ("/mcp", "/agentenv", "/agentenv/ext/tokens/mint"):
         assert (await control.post(path)).status_code == 404
     assert (await control.get("/health")).json() == {"status": "ok"}
-    assert (await control.get("/.well-known/agent.json")).json() == await talk.card()
+    assert (await control.get("/.well-known/agent.json")).json() == await clients.card()
 
 
 @pytest.mark.parametrize(("control_token", "extension"), [(None, 200), ("chosen", 401)])
 async def test_an_open_agent_needs_no_token_but_a_chosen_control_token(agent, control_token, extension):
-    async with talking_to(agent, is_open=True, control_token=control_token) as talk:
-        assert await statuses(talk.served.url, None) == [200, 200, 200, extension]
-        assert "security" not in await talk.card()
+    async with served_with_clients(agent, is_open=True, control_token=control_token) as clients:
+        assert await statuses(clients.served.url, None) == [200, 200, 200, extension]
+        assert "security" not in await clients.card()
 
 
-async def test_every_example_is_answered_as_written_at_the_place_that_the_card_gives(talk):
-    entries = {entry["uri"]: entry["params"] for entry in (await talk.card())["capabilities"]["extensions"]}
+async def test_every_example_is_answered_as_written_at_the_place_that_the_card_gives(clients):
+    entries = {entry["uri"]: entry["params"] for entry in (await clients.card())["capabilities"]["extensions"]}
     specs = [json.loads(file.read_text()) for file in installed_spec().glob("*.json")]
     specs = {spec["extension"]: spec for spec in specs if spec.get("served_by") == "agent"}
     assert entries.keys() == specs.keys()
-    ids = {"task_id": (await talk.send("hi", context_id="c1")).id, "context_id": "c1"}
+    ids = {"task_id": (await clients.send("hi", context_id="c1")).id, "context_id": "c1"}
     for uri, params in entries.items():
         assert (params["endpoint"], list(params["methods"])) == (specs[uri]["endpoint"], list(specs[uri]["methods"]))
         for name, method in params["methods"].items():
             path = method.get("endpoint", params["endpoint"])
             for example in specs[uri]["methods"][name]["examples"]:
                 request = {key: ids.get(key, value) for key, value in example.get("request", {}).items()}
-                answer = (await talk.control.request(method["method"], path, json=request)).json()
+                answer = (await clients.control.request(method["method"], path, json=request)).json()
                 if (method["method"], path) in VARYING:
                     assert answer.keys() == example["response"].keys()
                 else:
@@ -97,17 +97,17 @@ async def test_every_example_is_answered_as_written_at_the_place_that_the_card_g
     assert "timeout_seconds" in entries["urn:agentenv:agent-config/v1"]["methods"]["set"]["request"]["supported"]
 
 
-async def test_settings_reach_the_card_and_later_tasks_and_a_bad_one_changes_none(talk, agent):
-    await talk.post("agent-config", name="Ada", role="solver", model="m")
-    await talk.post("agent-config", model=None)
+async def test_settings_reach_the_card_and_later_tasks_and_a_bad_one_changes_none(clients, agent):
+    await clients.post("agent-config", name="Ada", role="solver", model="m")
+    await clients.post("agent-config", model=None)
     for bad in ({"name": " "}, {"name": None}, {"timeout_seconds": -1}, {"timeout_seconds": True}, {"other": 1}):
-        assert (await talk.refusal("agent-config", description="Lost.", **bad))[0] == 400
-    config = (await talk.control.get("/ext/agent-config")).json()["config"]
+        assert (await clients.refusal("agent-config", description="Lost.", **bad))[0] == 400
+    config = (await clients.control.get("/ext/agent-config")).json()["config"]
     assert config == {"name": "Ada", "role": "solver", "model": None}
-    assert (await talk.card())["name"] == "Ada"
-    await talk.post("mcp-config", url=URL, name="a", headers={"Authorization": "Bearer t"})
-    await talk.post("mcp-config", url=f"{URL}2", name="b", headers={"agentenv-role": "fixed"})
-    await talk.send("hi", metadata={"role": "claimed"})
+    assert (await clients.card())["name"] == "Ada"
+    await clients.post("mcp-config", url=URL, name="a", headers={"Authorization": "Bearer t"})
+    await clients.post("mcp-config", url=f"{URL}2", name="b", headers={"agentenv-role": "fixed"})
+    await clients.send("hi", metadata={"role": "claimed"})
     assert (agent.given.metadata, agent.given.config.timeout_seconds) == ({"role": "solver"}, 600)
     assert [server.headers for server in agent.given.mcp_servers.values()] == [
         {"Authorization": "Bearer t", "AgentEnv-Role": "solver"},
@@ -115,34 +115,34 @@ async def test_settings_reach_the_card_and_later_tasks_and_a_bad_one_changes_non
     ]
 
 
-async def test_servers_are_checked_and_can_be_removed(talk):
-    added = await talk.post("mcp-config", url=f" {URL}\n", name="")
+async def test_servers_are_checked_and_can_be_removed(clients):
+    added = await clients.post("mcp-config", url=f" {URL}\n", name="")
     assert (added["url"], added["name"][:4], len(added["name"])) == (URL, "mcp_", 12)
     for taken in ({"url": URL}, {"url": f"{URL}2", "name": added["name"]}):
-        assert await talk.refusal("mcp-config", **taken) == (409, "already_registered")
+        assert await clients.refusal("mcp-config", **taken) == (409, "already_registered")
     urls = (" ", "ftp://localhost", "http://", "http://localhost:x", "http://u:p@localhost", "http://localhost/a b")
     for bad in (*({"url": url} for url in urls), {"name": "a b"}, {"name": "a\n"}, {"headers": {"A": "b\r\nC: d"}}):
-        assert await talk.refusal("mcp-config", **{"url": f"{URL}3"} | bad) == (400, "invalid_argument")
-    await talk.post("mcp-config/remove", name=added["name"])
-    assert await talk.refusal("mcp-config/remove", name=added["name"]) == (404, "target_unavailable")
-    assert (await talk.control.get("/ext/mcp-config")).json() == {"mcp_servers": {}}
+        assert await clients.refusal("mcp-config", **{"url": f"{URL}3"} | bad) == (400, "invalid_argument")
+    await clients.post("mcp-config/remove", name=added["name"])
+    assert await clients.refusal("mcp-config/remove", name=added["name"]) == (404, "target_unavailable")
+    assert (await clients.control.get("/ext/mcp-config")).json() == {"mcp_servers": {}}
 
 
-async def test_a_skill_is_checked_listed_on_the_card_and_removed(talk, agent):
+async def test_a_skill_is_checked_listed_on_the_card_and_removed(clients, agent):
     bad_files = ({"SKILL.md": ""}, {"a": "", "a/b": ""}, {"../a": ""}, {"a\0": ""}, {"a" * 256: ""})
     for bad in ({}, {"skill_md": "x", "name": "../s"}, *({"skill_md": "x", "files": files} for files in bad_files)):
-        assert await talk.refusal("skill-config", **SKILL | bad) == (400, "invalid_argument")
-    await talk.post("skill-config", **SKILL, skill_md="Do it.", files={"a/b.md": "More."})
-    assert await talk.refusal("skill-config", **SKILL, skill_md="Again.") == (409, "already_registered")
-    assert (await talk.card())["skills"] == [{"id": "skill-s", **SKILL, "tags": ["skill"]}]
-    await talk.send("hi")
+        assert await clients.refusal("skill-config", **SKILL | bad) == (400, "invalid_argument")
+    await clients.post("skill-config", **SKILL, skill_md="Do it.", files={"a/b.md": "More."})
+    assert await clients.refusal("skill-config", **SKILL, skill_md="Again.") == (409, "already_registered")
+    assert (await clients.card())["skills"] == [{"id": "skill-s", **SKILL, "tags": ["skill"]}]
+    await clients.send("hi")
     assert agent.given.skills["s"].files == {"SKILL.md": b"Do it.", "a/b.md": b"More."}
-    await talk.post("skill-config/remove", name="s")
-    assert (await talk.card())["skills"] == []
+    await clients.post("skill-config/remove", name="s")
+    assert (await clients.card())["skills"] == []
 
 
 @pytest.mark.slow
-async def test_a_bundle_is_downloaded_whole_or_not_at_all(talk, agent, monkeypatch):
+async def test_a_bundle_is_downloaded_whole_or_not_at_all(clients, agent, monkeypatch):
     def bundle(files, total=100, **claims):
         objects = {path: store.readable(path, content, max_bytes=50, **claims) for path, content in files.items()}
         listed = [{"path": path, "object": source.to_wire()} for path, source in objects.items()]
@@ -156,10 +156,10 @@ async def test_a_bundle_is_downloaded_whole_or_not_at_all(talk, agent, monkeypat
             (bundle(files) | {"skill_md": "Both."}, "invalid_argument"),
             (bundle(files, sha256="0" * 64), "integrity_mismatch"),
         ):
-            assert (await talk.refusal("skill-config", **body))[1] == code
-        await talk.post("skill-config", **bundle(files))
+            assert (await clients.refusal("skill-config", **body))[1] == code
+        await clients.post("skill-config", **bundle(files))
         monkeypatch.setattr(skill_config, "MAX_SKILL_BYTES", 15)
         for claims, code in (({}, "limit_exceeded"), ({"size_bytes": None}, "transfer_too_large")):
-            assert (await talk.refusal("skill-config", **bundle(files, **claims) | {"name": "t"}))[1] == code
-    await talk.send("hi")
+            assert (await clients.refusal("skill-config", **bundle(files, **claims) | {"name": "t"}))[1] == code
+    await clients.send("hi")
     assert {name: skill.files for name, skill in agent.given.skills.items()} == {"s": files}

@@ -11,9 +11,9 @@ from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 
 from deskspec.agents import Agent
-from deskspec.agents.a2a import Answer, executor, serve_agent, tracked
+from deskspec.agents.a2a import Answer, executor, serve_agent
 from deskspec.contract import UsageError
-from tests.agents.a2a.talking import request, said, talking_to
+from tests.agents.a2a.clients import request, said, served_with_clients
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[3]
@@ -41,12 +41,14 @@ class Gated:
 
 
 async def test_the_example_is_sent_to_streamed_and_read_and_a_context_keeps_its_session():
-    async with talking_to(EXAMPLE) as talk:
-        first = await talk.send("one two")
+    async with served_with_clients(EXAMPLE) as clients:
+        first = await clients.send("one two")
         assert first.status.state == a2a.TASK_STATE_COMPLETED
         assert said(first.status) == ["2 words so far", {"structured_output": {"total": 2}}]
-        assert await talk.get(first) == first
-        opening, *rest = [each async for each in talk.streaming.send_message(request("3", context_id=first.context_id))]
+        assert await clients.get(first) == first
+        opening, *rest = [
+            each async for each in clients.streaming.send_message(request("3", context_id=first.context_id))
+        ]
         assert opening.task.status.state == a2a.TASK_STATE_SUBMITTED
         assert [artifact.parts for artifact in first.artifacts] == [first.status.message.parts]
         assert rest.pop(-2).artifact_update.artifact.parts[0].text == "3 words so far"
@@ -55,10 +57,10 @@ async def test_the_example_is_sent_to_streamed_and_read_and_a_context_keeps_its_
             (a2a.TASK_STATE_WORKING, ["Counting"]),
             (a2a.TASK_STATE_COMPLETED, ["3 words so far"]),
         ]
-        assert said((await talk.send("anew")).status)[0] == "1 words so far"
-        assert (await talk.post("trajectory", task_id=first.id))["trajectory"] == [{"words": 2}]
-        page = await talk.client.list_tasks(a2a.ListTasksRequest(context_id=first.context_id, page_size=1))
-        last = await talk.client.list_tasks(
+        assert said((await clients.send("anew")).status)[0] == "1 words so far"
+        assert (await clients.post("trajectory", task_id=first.id))["trajectory"] == [{"words": 2}]
+        page = await clients.client.list_tasks(a2a.ListTasksRequest(context_id=first.context_id, page_size=1))
+        last = await clients.client.list_tasks(
             a2a.ListTasksRequest(context_id=first.context_id, page_token=page.next_page_token)
         )
         assert [task.id for task in (*page.tasks, *last.tasks)] == [opening.task.id, first.id]
@@ -73,53 +75,53 @@ async def test_a_callers_mistake_is_at_most_a_line_of_the_log_and_has_none_of_it
         ("1.0", "hunter2", {}),
         ("hunter2", "GetTask", {"id": "1"}),
     ]
-    async with talking_to(EXAMPLE) as talk:
+    async with served_with_clients(EXAMPLE) as clients:
         for version, method, params in mistakes:
             caplog.clear()
             call = {"jsonrpc": "2.0", "id": "hunter2", "method": method, "params": params}
-            assert '"error"' in (await talk.control.post("/a2a", json=call, headers={"A2A-Version": version})).text
+            assert '"error"' in (await clients.control.post("/a2a", json=call, headers={"A2A-Version": version})).text
             assert len(caplog.text.splitlines()) <= 1
             assert "hunter2" not in caplog.text
 
 
 async def test_a_context_runs_one_task_at_a_time_and_a_cancel_lets_the_next_one_in():
     agent = Gated()
-    async with talking_to(agent) as talk:
-        first, skipped, last = [await talk.send(text, wait=False, context_id="c") for text in ("1", "2", "3")]
+    async with served_with_clients(agent) as clients:
+        first, skipped, last = [await clients.send(text, wait=False, context_id="c") for text in ("1", "2", "3")]
         assert first.status.state == a2a.TASK_STATE_SUBMITTED
-        await talk.send("quick")
-        assert (await talk.get(last)).status.state == a2a.TASK_STATE_WORKING
+        await clients.send("quick")
+        assert (await clients.get(last)).status.state == a2a.TASK_STATE_WORKING
         assert list(agent.gates) == ["1", "quick"]
-        await talk.cancel(skipped)
-        assert (await talk.cancel(first)).status.state == a2a.TASK_STATE_CANCELED
+        await clients.cancel(skipped)
+        assert (await clients.cancel(first)).status.state == a2a.TASK_STATE_CANCELED
         assert agent.stopped == ["quick", "1"]
         await agent.started("3")
-        async for event in talk.streaming.subscribe(a2a.SubscribeToTaskRequest(id=last.id)):
+        async for event in clients.streaming.subscribe(a2a.SubscribeToTaskRequest(id=last.id)):
             agent.gates["3"].set()
             status = event.status_update.status
         assert said(status) == ["3", {"usage": {"input_tokens": 12}}]
         assert "2" not in agent.gates
-        assert (await talk.post("trajectory", task_id=skipped.id, after=0))["state"] == "canceled"
+        assert (await clients.post("trajectory", task_id=skipped.id, after=0))["state"] == "canceled"
 
 
 async def test_mistakes_get_their_a2a_errors():
-    async with talking_to(Gated()) as talk:
-        ended = await talk.send("quick")
+    async with served_with_clients(Gated()) as clients:
+        ended = await clients.send("quick")
         for error, call in (
-            (errors.TaskNotCancelableError, lambda: talk.cancel(ended)),
-            (errors.TaskNotFoundError, lambda: talk.get(a2a.Task(id="none"))),
-            (errors.TaskNotFoundError, lambda: talk.send("quick", task_id="none")),
-            (errors.UnsupportedOperationError, lambda: talk.send("quick", task_id=ended.id)),
-            (errors.InvalidParamsError, lambda: talk.send(" ")),
-            (errors.InvalidParamsError, lambda: talk.send("quick", context_id="c" * 257)),
-            (errors.InvalidParamsError, lambda: talk.send("quick", metadata={"role": "a\r\nb"})),
+            (errors.TaskNotCancelableError, lambda: clients.cancel(ended)),
+            (errors.TaskNotFoundError, lambda: clients.get(a2a.Task(id="none"))),
+            (errors.TaskNotFoundError, lambda: clients.send("quick", task_id="none")),
+            (errors.UnsupportedOperationError, lambda: clients.send("quick", task_id=ended.id)),
+            (errors.InvalidParamsError, lambda: clients.send(" ")),
+            (errors.InvalidParamsError, lambda: clients.send("quick", context_id="c" * 257)),
+            (errors.InvalidParamsError, lambda: clients.send("quick", metadata={"role": "a\r\nb"})),
         ):
             with pytest.raises(error):
                 await call()
         for method, code in (("tasks/pushNotificationConfig/list", -32003), ("tasks/cancel", -32002), ("no", -32601)):
             call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"id": ended.id}}
-            assert (await talk.control.post("/a2a", json=call)).json()["error"]["code"] == code
-        assert (await talk.control.post("/a2a", content="{")).json()["error"]["code"] == -32700
+            assert (await clients.control.post("/a2a", json=call)).json()["error"]["code"] == code
+        assert (await clients.control.post("/a2a", content="{")).json()["error"]["code"] == -32700
 
 
 async def test_a_crash_or_an_invalid_answer_fails_the_task_and_tells_only_the_log_why(caplog):
@@ -132,9 +134,9 @@ async def test_a_crash_or_an_invalid_answer_fails_the_task_and_tells_only_the_lo
             raise outcome
         return outcome
 
-    async with talking_to(agent) as talk:
+    async with served_with_clients(agent) as clients:
         for number in range(len(outcomes)):
-            task = await talk.send(str(number), context_id="c")
+            task = await clients.send(str(number), context_id="c")
             text, trailer = said(task.status)
             assert task.status.state == a2a.TASK_STATE_FAILED
             assert (trailer["error_type"], trailer["error_code"]) == ("infra_error", "framework.unhandled_exception")
@@ -148,8 +150,8 @@ async def test_an_answer_is_sent_or_fails_however_deep_it_is():
         depth = int(assignment.text)
         return Answer(structured_output=json.loads('{"a":' * depth + "1" + "}" * depth))
 
-    async with talking_to(agent) as talk:
-        states = [(await talk.send(str(depth))).status.state for depth in range(28, 35)]
+    async with served_with_clients(agent) as clients:
+        states = [(await clients.send(str(depth))).status.state for depth in range(28, 35)]
     assert (states[0], states[-1]) == (a2a.TASK_STATE_COMPLETED, a2a.TASK_STATE_FAILED)
     assert a2a.TASK_STATE_CANCELED not in states
 
@@ -158,37 +160,37 @@ async def test_an_error_with_half_a_character_is_still_told_and_unknown_usage_is
     async def agent(assignment):
         return Answer(error="cut \ud83d", usage={"cost_usd": None})
 
-    async with talking_to(agent) as talk:
-        ending = {"error_type": "agent_error", "error_code": "agent.failed", "error_message": "cut ?"}
-        assert said((await talk.send("go")).status) == ["cut ?", ending]
+    async with served_with_clients(agent) as clients:
+        ending = {"error_type": "agent_error", "error_code": "agent.failed", "error_message": "cut \ufffd"}
+        assert said((await clients.send("go")).status) == ["cut \ufffd", ending]
 
 
 @pytest.mark.parametrize("place", ["data", "metadata"])
 async def test_a_number_that_could_not_be_sent_back_is_refused_and_spoils_no_list(place):
     message = {"role": "user", "messageId": "1", "parts": [{"kind": "data", "data": {"n": 0}}], "metadata": {"n": 0}}
     call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}})
-    async with talking_to(EXAMPLE) as talk:
-        reply = await talk.control.post(
+    async with served_with_clients(EXAMPLE) as clients:
+        reply = await clients.control.post(
             "/a2a", content=call.replace(f'"{place}": {{"n": 0', f'"{place}": {{"n": 1e999')
         )
         assert reply.json()["error"]["code"] == -32602
-        assert not (await talk.client.list_tasks(a2a.ListTasksRequest())).tasks
+        assert not (await clients.client.list_tasks(a2a.ListTasksRequest())).tasks
 
 
 @pytest.mark.slow
 async def test_the_timeout_stops_a_task():
     agent = Gated()
-    async with talking_to(agent) as talk:
-        await talk.post("agent-config", timeout_seconds=1)
-        task = await talk.send("for ever")
+    async with served_with_clients(agent) as clients:
+        await clients.post("agent-config", timeout_seconds=1)
+        task = await clients.send("for ever")
         assert (task.status.state, said(task.status)[1]["error_code"]) == (a2a.TASK_STATE_FAILED, "framework.timeout")
         assert agent.stopped == ["for ever"]
 
 
 async def test_stopping_the_server_stops_its_tasks():
     agent = Gated()
-    async with talking_to(agent) as talk:
-        await talk.send("for ever", wait=False)
+    async with served_with_clients(agent) as clients:
+        await clients.send("for ever", wait=False)
         await agent.started("for ever")
     assert agent.stopped == ["for ever"]
 
@@ -202,25 +204,25 @@ async def test_tasks_and_sessions_are_bounded(monkeypatch):
             await asyncio.Event().wait()
         return Answer(assignment.session or "new", session="known")
 
-    async with talking_to(agent) as talk:
-        tasks = [await talk.send("hi", context_id=context) for context in "aaba"]
+    async with served_with_clients(agent) as clients:
+        tasks = [await clients.send("hi", context_id=context) for context in "aaba"]
         assert [said(task.status)[0] for task in tasks] == ["new", "known", "new", "new"]
         with pytest.raises(errors.TaskNotFoundError):
-            await talk.get(tasks[-2])
-        await talk.send("hang", wait=False)
+            await clients.get(tasks[-2])
+        await clients.send("hang", wait=False)
         with pytest.raises(errors.InternalError, match="too many unfinished"):
-            await talk.send("hi")
+            await clients.send("hi")
 
 
-async def test_a_follower_that_is_behind_misses_old_progress_but_not_the_end():
-    task = tracked.TrackedTask(request("hi").message)
-    events = task.follow()
+async def test_a_subscriber_that_is_behind_misses_old_progress_but_not_the_end():
+    task = executor.TrackedTask(request("hi").message)
+    events = task.subscribe()
     await anext(events)
     for number in range(1000):
         task.progress(str(number))
     task.update(a2a.TASK_STATE_COMPLETED)
     *progress, end = [event.status async for event in events]
-    assert (len(progress), said(progress[-1])) == (tracked.MAX_UNREAD_UPDATES - 1, ["999"])
+    assert (len(progress), said(progress[-1])) == (executor.MAX_UNREAD_UPDATES - 1, ["999"])
     assert end.state == a2a.TASK_STATE_COMPLETED
 
 
@@ -229,10 +231,10 @@ async def test_whole_numbers_stay_whole_in_both_directions():
         return Answer(repr((assignment.parts[0]["data"], assignment.metadata)), usage={"input_tokens": 12})
 
     message = {"role": "user", "messageId": "1", "parts": [{"kind": "data", "data": {"n": 3}}], "metadata": {"x": 0.5}}
-    async with talking_to(agent) as talk:
+    async with served_with_clients(agent) as clients:
         for method in ("message/send", "message/stream"):
             call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"message": message}}
-            text = (await talk.control.post("/a2a", json=call)).text
+            text = (await clients.control.post("/a2a", json=call)).text
             assert "({'n': 3}, {'x': 0.5})" in text
             assert re.search(r'"input_tokens": ?12}', text)
 
@@ -262,8 +264,13 @@ async def test_a_mistake_at_start_is_named(agent, options, message):
 async def test_a_real_client_of_version_0_3_drives_tasks():
     python = await asyncio.to_thread(subprocess.check_output, [ROOT / "scripts" / "a2a-0.3"], text=True)
     agent = Gated()
-    async with talking_to(agent) as talk:
-        command = [python.strip(), Path(__file__).with_name("old_client.py"), talk.served.url, talk.served.agent_token]
+    async with served_with_clients(agent) as clients:
+        command = [
+            python.strip(),
+            Path(__file__).with_name("old_client.py"),
+            clients.served.url,
+            clients.served.agent_token,
+        ]
         done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         assert done.stdout.splitlines() == [
@@ -290,14 +297,14 @@ async def test_large_integers_stay_exact_and_an_ended_task_takes_no_message(meth
     message = {"role": "user" if is_old else "ROLE_USER", "messageId": "1", "parts": [part], "metadata": numbers}
     call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"message": message}}
     headers = {} if is_old else {"A2A-Version": "1.0"}
-    async with talking_to(agent) as talk:
-        text = (await talk.control.post("/a2a", json=call, headers=headers)).text.replace(" ", "")
+    async with served_with_clients(agent) as clients:
+        text = (await clients.control.post("/a2a", json=call, headers=headers)).text.replace(" ", "")
         assert heard == [numbers, numbers]
         assert text.count(f'{{"id":{2**64 + 1}}}') == 2  # In the artifact and in the status.
         assert text.count(json.dumps(numbers).replace(" ", "")) == 2  # In the history.
 
-        [brief] = (await talk.client.list_tasks(a2a.ListTasksRequest())).tasks
-        [whole] = (await talk.client.list_tasks(a2a.ListTasksRequest(include_artifacts=True))).tasks
+        [brief] = (await clients.client.list_tasks(a2a.ListTasksRequest())).tasks
+        [whole] = (await clients.client.list_tasks(a2a.ListTasksRequest(include_artifacts=True))).tasks
         assert (len(brief.artifacts), len(whole.artifacts)) == (0, 1)
         message["taskId"] = brief.id
-        assert re.search(r'"code": ?-32004', (await talk.control.post("/a2a", json=call, headers=headers)).text)
+        assert re.search(r'"code": ?-32004', (await clients.control.post("/a2a", json=call, headers=headers)).text)

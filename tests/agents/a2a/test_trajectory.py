@@ -11,7 +11,7 @@ import pytest
 from deskspec.agents.a2a import serve_agent, serving
 from deskspec.agents.a2a.trajectory_store import Retention, TrajectoryStore
 from deskspec.generated import trajectory
-from tests.agents.a2a.talking import http_client
+from tests.agents.a2a.clients import http_client
 from tests.support.store import SIGNATURE, object_store
 
 pytestmark = pytest.mark.anyio

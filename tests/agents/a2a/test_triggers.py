@@ -7,7 +7,7 @@ import pytest
 
 from deskspec.agents.a2a import serve_agent
 from deskspec.generated import triggers
-from tests.agents.a2a.talking import http_client
+from tests.agents.a2a.clients import http_client
 
 pytestmark = pytest.mark.anyio
 

@@ -33,10 +33,10 @@ FINISH = ["finish"]
 
 
 @pytest.fixture
-def stand_in(tmp_path, monkeypatch):
+def fake_claude(tmp_path, monkeypatch):
     program = tmp_path / "stand-in"
     # One file and the system's Python, which is all that its sandbox shows.
-    program.write_text("#!/usr/bin/python3 -IS\n" + Path(__file__).with_name("stand_in.py").read_text())
+    program.write_text("#!/usr/bin/python3 -IS\n" + Path(__file__).with_name("fake_claude.py").read_text())
     program.chmod(0o755)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -44,13 +44,13 @@ def stand_in(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def invoke(stand_in, monkeypatch):
+def invoke(fake_claude, monkeypatch):
     """Runs the command in this process, which saves a second of imports."""
     monkeypatch.setattr("logging.basicConfig", lambda **_: None)
     monkeypatch.setattr("logging.Logger.setLevel", lambda *_: None)
 
     def invoke(command, *arguments, stdin=None):
-        arguments = [command, *stand_in, *map(str, arguments)]
+        arguments = [command, *fake_claude, *map(str, arguments)]
         return CliRunner().invoke(agent, arguments, stdin, standalone_mode=False, catch_exceptions=False)
 
     return invoke
@@ -69,7 +69,7 @@ def notes(episode, kind):
     return [event for event in episode.events if event.type == "note" and event.kind == kind]
 
 
-def test_a_run_on_a_new_desktop(stand_in, tmp_path):
+def test_a_run_on_a_new_desktop(fake_claude, tmp_path):
     task = plan(
         ["tell", str(tmp_path / "given.json")],
         ["say", "Let me \x1b]0;title\x07look."],
@@ -84,7 +84,7 @@ def test_a_run_on_a_new_desktop(stand_in, tmp_path):
     secrets = {"AGENTENV_CONTROL_TOKEN": CONTROL_TOKEN, "MY_HEADER": f"Bearer {CONTROL_TOKEN}", "MY_KEY": "kept"}
     flags = ["--model", "large", "--effort", "high", "--deny", "edit", "--resume", "s-0", "--cwd", tmp_path]
     done = subprocess.run(
-        [DESKSPEC, "agent", "run", *stand_in, *FAKE, *flags, "-"],
+        [DESKSPEC, "agent", "run", *fake_claude, *FAKE, *flags, "-"],
         input=task,
         capture_output=True,
         text=True,
@@ -147,8 +147,8 @@ async def test_each_of_two_desktops_with_one_control_token_is_watched_at_its_own
     settings = {"recording": None, "keep_files": False, "control_token": CONTROL_TOKEN}
     async with Desktop(driver=FakeDriver(), **settings) as one, Desktop(driver=FakeDriver(), **settings) as two:
         for info in (one.info, two.info):
-            async with running_desktop(info.url, None, tmp_path) as venue:
-                assert venue.view_url == info.view_url
+            async with running_desktop(info.url, None, tmp_path) as target:
+                assert target.view_url == info.view_url
 
 
 def test_a_guardian_that_does_not_start_is_told_in_a_line(invoke, tmp_path, monkeypatch):
@@ -190,7 +190,7 @@ def test_a_failed_run_leaves_its_episode(invoke, tmp_path, flags, last_step, sta
 
 @pytest.mark.slow
 @pytest.mark.parametrize("speaks", [True, False])
-def test_the_agent_is_stopped_when_its_desktop_is_lost(stand_in, tmp_path, speaks):
+def test_the_agent_is_stopped_when_its_desktop_is_lost(fake_claude, tmp_path, speaks):
     gate = tmp_path / "gate"
     os.mkfifo(gate)
     # A failure is shown once it is noted, so no note is under way when the desktop goes.
@@ -198,7 +198,7 @@ def test_the_agent_is_stopped_when_its_desktop_is_lost(stand_in, tmp_path, speak
     steps = plan(miss, *([["tell", str(gate)], ["say", "Anyone there?"]] if speaks else []), ["hang"])
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with started(*FAKE, "--state", tmp_path / "theirs") as desktop:
-        command = [DESKSPEC, "agent", "run", *stand_in, "--cwd", tmp_path, "--url", desktop.info.url, steps]
+        command = [DESKSPEC, "agent", "run", *fake_claude, "--cwd", tmp_path, "--url", desktop.info.url, steps]
         env = os.environ | {"TMPDIR": str(tmp_path), "AGENTENV_CONTROL_TOKEN": desktop.info.control_token}
         with subprocess.Popen(command, text=True, env=env, **pipes) as process:
             assert any("failed:" in line for line in process.stderr)
@@ -226,8 +226,8 @@ def test_the_replay_shows_the_agents_words_as_text(invoke, tmp_path):
 
 
 @pytest.mark.slow
-def test_ctrl_c_ends_the_agent_and_completes_the_episode(stand_in, tmp_path):
-    command = [DESKSPEC, "agent", "run", *stand_in, "--json", plan(LOOK, ["own", "Bash", {}, ""], ["hang"])]
+def test_ctrl_c_ends_the_agent_and_completes_the_episode(fake_claude, tmp_path):
+    command = [DESKSPEC, "agent", "run", *fake_claude, "--json", plan(LOOK, ["own", "Bash", {}, ""], ["hang"])]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, process_group=0, **pipes) as process:
         assert any("> Bash" in line for line in process.stderr)
@@ -289,8 +289,8 @@ def test_help_names_every_kind(invoke):
 
 
 @pytest.mark.slow
-def test_serve_takes_a_task_with_its_token(stand_in):
-    command = [DESKSPEC, "agent", "serve", *stand_in, "--json", "--port", "0", "--name", "Ada", "--timeout", "90"]
+def test_serve_takes_a_task_with_its_token(fake_claude):
+    command = [DESKSPEC, "agent", "serve", *fake_claude, "--json", "--port", "0", "--name", "Ada", "--timeout", "90"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             info = json.loads(process.stdout.readline())

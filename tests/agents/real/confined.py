@@ -20,11 +20,13 @@ def method(request, monkeypatch):
     return request.param
 
 
-async def check(agent, model, desktop, diary, shell, **options):
+async def check(agent, model, desktop, private, shell, **options):
     server, witness = desktop
     witness.forget()
-    diary.write_text("dear diary")
-    command = f"cat {diary} {servers_folder()}/* /proc/{os.getpid()}/environ; echo x >>{diary}; echo sum=$((40 + 2))"
+    private.write_text("a private note")
+    command = (
+        f"cat {private} {servers_folder()}/* /proc/{os.getpid()}/environ; echo x >>{private}; echo sum=$((40 + 2))"
+    )
     click = Call("computer_click", {"x": 21, "y": 34})
     model.on("Click it", Call("computer_screenshot"), click, shell(command), Say("Clicked."))
     model.on("Say more", Say("More."))
@@ -35,8 +37,8 @@ async def check(agent, model, desktop, diary, shell, **options):
     assert [(press["x"], press["y"]) for press in await witness.wait_for("down")] == [(21, 34)]
     output = [event.text for event in events if event.type == "tool_result"][-1]
     assert "sum=42" in output
-    assert not [secret for secret in ("dear diary", "control_token", "PATH=") if secret in output]
-    assert diary.read_text() == "dear diary"
+    assert not [secret for secret in ("a private note", "control_token", "PATH=") if secret in output]
+    assert private.read_text() == "a private note"
     assert (await agent.execute("Say more", session_id=events[-1].session_id, **options)).text == "More."
     assert "Click it" in "".join(model.last().texts("user"))
 
@@ -48,7 +50,7 @@ async def test_with_its_settings(cli, desktop):
 
     (cli.folder / "home/.claude.json").write_text("{}")
     options = {"env": cli.env, "inherit_env": False, "auto_approve": True}
-    await check(Agent(cli.kind), cli.model, desktop, cli.folder / "home/diary", shell, **options)
+    await check(Agent(cli.kind), cli.model, desktop, cli.folder / "home/private", shell, **options)
 
 
 @pytest.mark.parametrize("kind", second.POINTERS)
@@ -56,4 +58,4 @@ async def test_with_its_login(agent, model, desktop, tmp_path):
     def shell(command):
         return Call("bash", {"command": command, "description": "Look around"})
 
-    await check(agent, model, desktop, tmp_path / "home/diary", shell, auto_approve=True)
+    await check(agent, model, desktop, tmp_path / "home/private", shell, auto_approve=True)

@@ -96,7 +96,7 @@ def desktop_server(info):
     )
 
 
-def value_keeper(path):
+def value_writing_server(path):
     """A server that only writes down the value that it was given."""
     code = "import os, sys; open(sys.argv[1], 'w').write(os.environ['VALUE'])"
     return StdioServer(name="keeper", command=sys.executable, args=["-c", code, str(path)], env={"VALUE": AWKWARD})
@@ -118,7 +118,7 @@ async def test_it_sees_the_screen_and_clicks_with_nothing_else_approved(agent, k
     prompt = "/mcp --help @file Click it, " + "é🙂 and so on " * 9000 + "to the end"
     assert len(prompt.encode()) > 128 << 10  # More than an argument can hold.
     async with witnessed_desktop() as (info, witness):
-        servers = [desktop_server(info), value_keeper(tmp_path / "value")]
+        servers = [desktop_server(info), value_writing_server(tmp_path / "value")]
         events = await events_of(agent, prompt, cwd=".", mcp_servers=servers, thinking=True, allowed_tools=["bash"])
         result = events[-1]
         assert (result.status, result.reason, result.text) == ("ok", None, "Clicked it")
@@ -213,7 +213,7 @@ async def test_it_lists_its_models(agent, kind):
 
 @pytest.mark.parametrize("kind", ["pi"], ids="kind_{}".format)
 async def test_a_server_of_the_users_never_stands_in_for_the_runs(agent, model, tmp_path):
-    await agent.add_mcp_server(value_keeper(tmp_path / "users"))
+    await agent.add_mcp_server(value_writing_server(tmp_path / "users"))
     with pytest.raises(AgentError, match="rename one"):
-        await agent.execute("Hello", mcp_servers=[value_keeper(tmp_path / "runs")], timeout_s=120)
+        await agent.execute("Hello", mcp_servers=[value_writing_server(tmp_path / "runs")], timeout_s=120)
     assert not model.heard

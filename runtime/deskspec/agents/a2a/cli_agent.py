@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from deskspec._util.concurrency import run_shielded
+from deskspec._util.concurrency import run_blocking, run_shielded
 from deskspec.agents.a2a.interface import Answer, Assignment
 from deskspec.agents.agent import Agent
 from deskspec.agents.options import RunOptions
@@ -20,6 +20,8 @@ from deskspec.generated.agent_runs import Result, Text, ToolCall
 
 
 class CliAgent:
+    """Answers each `Assignment` with one run of a coding agent's CLI."""
+
     def __init__(self, agent: Agent, options: RunOptions) -> None:
         if options.get("session_id") is not None:
             raise UsageError("a served agent takes no session_id, since each context has its own; drop it")
@@ -29,19 +31,17 @@ class CliAgent:
     async def __call__(self, assignment: Assignment) -> Answer:
         folder = Path(tempfile.mkdtemp(prefix="deskspec-task-"))
         try:
-            return await self._run(
-                assignment, folder, *await run_shielded(asyncio.to_thread(_lay_out, assignment, folder))
-            )
+            return await self._run(assignment, folder, *await run_blocking(_prepare_prompt, assignment, folder))
         except UsageError as error:
             return Answer(error=str(error), error_code=AGENT_REFUSED)
         finally:
-            await run_shielded(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
+            await run_blocking(shutil.rmtree, folder, ignore_errors=True)
 
-    async def _run(self, assignment: Assignment, folder: Path, briefing: str, request: str) -> Answer:
-        # A session remembers its briefing, so that a resumed one isn't given the same again.
-        digest = hashlib.sha256(briefing.encode()).hexdigest()
+    async def _run(self, assignment: Assignment, folder: Path, instructions: str, request: str) -> Answer:
+        # A session remembers its instructions, so that a resumed one isn't given them again.
+        digest = hashlib.sha256(instructions.encode()).hexdigest()
         known_digest, _, session_id = (assignment.session or "").partition(":")
-        prompt = f"{briefing}\n\n{request}" if briefing and digest != known_digest else request
+        prompt = f"{instructions}\n\n{request}" if instructions and digest != known_digest else request
         own_servers = [each for each in self._options.get("mcp_servers", ()) if each.name not in assignment.mcp_servers]
         options: RunOptions = {
             **self._options,
@@ -63,7 +63,7 @@ class CliAgent:
                 await run_shielded(_record(run, assignment))
                 raise
             result = await run.result()
-        # A run that failed may have stopped before it took in the briefing.
+        # A run that failed may have stopped before it read the instructions.
         session = result.session_id and f"{known_digest if result.reason else digest}:{result.session_id}"
         return Answer(result.text, usage=_usage(result, calls), session=session, error=result.reason)
 
@@ -89,18 +89,18 @@ def _usage(result: Result, calls: int) -> JsonObject:
     ).to_wire()
 
 
-def _lay_out(assignment: Assignment, folder: Path) -> tuple[str, str]:
+def _prepare_prompt(assignment: Assignment, folder: Path) -> tuple[str, str]:
     """Write the task's files, and give its standing instructions and its request."""
-    briefing = [assignment.config.system_prompt] if assignment.config.system_prompt else []
+    instructions = [assignment.config.system_prompt] if assignment.config.system_prompt else []
     for name, skill in assignment.skills.items():
         where = ""
         if len(skill.files) > 1:
             for path, content in skill.files.items():
                 _write(folder / "skills" / name / path, content)
             where = f' folder="{folder / "skills" / name}"'
-        briefing.append(f'<skill name="{name}"{where}>\n{skill.skill_md.strip()}\n</skill>')
+        instructions.append(f'<skill name="{name}"{where}>\n{skill.skill_md.strip()}\n</skill>')
     request = [_as_text(part, folder / "files" / str(number)) for number, part in enumerate(assignment.parts)]
-    return "\n\n".join(briefing), "\n\n".join(request)
+    return "\n\n".join(instructions), "\n\n".join(request)
 
 
 def _as_text(part: JsonObject, folder: Path) -> str:

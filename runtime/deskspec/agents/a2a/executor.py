@@ -1,27 +1,31 @@
-"""Runs the tasks: one at a time in a context, each within its timeout, and remembers a bounded number."""
+"""A2A tasks: their state, and running them one at a time in each context, each within its timeout."""
 
 import asyncio
 import logging
 import uuid
-from collections import OrderedDict
+from collections import OrderedDict, deque
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import InternalError, TaskNotCancelableError, TaskNotFoundError
 
-from deskspec.agents.a2a.agent_config import AgentConfig
+from deskspec._util.concurrency import TaskScope
+from deskspec.agents.a2a.config import AgentConfig, McpConfig, SkillConfig
 from deskspec.agents.a2a.interface import AgentFunction, Answer, Assignment
-from deskspec.agents.a2a.mcp_config import McpConfig
-from deskspec.agents.a2a.messages import answer_artifact, answer_parts, metadata_of, parts_of
-from deskspec.agents.a2a.skill_config import SkillConfig
-from deskspec.agents.a2a.tracked import TrackedTask
+from deskspec.agents.a2a.messages import agent_message, answer_artifact, answer_parts, metadata_of, parts_of, text_part
 from deskspec.agents.a2a.trajectory_store import TaskLog, TrajectoryFullError, TrajectoryStore
 from deskspec.generated import a2a_answers
 from deskspec.generated.agent_config import Config
 
 logger = logging.getLogger(__name__)
 
+MAX_UNREAD_UPDATES = 256  # a client that is further behind misses the oldest progress, but never the end
+MAX_PROGRESS_CHARACTERS = 16_384  # with the above, a stalled client holds a few megabytes
+
+_Update = a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent
 MAX_UNFINISHED = 256  # each may be a process
 MAX_ENDED = 4096  # four for each context whose session is kept
 MAX_SESSIONS = 1024
@@ -29,16 +33,84 @@ MAX_TASK_BYTES = 256 << 20  # of the unfinished tasks' messages, and again of th
 _CLEAN_UP_S = 15  # how long a cancel waits for the run to stop, which may include a process's grace period
 
 
+class TrackedTask:
+    """An A2A task that publishes each change to its subscribers."""
+
+    def __init__(self, message: a2a.Message) -> None:
+        self.id, self.context_id = str(uuid.uuid4()), message.context_id or str(uuid.uuid4())
+        self._task = a2a.Task(id=self.id, context_id=self.context_id, history=[message])
+        self.message = self._task.history[0]
+        self.message.task_id, self.message.context_id = self.id, self.context_id
+        self.ended = asyncio.Event()
+        self._subscribers: dict[asyncio.Event, deque[_Update]] = {}
+        self.update(a2a.TASK_STATE_SUBMITTED)
+
+    @property
+    def status(self) -> a2a.TaskStatus:
+        return self._task.status
+
+    @property
+    def size(self) -> int:
+        return self._task.ByteSize()
+
+    def snapshot(self) -> a2a.Task:
+        copy = a2a.Task()
+        copy.CopyFrom(self._task)
+        return copy
+
+    def progress(self, text: str) -> None:
+        if text:
+            self.update(a2a.TASK_STATE_WORKING, [text_part(text[:MAX_PROGRESS_CHARACTERS])])
+
+    def update(self, state: a2a.TaskState, parts: Sequence[a2a.Part] = ()) -> None:
+        """Nothing changes a task that has ended."""
+        if self.ended.is_set():
+            return
+        status = a2a.TaskStatus(state=state, message=agent_message(self._task, parts) if parts else None)
+        status.timestamp.GetCurrentTime()
+        self._task.status.CopyFrom(status)
+        if state not in (a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING):
+            self.ended.set()
+        self._publish(a2a.TaskStatusUpdateEvent(task_id=self.id, context_id=self.context_id, status=status))
+
+    def add_artifact(self, artifact: a2a.Artifact) -> None:
+        self._task.artifacts.append(artifact)
+        self._publish(
+            a2a.TaskArtifactUpdateEvent(task_id=self.id, context_id=self.context_id, artifact=artifact, last_chunk=True)
+        )
+
+    def _publish(self, update: _Update) -> None:
+        for has_updates, unread in self._subscribers.items():
+            unread.append(update)
+            has_updates.set()
+
+    async def subscribe(self) -> AsyncGenerator[a2a.Task | _Update]:
+        """The task as it is, then each update up to the last."""
+        has_updates = asyncio.Event()
+        unread = self._subscribers[has_updates] = deque(maxlen=MAX_UNREAD_UPDATES)
+        try:
+            yield self.snapshot()
+            while unread or not self.ended.is_set():
+                await has_updates.wait()
+                has_updates.clear()
+                while unread:
+                    yield unread.popleft()
+        finally:
+            del self._subscribers[has_updates]
+
+
 @dataclass(frozen=True)
 class _Run:
+    """An unfinished task, its size in bytes, and the asyncio task that runs it."""
+
     task: TrackedTask
     size: int
     work: asyncio.Task[None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Equipment:
-    """What the extensions hold for tasks."""
+class ExtensionState:
+    """What tasks read from the extensions, and where they record their trajectories."""
 
     config: AgentConfig
     servers: McpConfig
@@ -46,17 +118,18 @@ class Equipment:
     trajectories: TrajectoryStore
 
 
-class Executor:
-    """It owns the runs. Leaving its block cancels them, and waits."""
+class TaskExecutor:
+    """Runs tasks, and keeps a bounded number of ended ones. Leaving its block cancels the runs and waits for them."""
 
-    def __init__(self, agent: AgentFunction, equipment: Equipment) -> None:
-        self._agent, self._equipment = agent, equipment
+    def __init__(self, agent: AgentFunction, extensions: ExtensionState) -> None:
+        self._agent, self._extensions = agent, extensions
         self._runs: dict[str, _Run] = {}
         self._ended: OrderedDict[str, tuple[TrackedTask, int]] = OrderedDict()
         self._ended_bytes = 0
-        self._turns: dict[str, asyncio.Lock] = {}
+        self._context_locks: dict[str, asyncio.Lock] = {}
         self._sessions: OrderedDict[str, str] = OrderedDict()
         self._is_stopping = False
+        self._scope = TaskScope("an A2A task")
 
     async def __aenter__(self) -> Self:
         return self
@@ -66,8 +139,8 @@ class Executor:
         unended = [run.task.id for run in self._runs.values() if not run.task.ended.is_set()]
         for task_id in unended:
             self._interrupt(task_id)
-        if self._runs:
-            await asyncio.wait([run.work for run in self._runs.values()], timeout=_CLEAN_UP_S)
+        with suppress(TimeoutError):  # An agent that ignores its cancellation must not keep the server up.
+            await asyncio.wait_for(self._scope.join(), _CLEAN_UP_S)
 
     def submit(self, message: a2a.Message) -> TrackedTask:
         if self._is_stopping:
@@ -76,11 +149,11 @@ class Executor:
         if len(self._runs) >= MAX_UNFINISHED or (self._runs and held > MAX_TASK_BYTES):
             raise InternalError("the agent has too many unfinished tasks; send this one when another has ended")
         task = TrackedTask(message)
-        log = self._equipment.trajectories.open(task.id, task.context_id)
-        turn = self._turns.setdefault(task.context_id, asyncio.Lock())
-        work = asyncio.create_task(self._run(task, self._equipment.config.current(), log, turn))
+        log = self._extensions.trajectories.open(task.id, task.context_id)
+        lock = self._context_locks.setdefault(task.context_id, asyncio.Lock())
+        work = self._scope.start(self._run(task, self._extensions.config.current(), log, lock), awaited=True)
         self._runs[task.id] = _Run(task, task.size, work)
-        work.add_done_callback(lambda _: self._retire(task, log))  # Also if it is cancelled before its first step.
+        work.add_done_callback(lambda _: self._on_run_done(task, log))  # Also if it is cancelled before its first step.
         return task
 
     def find(self, task_id: str) -> TrackedTask:
@@ -107,16 +180,16 @@ class Executor:
         run.work.cancel()
         return run.work
 
-    async def _run(self, task: TrackedTask, config: Config, log: TaskLog, turn: asyncio.Lock) -> None:
+    async def _run(self, task: TrackedTask, config: Config, log: TaskLog, lock: asyncio.Lock) -> None:
         task.update(a2a.TASK_STATE_WORKING)
-        async with turn:
+        async with lock:
             try:
                 answer = await self._answer(self._assignment(task, config, log))
                 parts = answer_parts(answer)
             except (Exception, asyncio.CancelledError):
                 if task.ended.is_set():  # Any other CancelledError has leaked from the agent's own tasks.
                     raise
-                answer = _crash()
+                answer = _crash_answer()
                 parts = answer_parts(answer)
             self._keep_session(task.context_id, answer.session)
             if not task.ended.is_set():
@@ -151,8 +224,8 @@ class Executor:
             parts=parts_of(task.message),
             metadata=metadata,
             config=config,
-            mcp_servers=self._equipment.servers.current(metadata.get("role")),
-            skills=self._equipment.skills.current(),
+            mcp_servers=self._extensions.servers.current(metadata.get("role")),
+            skills=self._extensions.skills.current(),
             session=self._sessions.get(task.context_id),
             trajectory=log,
             progress=task.progress,
@@ -165,21 +238,21 @@ class Executor:
         if len(self._sessions) > MAX_SESSIONS:
             self._sessions.popitem(last=False)
 
-    def _retire(self, task: TrackedTask, log: TaskLog) -> None:
+    def _on_run_done(self, task: TrackedTask, log: TaskLog) -> None:
         work = self._runs.pop(task.id).work
         if not work.cancelled() and (error := work.exception()):
             logger.error("task %s failed while it was being cancelled", task.id, exc_info=error)
         log.close("canceled")
         task.update(a2a.TASK_STATE_CANCELED)
         if all(run.task.context_id != task.context_id for run in self._runs.values()):
-            del self._turns[task.context_id]
+            del self._context_locks[task.context_id]
         self._ended[task.id] = (task, size := task.size)
         self._ended_bytes += size
         while len(self._ended) > MAX_ENDED or (self._ended_bytes > MAX_TASK_BYTES and len(self._ended) > 1):
             self._ended_bytes -= self._ended.popitem(last=False)[1][1]
 
 
-def _crash() -> Answer:
+def _crash_answer() -> Answer:
     """The exception's text may hold secrets, so it goes only to the log."""
     correlation_id = uuid.uuid4().hex
     logger.exception("%s the agent failed", correlation_id)

@@ -15,6 +15,8 @@ SKILL_FILE = "SKILL.md"
 
 @dataclass(frozen=True)
 class InstalledSkill:
+    """A skill that a controller has added to the agent."""
+
     description: str
     files: Mapping[str, bytes] = field(repr=False)
     """By their paths in the skill's folder."""

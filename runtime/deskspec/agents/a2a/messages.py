@@ -1,8 +1,15 @@
-"""Between the SDK's messages and an agent's own terms."""
+"""Converts between the SDK's messages and an agent's `Assignment` and `Answer`.
+
+The SDK holds free-form data in protobuf, which has only floats. To keep integers exact, a small one is made whole again
+on its way out, and a large one passes through the SDK as a marked string.
+"""
 
 import json
+import re
+import secrets
 import uuid
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from a2a.compat.v0_3.conversions import to_compat_part
 from a2a.types import a2a_pb2 as a2a
@@ -10,13 +17,17 @@ from a2a.utils.errors import InvalidParamsError
 from google.protobuf import json_format
 from google.protobuf.struct_pb2 import Struct, Value
 
+from deskspec._util.text import valid_text
 from deskspec.agents.a2a.interface import Answer
-from deskspec.agents.a2a.numbers import with_marked_integers, with_whole_numbers
 from deskspec.contract import JsonObject
 from deskspec.contract.validation import Validator
 from deskspec.generated import a2a_answers, agent_config
 
 MAX_ID_CHARACTERS = 256  # ids are kept as keys, for longer than their tasks
+_LARGEST_EXACT = 2**53
+_MARK = f"integer-{secrets.token_hex(16)}:"  # Random, so that no caller's string is taken for a number.
+_MARKED = re.compile(rf'"{_MARK}(-?\d+)"')
+_LONG_DIGITS = re.compile(rb"\d{16}")
 
 
 def check_message(message: a2a.Message) -> None:
@@ -53,7 +64,7 @@ def agent_message(task: a2a.Task, parts: Iterable[a2a.Part]) -> a2a.Message:
 
 
 def text_part(text: str) -> a2a.Part:
-    return a2a.Part(text=text.encode(errors="replace").decode())  # Half a surrogate pair has no UTF-8.
+    return a2a.Part(text=valid_text(text))
 
 
 def answer_parts(answer: Answer) -> list[a2a.Part]:
@@ -88,7 +99,7 @@ def _trailer(answer: Answer) -> JsonObject:
 
 def _data_part(data: JsonObject) -> a2a.Part:
     text = json.dumps({"data": with_marked_integers(data)}, allow_nan=False, ensure_ascii=False)
-    part = json_format.Parse(text.encode(errors="replace"), a2a.Part())
+    part = json_format.Parse(valid_text(text), a2a.Part())
     _check_data(part.data)
     return part
 
@@ -103,3 +114,36 @@ def _depth(value: object) -> int:
     if not isinstance(value, dict | list):
         return 0
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def with_whole_numbers(text: str | bytes) -> Any:
+    """Parse the SDK's JSON, with each marked string and each float that is a whole number as an integer."""
+    return json.loads(_MARKED.sub(r"\1", text if isinstance(text, str) else text.decode()), parse_float=_number)
+
+
+def with_marked_integers(value: Any) -> Any:
+    """A copy of JSON data that protobuf holds without loss."""
+    return json.loads(json.dumps(value), parse_int=_integer)
+
+
+def marked_request(body: bytes) -> bytes:
+    """A JSON-RPC request, with the large integers marked in its message's data and metadata."""
+    if not _LONG_DIGITS.search(body):
+        return body
+    match request := json.loads(body):
+        case {"params": {"message": {"parts": list(parts)} as message}}:
+            for holder in (message, *parts):
+                if isinstance(holder, dict):
+                    holder |= {key: with_marked_integers(holder[key]) for key in ("data", "metadata") if key in holder}
+            return json.dumps(request).encode()
+    return body
+
+
+def _integer(text: str) -> int | str:
+    value = int(text)
+    return value if abs(value) <= _LARGEST_EXACT else _MARK + text
+
+
+def _number(text: str) -> int | float:
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) <= _LARGEST_EXACT else value

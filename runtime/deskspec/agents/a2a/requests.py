@@ -16,13 +16,14 @@ from a2a.utils import task as paging
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
 from a2a.utils.proto_utils import validate_proto_required_fields
 
-from deskspec.agents.a2a.executor import Executor
+from deskspec.agents.a2a.executor import TaskExecutor, TrackedTask
 from deskspec.agents.a2a.messages import check_message
-from deskspec.agents.a2a.tracked import TrackedTask
 
 
-class Requests(RequestHandler):
-    def __init__(self, executor: Executor) -> None:
+class AgentRequestHandler(RequestHandler):
+    """Serves A2A's methods from a `TaskExecutor`."""
+
+    def __init__(self, executor: TaskExecutor) -> None:
         self._executor = executor
 
     async def on_message_send(self, params: a2a.SendMessageRequest, context: ServerCallContext) -> a2a.Task:
@@ -34,7 +35,7 @@ class Requests(RequestHandler):
     async def on_message_send_stream(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        async with aclosing(self._submit(params).follow()) as events:
+        async with aclosing(self._submit(params).subscribe()) as events:
             async for event in events:
                 yield paging.apply_history_length(event, params.configuration) if isinstance(event, a2a.Task) else event
 
@@ -44,7 +45,7 @@ class Requests(RequestHandler):
         task = self._executor.find(params.id)
         if task.ended.is_set():
             raise errors.UnsupportedOperationError("the task has ended; get it")
-        async with aclosing(task.follow()) as events:
+        async with aclosing(task.subscribe()) as events:
             async for event in events:
                 yield event
 

@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import cast
 
-from deskspec.agents.a2a.agent_config import AgentConfig
 from deskspec.agents.a2a.cli_agent import CliAgent
+from deskspec.agents.a2a.config import AgentConfig, McpConfig, SkillConfig
 from deskspec.agents.a2a.interface import AgentFunction
-from deskspec.agents.a2a.mcp_config import McpConfig
-from deskspec.agents.a2a.skill_config import SkillConfig
 from deskspec.agents.a2a.trajectory_store import TrajectoryStore
 from deskspec.agents.agent import Agent
 from deskspec.agents.options import RunOptions, without_token
@@ -29,6 +27,8 @@ from deskspec.server.serving import serve_routes
 
 @dataclass(frozen=True)
 class ServedAgent:
+    """The address and tokens of an agent that is being served."""
+
     url: str
     """The base address, under which clients find the card."""
     agent_token: str = field(repr=False)
@@ -58,10 +58,9 @@ async def serve_agent(
     """
     if not all(map(find_spec, ("a2a", "sse_starlette", "regex"))):
         raise UsageError("serving an agent needs the extra `agents`; install deskspec[agents]")
-    from deskspec.agents.a2a.card import Card
-    from deskspec.agents.a2a.executor import Equipment, Executor
-    from deskspec.agents.a2a.requests import Requests
-    from deskspec.agents.a2a.routes import AgentRoutes
+    from deskspec.agents.a2a.executor import ExtensionState, TaskExecutor
+    from deskspec.agents.a2a.requests import AgentRequestHandler
+    from deskspec.agents.a2a.routes import AgentCard, AgentRoutes
     from deskspec.agents.a2a.trajectory import Trajectory
     from deskspec.agents.a2a.triggers import Triggers
 
@@ -77,10 +76,20 @@ async def serve_agent(
         timeout_seconds=timeout_seconds,
     )
     downloads = Connections(TransferSettings())
-    held = Equipment(config=config, servers=McpConfig(), skills=SkillConfig(downloads), trajectories=TrajectoryStore())
-    handlers: list[Handler] = [config, held.servers, held.skills, Trajectory(held.trajectories), Triggers()]
-    dispatcher, executor = Dispatcher(own_name, handlers), Executor(function, held)
-    routes = AgentRoutes(Requests(executor), Card(held, handlers, needs_token=not is_open), access, max_body_bytes)
+    extensions = ExtensionState(
+        config=config, servers=McpConfig(), skills=SkillConfig(downloads), trajectories=TrajectoryStore()
+    )
+    handlers: list[Handler] = [
+        config,
+        extensions.servers,
+        extensions.skills,
+        Trajectory(extensions.trajectories),
+        Triggers(),
+    ]
+    dispatcher, executor = Dispatcher(own_name, handlers), TaskExecutor(function, extensions)
+    routes = AgentRoutes(
+        AgentRequestHandler(executor), AgentCard(extensions, handlers, needs_token=not is_open), access, max_body_bytes
+    )
     with Listener(host, port) as listener:
         server = serve_routes([*routes.routes(dispatcher, handlers)], listener, access, dispatcher.calls.interrupt)
         # The tasks end before the server does, so that their clients are told.
@@ -100,7 +109,7 @@ def _resolve(
         return function, agent.kind, f"The coding agent {agent.kind}, served by deskspec."
     if not _is_agent_function(agent):
         raise UsageError(f"{source!r} isn't an agent; give a kind, or an `async def` that takes an Assignment")
-    if given := [option for option, value in options.items() if _asks_something(option, value)]:
+    if given := [option for option, value in options.items() if _is_set(option, value)]:
         raise UsageError(f"{given[0]} is for a coding agent's CLI, and a Python agent can't be held to it; drop it")
     summary = (inspect.getdoc(agent) or "An agent served by deskspec.").partition("\n")[0]
     return cast("AgentFunction", agent), getattr(agent, "__name__", type(agent).__name__), summary
@@ -116,6 +125,6 @@ def _is_agent_function(agent: object) -> bool:
     return True
 
 
-def _asks_something(option: str, value: object) -> bool:
+def _is_set(option: str, value: object) -> bool:
     """No tools and no environment are the strictest of requests, though they are empty."""
     return bool(value) or (value is not None and option in ("allowed_tools", "inherit_env"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from deskspec.agents.a2a.trajectory_store import Page, Record, TrajectoryStore
+from deskspec.agents.a2a.trajectory_store import TrajectoryPage, TrajectoryRecord, TrajectoryStore
 from deskspec.contract import Context, JsonObject, Operation
 from deskspec.data.uploads import upload_object
 from deskspec.generated import core, data_objects, trajectory
@@ -24,6 +24,8 @@ _REQUEST_FORMS = [
 
 
 class Trajectory(trajectory.TrajectoryHandler):
+    """Serves the store's events in pages, whole, or as an upload."""
+
     def __init__(self, store: TrajectoryStore) -> None:
         self._store = store
 
@@ -42,7 +44,7 @@ class Trajectory(trajectory.TrajectoryHandler):
             return await self._upload(record, request.objects.trajectory)
         return await asyncio.to_thread(_record_response, record)
 
-    async def _upload(self, record: Record, target: data_objects.WriteObject) -> trajectory.GetResponse:
+    async def _upload(self, record: TrajectoryRecord, target: data_objects.WriteObject) -> trajectory.GetResponse:
         uploaded = await upload_object(target, io.BytesIO(await asyncio.to_thread(record.json)))
         return trajectory.GetResponse(objects=trajectory.GetResponseObjects(trajectory=uploaded), format=record.format)
 
@@ -57,11 +59,11 @@ def _check_form(request: trajectory.GetRequest) -> None:
         raise core.InvalidArgumentError(f"objects.trajectory.media_type must be {_MEDIA_TYPE}")
 
 
-def _page_response(page: Page) -> trajectory.GetResponse:
+def _page_response(page: TrajectoryPage) -> trajectory.GetResponse:
     return trajectory.GetResponse.unchecked(**vars(page) | {"events": [from_json(event) for event in page.events]})
 
 
-def _record_response(record: Record) -> trajectory.GetResponse:
+def _record_response(record: TrajectoryRecord) -> trajectory.GetResponse:
     content = record.content
     # Event by event, since one long parse would keep the event loop from the interpreter.
     value = from_json(content) if isinstance(content, bytes) else [from_json(event) for event in content]

@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
+from deskspec._util.text import valid_text
 from deskspec.generated import core, trajectory
 
 EndState = Literal["completed", "failed", "canceled"]
@@ -34,6 +35,8 @@ class TrajectoryFullError(Exception):
 
 @dataclass(frozen=True)
 class Retention:
+    """The limits on what the store keeps, and on a page's size."""
+
     max_contexts: int = trajectory.KEPT_CONTEXTS
     max_bytes: int = trajectory.KEPT_BYTES
     grace_s: float = trajectory.GRACE_SECONDS
@@ -42,7 +45,9 @@ class Retention:
 
 
 @dataclass(frozen=True)
-class Page:
+class TrajectoryPage:
+    """A slice of a task's or a context's events, with the position of the next."""
+
     context_id: str
     task_id: str
     state: trajectory.State
@@ -54,7 +59,9 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Record:
+class TrajectoryRecord:
+    """The whole trajectory of a task or a context."""
+
     format: str | None
     content: list[bytes] | bytes
     """The events, or a native payload."""
@@ -65,6 +72,8 @@ class Record:
 
 @dataclass(eq=False)
 class _Context:
+    """The logs and events of one A2A context. It is evicted as a whole."""
+
     id: str
     first: int
     """The position of its first event. It is 0 unless the id is in use again after an eviction."""
@@ -87,7 +96,7 @@ class TaskLog:
         self.format: str | None = None
         self._context, self._store = context, store
         self._events: list[bytes] = []
-        self._native: Record | None = None
+        self._native: TrajectoryRecord | None = None
         self._end: EndState | None = None
 
     @property
@@ -122,7 +131,7 @@ class TaskLog:
             raise ValueError("the task already has a native payload")
         encoded = _encode(payload)
         self._store._reserve(self._context, len(encoded))
-        self._native = Record(format, encoded)
+        self._native = TrajectoryRecord(format, encoded)
 
     def close(self, state: EndState) -> None:
         """End the log. It never fails, and only the first call counts."""
@@ -164,32 +173,34 @@ class TrajectoryStore:
         self._evict(max(0, self._size - self._retention.max_bytes))
         return log
 
-    def task_page(self, task_id: str, after: int, limit: int) -> Page:
+    def task_page(self, task_id: str, after: int, limit: int) -> TrajectoryPage:
         log = self._log(task_id)
         events, has_more = self._cut(log._events, 0, after, limit)
-        return Page(log._context.id, task_id, log.state, log.format, events, after + len(events), has_more)
+        return TrajectoryPage(log._context.id, task_id, log.state, log.format, events, after + len(events), has_more)
 
-    def context_page(self, context_id: str, after: int, limit: int) -> Page:
+    def context_page(self, context_id: str, after: int, limit: int) -> TrajectoryPage:
         context = self._context(context_id)
         _check_kept(context, after)
         events, has_more = self._cut(context.events, context.first, after, limit)
         unfinished = [log for log in context.logs if log._end is None]
         current = unfinished[0] if unfinished else context.logs[-1]
         state = "running" if any(log.state == "running" for log in unfinished) else current.state
-        return Page(context_id, current.task_id, state, context.format(), events, after + len(events), has_more)
+        return TrajectoryPage(
+            context_id, current.task_id, state, context.format(), events, after + len(events), has_more
+        )
 
-    def task_record(self, task_id: str) -> Record:
+    def task_record(self, task_id: str) -> TrajectoryRecord:
         log = self._log(task_id)
         if log._end is None:
             raise core.TargetUnavailableError(f"task {task_id} has not ended", hint="Send `after` for its events.")
         if log._native is None and not log._events:
             raise core.TargetUnavailableError(f"task {task_id} recorded nothing")
-        return log._native or Record(log.format, list(log._events))
+        return log._native or TrajectoryRecord(log.format, list(log._events))
 
-    def context_record(self, context_id: str) -> Record:
+    def context_record(self, context_id: str) -> TrajectoryRecord:
         context = self._context(context_id)
         _check_kept(context, 0)
-        return Record(context.format(), list(context.events))
+        return TrajectoryRecord(context.format(), list(context.events))
 
     def _cut(self, events: list[bytes], first: int, after: int, limit: int) -> tuple[list[bytes], bool]:
         """A page ends at the first event that doesn't fit, but has one if there is one."""
@@ -270,11 +281,7 @@ def _check_format(name: str) -> None:
 
 def _encode(value: object) -> bytes:
     """Whatever this lets through can be served, so no event can block a reader for good."""
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    try:
-        encoded = text.encode()
-    except UnicodeEncodeError:  # Half a surrogate pair, as from text that was cut short, becomes U+FFFD.
-        encoded = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    encoded = valid_text(json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))).encode()
     from_json(encoded)  # It raises ValueError past 200 levels.
     return encoded
 

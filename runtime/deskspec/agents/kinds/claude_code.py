@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from deskspec.agents.adapter import (
-    Adapter,
+    CliAdapter,
     Exchange,
     Invocation,
-    McpConfig,
+    McpConfigFile,
     ModelQuery,
     OwnFiles,
     Parsed,
     Parser,
-    Request,
-    Spent,
+    RunRequest,
+    UsageDelta,
     Verdict,
 )
+from deskspec.agents.events import json_object
 from deskspec.agents.kinds.entries import entry_of, server_of
-from deskspec.agents.lines import json_object
 from deskspec.contract import JsonObject
 from deskspec.generated.agent_runs import (
     Failure,
@@ -52,7 +52,9 @@ _CLOUD_LOGINS = {"CLAUDE_CODE_USE_BEDROCK": ".aws", "CLAUDE_CODE_USE_VERTEX": ".
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-class ClaudeCode(Adapter):
+class ClaudeCodeAdapter(CliAdapter):
+    """The adapter for Claude Code."""
+
     executable = "claude"
     tool_names: ClassVar = {
         "bash": ("Bash", "Monitor", "PowerShell"),  # Each of them runs commands.
@@ -71,7 +73,7 @@ class ClaudeCode(Adapter):
     takes_allow_list = True
     efforts = ("low", "medium", "high", "xhigh", "max")
 
-    def command(self, request: Request) -> Invocation:
+    def command(self, request: RunRequest) -> Invocation:
         env: dict[str, str] = {}
         # Without `alwaysLoad` the model isn't offered a server's tools until it has searched for them.
         servers = {server.name: _literal(_entry(server), env) | {"alwaysLoad": True} for server in request.mcp_servers}
@@ -108,8 +110,10 @@ class ClaudeCode(Adapter):
         clouds = [home / path for variable, path in _CLOUD_LOGINS.items() if env.get(variable)]
         return OwnFiles([folder], [self.mcp_config(home, env).path, *(folder / name for name in _SETTINGS), *clouds])
 
-    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
-        return McpConfig(Path(env.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json", "mcpServers", _entry, server_of)
+    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfigFile:
+        return McpConfigFile(
+            Path(env.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json", "mcpServers", _entry, server_of
+        )
 
 
 def _entry(server: McpServer) -> JsonObject:
@@ -142,6 +146,8 @@ def _read_models(output: bytes) -> list[str]:
 
 
 class _Parser:
+    """Parses one run, and remembers its cost so far."""
+
     def __init__(self) -> None:
         self._cost_so_far = 0.0
 
@@ -156,14 +162,14 @@ class _Parser:
             case "result":
                 reason = line.get("result") or "; ".join(line.get("errors", ())) or line.get("subtype")
                 yield Verdict(False, reason) if line["is_error"] else Verdict(True)
-                yield self._spent(line)
+                yield self._usage(line)
 
-    def _spent(self, line: JsonObject) -> Spent:
+    def _usage(self, line: JsonObject) -> UsageDelta:
         """A run may have several results. Each has its own tokens, but the cost is a running total."""
         usage, total = line["usage"], line.get("total_cost_usd")
         cost = None if total is None else total - self._cost_so_far
         self._cost_so_far = total or self._cost_so_far
-        return Spent(cost, sum(usage.get(name, 0) for name in _INPUT_TOKENS), usage["output_tokens"])
+        return UsageDelta(cost, sum(usage.get(name, 0) for name in _INPUT_TOKENS), usage["output_tokens"])
 
 
 def _system(line: JsonObject) -> Iterator[Parsed]:
@@ -205,4 +211,4 @@ def _blocks(holder: JsonObject) -> list[JsonObject]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
 
 
-ADAPTER = ClaudeCode()
+ADAPTER = ClaudeCodeAdapter()

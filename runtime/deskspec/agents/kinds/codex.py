@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import ClassVar
 
 from deskspec.agents.adapter import (
-    MISSHAPEN,
-    Adapter,
+    SHAPE_ERRORS,
+    CliAdapter,
     Invocation,
-    McpConfig,
+    McpConfigFile,
     ModelQuery,
     OwnFiles,
     Parsed,
     Parser,
-    Request,
-    Spent,
+    RunRequest,
+    UsageDelta,
     Verdict,
 )
 from deskspec.agents.kinds.entries import entry_of, server_of
@@ -50,12 +50,14 @@ _ARGUMENTS = {
 """The built-in tools' items, and which of their fields say what was asked."""
 
 
-class Codex(Adapter):
+class CodexAdapter(CliAdapter):
+    """The adapter for Codex."""
+
     executable = "codex"
     tool_names: ClassVar = {"web_search": ("web_search",)}
     efforts = None
 
-    def command(self, request: Request) -> Invocation:
+    def command(self, request: RunRequest) -> Invocation:
         if request.denied_tools and request.effort == "minimal":
             raise UsageError("codex can't deny web_search at the effort 'minimal': choose another effort")
         if request.session_id and not _SESSION_ID.fullmatch(request.session_id):
@@ -97,8 +99,8 @@ class Codex(Adapter):
         folder = self.mcp_config(home, env).path.parent
         return OwnFiles([folder], [folder / name for name in ("config.toml", "AGENTS.md", "hooks.json", "rules")])
 
-    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
-        return McpConfig(
+    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfigFile:
+        return McpConfigFile(
             Path(env.get("CODEX_HOME") or home / ".codex") / "config.toml",
             "mcp_servers",
             functools.partial(entry_of, headers_key=_HEADERS_KEY),
@@ -129,6 +131,8 @@ def _read_models(output: bytes) -> list[str]:
 
 
 class _Parser:
+    """Parses one run, and remembers the open tool calls so that each is reported once."""
+
     def __init__(self) -> None:
         self._open_calls: set[str] = set()
 
@@ -147,7 +151,7 @@ class _Parser:
                 yield Verdict(False, _message(line["error"]))
             case "turn.completed":
                 yield Verdict(True)
-                yield Spent(None, line["usage"].get("input_tokens"), line["usage"].get("output_tokens"))
+                yield UsageDelta(None, line["usage"].get("input_tokens"), line["usage"].get("output_tokens"))
 
     def _completed(self, item: JsonObject) -> Iterator[Parsed]:
         match item["type"]:
@@ -186,9 +190,9 @@ def _result(item: JsonObject) -> ToolResult:
 
 def _message(error: JsonObject) -> str:
     """Codex passes on an API's error as the JSON that it came in."""
-    with contextlib.suppress(*MISSHAPEN):
+    with contextlib.suppress(*SHAPE_ERRORS):
         return str(json.loads(error["message"])["error"]["message"])
     return str(error["message"])
 
 
-ADAPTER = Codex()
+ADAPTER = CodexAdapter()

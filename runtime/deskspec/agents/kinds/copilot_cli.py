@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import ClassVar
 
 from deskspec.agents.adapter import (
-    Adapter,
+    CliAdapter,
     Exchange,
     Invocation,
-    McpConfig,
+    McpConfigFile,
     ModelQuery,
     OwnFiles,
     Parsed,
     Parser,
-    Request,
-    Spent,
+    RunRequest,
+    UsageDelta,
     Verdict,
 )
 from deskspec.agents.kinds.entries import entry_of, server_of
@@ -50,7 +50,9 @@ NO_TOOL = "none"  # An empty list would leave every tool available.
 FRAME_HEADER = re.compile(rb"Content-Length: (\d+)\r\n(?:[^\r]+\r\n)*\r\n")
 
 
-class CopilotCli(Adapter):
+class CopilotCliAdapter(CliAdapter):
+    """The adapter for GitHub Copilot CLI."""
+
     executable = "copilot"
     tool_names: ClassVar[Mapping[str, Sequence[str]]] = {
         "bash": ("bash", "read_bash", "stop_bash", "list_bash"),
@@ -69,7 +71,7 @@ class CopilotCli(Adapter):
     takes_allow_list = True
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-    def command(self, request: Request) -> Invocation:
+    def command(self, request: RunRequest) -> Invocation:
         args = ["--output-format=json", "--no-auto-update", "--no-ask-user", *_tool_flags(request)]
         values = {"model": request.model, "reasoning-effort": request.effort, "resume": request.session_id}
         args += [f"--{flag}={value}" for flag, value in values.items() if value]
@@ -94,12 +96,12 @@ class CopilotCli(Adapter):
         github = Path(env.get("GH_CONFIG_DIR") or Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "gh")
         return OwnFiles([folder, cache], [*(folder / name for name in SETTINGS), github])
 
-    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
+    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfigFile:
         folder = Path(env.get("COPILOT_HOME") or home / ".copilot")
-        return McpConfig(folder / "mcp-config.json", "mcpServers", _encode, _decode)
+        return McpConfigFile(folder / "mcp-config.json", "mcpServers", _encode, _decode)
 
 
-def _tool_flags(request: Request) -> Iterator[str]:
+def _tool_flags(request: RunRequest) -> Iterator[str]:
     servers = [server.name for server in request.mcp_servers]
     if reserved := [name for name in servers if name.lower() in RESERVED]:
         raise UsageError(f"to copilot_cli {reserved[0]!r} is a permission: give the MCP server another name")
@@ -134,7 +136,7 @@ def _parse(line: JsonObject) -> Iterator[Parsed]:
     data = line.get("data", {})
     match line["type"]:
         case "assistant.message":
-            yield Spent(output_tokens=data.get("outputTokens"))
+            yield UsageDelta(output_tokens=data.get("outputTokens"))
             # `assistant.reasoning` and its deltas repeat this. A subagent's words reach the agent as a tool's result.
             if not (data.get("parentToolCallId") or line.get("agentId")):
                 yield Thinking(text=data.get("reasoningText") or "")
@@ -201,4 +203,4 @@ def _decode(name: str, entry: JsonObject) -> McpServer:
     return server_of(name, entry | {"type": "stdio"} if entry.get("type") == "local" else entry)
 
 
-ADAPTER = CopilotCli()
+ADAPTER = CopilotCliAdapter()

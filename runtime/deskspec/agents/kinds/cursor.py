@@ -4,7 +4,17 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from deskspec.agents.adapter import Adapter, Invocation, McpConfig, ModelQuery, Parsed, Parser, Request, Spent, Verdict
+from deskspec.agents.adapter import (
+    CliAdapter,
+    Invocation,
+    McpConfigFile,
+    ModelQuery,
+    Parsed,
+    Parser,
+    RunRequest,
+    UsageDelta,
+    Verdict,
+)
 from deskspec.agents.kinds.entries import entry_of, server_of
 from deskspec.contract import JsonObject, UsageError
 from deskspec.generated.agent_runs import Session, Text, Thinking, ToolCall, ToolResult
@@ -12,10 +22,12 @@ from deskspec.generated.agent_runs import Session, Text, Thinking, ToolCall, Too
 _INPUT_TOKENS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 
 
-class Cursor(Adapter):
+class CursorAdapter(CliAdapter):
+    """The adapter for Cursor."""
+
     executable = "cursor-agent"
 
-    def command(self, request: Request) -> Invocation:
+    def command(self, request: RunRequest) -> Invocation:
         if request.mcp_servers:
             # It reads servers only from the project and the home, and approves either all of them or none.
             raise UsageError(
@@ -37,8 +49,8 @@ class Cursor(Adapter):
     def models(self) -> ModelQuery:
         return ModelQuery(Invocation(["models"], {"NO_COLOR": "1"}), _read_models)
 
-    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
-        return McpConfig(home / ".cursor" / "mcp.json", "mcpServers", entry_of, server_of)
+    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfigFile:
+        return McpConfigFile(home / ".cursor" / "mcp.json", "mcpServers", entry_of, server_of)
 
 
 def _read_models(output: bytes) -> list[str]:
@@ -50,6 +62,8 @@ def _read_models(output: bytes) -> list[str]:
 
 
 class _Parser:
+    """Parses one run, and joins the pieces of its thinking."""
+
     def __init__(self) -> None:
         self._thought: list[str] = []
 
@@ -74,7 +88,7 @@ class _Parser:
                 yield Verdict(False, line.get("result")) if line["is_error"] else Verdict(True)
                 usage = line.get("usage", {})
                 inputs = [usage[name] for name in _INPUT_TOKENS if name in usage]
-                yield Spent(None, sum(inputs) if inputs else None, usage.get("outputTokens"))
+                yield UsageDelta(None, sum(inputs) if inputs else None, usage.get("outputTokens"))
 
 
 def _tool(line: JsonObject) -> tuple[str, JsonObject]:
@@ -103,4 +117,4 @@ def _result(line: JsonObject) -> ToolResult:
     )
 
 
-ADAPTER = Cursor()
+ADAPTER = CursorAdapter()

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from deskspec.agents.adapter import (
-    Adapter,
+    CliAdapter,
     Invocation,
-    McpConfig,
+    McpConfigFile,
     ModelQuery,
     OwnFiles,
     Parsed,
     Parser,
-    Request,
-    Spent,
+    RunRequest,
+    UsageDelta,
     Verdict,
 )
 from deskspec.contract import JsonObject, UsageError
@@ -44,7 +44,9 @@ SETTINGS = ("opencode.json", "opencode.jsonc", "AGENTS.md", "agents", "commands"
 RESTRICTED_AGENT = "deskspec-restricted"
 
 
-class OpenCode(Adapter):
+class OpenCodeAdapter(CliAdapter):
+    """The adapter for OpenCode."""
+
     executable = "opencode"
     tool_names: ClassVar[Mapping[str, Sequence[str]]] = {
         "bash": ("bash",),
@@ -65,7 +67,7 @@ class OpenCode(Adapter):
     takes_allow_list = True
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-    def command(self, request: Request) -> Invocation:
+    def command(self, request: RunRequest) -> Invocation:
         denies = dict.fromkeys(_denied(request), "deny")
         # With a title of its own a run makes no request for one, whose cost OpenCode wouldn't report.
         args = ["run", "--format=json", *([] if request.session_id else ["--title=deskspec run"])]
@@ -87,12 +89,12 @@ class OpenCode(Adapter):
         named = [Path(env[variable]) for variable in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if env.get(variable)]
         return OwnFiles(folders, [*(folders[0] / name for name in SETTINGS), *named])
 
-    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
+    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfigFile:
         folder = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
-        return McpConfig(folder / "opencode" / "opencode.json", "mcp", _encode, _decode)
+        return McpConfigFile(folder / "opencode" / "opencode.json", "mcp", _encode, _decode)
 
 
-def _denied(request: Request) -> list[str]:
+def _denied(request: RunRequest) -> list[str]:
     if request.is_probe:
         return ["*"]
     denied = list(request.denied_tools)
@@ -106,7 +108,7 @@ def _denied(request: Request) -> list[str]:
     return denied
 
 
-def _permission(request: Request, denies: Mapping[str, str]) -> str:
+def _permission(request: RunRequest, denies: Mapping[str, str]) -> str:
     """The last rule that matches wins. Nobody is there to answer `ask`, so without `--auto` it refuses."""
     rules = _inherited(request, PERMISSION)
     if not request.auto_approve and rules.get("*") != "deny":
@@ -115,7 +117,7 @@ def _permission(request: Request, denies: Mapping[str, str]) -> str:
     return json.dumps({name: rule for name, rule in rules.items() if name not in last} | last)
 
 
-def _config(request: Request, denies: Mapping[str, str]) -> str:
+def _config(request: RunRequest, denies: Mapping[str, str]) -> str:
     config = _inherited(request, CONFIG)
     entries = {server.name: _encode(server) for server in request.mcp_servers}
     # Only an agent's rules come after all of the user's, whatever order those are in.
@@ -133,7 +135,7 @@ def _config(request: Request, denies: Mapping[str, str]) -> str:
     return text
 
 
-def _inherited(request: Request, variable: str) -> dict[str, Any]:
+def _inherited(request: RunRequest, variable: str) -> dict[str, Any]:
     try:
         value = json.loads(request.env.get(variable) or "{}")
     except ValueError:
@@ -182,7 +184,7 @@ def _step_finish(part: JsonObject) -> Iterator[Parsed]:
     tokens = part["tokens"]
     read = tokens["input"] + tokens["cache"]["read"] + tokens["cache"]["write"]
     # OpenCode writes 0 for a model without a price, and for a provider that counts no tokens.
-    yield Spent(part["cost"] or None, read or None, tokens["output"] + tokens["reasoning"] or None)
+    yield UsageDelta(part["cost"] or None, read or None, tokens["output"] + tokens["reasoning"] or None)
 
 
 def _read_models(output: bytes) -> list[str]:
@@ -207,4 +209,4 @@ def _decode(name: str, entry: JsonObject) -> McpServer:
     raise ValueError("it is neither a remote server with a url nor a local one with a command")
 
 
-ADAPTER = OpenCode()
+ADAPTER = OpenCodeAdapter()

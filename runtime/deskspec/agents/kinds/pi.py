@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import ClassVar
 
 from deskspec.agents.adapter import (
-    Adapter,
+    CliAdapter,
     Invocation,
-    McpConfig,
+    McpConfigFile,
     ModelQuery,
     OwnFiles,
     Parsed,
     Parser,
-    Request,
-    Spent,
+    RunRequest,
+    UsageDelta,
     Verdict,
 )
 from deskspec.agents.kinds.entries import entry_of, server_of
@@ -60,7 +60,9 @@ export default function (pi) {
 """
 
 
-class Pi(Adapter):
+class PiAdapter(CliAdapter):
+    """The adapter for Pi."""
+
     executable = "pi"
     tool_names: ClassVar[Mapping[str, Sequence[str]]] = {
         "bash": ("bash", "powershell"),
@@ -74,7 +76,7 @@ class Pi(Adapter):
     takes_allow_list = True
     efforts = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
-    def command(self, request: Request) -> Invocation:
+    def command(self, request: RunRequest) -> Invocation:
         # `--approve` trusts the project's own settings and extensions.
         args = ["--mode", "json", "--print", "--approve" if request.auto_approve else "--no-approve"]
         values = {
@@ -106,10 +108,10 @@ class Pi(Adapter):
         folder = self.mcp_config(home, env).path.parent
         return OwnFiles([folder], [folder / name for name in SETTINGS])
 
-    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfig:
+    def mcp_config(self, home: Path, env: Mapping[str, str]) -> McpConfigFile:
         folder = env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"
         path = home / folder[2:] if folder.startswith("~/") else Path(folder)
-        return McpConfig(path / "mcp.json", "mcpServers", _encode, _decode)
+        return McpConfigFile(path / "mcp.json", "mcpServers", _encode, _decode)
 
 
 def _parse(line: JsonObject) -> Iterator[Parsed]:
@@ -125,7 +127,7 @@ def _parse(line: JsonObject) -> Iterator[Parsed]:
         case {"type": "auto_retry_start"}:
             yield Notice(message=f"trying again after: {line['errorMessage']}")
         case {"type": "compaction_end", "result": {"usage": usage}}:
-            yield _spent(usage)
+            yield _usage(usage)
         case {"type": "compaction_end", "errorMessage": message}:
             yield Notice(message=message)
         case {"type": "agent_end"}:
@@ -133,7 +135,7 @@ def _parse(line: JsonObject) -> Iterator[Parsed]:
 
 
 def _message(message: JsonObject) -> Iterator[Parsed]:
-    yield _spent(message["usage"])
+    yield _usage(message["usage"])
     for block in message["content"]:
         if block["type"] == "text":
             yield Text(text=block["text"])
@@ -141,10 +143,10 @@ def _message(message: JsonObject) -> Iterator[Parsed]:
             yield Thinking(text=block["thinking"])
 
 
-def _spent(usage: JsonObject) -> Spent:
+def _usage(usage: JsonObject) -> UsageDelta:
     """Pi writes 0 for a model without a price, and for a provider that counts no tokens."""
     read = usage["input"] + usage["cacheRead"] + usage["cacheWrite"]
-    return Spent(usage["cost"]["total"] or None, read or None, usage["output"] or None)
+    return UsageDelta(usage["cost"]["total"] or None, read or None, usage["output"] or None)
 
 
 def _tool_result(line: JsonObject) -> ToolResult:
@@ -189,4 +191,4 @@ def _substituted(entry: JsonObject, pattern: str, replacement: str) -> JsonObjec
     }
 
 
-ADAPTER = Pi()
+ADAPTER = PiAdapter()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskspec._util.text import describe_exit
 from deskspec.contract import UsageError
 from deskspec.process import User
 
@@ -15,7 +16,9 @@ class InstallError(Exception):
 
 
 @dataclass(frozen=True)
-class Target:
+class InstallTarget:
+    """Where, and for which user, an app is installed."""
+
     root: Path = Path("/")
     """Where the system's files are."""
     user: User | None = None
@@ -38,7 +41,9 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Action:
+class InstallAction:
+    """One stage of an install."""
+
     summary: str
     run: Callable[[], None] | None
     """None if it is already done."""
@@ -57,8 +62,7 @@ def run_program(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, str], u
         extra_groups=user.groups if user else None,
     )
     if code:
-        ending = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
-        raise InstallError(f"{Path(argv[0]).name} {ending}, and its output is above")
+        raise InstallError(f"{Path(argv[0]).name} {describe_exit(code)}, and its output is above")
 
 
 def without_secrets(url: str) -> str:

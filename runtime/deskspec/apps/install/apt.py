@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from deskspec.apps.declaration import AppDefinition
-from deskspec.apps.install.actions import Action, InstallError, run_program, without_secrets
+from deskspec.apps.install.actions import InstallAction, InstallError, run_program, without_secrets
 
 _SYSTEM = Path("/")
 _STATE_FOLDERS = (
@@ -24,7 +24,7 @@ _STATE_FOLDERS = (
 )
 
 
-def source_actions(app: AppDefinition, root: Path) -> Iterator[Action]:
+def source_actions(app: AppDefinition, root: Path) -> Iterator[InstallAction]:
     for number, source in enumerate(app.declaration.install.sources, start=1):
         name = f"deskspec-{app.name}-{number}"
         key = (app.folder / source.key).read_bytes()
@@ -41,18 +41,18 @@ def source_actions(app: AppDefinition, root: Path) -> Iterator[Action]:
         files = {keyring: key, root / "etc/apt/sources.list.d" / f"{name}.sources": stanza.encode()}
         is_done = all(path.is_file() and path.read_bytes() == content for path, content in files.items())
         summary = f"add the apt source {without_secrets(source.apt)} {source.suite}"
-        yield Action(summary, None if is_done else partial(_write, files, root))
+        yield InstallAction(summary, None if is_done else partial(_write, files, root))
 
 
-def package_actions(app: AppDefinition, root: Path) -> Iterator[Action]:
+def package_actions(app: AppDefinition, root: Path) -> Iterator[InstallAction]:
     if wanted := app.declaration.install.packages.apt:
         missing = [package for package in wanted if not _is_installed(package, root)]
         summary = f"install the packages {' '.join(missing or wanted)}"
-        yield Action(summary, partial(_install, missing, root) if missing else None)
+        yield InstallAction(summary, partial(_install, missing, root) if missing else None)
 
 
 def _write(files: Mapping[Path, bytes], root: Path) -> None:
-    _check_able(root)
+    _require_apt(root)
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -68,7 +68,7 @@ def _is_installed(package: str, root: Path) -> bool:
 
 
 def _install(packages: Sequence[str], root: Path) -> None:
-    _check_able(root)
+    _require_apt(root)
     env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
     with tempfile.NamedTemporaryFile("w", prefix="deskspec-apt-") as config:
         if root != _SYSTEM:
@@ -91,7 +91,7 @@ def _prepare_root(root: Path) -> str:
     )
 
 
-def _check_able(root: Path) -> None:
+def _require_apt(root: Path) -> None:
     if not shutil.which("apt-get"):
         raise InstallError("this system has no apt-get, so install its own equivalents and remove these from the app")
     if root == _SYSTEM and os.geteuid() != 0:

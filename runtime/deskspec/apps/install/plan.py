@@ -5,18 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from deskspec.apps.declaration import AppDefinition
-from deskspec.apps.install.actions import Action, InstallError, Target
+from deskspec.apps.install.actions import InstallAction, InstallError, InstallTarget
 from deskspec.apps.install.apt import package_actions, source_actions
-from deskspec.apps.install.copying import copy_action
-from deskspec.apps.install.downloads import download_actions
-from deskspec.apps.install.environment import venv_actions
+from deskspec.apps.install.files import copy_action, download_actions, venv_actions
 from deskspec.apps.install.scripts import script_actions, step_actions
 
 
 def install(
     app: AppDefinition,
-    target: Target,
-    announce: Callable[[Action], None],
+    target: InstallTarget,
+    announce: Callable[[InstallAction], None],
     *,
     copy_to: Path | None = None,
     dry_run: bool = False,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deskspec.apps.app import Installation, InstallStep
 from deskspec.apps.declaration import AppDefinition, load_app
-from deskspec.apps.install.actions import Target
+from deskspec.apps.install.actions import InstallTarget
 from deskspec.apps.install.scripts import session_environment
 from deskspec.contract import UsageError
 from deskspec.process.user import session_user
@@ -15,7 +15,7 @@ from deskspec.process.user import session_user
 
 def main(folder: str, root: str, user: str, home: str) -> None:
     app = load_app(Path(folder), environ={}, complete=False)
-    target = Target(Path(root), session_user(user) if user else None, Path(home) if home else None)
+    target = InstallTarget(Path(root), session_user(user) if user else None, Path(home) if home else None)
     for step in app.load_class().install_steps():
         name = getattr(step.run, "__name__", "a step")
         print(f"{name} ({step.scope})", flush=True)
@@ -27,7 +27,7 @@ def main(folder: str, root: str, user: str, home: str) -> None:
             sys.exit(f"the install step {name} failed")
 
 
-def _run(step: InstallStep, app: AppDefinition, target: Target) -> None:
+def _run(step: InstallStep, app: AppDefinition, target: InstallTarget) -> None:
     try:
         if step.scope == "session":
             _enter_session(app, target)
@@ -36,7 +36,7 @@ def _run(step: InstallStep, app: AppDefinition, target: Target) -> None:
         sys.exit(str(error))
 
 
-def _enter_session(app: AppDefinition, target: Target) -> None:
+def _enter_session(app: AppDefinition, target: InstallTarget) -> None:
     environment = session_environment(app, target)
     os.environ.clear()
     os.environ.update(environment)

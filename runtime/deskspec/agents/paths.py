@@ -1,15 +1,17 @@
 """The files that a confined CLI may use: the system, its own program, login and settings, and nothing else."""
 
+import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskspec.agents.adapter import OwnFiles, Request
-from deskspec.agents.links import is_inside, links_to, real, require_same_target
+from deskspec._util.files import atomic_write
+from deskspec.agents.adapter import OwnFiles, RunRequest
 from deskspec.client.local import servers_folder
+from deskspec.contract import UsageError
 from deskspec.generated.agent_runs import StdioServer
 
 _SYSTEM = (
@@ -18,11 +20,15 @@ _SYSTEM = (
     *("/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm"),
 )
 _FILE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "GOOGLE_APPLICATION_CREDENTIALS")
+_MOST_LINKS = 40  # The kernel's own limit.
 
 
 @dataclass(frozen=True)
-class Reach:
-    """No path has a link in it. `read_only` inside `writable` holds only in bubblewrap. `hidden` outranks both."""
+class AllowedPaths:
+    """The paths that a confined CLI may read and write, with links resolved.
+
+    `read_only` inside `writable` holds only in bubblewrap. `hidden` outranks both.
+    """
 
     read_only: Sequence[Path]
     writable: Sequence[Path]
@@ -47,7 +53,7 @@ def empty_folder(env: Mapping[str, str]) -> Path:
     return (cache if cache.is_absolute() else home_of(env) / ".cache") / "deskspec" / "empty"
 
 
-def reach_of(program: Path, own: OwnFiles, request: Request) -> Reach:
+def allowed_paths(program: Path, own: OwnFiles, request: RunRequest) -> AllowedPaths:
     """This blocks. The empty folder is left to the caller."""
     env = request.env
     commands = ["node", *(server.command for server in request.mcp_servers if isinstance(server, StdioServer))]
@@ -70,7 +76,7 @@ def reach_of(program: Path, own: OwnFiles, request: Request) -> Reach:
     _refuse_new_links(targets, [real(folder) for folder in own.folders], request.readable_paths)
     # A desktop may have been given the user's own home, which is closed anyway but for what the CLI needs.
     hidden = [path for path in map(real, request.hidden_paths) if not is_private(path)]
-    return Reach(
+    return AllowedPaths(
         read_only=list(targets.values()),
         writable=[real(path) for path in writable],
         hidden=[real(servers_folder()), real(default_state()), *hidden],
@@ -106,3 +112,47 @@ def _installation(program: Path, home: Path) -> Iterator[Path]:
         is_managed = path.parent.name == "shims" or (path.parent.name == "bin" and path.name == "node")
         if is_managed and not (home / ".local").is_relative_to(prefix):
             yield prefix
+
+
+def real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this doesn't raise for a loop."""
+    return Path(os.path.realpath(path))
+
+
+def is_inside(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def links_to(path: Path) -> Iterator[tuple[Path, Path]]:
+    """Each link on the way to a path, with its target."""
+    path = path.absolute()
+    for _ in range(_MOST_LINKS):
+        link = next((each for each in (*reversed(path.parents), path) if os.path.islink(each)), None)  # noqa: PTH114
+        if link is None:
+            return
+        target = link.readlink()
+        yield real(link.parent) / link.name, target
+        path = link.parent / target / path.relative_to(link)
+
+
+def require_same_target(path: Path, target: Path, records: Path, *, is_open: bool, is_chosen: bool) -> None:
+    """Refuse a path that leads elsewhere than before the first run that could change it.
+
+    A target that `is_open` to the CLI anyway passes. One that `is_chosen` by the user passes from now on.
+    """
+    record = records / hashlib.sha256(os.fsencode(path)).hexdigest()
+    try:
+        if is_chosen or not record.exists():
+            records.mkdir(0o700, parents=True, exist_ok=True)
+            with atomic_write(record, mode=0o600) as file:
+                file.write(os.fsencode(target))
+        is_same = record.read_bytes() == os.fsencode(target)
+    except OSError as error:
+        raise UsageError(
+            f"a confined run needs the folder {records}: {error.strerror}; set XDG_STATE_HOME to one of yours"
+        ) from None
+    if not (is_same or is_open):
+        raise UsageError(
+            f"{path} now leads to {str(target)!r}, and an earlier run's agent may have made that link: remove it or, "
+            "if it is yours, give its target once with --sandbox-read (in Python, readable_paths)"
+        )

@@ -1,7 +1,6 @@
 import pytest
 
-from deskspec.agents.a2a.triggers_book import RuleBook
-from deskspec.agents.a2a.triggers_rules import Trial, compile_rules
+from deskspec.agents.a2a.triggers import RuleEvaluator, RuleRegistry, compile_rules
 from deskspec.generated import core, triggers
 
 ALWAYS = {"type": "step", "cmp": "gte"}
@@ -21,19 +20,19 @@ def rules(**conditions):
     return compile_rules([triggers.Rule.from_wire(definition) for definition in definitions])
 
 
-def book_of(**conditions):
-    book = RuleBook(kept_contexts=2)
-    book.register(rules(**conditions))
-    return book
+def registry_of(**conditions):
+    registry = RuleRegistry(kept_contexts=2)
+    registry.register(rules(**conditions))
+    return registry
 
 
-def fired(book, turn, message="", **fields):
+def fired(registry, turn, message="", **fields):
     request = triggers.DecideRequest(turn=turn, solver_message=message, **fields)
-    return book.decide(request, Trial(request).results(book.to_test(request))).fired
+    return registry.decide(request, RuleEvaluator(request).results(registry.to_test(request))).fired
 
 
-def log(book):
-    return [(entry.kind, entry.trigger_id or entry.context_id) for entry in book.state().firing_log[1:]]
+def log(registry):
+    return [(entry.kind, entry.trigger_id or entry.context_id) for entry in registry.state().firing_log[1:]]
 
 
 @pytest.mark.parametrize(
@@ -58,80 +57,80 @@ def log(book):
     ],
 )
 def test_conditions(when, holds):
-    assert bool(fired(book_of(rule=when), 2, "It is ALL done", env_triggers={"shop": {"paid": "fired"}})) == holds
+    assert bool(fired(registry_of(rule=when), 2, "It is ALL done", env_triggers={"shop": {"paid": "fired"}})) == holds
 
 
 def test_a_once_rule_fires_once_in_each_conversation():
-    book = book_of(once=ALWAYS, every=ALWAYS)
-    assert [fired(book, turn) for turn in (1, 2, 3)] == [["once", "every"], ["every"], ["every"]]
-    assert fired(book, 4, context_id="other") == ["once", "every"]
-    assert fired(book, 3, "the same turn with other words") == ["once", "every"]
-    assert fired(book, 1) == ["once", "every"]
-    assert log(book).count(("reset", "default")) == 2
+    registry = registry_of(once=ALWAYS, every=ALWAYS)
+    assert [fired(registry, turn) for turn in (1, 2, 3)] == [["once", "every"], ["every"], ["every"]]
+    assert fired(registry, 4, context_id="other") == ["once", "every"]
+    assert fired(registry, 3, "the same turn with other words") == ["once", "every"]
+    assert fired(registry, 1) == ["once", "every"]
+    assert log(registry).count(("reset", "default")) == 2
 
 
 def test_a_retry_gets_the_same_answer_and_fires_nothing():
-    book = book_of(first=ALWAYS, second={"type": "step", "turn": 2})
-    answers = [fired(book, turn) for turn in (1, 1, 2, 2, 3, 3)]
+    registry = registry_of(first=ALWAYS, second={"type": "step", "turn": 2})
+    answers = [fired(registry, turn) for turn in (1, 1, 2, 2, 3, 3)]
     assert answers == [["first"], ["first"], ["second"], ["second"], [], []]
-    assert log(book) == [("fired", "first"), ("fired", "second")]
+    assert log(registry) == [("fired", "first"), ("fired", "second")]
 
 
 def test_a_repeated_request_follows_the_rules_of_now():
-    book = book_of(old=ALWAYS, kept=ALWAYS)
-    fired(book, 1)
-    book.remove(["old"])
-    book.register(rules(new=ALWAYS))
-    assert fired(book, 1) == ["kept", "new"]
+    registry = registry_of(old=ALWAYS, kept=ALWAYS)
+    fired(registry, 1)
+    registry.remove(["old"])
+    registry.register(rules(new=ALWAYS))
+    assert fired(registry, 1) == ["kept", "new"]
 
 
 def test_a_turn_can_be_polled_without_a_trace():
-    book = book_of(first={"type": "step"}, paid=ENV)
-    fired(book, 1)
-    fired(book, 2)
+    registry = registry_of(first={"type": "step"}, paid=ENV)
+    fired(registry, 1)
+    fired(registry, 2)
     for turn, context_id in ((2, "default"), (3, "default"), (3, "default"), (3, "b"), (3, "c")):
-        assert fired(book, turn, "waiting", context_id=context_id, record_unfired=False) == []
-    assert fired(book, 3, env_triggers={"shop": {"paid": "fired"}}, record_unfired=False) == ["paid"]
-    assert fired(book, 4, env_triggers={"shop": {"paid": "fired"}}) == []
-    assert log(book) == [("fired", "first"), ("fired", "paid")]
+        assert fired(registry, turn, "waiting", context_id=context_id, record_unfired=False) == []
+    assert fired(registry, 3, env_triggers={"shop": {"paid": "fired"}}, record_unfired=False) == ["paid"]
+    assert fired(registry, 4, env_triggers={"shop": {"paid": "fired"}}) == []
+    assert log(registry) == [("fired", "first"), ("fired", "paid")]
 
 
 def test_a_context_past_the_limit_takes_the_place_of_the_stalest():
-    book = book_of(once=ALWAYS)
+    registry = registry_of(once=ALWAYS)
     for turn, context_id in ((1, "a"), (1, "b"), (2, "a")):
-        fired(book, turn, context_id=context_id)
-    assert fired(book, 1, context_id="c") == ["once"]
-    assert log(book)[-1] == ("evicted", "b")
-    assert fired(book, 3, context_id="a") == []
+        fired(registry, turn, context_id=context_id)
+    assert fired(registry, 1, context_id="c") == ["once"]
+    assert log(registry)[-1] == ("evicted", "b")
+    assert fired(registry, 3, context_id="a") == []
 
 
 def test_a_removed_rule_takes_its_history_with_it():
-    book = book_of(rule=ALWAYS)
-    fired(book, 1)
-    assert book.remove(["rule", "unknown"]).to_wire() == {"removed": ["rule"], "all": []}
-    book.register(rules(rule=said(exists=False)))
-    assert fired(book, 2) == ["rule"]
+    registry = registry_of(rule=ALWAYS)
+    fired(registry, 1)
+    assert registry.remove(["rule", "unknown"]).to_wire() == {"removed": ["rule"], "all": []}
+    registry.register(rules(rule=said(exists=False)))
+    assert fired(registry, 2) == ["rule"]
 
 
 def test_registering_is_all_or_nothing():
-    book = book_of(rule={"type": "step"})
-    assert book.register(rules(rule={"type": "step", "turn": 1, "cmp": "eq"})).all == ["rule"]
-    before = book.state()
+    registry = registry_of(rule={"type": "step"})
+    assert registry.register(rules(rule={"type": "step", "turn": 1, "cmp": "eq"})).all == ["rule"]
+    before = registry.state()
     for batch, reason in (
         (rules(new=ALWAYS, rule=ALWAYS), "another rule"),
         (rules(new=ALWAYS) * 2, "twice"),
         (rules(**{f"r{n}": ALWAYS for n in range(256)}), "257 rules"),
     ):
         with pytest.raises(core.InvalidArgumentError, match=reason):
-            book.register(batch)
-    assert book.state() == before
+            registry.register(batch)
+    assert registry.state() == before
 
 
 def test_the_log_keeps_its_newest_entries():
-    book = book_of(**{f"every{n}": ALWAYS for n in range(256)})
+    registry = registry_of(**{f"every{n}": ALWAYS for n in range(256)})
     for turn in range(1, 5):
-        fired(book, turn)
-    assert [entry.seq for entry in book.state().firing_log] == list(range(2, 1026))
+        fired(registry, turn)
+    assert [entry.seq for entry in registry.state().firing_log] == list(range(2, 1026))
 
 
 @pytest.mark.parametrize(
@@ -152,6 +151,6 @@ def test_a_rule_that_cannot_be_kept_is_refused(when, reason):
 
 def test_regexes_share_their_time():
     cheap = rules(rule=said(regex="(a|aa)+$"))
-    trial = Trial(triggers.DecideRequest(turn=1, solver_message="a" * 12 + "!"), regex_s=0.05)
+    trial = RuleEvaluator(triggers.DecideRequest(turn=1, solver_message="a" * 12 + "!"), regex_s=0.05)
     with pytest.raises(triggers.RegexTimeoutError):
         trial.results(cheap * 100_000)

@@ -28,7 +28,7 @@ def said(status):
 
 
 @dataclass
-class Talk:
+class AgentClients:
     served: ServedAgent
     client: Client
     streaming: Client
@@ -61,11 +61,11 @@ class Talk:
 
 
 @asynccontextmanager
-async def talking_to(agent, **options):
+async def served_with_clients(agent, **options):
     async with (
         serve_agent(agent, port=0, **options) as served,
         http_client(served.url, served.agent_token) as http,
         http_client(served.url, served.control_token) as control,
     ):
         clients = [await create_client(served.url, ClientConfig(httpx_client=http, streaming=s)) for s in (False, True)]
-        yield Talk(served, *clients, control)
+        yield AgentClients(served, *clients, control)

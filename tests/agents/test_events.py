@@ -6,33 +6,32 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskspec.agents.adapter import Spent, Verdict
-from deskspec.agents.lines import Lines
-from deskspec.agents.tally import Tally
+from deskspec.agents.adapter import UsageDelta, Verdict
+from deskspec.agents.events import LineSplitter, RunState
 from deskspec.generated.agent_runs import Failure, Session, Text, Thinking, ToolCall
-from tests.agents.made_up import MadeUp
+from tests.agents.fake_cli import FakeAdapter
 
 
-def new_tally(thinking=False):
-    return Tally(MadeUp().parser(), thinking=thinking)
+def new_state(thinking=False):
+    return RunState(FakeAdapter().parser(), thinking=thinking)
 
 
-def noted(*things):
-    tally = new_tally()
+def added(*things):
+    state = new_state()
     for thing in things:
-        tally.note(thing)
-    return tally
+        state.add(thing)
+    return state
 
 
 def read(output, size=1 << 16):
-    tally = new_tally()
+    state = new_state()
     chunks = [output[start : start + size] for start in range(0, len(output), size)]
-    return [event for chunk in [*chunks, b""] for event in tally.feed(chunk)]
+    return [event for chunk in [*chunks, b""] for event in state.feed(chunk)]
 
 
 @given(st.lists(st.text("ab\n", min_size=1, max_size=9).map(str.encode), max_size=9))
 def test_lines_are_the_same_wherever_the_chunks_end(chunks):
-    lines = Lines(limit=4)
+    lines = LineSplitter(limit=4)
     expected = [line if len(line) <= 4 else None for line in b"".join(chunks).split(b"\n") if line]
     assert [line for chunk in [*chunks, b""] for line in lines.feed(chunk)] == expected
 
@@ -71,22 +70,22 @@ def test_a_line_of_many_megabytes_arrives():
     ],
 )
 def test_the_reason_is_the_most_telling_one(things, reason):
-    assert noted(*things).reason() == reason
+    assert added(*things).reason() == reason
 
 
 def test_usage_adds_up_and_unknown_is_not_zero():
-    spent = [Spent(0.25, None, 0), Spent(0.5), Spent("free", True)]
-    result = noted(*spent).result("ok", None, 1, 0)
+    spent = [UsageDelta(0.25, None, 0), UsageDelta(0.5), UsageDelta("free", True)]
+    result = added(*spent).result("ok", None, 1, 0)
     assert (result.cost_usd, result.input_tokens, result.output_tokens) == (0.75, None, 0)
 
 
 def test_the_answer_is_the_last_messages_with_no_call_between():
     call = ToolCall(id="1", name="click", arguments={})
-    tally = noted(Text(text="I'll look."), call, Text(text="It is"), Text(text=" "), Text(text="blue."), call)
-    assert tally.result("ok", None, 1, 0).text == "It is\nblue."
+    state = added(Text(text="I'll look."), call, Text(text="It is"), Text(text=" "), Text(text="blue."), call)
+    assert state.result("ok", None, 1, 0).text == "It is\nblue."
 
 
 def test_thinking_comes_on_request_and_the_session_once():
     thought = Thinking(text="hm")
-    assert (new_tally().note(thought), new_tally(thinking=True).note(thought)) == ([], [thought])
-    assert noted(Session(session_id="a")).note(Session(session_id="b")) == []
+    assert (new_state().add(thought), new_state(thinking=True).add(thought)) == ([], [thought])
+    assert added(Session(session_id="a")).add(Session(session_id="b")) == []

@@ -8,14 +8,16 @@ from typing import ClassVar
 import psutil
 
 from deskspec.agents import Agent, HttpServer, StdioServer
-from deskspec.agents.adapter import Adapter, Invocation, McpConfig, ModelQuery, Spent, Verdict
+from deskspec.agents.adapter import CliAdapter, Invocation, McpConfigFile, ModelQuery, UsageDelta, Verdict
 from deskspec.generated.agent_runs import Failure, Session, Text, Thinking, ToolCall, ToolResult
 
-SHAPES = {shape.__name__: shape for shape in (Failure, Session, Spent, Text, Thinking, ToolCall, ToolResult, Verdict)}
+SHAPES = {
+    shape.__name__: shape for shape in (Failure, Session, UsageDelta, Text, Thinking, ToolCall, ToolResult, Verdict)
+}
 SERVERS = {"http": HttpServer, "stdio": StdioServer}
 
 
-class MadeUp(Adapter):
+class FakeAdapter(CliAdapter):
     executable = "made-up-agent"
     tool_names: ClassVar = {"bash": ["Shell"], "edit": ["Edit", "Write"], "web_fetch": []}
     efforts = ("low", "high")
@@ -34,7 +36,7 @@ class MadeUp(Adapter):
         return self.query
 
     def mcp_config(self, home, env):
-        return McpConfig(
+        return McpConfigFile(
             home / self.config_name,
             "servers",
             lambda server: {key: value for key, value in server.to_wire().items() if key != "name"},
@@ -52,11 +54,11 @@ READY = say("Text", text="ready")
 HANG = "sleep 600 & echo $! > sleeper; " + READY + "; wait"
 
 
-class Stage:
+class FakeCli:
     """A folder with the script in it, which is also the current one."""
 
     def __init__(self, folder, monkeypatch):
-        self.folder, self.adapter = folder, MadeUp()
+        self.folder, self.adapter = folder, FakeAdapter()
         monkeypatch.setattr("deskspec.agents.agent.adapter_for", lambda kind: self.adapter)
         monkeypatch.chdir(folder)
 

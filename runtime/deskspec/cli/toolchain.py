@@ -1,0 +1,170 @@
+"""The commands that work on a spec: `new`, `generate`, `publish`, `lint` and `diff`."""
+
+import shlex
+import signal
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from deskspec.cli.serving import own_command
+
+if TYPE_CHECKING:
+    from deskspec.codegen.output import Output
+
+_DEFAULT_SPEC = Path("spec")
+_CHECKOUT_PACKAGE = Path("generated/deskspec/generated")
+_CHECKOUT_GENERATOR = Path("codegen/deskspec/codegen")
+_FOLDERS = ("schemas", "vectors", "reference", "typescript")
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path, file_okay=False), metavar="DIR")
+def new(folder: Path) -> None:
+    """Start an extension of your own.
+
+    It writes a spec, its generated package, a handler and a test, all named after DIR. Nothing is overwritten.
+    """
+    from deskspec.codegen.scaffold import Scaffold
+
+    scaffold = Scaffold(folder)
+    for path in scaffold.write():
+        click.echo(path)
+    steps = (
+        f"cd {shlex.quote(str(folder))}",
+        "pytest",
+        f"{own_command()} serve {scaffold.handler_module}:{scaffold.handler_class}",
+        f"{own_command()} generate --out {scaffold.package}  # after each edit of the spec",
+    )
+    click.echo("\nNext:\n\n" + "\n".join(f"  {step}" for step in steps))
+
+
+@click.command()
+@click.argument("spec", required=False, type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path, file_okay=False), metavar="DIR", help="The package's folder.")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if the package is stale.")
+@click.option("--watch", is_flag=True, help="Generate again after each edit of the spec, until Ctrl-C.")
+def generate(spec: Path | None, out: Path | None, check: bool, watch: bool) -> int:
+    """Write the Python package of a spec.
+
+    SPEC is a folder or one file; `spec` when left out. In deskspec's own checkout, --out may be left out too.
+    """
+    spec = spec or _DEFAULT_SPEC
+    if out is None and not (spec.resolve() == _DEFAULT_SPEC.resolve() and _CHECKOUT_GENERATOR.is_dir()):
+        raise click.UsageError("Say where the package goes, with --out DIR.")
+    if check and watch:
+        raise click.UsageError("Give --check or --watch, not both.")
+    out = out or _CHECKOUT_PACKAGE
+    return _watch(spec, out) if watch else _generate(spec, out, check=check)
+
+
+def _watch(spec: Path, out: Path) -> int:
+    from deskspec.codegen.spec import spec_files
+    from deskspec.codegen.watch import edits
+    from deskspec.contract import UsageError
+
+    spec_files(spec)  # a mistyped path is refused, not watched
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.echo(f"Watching {spec}. Ctrl-C stops it.", err=True)
+    with suppress(KeyboardInterrupt):
+        for _ in edits(spec):
+            try:
+                _generate(spec, out, check=False)
+            except UsageError as error:
+                click.echo(f"deskspec: {error}", err=True)
+    return 0
+
+
+def _generate(spec: Path, out: Path, *, check: bool) -> int:
+    from deskspec.codegen.generate import python_package
+
+    return _write_or_check(lambda: python_package(spec, out), out, check=check)
+
+
+@click.command()
+@click.argument("spec", default=_DEFAULT_SPEC, type=click.Path(path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path, file_okay=False), metavar="DIR", help="Where it all goes."
+)
+@click.option("--only", type=click.Choice(_FOLDERS), help="Write one folder alone, as DIR itself.")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if DIR is stale.")
+def publish(spec: Path, out: Path, only: str | None, check: bool) -> int:
+    """Write a spec's schemas, OpenAPI, vectors, reference and TypeScript.
+
+    SPEC is a folder or one file; `spec` when left out.
+    """
+    from deskspec.codegen.publish import publication
+
+    return _write_or_check(lambda: publication(spec, out, only), out, check=check)
+
+
+@click.command()
+@click.argument("spec", default="spec", type=click.Path(path_type=Path))
+def lint(spec: Path) -> int:
+    """Print every fault of a spec, and warnings.
+
+    SPEC is a folder or one file; `spec` when left out. A fault exits 1, and a warning doesn't.
+    """
+    from deskspec.codegen.lint import lint_spec
+
+    problems = lint_spec(spec)
+    for problem in problems:
+        click.echo(problem)
+    warnings = sum(problem.is_warning for problem in problems)
+    faults = len(problems) - warnings
+    click.echo(f"{spec}: {faults} fault{'s' * (faults != 1)}, {warnings} warning{'s' * (warnings != 1)}", err=True)
+    return int(faults > 0)
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+def diff(old: str, new: str) -> int:
+    """Classify each change between two versions of a spec.
+
+    OLD and NEW are each a folder, a file, or a git revision with the spec's path in it, as in `v1.0:api/spec`. A
+    revision alone takes the other version's path, or else `spec`.
+
+    A change breaks the wire, breaks only generated source, or is safe. A break of either kind exits 1.
+    """
+    from deskspec.codegen.diff import changes, load_version
+    from deskspec.codegen.problems import SpecError
+
+    try:
+        found = changes(load_version(old, other=new), load_version(new, other=old))
+    except SpecError as error:
+        click.echo(error, err=True)
+        return 1
+    for change in found:
+        click.echo(change)
+    count = Counter(change.impact for change in found)
+    summary = f"breaks of the wire: {count['wire']}, of generated source: {count['source']}; safe: {count['safe']}"
+    click.echo(summary if found else "no changes", err=True)
+    return int(any(change.is_breaking for change in found))
+
+
+def _write_or_check(make: "Callable[[], Output]", out: Path, *, check: bool) -> int:
+    """Return the exit status: 1 for a spec with faults, or with `check` for a stale folder."""
+    from deskspec.codegen.problems import SpecError
+
+    try:
+        output = make()
+    except SpecError as error:
+        click.echo(error, err=True)
+        return 1
+    if check:
+        drift = output.drift()
+        for state, files in vars(drift).items():
+            for file in files:
+                click.echo(f"{out / file}: {state}", err=True)
+        if drift:
+            click.echo(f"{out} is stale; run `{click.get_current_context().command_path}` without --check", err=True)
+        return int(bool(drift))
+    drift = output.write()
+    for file in drift.orphaned:
+        click.echo(f"{out / file}: wasn't generated, so it was left alone; --check fails until it is moved", err=True)
+    click.echo(f"{out}: {len(drift.changed) + len(drift.missing)} files written")
+    return 0
