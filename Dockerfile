@@ -1,4 +1,4 @@
-# A desktop with apps. docs/installing-apps.md says how to build and run it.
+# A desktop with apps. docs/desktop/installing-apps.md says how to build and run it.
 FROM python:3.11-slim-bookworm
 
 COPY scripts/requirements/apt-run.txt /tmp/

@@ -16,6 +16,10 @@ test *args:
 generate: setup
     .venv/bin/deskspec generate && .venv/bin/deskspec publish --only reference --out docs/reference
 
+# Build the docs into site/, and check every link and anchor
+docs *args:
+    scripts/docs "$@"
+
 # Format the code and apply ruff's safe fixes
 format: setup
     .venv/bin/ruff check --fix-only && .venv/bin/ruff format

@@ -1,1 +1,1 @@
-"""deskspec against the reference implementation. docs/performance.md gives the method."""
+"""deskspec against the reference implementation. docs/operating/performance.md gives the method."""

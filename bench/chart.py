@@ -1,4 +1,4 @@
-"""The chart of docs/performance.md, as an SVG with a background of its own, so that it reads on any page."""
+"""The chart of docs/operating/performance.md, as an SVG with a background of its own, so that it reads on any page."""
 
 from collections.abc import Iterator, Sequence
 from html import escape

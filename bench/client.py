@@ -24,6 +24,8 @@ class RefusedError(BenchError):
 
 @dataclass(frozen=True)
 class Sample:
+    """One timed call."""
+
     start: float
     """By `time.monotonic`, which all processes share."""
     end: float
@@ -36,11 +38,13 @@ class Sample:
 
 
 class Client:
-    def __init__(self, name: str, port: int, stopwatch: asyncio.subprocess.Process) -> None:
-        assert stopwatch.stdin
-        assert stopwatch.stdout
+    """Sends calls to a process that runs timed_client.py, and reads their times."""
+
+    def __init__(self, name: str, port: int, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin
+        assert process.stdout
         self.name, self.port = name, port
-        self._calls, self._outcomes = stopwatch.stdin, stopwatch.stdout
+        self._calls, self._outcomes = process.stdin, process.stdout
 
     async def call(self, tool: str, **arguments: object) -> Sample:
         self._calls.write(json.dumps({"tool": tool, "arguments": arguments}).encode() + b"\n")
@@ -61,17 +65,17 @@ async def open_client(name: str) -> AsyncIterator[Client]:
     """A loaded client for a port that is still free. It connects at its first call."""
     with socket.create_server((HOST, 0)) as probe:
         port = probe.getsockname()[1]
-    stopwatch = await asyncio.create_subprocess_exec(
-        *(await asyncio.to_thread(reference_python), "-I", _HERE / "stopwatch.py", f"http://{HOST}:{port}/mcp"),
+    process = await asyncio.create_subprocess_exec(
+        *(await asyncio.to_thread(reference_python), "-I", _HERE / "timed_client.py", f"http://{HOST}:{port}/mcp"),
         env={},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         limit=_REPLY_BYTES,
     )
-    async with owned(stopwatch):
-        assert stopwatch.stdout
-        await stopwatch.stdout.readline()
-        yield Client(name, port, stopwatch)
+    async with owned(process):
+        assert process.stdout
+        await process.stdout.readline()
+        yield Client(name, port, process)
 
 
 @functools.cache

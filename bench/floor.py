@@ -13,6 +13,8 @@ _HEADERS = {"Content-Type": "application/json", "Accept": "application/json, tex
 
 
 class _Floor(socketserver.ThreadingTCPServer):
+    """Answers each request with the upstream server's first result for it."""
+
     daemon_threads = allow_reuse_address = True
 
     def __init__(self, port: int, upstream: str) -> None:
@@ -40,6 +42,8 @@ class _Floor(socketserver.ThreadingTCPServer):
 
 
 class _Connection(socketserver.StreamRequestHandler):
+    """Reads HTTP requests from one connection, with as little parsing as possible."""
+
     disable_nagle_algorithm = True
     server: _Floor
 

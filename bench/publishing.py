@@ -17,7 +17,8 @@ from bench.report import Comparison, Report
 
 _RESULTS_VERSION = 1
 _CHART = "images/performance.svg"
-_PAGES = {"pool": "scaling.md"}  # The parts whose table isn't in performance.md.
+_PERFORMANCE = "operating/performance.md"
+_PAGES = {"pool": "agents/scaling.md"}  # The parts whose table is on another page.
 
 
 def conditions() -> str:
@@ -34,13 +35,13 @@ def conditions() -> str:
 def publish(checkout: Path, part: str, report: Report, measured_on: str) -> None:
     """Other parts' figures stay as they are."""
     docs = checkout / "docs"
-    _fill(docs / _PAGES.get(part, "performance.md"), part, f"{report.markdown()}\n\n{measured_on}")
+    _fill(docs / _PAGES.get(part, _PERFORMANCE), part, f"{report.markdown()}\n\n{measured_on}")
     _save(docs / "performance.json", part, {"conditions": measured_on, **asdict(report)})
     if report.headline:
         _fill(checkout / "README.md", part, textwrap.fill(report.headline, 120))
     if report.comparisons:
         (docs / _CHART).write_text(draw(report.comparisons), encoding="utf-8")
-        _fill(docs / "performance.md", "chart", f"![The time of each call, beside the reference's]({_CHART})")
+        _fill(docs / _PERFORMANCE, "chart", f"![The time of each call, beside the reference's](../{_CHART})")
         _fill(checkout / "README.md", "headline", _headline(report.comparisons))
 
 
@@ -68,6 +69,6 @@ def _headline(comparisons: Sequence[Comparison]) -> str:
         rows.append([call, *(f"{each.ours:.1f} ms, {each.ratio:.1f}x" for each in shown if each.call == call)])
     caption = (
         f"A call's median time at {size}, and how many times as fast that is as the reference implementation, with "
-        "settling off and the reference's delays at 0 ([method and all figures](docs/performance.md)):"
+        "settling off and the reference's delays at 0 ([method and all figures](docs/operating/performance.md)):"
     )
     return "\n".join([textwrap.fill(caption, 120), "", *(f"| {' | '.join(row)} |" for row in rows)])

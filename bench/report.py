@@ -14,6 +14,8 @@ class BenchError(Exception):
 
 @dataclass(frozen=True)
 class Options:
+    """What the command line asks of every part."""
+
     sizes: Sequence[Size]
     calls: int | None
     """For every row and server. None leaves the count to each part."""
@@ -37,6 +39,8 @@ class Comparison:
 
 @dataclass
 class Report:
+    """One part's table, and what it adds to the chart and the README."""
+
     caption: str
     """The conditions that a reader needs beside the figures."""
     rows: list[dict[str, str]] = field(default_factory=list)
@@ -60,10 +64,6 @@ def median(values: Sequence[float]) -> float:
 def timing(milliseconds: Sequence[float]) -> str:
     """The median, with p99 in brackets. That is a call that happened: of 100 or fewer, the slowest."""
     return f"{median(milliseconds):.1f} ({np.percentile(milliseconds, 99, method='higher'):.1f})"
-
-
-def verdict(target: str, is_met: bool) -> str:
-    return f"{target}: {'met' if is_met else 'MISSED'}"
 
 
 def size_name(size: Size) -> str:

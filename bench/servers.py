@@ -25,6 +25,8 @@ _REFERENCE_DRIVER = "lib/python*/site-packages/agent_env/drivers/envs/reference/
 
 @dataclass(frozen=True)
 class Server:
+    """A running server, and the client that times it."""
+
     client: Client
     pid: int
     folder: Path

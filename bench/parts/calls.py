@@ -10,23 +10,22 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bench.client import Client
-from bench.report import BenchError, Comparison, Options, Report, median, size_name, timing, verdict
+from bench.kiosk import PAGES, Kiosk, open_kiosk
+from bench.report import BenchError, Comparison, Options, Report, median, size_name, timing
 from bench.servers import forget_answers, open_deskspec, open_floor, open_reference
-from bench.stage import PAGES, Stage, open_stage
 
-_MOST_PNG_BYTES = 1.2  # Times the reference's.
 # The reference takes up to a second a call, so unless a count is given it sits out some turns.
 _REFERENCE_ROW_MS, _LEAST_REFERENCE_CALLS = 2000, 5
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """One kind of call, and how the page is prepared and checked for it."""
+
     name: str
-    targets: Mapping[str, float]
-    """Times as fast as the reference, by page."""
     tool: str = "computer_screenshot"
     arguments: Mapping[str, object] = field(default_factory=dict)
-    prepare: Callable[[Stage], Awaitable[None]] = Stage.change_all
+    prepare: Callable[[Kiosk], Awaitable[None]] = Kiosk.change_all
     """Runs before each call, off the clock."""
     changed_rows: tuple[float, float] | None = None
     """The least and the most that a PNG may differ from the same server's last one, as a share of its rows."""
@@ -36,18 +35,18 @@ class Scenario:
 
 
 SCENARIOS = (
-    Scenario("PNG, all changed", {"text": 8, "photo": 7}, changed_rows=(1, 1)),
-    Scenario("PNG, small change", dict.fromkeys(PAGES, 12), prepare=Stage.change_little, changed_rows=(0.001, 0.1)),
-    Scenario("JPEG", dict.fromkeys(PAGES, 12), arguments={"format": "jpeg", "quality": 80}),
-    Scenario("Click", dict.fromkeys(PAGES, 2.5), "computer_click", {"x": 200, "y": 200}, Stage.rest, clicks=1),
+    Scenario("PNG, all changed", changed_rows=(1, 1)),
+    Scenario("PNG, small change", prepare=Kiosk.change_little, changed_rows=(0.001, 0.1)),
+    Scenario("JPEG", arguments={"format": "jpeg", "quality": 80}),
+    Scenario("Click", "computer_click", {"x": 200, "y": 200}, Kiosk.rest, clicks=1),
 )
 
 
 class _Series:
     """One server's calls of one row."""
 
-    def __init__(self, client: Client, scenario: Scenario, stage: Stage, is_replayed: bool = False) -> None:
-        self._client, self._scenario, self._stage = client, scenario, stage
+    def __init__(self, client: Client, scenario: Scenario, kiosk: Kiosk, is_replayed: bool = False) -> None:
+        self._client, self._scenario, self._kiosk = client, scenario, kiosk
         self._changed_rows = None if is_replayed else scenario.changed_rows
         self._pixels: NDArray[np.uint8] | None = None
         self.milliseconds: list[float] = []
@@ -60,7 +59,7 @@ class _Series:
         return self.milliseconds.pop()
 
     async def take_turn(self) -> None:
-        await self._scenario.prepare(self._stage)
+        await self._scenario.prepare(self._kiosk)
         sample = await self._client.call(self._scenario.tool, **self._scenario.arguments)
         self.milliseconds.append(sample.milliseconds)
         self.kilobytes.append(len(sample.image) / 1000)
@@ -80,26 +79,26 @@ async def measure(options: Options) -> Report:
     )
     for size in options.sizes:
         async with (
-            open_stage(size) as stage,
-            open_deskspec(stage.address) as ours,
-            open_reference(stage.address) as reference,
+            open_kiosk(size) as kiosk,
+            open_deskspec(kiosk.address) as ours,
+            open_reference(kiosk.address) as reference,
             open_floor(ours) as floor,
         ):
             for scenario in SCENARIOS:
                 for page in PAGES:
-                    await stage.show(page)
+                    await kiosk.show(page)
                     await forget_answers(floor)
                     clients = (ours.client, reference.client, floor.client)
-                    series = [_Series(client, scenario, stage, client is floor.client) for client in clients]
-                    await _take_turns(scenario, stage, series, options.calls)
+                    series = [_Series(client, scenario, kiosk, client is floor.client) for client in clients]
+                    await _take_turns(scenario, kiosk, series, options.calls)
                     _add_row(report, scenario, page, size_name(size), series)
     return report
 
 
-async def _take_turns(scenario: Scenario, stage: Stage, series: Sequence[_Series], calls: int | None) -> None:
+async def _take_turns(scenario: Scenario, kiosk: Kiosk, series: Sequence[_Series], calls: int | None) -> None:
     """In turn, so that a busy moment of the machine falls on all."""
     ours, reference, floor = series
-    clicks_before = await stage.clicks()
+    clicks_before = await kiosk.clicks()
     await floor.warm_up()  # This one reaches deskspec.
     await ours.warm_up()
     affordable = max(_REFERENCE_ROW_MS / await reference.warm_up(), _LEAST_REFERENCE_CALLS)
@@ -110,16 +109,15 @@ async def _take_turns(scenario: Scenario, stage: Stage, series: Sequence[_Series
             await reference.take_turn()
         await floor.take_turn()
     sent = scenario.clicks * (len(series) + len(ours.milliseconds) + len(reference.milliseconds))
-    if (landed := await stage.clicks() - clicks_before) != sent:
+    if (landed := await kiosk.clicks() - clicks_before) != sent:
         raise BenchError(f"{scenario.name}: the page got {landed} clicks of {sent}")
 
 
 def _add_row(report: Report, scenario: Scenario, page: str, size: str, series: Sequence[_Series]) -> None:
     ours, reference, floor = series
     comparison = Comparison(scenario.name, page, size, *(median(each.milliseconds) for each in series))
-    our_kb, their_kb, target = median(ours.kilobytes), median(reference.kilobytes), scenario.targets[page]
+    our_kb, their_kb = median(ours.kilobytes), median(reference.kilobytes)
     size_cell = f"{our_kb:.0f} / {their_kb:.0f} = {our_kb / their_kb:.2f}" if our_kb else ""
-    size_verdict = verdict(f"≤ {_MOST_PNG_BYTES}", our_kb <= _MOST_PNG_BYTES * their_kb)
     report.comparisons.append(comparison)
     report.rows.append(
         {
@@ -130,8 +128,6 @@ def _add_row(report: Report, scenario: Scenario, page: str, size: str, series: S
             "Reference": timing(reference.milliseconds),
             "Floor": timing(floor.milliseconds),
             "Times as fast (floor)": f"{comparison.ratio:.1f} ({comparison.reference / comparison.floor:.1f})",
-            "Target": verdict(f"≥ {target:g}", comparison.ratio >= target),
             "KB": size_cell,
-            "KB target": size_verdict if scenario.changed_rows else "",
         }
     )

@@ -11,9 +11,9 @@ from functools import partial
 from Xlib import XK
 
 from bench.client import Client, Sample
-from bench.report import Options, Report, median, timing, verdict
+from bench.kiosk import Kiosk, open_kiosk
+from bench.report import Options, Report, timing
 from bench.servers import open_deskspec, open_reference
-from bench.stage import Stage, open_stage
 from deskspec.x11.connection import Connection, XlibDisplay
 from deskspec.x11.input.devices import Devices
 
@@ -25,31 +25,32 @@ _HAN = [chr(code) for code in range(0x4E00, 0x9FA0)]
 
 @dataclass(frozen=True)
 class _Text:
+    """A kind of text to type, and how to draw its characters."""
+
     name: str
-    target_ms: int
     draw: Callable[[random.Random], list[str]]
 
 
-_PLAIN = _Text("1,000 ASCII", 300, lambda dice: dice.choices(_ASCII, k=1000))
+_PLAIN = _Text("1,000 ASCII", lambda rng: rng.choices(_ASCII, k=1000))
 _TEXTS = (
     _PLAIN,
-    _Text("200 Cyrillic", 1000, lambda dice: dice.choices(_CYRILLIC, k=200)),
+    _Text("200 Cyrillic", lambda rng: rng.choices(_CYRILLIC, k=200)),
     # The worst case: no character's key is left from an earlier one.
-    _Text("200 Han, all different", 1000, lambda dice: dice.sample(_HAN, 200)),
+    _Text("200 Han, all different", lambda rng: rng.sample(_HAN, 200)),
 )
 
 
 async def measure(options: Options) -> Report:
     report = Report("One `computer_type` into Chromium, with both delays at 0, in ms: median (p99).")
     calls = options.calls or _CALLS
-    async with open_stage(options.sizes[0]) as stage:
-        async with open_deskspec(stage.address) as ours:
+    async with open_kiosk(options.sizes[0]) as kiosk:
+        async with open_deskspec(kiosk.address) as ours:
             for text in _TEXTS:
-                report.rows.append(await _row(stage, "deskspec", partial(_call, ours.client), text, calls))
-        async with open_reference(stage.address) as reference:
-            report.rows.append(await _row(stage, "reference", partial(_call, reference.client), _PLAIN, calls))
-        async with Connection.open(stage.address) as connection:
-            report.rows.append(await _row(stage, "floor", partial(_send_raw, connection), _PLAIN, calls))
+                report.rows.append(await _row(kiosk, "deskspec", partial(_call, ours.client), text, calls))
+        async with open_reference(kiosk.address) as reference:
+            report.rows.append(await _row(kiosk, "reference", partial(_call, reference.client), _PLAIN, calls))
+        async with Connection.open(kiosk.address) as connection:
+            report.rows.append(await _row(kiosk, "floor", partial(_send_raw, connection), _PLAIN, calls))
     return report
 
 
@@ -78,18 +79,17 @@ async def _send_raw(connection: Connection, text: str) -> Sample:
 
 
 async def _row(
-    stage: Stage, sender: str, type_text: Callable[[str], Awaitable[Sample]], text: _Text, calls: int
+    kiosk: Kiosk, sender: str, type_text: Callable[[str], Awaitable[Sample]], text: _Text, calls: int
 ) -> dict[str, str]:
     answered, arrived, wrong = [], [], 0
     for seed in range(calls):
         sent = "".join(text.draw(random.Random(seed)))
-        await stage.show_empty_field()
+        await kiosk.show_empty_field()
         sample = await type_text(sent)
-        received, last_key = await stage.typed(len(sent))
+        received, last_key = await kiosk.typed(len(sent))
         answered.append(sample.milliseconds)
         arrived.append(1000 * (last_key - sample.start))
         wrong += _differences(sent, received)
-    is_met = median(answered) <= text.target_ms and not wrong
     return {
         "Characters": text.name,
         "Server": sender,
@@ -97,7 +97,6 @@ async def _row(
         "The call": timing(answered),
         "Until the page has the last": timing(arrived),
         "Lost or wrong": str(wrong),
-        "Target": verdict(f"≤ {text.target_ms} ms, none lost", is_met) if sender == "deskspec" else "",
     }
 
 

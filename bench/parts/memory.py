@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from bench.report import Options, Report, size_name, verdict
+from bench.kiosk import open_kiosk
+from bench.report import Options, Report, size_name
 from bench.servers import Server, open_deskspec, open_reference
-from bench.stage import open_stage
 
 _FRAMES = 64
 _WARM_UP = 8  # By then the buffers that every screenshot reuses exist.
@@ -15,15 +15,15 @@ _OLDEST = "f2"  # Both servers count their frames from f1, which they took as th
 async def measure(options: Options) -> Report:
     size = options.sizes[0]
     async with (
-        open_stage(size) as stage,
-        open_deskspec(stage.address) as ours,
-        open_reference(stage.address) as reference,
+        open_kiosk(size) as kiosk,
+        open_deskspec(kiosk.address) as ours,
+        open_reference(kiosk.address) as reference,
     ):
         servers = (ours, reference)
         samples = [[_resident_mib(server) for server in servers]]
         png_mib = [0.0 for _ in servers]
         for _ in range(_FRAMES):
-            await stage.change_all()
+            await kiosk.change_all()
             for index, server in enumerate(servers):
                 png_mib[index] += len((await server.client.screenshot()).image) / 2**20
             samples.append([_resident_mib(server) for server in servers])
@@ -34,11 +34,11 @@ async def measure(options: Options) -> Report:
     return Report(
         f"Resident MiB, around {_FRAMES} PNGs of the text page at {size_name(size)}, each wholly changed.",
         [
-            _row("After the first frame", before, has_target=False),
-            _row(f"Added by {_FRAMES} frames", _growth(before, after), has_target=True),
-            _row("Of that, the PNGs' own bytes", png_mib, has_target=False),
-            _row(f"Of that, by the last {_FRAMES - _WARM_UP}", _growth(warm, after), has_target=False),
-            _row("In all", after, has_target=False),
+            _row("After the first frame", before),
+            _row(f"Added by {_FRAMES} frames", _growth(before, after)),
+            _row("Of that, the PNGs' own bytes", png_mib),
+            _row(f"Of that, by the last {_FRAMES - _WARM_UP}", _growth(warm, after)),
+            _row("In all", after),
         ],
     )
 
@@ -47,14 +47,13 @@ def _growth(before: list[float], after: list[float]) -> list[float]:
     return [late - early for early, late in zip(before, after, strict=True)]
 
 
-def _row(name: str, mib: list[float], has_target: bool) -> dict[str, str]:
+def _row(name: str, mib: list[float]) -> dict[str, str]:
     ours, reference = mib
     return {
         "Memory": name,
         "deskspec": f"{ours:.1f}",
         "Reference": f"{reference:.1f}",
         "Ours / reference's": f"{ours / reference:.2f}",
-        "Target": verdict("≤ 1", ours <= reference) if has_target else "",
     }
 
 

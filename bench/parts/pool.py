@@ -8,15 +8,12 @@ from contextlib import AsyncExitStack, suppress
 
 import psutil
 
-from bench.report import BenchError, Options, Report, Size, median, size_name, timing, verdict
+from bench.report import BenchError, Options, Report, Size, size_name, timing
 from deskspec.desktop import AsyncDesktopClient, Desktop
 from deskspec.fleet import Pool
 
 _POOLS = (1, 8, 32)
 _STEPPING_S = 4
-_LEASE_MS = 50
-_POOLED_MIB = 47
-_LONE_MIB = 120
 
 
 async def measure(options: Options) -> Report:
@@ -26,20 +23,19 @@ async def measure(options: Options) -> Report:
         "Memory is PSS in MiB for each idle desktop, with all its processes and its share of the workers."
     )
     lone = await _lone_mib(screen)
-    report.rows.append(_row("`deskspec up`", fresh=lone, target=verdict(f"< {_LONE_MIB}", lone < _LONE_MIB)))
+    report.rows.append(_row("`deskspec up`", fresh=lone))
     for size in _POOLS:
         report.rows.append(await _pool(screen, size))
     return report
 
 
-def _row(name: str, *, fresh: float, target: str, steps: str = "", lease: str = "", used: str = "") -> dict[str, str]:
+def _row(name: str, *, fresh: float, steps: str = "", lease: str = "", used: str = "") -> dict[str, str]:
     return {
         "Desktops": name,
         "Steps a second": steps,
         "Time to lease": lease,
         "Memory, new": f"{fresh:.1f}",
         "Memory, used": used,
-        "Memory target": target,
     }
 
 
@@ -63,10 +59,9 @@ async def _pool(screen: Size, size: int) -> dict[str, str]:
     return _row(
         f"A pool of {size}",
         steps=f"{rate:.0f}",
-        lease=f"{timing(milliseconds)}, {verdict(f'< {_LEASE_MS}', median(milliseconds) < _LEASE_MS)}",
+        lease=timing(milliseconds),
         fresh=fresh,
         used=f"{used:.1f}",
-        target=verdict(f"≤ {_POOLED_MIB}", max(fresh, used) <= _POOLED_MIB) if size == _POOLS[-1] else "",
     )
 
 

@@ -16,14 +16,13 @@ from pathlib import Path
 import av
 import numpy as np
 
-from bench.report import BenchError, Options, Report, size_name, verdict
-from bench.stage import Stage, open_stage
+from bench.kiosk import Kiosk, open_kiosk
+from bench.report import BenchError, Options, Report, size_name
 from deskspec.desktop import DesktopClient
 from deskspec.generated.launch import ServerInfo
 
 _FPS = 10
 _WARM_UP_S, _MEASURED_S = 1.5, 7
-_TARGETS = {"still": 0.25, "scrolling": 1.0}
 _ENCODER = (
     *("-c:v", "libx264", "-pix_fmt", "yuv420p", "-preset", "ultrafast", "-tune", "zerolatency"),
     *("-crf", "28", "-g", str(2 * _FPS), "-threads", "1", "-movflags", "+faststart"),
@@ -32,8 +31,8 @@ _MOVED_LEVELS = 8  # The mean difference between two pictures, of 255. Scrolled 
 
 
 @dataclass(frozen=True)
-class _Take:
-    """A running recorder. `finish` completes the video, and leaves the process there to be asked for its CPU time."""
+class _RunningRecorder:
+    """A recorder's process. `finish` completes the video, and leaves the process there to be asked for its CPU time."""
 
     pid: int
     finish: Callable[[], Sequence[Path]]
@@ -41,12 +40,14 @@ class _Take:
 
 @dataclass(frozen=True)
 class _Cost:
+    """The processor time of one recording, and its files."""
+
     cpu_percent: float
     x_server_percent: float
     videos: Sequence[Path]
 
 
-_Recorder = Callable[[Stage, Path], AbstractContextManager[_Take]]
+_Recorder = Callable[[Kiosk, Path], AbstractContextManager[_RunningRecorder]]
 
 
 async def measure(options: Options) -> Report:
@@ -54,9 +55,9 @@ async def measure(options: Options) -> Report:
         raise BenchError("ffmpeg is missing: install the packages in scripts/requirements/apt-bench.txt")
     size = options.sizes[-1]
     report = Report(f"At {size_name(size)} and {_FPS} fps, in % of one core. Pairs are deskspec's / ffmpeg's.")
-    async with open_stage(size) as stage:
-        for screen, target in _TARGETS.items():
-            theirs, ours = await _cost(stage, _ffmpeg, screen), await _cost(stage, _deskspec, screen)
+    async with open_kiosk(size) as kiosk:
+        for screen in ("still", "scrolling"):
+            theirs, ours = await _cost(kiosk, _ffmpeg, screen), await _cost(kiosk, _deskspec, screen)
             ratio = ours.cpu_percent / theirs.cpu_percent
             report.rows.append(
                 {
@@ -65,18 +66,17 @@ async def measure(options: Options) -> Report:
                     "ffmpeg": f"{theirs.cpu_percent:.1f}",
                     "Ours / ffmpeg's": f"{ratio:.2f}",
                     "X server": f"{ours.x_server_percent:.1f} / {theirs.x_server_percent:.1f}",
-                    "Target": verdict(f"< {target:g}", ratio < target),
                 }
             )
     return report
 
 
-async def _cost(stage: Stage, recorder: _Recorder, screen: str) -> _Cost:
+async def _cost(kiosk: Kiosk, recorder: _Recorder, screen: str) -> _Cost:
     is_scrolling = screen == "scrolling"
     with tempfile.TemporaryDirectory(prefix="deskspec-bench-") as folder:
         async with asyncio.TaskGroup() as group:
-            scrolling = group.create_task(stage.keep_scrolling()) if is_scrolling else None
-            cost = await asyncio.to_thread(_record, stage, recorder, Path(folder))
+            scrolling = group.create_task(kiosk.keep_scrolling()) if is_scrolling else None
+            cost = await asyncio.to_thread(_record, kiosk, recorder, Path(folder))
             if scrolling:
                 scrolling.cancel()
         seconds, moved = await asyncio.to_thread(_watch, cost.videos)
@@ -85,13 +85,13 @@ async def _cost(stage: Stage, recorder: _Recorder, screen: str) -> _Cost:
     return cost
 
 
-def _record(stage: Stage, recorder: _Recorder, folder: Path) -> _Cost:
-    with recorder(stage, folder) as take:
+def _record(kiosk: Kiosk, recorder: _Recorder, folder: Path) -> _Cost:
+    with recorder(kiosk, folder) as running:
         time.sleep(_WARM_UP_S)
-        pids = (take.pid, stage.x_server_pid)
+        pids = (running.pid, kiosk.x_server_pid)
         before = [_cpu_seconds(pid) for pid in pids]
         time.sleep(_MEASURED_S)
-        videos = take.finish()
+        videos = running.finish()
         own, x_server = (100 * (_cpu_seconds(pid) - was) / _MEASURED_S for pid, was in zip(pids, before, strict=True))
     return _Cost(own, x_server, videos)
 
@@ -116,24 +116,24 @@ def _watch(videos: Sequence[Path]) -> tuple[float, int]:
 
 
 @contextmanager
-def _ffmpeg(stage: Stage, folder: Path) -> Iterator[_Take]:
+def _ffmpeg(kiosk: Kiosk, folder: Path) -> Iterator[_RunningRecorder]:
     video = folder / "video.mp4"
-    source = ("-f", "x11grab", "-draw_mouse", "1", "-framerate", str(_FPS), "-i", stage.address.name)
-    with _running(stage, ["ffmpeg", "-nostdin", "-loglevel", "error", *source, *_ENCODER, str(video)]) as process:
+    source = ("-f", "x11grab", "-draw_mouse", "1", "-framerate", str(_FPS), "-i", kiosk.address.name)
+    with _running(kiosk, ["ffmpeg", "-nostdin", "-loglevel", "error", *source, *_ENCODER, str(video)]) as process:
 
         def finish() -> list[Path]:
             process.terminate()
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
             return [video]
 
-        yield _Take(process.pid, finish)
+        yield _RunningRecorder(process.pid, finish)
 
 
 @contextmanager
-def _deskspec(stage: Stage, folder: Path) -> Iterator[_Take]:
+def _deskspec(kiosk: Kiosk, folder: Path) -> Iterator[_RunningRecorder]:
     folder.chmod(0o755)  # The session's user must reach its home.
-    options = ("--json", "--port", "0", "--display", stage.address.name, "--home", str(folder / "home"))
-    with _running(stage, [sys.executable, "-m", "deskspec.cli", "up", *options]) as process:
+    options = ("--json", "--port", "0", "--display", kiosk.address.name, "--home", str(folder / "home"))
+    with _running(kiosk, [sys.executable, "-m", "deskspec.cli", "up", *options]) as process:
         assert process.stdout
         if not (announcement := process.stdout.readline()):
             raise BenchError("deskspec did not start")
@@ -144,12 +144,12 @@ def _deskspec(stage: Stage, folder: Path) -> Iterator[_Take]:
                 manifest = client.computer_recording.end(recording_id=started.recording_id)
                 return [folder / "home/.agentenv-recordings" / segment.path for segment in manifest.segments]
 
-            yield _Take(process.pid, finish)
+            yield _RunningRecorder(process.pid, finish)
 
 
 @contextmanager
-def _running(stage: Stage, argv: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
-    env = {"PATH": os.environ["PATH"], "XAUTHORITY": str(stage.address.authority)}
+def _running(kiosk: Kiosk, argv: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+    env = {"PATH": os.environ["PATH"], "XAUTHORITY": str(kiosk.address.authority)}
     with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE) as process:
         try:
             yield process

@@ -7,13 +7,12 @@ from uuid import uuid4
 
 import av
 
-from bench.report import BenchError, Options, Report, median, size_name, timing, verdict
+from bench.kiosk import open_kiosk
+from bench.report import BenchError, Options, Report, median, size_name, timing
 from bench.servers import Server, open_deskspec
-from bench.stage import open_stage
 
 _CALLS = 20
 FPS = 30
-_TARGET = 2
 _WARM_UP_S = 0.5  # The encoder is loaded and opened in this time.
 
 
@@ -24,8 +23,8 @@ async def measure(options: Options) -> Report:
     )
     calls = options.calls or _CALLS
     for size in options.sizes:
-        async with open_stage(size) as stage, open_deskspec(stage.address) as server:
-            await stage.animate(FPS)
+        async with open_kiosk(size) as kiosk, open_deskspec(kiosk.address) as server:
+            await kiosk.animate(FPS)
             without = await screenshots(server, calls)
             during, fps = await _while_recording(server, calls)
         ratio = median(during) / median(without)
@@ -37,7 +36,6 @@ async def measure(options: Options) -> Report:
                 "While recording": timing(during),
                 "Video frames/s": f"{fps:.0f}",
                 "Times as long": f"{ratio:.2f}",
-                "Target": verdict(f"≤ {_TARGET}", ratio <= _TARGET),
             }
         )
     return report
@@ -45,10 +43,10 @@ async def measure(options: Options) -> Report:
 
 async def screenshots(server: Server, calls: int) -> list[float]:
     await asyncio.sleep(_WARM_UP_S)
-    dice, milliseconds = random.Random(0), []
+    rng, milliseconds = random.Random(0), []
     for _ in range(calls):
         # At least a frame apart, so that each picture is new, and at any phase of the recorder's clock.
-        await asyncio.sleep(dice.uniform(1, 2) / FPS)
+        await asyncio.sleep(rng.uniform(1, 2) / FPS)
         milliseconds.append((await server.client.screenshot()).milliseconds)
     return milliseconds
 

@@ -6,19 +6,19 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.report import BenchError, Options, Report, median, timing, verdict
+from bench.report import BenchError, Options, Report, timing
 from deskspec.desktop import Desktop
 
 _RESETS = 10
 _FILE_BYTES = 1_000_000
 _CHANGE = "echo changed > 0/0; head -c 100000 /dev/urandom > Downloads/new"
-_CASES = [((), 1, 500), (("chromium",), 1, 2000), ((), 1000, 500)]  # Apps, files in the seed, and the target in ms.
+_CASES = [((), 1), (("chromium",), 1), ((), 1000)]  # Apps, and files in the seed.
 
 
 async def measure(options: Options) -> Report:
     report = Report("`data/reset` after one file was changed and one added, in ms: median (p99). Each file has 1 MB.")
     resets = options.calls or _RESETS
-    for apps, files, target_ms in _CASES:
+    for apps, files in _CASES:
         milliseconds = await asyncio.to_thread(_resets, apps, files, resets)
         report.rows.append(
             {
@@ -26,7 +26,6 @@ async def measure(options: Options) -> Report:
                 "Seed": f"{files * _FILE_BYTES // 10**6} MB",
                 "Resets": str(resets),
                 "Time": timing(milliseconds),
-                "Target": verdict(f"< {target_ms}", median(milliseconds) < target_ms),
             }
         )
     return report

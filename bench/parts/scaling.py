@@ -1,8 +1,8 @@
 """The cost of a pixel at 4K, against 1080p."""
 
-from bench.report import Options, Report, Size, median, timing, verdict
+from bench.kiosk import PAGES, open_kiosk
+from bench.report import Options, Report, Size, median, timing
 from bench.servers import open_deskspec
-from bench.stage import PAGES, open_stage
 
 _CALLS = 10
 _FULL_HD, _ULTRA_HD = (1920, 1080), (3840, 2160)
@@ -22,7 +22,6 @@ async def measure(options: Options) -> Report:
                 "4K": timing(large[page]),
                 "ns a pixel, 1080p / 4K": f"{small_ns:.1f} / {large_ns:.1f}",
                 "4K's / 1080p's": f"{large_ns / small_ns:.2f}",
-                "Target": verdict("≤ 1", large_ns <= small_ns),
             }
         )
     return report
@@ -30,12 +29,12 @@ async def measure(options: Options) -> Report:
 
 async def _screenshots(size: Size, calls: int) -> dict[str, list[float]]:
     milliseconds: dict[str, list[float]] = {page: [] for page in PAGES}
-    async with open_stage(size) as stage, open_deskspec(stage.address) as server:
+    async with open_kiosk(size) as kiosk, open_deskspec(kiosk.address) as server:
         for page in PAGES:
-            await stage.show(page)
+            await kiosk.show(page)
             await server.client.screenshot()
             for _ in range(calls):
-                await stage.change_all()
+                await kiosk.change_all()
                 milliseconds[page].append((await server.client.screenshot()).milliseconds)
     return milliseconds
 

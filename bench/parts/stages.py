@@ -3,11 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from bench.clocked import LOG, STAGES, WHOLE
+from bench.kiosk import Kiosk, open_kiosk
 from bench.parts.calls import SCENARIOS, Scenario
+from bench.profiled import LOG, STAGES, WHOLE
 from bench.report import Options, Report, median, size_name
 from bench.servers import Server, forget_answers, open_deskspec, open_floor, open_reference
-from bench.stage import Stage, open_stage
 
 _CALLS = 40
 _PAGE = "text"
@@ -17,13 +17,13 @@ _WORK = ("Capture", "Compare and encode", "Send the click and confirm it")
 async def measure(options: Options) -> Report:
     size, calls = options.sizes[0], options.calls or _CALLS
     async with (
-        open_stage(size) as stage,
-        open_deskspec(stage.address, module="bench.clocked") as ours,
-        open_reference(stage.address) as reference,
+        open_kiosk(size) as kiosk,
+        open_deskspec(kiosk.address, module="bench.profiled") as ours,
+        open_reference(kiosk.address) as reference,
         open_floor(ours) as floor,
     ):
-        await stage.show(_PAGE)
-        columns = {each.name: await _profile(each, stage, (ours, reference, floor), calls) for each in SCENARIOS}
+        await kiosk.show(_PAGE)
+        columns = {each.name: await _profile(each, kiosk, (ours, reference, floor), calls) for each in SCENARIOS}
     rows = [
         {"Stage": row, **{name: f"{column[row]:.1f}" if column[row] else "" for name, column in columns.items()}}
         for row in columns[SCENARIOS[0].name]
@@ -31,13 +31,13 @@ async def measure(options: Options) -> Report:
     return Report(f"Medians of {calls} calls at {size_name(size)}, in ms.", rows)
 
 
-async def _profile(scenario: Scenario, stage: Stage, servers: Sequence[Server], calls: int) -> dict[str, float]:
+async def _profile(scenario: Scenario, kiosk: Kiosk, servers: Sequence[Server], calls: int) -> dict[str, float]:
     ours, _, floor = servers
     await forget_answers(floor)
     times: list[list[float]] = [[] for _ in servers]
     for _ in range(1 + calls):  # The first turn doesn't count.
         for server, milliseconds in zip(servers, times, strict=True):
-            await scenario.prepare(stage)
+            await scenario.prepare(kiosk)
             milliseconds.append((await server.client.call(scenario.tool, **scenario.arguments)).milliseconds)
     call_ms, reference_ms, floor_ms = (median(milliseconds[1:]) for milliseconds in times)
     requests = [json.loads(line) for line in (ours.folder / LOG).read_text().splitlines()[-calls:]]
@@ -48,7 +48,7 @@ async def _profile(scenario: Scenario, stage: Stage, servers: Sequence[Server], 
         "**The whole call**": call_ms,
         "The floor: the client and the wire": floor_ms,
         "The floor, with only capture and encoding, or the click": floor_ms + sum(stages[name] for name in _WORK),
-        "What the target allows": reference_ms / scenario.targets[_PAGE],
+        "The reference's whole call": reference_ms,
     }
 
 

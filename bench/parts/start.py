@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from bench.client import Client, RefusedError, open_client, owned
-from bench.report import BenchError, Options, Report, Size, median, size_name, timing, verdict
+from bench.report import BenchError, Options, Report, Size, median, size_name, timing
 from bench.servers import POLL_S, START_TIMEOUT_S, deskspec_command, environment, reference_command, serve
 from deskspec.x11.address import DisplayAddress
 
@@ -30,7 +30,6 @@ async def measure(options: Options) -> Report:
         "deskspec": timing(ours),
         "Reference": timing(reference),
         "Times as fast": f"{ratio:.2f}",
-        "Target": verdict("≥ 1", ratio >= 1),
     }
     return Report("From nothing to the first screenshot, with Xvfb and openbox, in ms: median (p99).", [row])
 

@@ -3,15 +3,16 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from websockets.asyncio.client import ClientConnection, connect
 
 from bench.client import HOST
+from bench.kiosk import open_kiosk
 from bench.parts.recording import FPS, screenshots
 from bench.report import BenchError, Options, Report, median, size_name, timing
 from bench.servers import Server, open_deskspec
-from bench.stage import open_stage
+from deskspec._util.concurrency import TaskScope
 from deskspec.generated.view import SOCKET_PATH
 from deskspec.generated.view_messages import Hello, Picture, Shown
 
@@ -26,8 +27,8 @@ async def measure(options: Options) -> Report:
         f"A PNG of the text page at {size_name(size)}, scrolled {FPS} times a second, in ms: median (p99). "
         "Settling is off."
     )
-    async with open_stage(size) as stage, open_deskspec(stage.address) as server:
-        await stage.animate(FPS)
+    async with open_kiosk(size) as kiosk, open_deskspec(kiosk.address) as server:
+        await kiosk.animate(FPS)
         unwatched = None
         for viewer, drawing_s in _DRAWING_S.items():
             async with _watched(server, drawing_s) as pictures:
@@ -55,13 +56,10 @@ async def _watched(server: Server, drawing_s: float | None) -> AsyncIterator[lis
     url = f"ws://{HOST}:{server.client.port}{SOCKET_PATH}"
     async with connect(url, max_size=None, compression=None, proxy=None, close_timeout=1) as socket:
         await socket.send(json.dumps(Hello(token="").to_wire()))
-        viewer = asyncio.create_task(_view(socket, drawing_s, pictures))
-        try:
+        async with TaskScope("the viewer") as tasks:
+            viewer = tasks.start(_view(socket, drawing_s, pictures))
             yield pictures
-        finally:
-            has_left = not viewer.cancel()
-            with suppress(asyncio.CancelledError):
-                await viewer
+            has_left = viewer.done()
     if has_left or not pictures:
         raise BenchError("the viewer was not watching")
 

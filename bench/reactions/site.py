@@ -43,6 +43,8 @@ def button(reaction: str) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Site:
+    """The ports on which the test page and its WebSocket are served."""
+
     port: int
     socket_port: int
 
@@ -63,7 +65,7 @@ def open_site() -> Iterator[Site]:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """Every answer takes `ms`, as does each of its further `pieces`."""
+    """Serves the page and its slow requests. Every answer takes `ms`, as does each of its further `pieces`."""
 
     def do_GET(self) -> None:
         address = urlsplit(self.path)

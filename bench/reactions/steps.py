@@ -29,7 +29,10 @@ class Step:
 
 
 class Stepper:
-    """Create it while the swatch is at 0. With `apart`, a step's frame comes from a screenshot of its own."""
+    """Takes steps on a desktop, and checks each frame against the swatch, which must be at 0 to begin with.
+
+    With `apart`, a step's frame comes from a screenshot of its own.
+    """
 
     def __init__(self, desktop: DesktopClient) -> None:
         self.desktop = desktop

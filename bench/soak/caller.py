@@ -31,6 +31,8 @@ class WrongAnswerError(Exception):
 
 
 class Caller:
+    """Makes one client's calls, and remembers the input that was acknowledged."""
+
     def __init__(self, number: int, seed: int, agent: AsyncClient, controller: AsyncClient) -> None:
         self.inputs: list[Input] = []
         self.notches = 0

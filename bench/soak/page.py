@@ -12,6 +12,8 @@ from pathlib import Path
 
 @dataclass
 class Page:
+    """The test page's address, and the events that it has reported."""
+
     url: str = ""
     focused: bool = False
     events: list[str] = field(default_factory=list)

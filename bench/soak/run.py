@@ -14,9 +14,9 @@ from pathlib import Path
 import psutil
 
 from bench.soak.caller import OWN_KEYS, SCREEN, Caller
+from bench.soak.outcome import Outcome
 from bench.soak.page import Page, serve_page
 from bench.soak.usage import sample
-from bench.soak.verdict import Outcome
 from deskspec.client import AsyncClient
 from deskspec.generated.computer_recording import Segment
 from deskspec.generated.launch import ServerInfo

@@ -18,14 +18,15 @@ from tests.support.command import CHECKOUT
 
 @pytest.fixture
 def checkout(tmp_path):
-    (tmp_path / "docs/images").mkdir(parents=True)
-    for page in ("README.md", "docs/performance.md", "docs/scaling.md"):
+    for folder in ("images", "operating", "agents"):
+        (tmp_path / "docs" / folder).mkdir(parents=True)
+    for page in ("README.md", "docs/operating/performance.md", "docs/agents/scaling.md"):
         shutil.copy(CHECKOUT / page, tmp_path / page)
     return tmp_path
 
 
 @pytest.mark.slow
-def test_a_tiny_run_gives_every_call_a_verdict_and_a_place_in_the_chart(checkout):
+def test_a_tiny_run_gives_every_call_a_row_and_a_place_in_the_chart(checkout):
     shutil.copytree(CHECKOUT / "bench", checkout / "bench")
     (checkout / "scripts").mkdir()
     finder = checkout / "scripts/reference"
@@ -39,8 +40,8 @@ def test_a_tiny_run_gives_every_call_a_verdict_and_a_place_in_the_chart(checkout
     assert "Settling is off, and the reference's delays are 0" in run.stdout
     rows = [line for line in run.stdout.splitlines() if line.startswith("| 640x480")]
     assert len(rows) == 8
-    assert all(": met" in row or ": MISSED" in row for row in rows)
-    assert "\n".join(rows) in (checkout / "docs/performance.md").read_text()
+    assert all(float(row.split("|")[4].split()[0]) > 0 for row in rows)
+    assert "\n".join(rows) in (checkout / "docs/operating/performance.md").read_text()
     assert len(ElementTree.parse(checkout / "docs/images/performance.svg").findall("{*}text[@class='ratio']")) == 8
 
 
@@ -59,7 +60,7 @@ def test_each_part_replaces_its_own_figures_and_keeps_the_rest(checkout):
         for part in PARTS:
             publish(checkout, part, Report("Caption.", [{"Cell": f"{age} {part}"}]), "Measured here.")
 
-    page = (checkout / "docs/performance.md").read_text() + (checkout / "docs/scaling.md").read_text()
+    page = (checkout / "docs/operating/performance.md").read_text() + (checkout / "docs/agents/scaling.md").read_text()
     assert [part for part in PARTS if f"| fresh {part} |" not in page] == []
     assert "| stale" not in page
     assert "## Method" in page

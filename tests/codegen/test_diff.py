@@ -125,7 +125,7 @@ def test_every_rule_has_a_case_on_both_sides_and_a_row_in_the_manual():
     set_off = {rule for _, _, done, undone in EDITS for rule in f"{done} {undone}".split()}
     assert set_off == set(NEAR_MISSES) == {rule.id for rule in RULES}
     rows = re.findall(
-        r"^\| `(.+)` \| (wire|source|safe) \| (.+) \|$", (CHECKOUT / "docs/toolchain.md").read_text(), re.M
+        r"^\| `(.+)` \| (wire|source|safe) \| (.+) \|$", (CHECKOUT / "docs/extending/toolchain.md").read_text(), re.M
     )
     assert rows == [(rule.id, rule.impact, rule.sentence) for rule in RULES]
 

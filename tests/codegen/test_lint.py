@@ -168,7 +168,7 @@ def test_a_rule_lets_its_near_miss_through(tmp_path, rule):
 
 
 def test_every_rule_has_a_case_on_both_sides_and_a_row_in_the_manual():
-    section = (CHECKOUT / "docs" / "spec-language.md").read_text().partition("## Lint rules")[2].partition("\n## ")[0]
+    section = (CHECKOUT / "docs/extending/spec-language.md").read_text().partition("## Lint rules")[2].partition("\n## ")[0]
     documented = set(re.findall(r"^\| `([a-z-]+)` \|", section, re.MULTILINE))
     assert {rule for rule, _, _ in BAD_SPECS} | {"unreadable"} == FAULT_IDS
     assert {rule for rule, _, _ in WARNED_SPECS} == WARNING_IDS
@@ -176,7 +176,7 @@ def test_every_rule_has_a_case_on_both_sides_and_a_row_in_the_manual():
 
 
 def test_the_manual_s_example_is_a_good_spec(tmp_path):
-    text = (CHECKOUT / "docs" / "spec-language.md").read_text().partition("```yaml\n")[2].partition("```")[0]
+    text = (CHECKOUT / "docs/extending/spec-language.md").read_text().partition("```yaml\n")[2].partition("```")[0]
     (tmp_path / "lamp.yaml").write_text(text)
     assert lint_spec(tmp_path) == []
 

@@ -91,5 +91,5 @@ def test_the_browser_alone_passes_the_basic_ones():
 
 
 def test_each_is_documented():
-    page = (CHECKOUT / "docs" / "check.md").read_text()
+    page = (CHECKOUT / "docs/extending/check.md").read_text()
     assert [check.id for check in CHECKS if f"`{check.id}`" not in page] == []

@@ -1,4 +1,4 @@
-"""What docs/check.md says of the reference's driver."""
+"""What CONTRIBUTING.md says of the reference's driver."""
 
 import asyncio
 import json
@@ -47,6 +47,6 @@ async def test_the_reference_s_driver_gets_the_documented_verdict(tmp_path):
     applicable = [each for each in report["checks"] if each["status"] != "not_applicable"]
     assert {each["check"] for each in applicable if each["status"] != "passed"} <= ITS_OWN_RACES, done.stdout
     assert (len(applicable), len(report["extensions"])) == (87, 11)
-    docs = (CHECKOUT / "docs/check.md").read_text()
+    docs = (CHECKOUT / "CONTRIBUTING.md").read_text()
     assert report["notes"]
     assert [note for note in report["notes"] if note not in docs] == []

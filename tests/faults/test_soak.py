@@ -7,9 +7,8 @@ import sys
 import pytest
 
 from bench.soak.accounting import first_discrepancy
-from bench.soak.flatness import Trend
+from bench.soak.outcome import Outcome, Trend
 from bench.soak.usage import ALLOWANCES
-from bench.soak.verdict import Outcome
 from tests.support.command import CHECKOUT
 
 CLICK, WORD, KEY = ("down left 40,300", "up left 40,300"), ("text 1", "text é", "text 字"), ("key Home",)

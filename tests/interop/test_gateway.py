@@ -1,4 +1,4 @@
-"""A desktop behind the reference's gateway, set up as docs/server.md says."""
+"""A desktop behind the reference's gateway, set up as docs/operating/server.md says."""
 
 import re
 import subprocess

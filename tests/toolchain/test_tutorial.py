@@ -57,7 +57,7 @@ class Reader:
 
 @pytest.mark.slow
 def test_the_tutorial_works_and_its_code_is_clean():
-    page = (CHECKOUT / "docs/tutorial.md").read_text()
+    page = (CHECKOUT / "docs/extending/tutorial.md").read_text()
     with reachable_folder() as folder, ExitStack() as servers:
         reader = Reader(folder, servers)
         for block in BLOCK.finditer(page):

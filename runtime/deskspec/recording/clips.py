@@ -1,4 +1,4 @@
-"""What can be played of a recording's folder, and when. docs/recording.md describes the folder."""
+"""What can be played of a recording's folder, and when. docs/evidence/recording.md describes the folder."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""`vectors/`: values that each request and response must accept or reject. docs/toolchain.md gives the format."""
+"""`vectors/`: values that each request and response must accept or reject. docs/extending/toolchain.md gives the format."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Exact keyboard and pointer input for an X display, through XTEST. See docs/input.md."""
+"""Exact keyboard and pointer input for an X display, through XTEST. See docs/desktop/input.md."""
 
 from deskspec.x11.input.keysyms import NAMED_KEYS
 from deskspec.x11.input.timeouts import InputTimeouts

@@ -1,0 +1,83 @@
+"""What a soak saw, as a table and a list of failures."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from bench.soak.accounting import Input, first_discrepancy
+from bench.soak.usage import ALLOWANCES, Gauge
+
+_EVENT_KINDS = {"down": "button presses", "up": "button releases", "text": "characters", "key": "keys"}
+_LEAST_RECORDED = 0.95  # Of the run's time. A starved encoder leaves short gaps between segments.
+
+
+@dataclass(frozen=True)
+class Trend:
+    """How one figure moved. `early` and `late` are its medians in the second and the last quarter of the run."""
+
+    early: float
+    late: float
+    peak: float
+
+    @classmethod
+    def of(cls, samples: Sequence[float]) -> "Trend":
+        quarter = len(samples) // 4
+        return cls(median(samples[quarter : 2 * quarter]), median(samples[-quarter:]), max(samples))
+
+    def is_flat(self, allowance: float) -> bool:
+        return self.late - self.early <= allowance
+
+
+@dataclass
+class Outcome:
+    """The samples, the input and the problems of one soak."""
+
+    calls: int = 0
+    seconds: float = 0
+    video_s: float = 0
+    samples: list[dict[Gauge, float]] = field(default_factory=list)
+    sent: list[list[Input]] = field(default_factory=list)
+    got: list[str] = field(default_factory=list)
+    notches_sent: int = 0
+    notches_got: float = 0
+    problems: list[str] = field(default_factory=list)
+
+    def failures(self) -> list[str]:
+        failures = list(self.problems)
+        for (owner, unit), allowance in ALLOWANCES.items():
+            trend = self._trend((owner, unit))
+            if allowance is not None and not trend.is_flat(allowance):
+                failures.append(f"{owner} grew from {trend.early:.1f} to {trend.late:.1f} {unit}")
+        if discrepancy := first_discrepancy(self.sent, self.got):
+            failures.append(discrepancy)
+        if self.notches_got != self.notches_sent:
+            failures.append(f"the page got {self.notches_got:g} of {self.notches_sent} notches")
+        if self.video_s < _LEAST_RECORDED * self.seconds:
+            failures.append(f"the recording has {self.video_s:.0f} of {self.seconds:.0f} s")
+        return failures
+
+    def table(self) -> str:
+        lines = [f"{self.calls:,} calls in {self.seconds:.0f} s, with {self.video_s:.0f} s of video", ""]
+        lines.append(_row("", "early", "late", "peak", "may grow"))
+        for gauge, allowance in ALLOWANCES.items():
+            trend = self._trend(gauge)
+            figures = (f"{round(figure, 1):g}" for figure in (trend.early, trend.late, trend.peak))
+            lines.append(_row(", ".join(gauge), *figures, "-" if allowance is None else allowance))
+        sent = _count_kinds(event for inputs in self.sent for events in inputs for event in events)
+        got = _count_kinds(self.got)
+        lines += ["", _row("", "sent", "got")]
+        lines += [_row(name, sent[kind], got[kind]) for kind, name in _EVENT_KINDS.items()]
+        lines.append(_row("wheel notches", self.notches_sent, f"{self.notches_got:g}"))
+        return "\n".join(lines)
+
+    def _trend(self, gauge: Gauge) -> Trend:
+        return Trend.of([usage[gauge] for usage in self.samples])
+
+
+def _count_kinds(events: Iterable[str]) -> Counter[str]:
+    return Counter(event.partition(" ")[0] for event in events)
+
+
+def _row(name: str, *cells: object) -> str:
+    return f"{name:<22}" + "".join(f"{cell!s:>10}" for cell in cells)

@@ -1,0 +1,77 @@
+# The docs as a site. scripts/docs builds it.
+site_name: deskspec
+use_directory_urls: false # So that the site also opens from the disk.
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+hooks: [scripts/docs_hooks.py]
+watch: [README.md, CONTRIBUTING.md, CHANGELOG.md]
+
+theme:
+  name: material
+  font: false # The reader's own fonts, so that no page calls another host.
+  features: [content.code.copy, navigation.footer, navigation.tabs]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate }
+extra_css: [site.css]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: { permalink: true }
+
+not_in_nav: |
+  /reference/
+  /source/
+
+nav:
+  - Start:
+      - index.md
+      - start/running.md
+      - start/tasks.md
+      - glossary.md
+  - Desktop:
+      - desktop/computer.md
+      - desktop/settling.md
+      - desktop/input.md
+      - desktop/data.md
+      - desktop/apps.md
+      - desktop/installing-apps.md
+      - desktop/browser.md
+      - desktop/skills.md
+      - desktop/reset.md
+  - Evidence:
+      - evidence/episodes.md
+      - evidence/recording.md
+      - evidence/watch.md
+      - evidence/replay.md
+  - Agents and training:
+      - agents/agents.md
+      - agents/a2a.md
+      - agents/models.md
+      - agents/gym.md
+      - agents/scaling.md
+  - Operating:
+      - operating/server.md
+      - operating/sandbox.md
+      - operating/security.md
+      - operating/limits.md
+      - operating/faults.md
+      - operating/performance.md
+  - Extending:
+      - extending/tutorial.md
+      - extending/spec-language.md
+      - extending/toolchain.md
+      - extending/typescript.md
+      - extending/check.md
+  - Reference and internals:
+      - api.md
+      - reference/README.md
+      - internals/architecture.md
+      - internals/processes.md
+      - Changelog: source/CHANGELOG.md
+      - source/CONTRIBUTING.md
