@@ -1,17 +1,11 @@
-# The docs as a site. scripts/docs builds it.
+# The docs as a site. scripts/docs builds it with zensical.
 site_name: deskspec
 use_directory_urls: false # So that the site also opens from the disk.
-strict: true
 validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
-hooks: [scripts/docs_hooks.py]
-watch: [README.md, CONTRIBUTING.md, CHANGELOG.md]
+  invalid_links: true
+  invalid_link_anchors: true
 
 theme:
-  name: material
   font: false # The reader's own fonts, so that no page calls another host.
   features: [content.code.copy, navigation.footer, navigation.tabs]
   palette:
@@ -23,10 +17,6 @@ markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true }
-
-not_in_nav: |
-  /reference/
-  /source/
 
 nav:
   - Start:
@@ -74,4 +64,4 @@ nav:
       - internals/architecture.md
       - internals/processes.md
       - Changelog: source/CHANGELOG.md
-      - source/CONTRIBUTING.md
+      - Contributing: source/CONTRIBUTING.md

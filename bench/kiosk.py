@@ -1,7 +1,12 @@
-"""The screen that both servers capture: Chromium in kiosk mode, showing a page that the benchmark controls."""
+"""The screen that both servers capture: Chromium in kiosk mode, showing a page that the benchmark controls.
+
+The page's text and photo are seeded, so every run encodes the same pixels.
+"""
 
 import asyncio
+import io
 import os
+import random
 import socket
 import tempfile
 import time
@@ -9,15 +14,17 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from pydoc_data.topics import topics
 
+import numpy as np
 import uvicorn
+from PIL import Image
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from Xlib import X
 
-from bench import content
 from bench.report import BenchError
 from deskspec._util.concurrency import TaskScope
 from deskspec.process.session import open_session
@@ -31,6 +38,9 @@ _PAINT_TIMEOUT_S = 60
 _POLL_S = 0.002
 _TYPING_ENDS_S = 3  # With no new character for this long, the rest are lost.
 _REST_S = 0.03  # Lets Chromium finish its work on a frame before the clock starts.
+_SEED = 1
+_WORDS = 20_000  # Fills a 4K screen.
+_GRAIN = 1.5  # Standard deviation, in levels of 255.
 _CHROMIUM = (
     *("chromium", "--kiosk", "--test-type", "--no-first-run", "--disable-gpu", "--disable-dev-shm-usage"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
@@ -174,8 +184,8 @@ async def _site(kiosk: Kiosk) -> AsyncIterator[str]:
     page = Path(__file__).with_name("page.html").read_text()
     routes = [
         Route("/", Response(page, media_type="text/html")),
-        Route("/text", Response(content.text(), media_type="text/plain")),
-        Route("/photo.png", Response(content.photo(width, height + _SCROLL_RANGE), media_type="image/png")),
+        Route("/text", Response(_text(), media_type="text/plain")),
+        Route("/photo.png", Response(_photo(width, height + _SCROLL_RANGE), media_type="image/png")),
         Route("/next", kiosk.next_scene, methods=["POST"]),
     ]
     server = uvicorn.Server(uvicorn.Config(Starlette(routes=routes), log_level="warning", lifespan="off", ws="none"))
@@ -188,3 +198,21 @@ async def _site(kiosk: Kiosk) -> AsyncIterator[str]:
                 server.should_exit = True
                 await kiosk.release_page()
                 await serving
+
+
+def _text() -> str:
+    """Words from Python's manual, shuffled."""
+    return " ".join(random.Random(_SEED).choices(topics["execmodel"].split(), k=_WORDS))
+
+
+def _photo(width: int, height: int) -> bytes:
+    """A PNG that is as hard on a lossless encoder as a photograph: smooth shapes under sensor grain."""
+    generator = np.random.default_rng(_SEED)
+    levels = generator.normal(128, _GRAIN, (height, width, 1)).repeat(3, axis=2)
+    for cell, weight in ((256, 0.6), (64, 0.25), (16, 0.08)):
+        coarse = generator.integers(0, 256, (height // cell + 2, width // cell + 2, 3), dtype=np.uint8)
+        smooth = Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC)
+        levels += weight * (np.asarray(smooth) - 128.0)
+    file = io.BytesIO()
+    Image.fromarray(levels.clip(0, 255).astype(np.uint8)).save(file, "PNG", compress_level=1)
+    return file.getvalue()

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
-from bench.soak.accounting import Input
+from bench.soak.outcome import Input
 from deskspec.client import AsyncClient
 from deskspec.contract import CodedError
 from deskspec.generated import computer, core, data_objects

@@ -1,12 +1,17 @@
-"""What a soak saw, as a table and a list of failures."""
+"""What a soak saw, as a table and a list of failures. Input events are worded as page.html words them."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
+from typing import TypeAlias
 
-from bench.soak.accounting import Input, first_discrepancy
 from bench.soak.usage import ALLOWANCES, Gauge
+
+Input: TypeAlias = tuple[str, ...]
+"""The events that one call must cause. The first is one that no other client causes."""
+
+_QUOTED_EVENTS = 6
 
 _EVENT_KINDS = {"down": "button presses", "up": "button releases", "text": "characters", "key": "keys"}
 _LEAST_RECORDED = 0.95  # Of the run's time. A starved encoder leaves short gaps between segments.
@@ -73,6 +78,31 @@ class Outcome:
 
     def _trend(self, gauge: Gauge) -> Trend:
         return Trend.of([usage[gauge] for usage in self.samples])
+
+
+def first_discrepancy(sent: Sequence[Sequence[Input]], got: Sequence[str]) -> str | None:
+    """None if `got` is every client's inputs and nothing else: each one unbroken, and each client's in their order."""
+    waiting = [deque(inputs) for inputs in sent]
+    position = 0
+    while position < len(got):
+        client = next((n for n, inputs in enumerate(waiting) if inputs and inputs[0][0] == got[position]), None)
+        if client is None:
+            return f"event {position} begins no client's next input: {_quote(got, position)}"
+        expected = waiting[client].popleft()
+        for offset, event in enumerate(expected):
+            if position == len(got) or got[position] != event:
+                return (
+                    f"at event {position} client {client} sent {_quote(expected, offset)}, not {_quote(got, position)}"
+                )
+            position += 1
+    for client, inputs in enumerate(waiting):
+        if inputs:
+            return f"the page never got {_quote(inputs[0], 0)} of client {client}"
+    return None
+
+
+def _quote(events: Sequence[str], start: int) -> list[str]:
+    return list(events[start : start + _QUOTED_EVENTS])
 
 
 def _count_kinds(events: Iterable[str]) -> Counter[str]:

@@ -168,7 +168,9 @@ def test_a_rule_lets_its_near_miss_through(tmp_path, rule):
 
 
 def test_every_rule_has_a_case_on_both_sides_and_a_row_in_the_manual():
-    section = (CHECKOUT / "docs/extending/spec-language.md").read_text().partition("## Lint rules")[2].partition("\n## ")[0]
+    section = (
+        (CHECKOUT / "docs/extending/spec-language.md").read_text().partition("## Lint rules")[2].partition("\n## ")[0]
+    )
     documented = set(re.findall(r"^\| `([a-z-]+)` \|", section, re.MULTILINE))
     assert {rule for rule, _, _ in BAD_SPECS} | {"unreadable"} == FAULT_IDS
     assert {rule for rule, _, _ in WARNED_SPECS} == WARNING_IDS

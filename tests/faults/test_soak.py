@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from bench.soak.accounting import first_discrepancy
-from bench.soak.outcome import Outcome, Trend
+from bench.soak.outcome import Outcome, Trend, first_discrepancy
 from bench.soak.usage import ALLOWANCES
 from tests.support.command import CHECKOUT
 
