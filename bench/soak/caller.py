@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
-from bench.soak.accounting import Input
+from bench.soak.outcome import Input
 from deskspec.client import AsyncClient
 from deskspec.contract import CodedError
 from deskspec.generated import computer, core, data_objects
@@ -31,6 +31,8 @@ class WrongAnswerError(Exception):
 
 
 class Caller:
+    """Makes one client's calls, and remembers the input that was acknowledged."""
+
     def __init__(self, number: int, seed: int, agent: AsyncClient, controller: AsyncClient) -> None:
         self.inputs: list[Input] = []
         self.notches = 0
