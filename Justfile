@@ -12,6 +12,10 @@ up *args:
 test *args:
     scripts/test "$@"
 
+# Measure branch coverage of the tests, subprocesses included; arguments go to pytest
+coverage *args:
+    scripts/coverage "$@"
+
 # Write generated/ and docs/reference/ from spec/
 generate: setup
     .venv/bin/deskspec generate && .venv/bin/deskspec publish --only reference --out docs/reference

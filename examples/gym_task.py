@@ -5,7 +5,8 @@ from uuid import uuid4
 import gymnasium
 import numpy as np
 
-from deskspec.desktop import Desktop, DesktopClient
+from deskspec import Desktop
+from deskspec.desktop import DesktopClient
 from deskspec.gym import Task, actions
 
 

@@ -5,8 +5,8 @@ import sys
 from anthropic import Anthropic, omit
 from anthropic.types.beta import BetaMessageParam
 
+from deskspec import Desktop
 from deskspec.adapters import Adapter
-from deskspec.desktop import Desktop
 
 MODEL = "claude-opus-5-6"
 MAX_TURNS = 50

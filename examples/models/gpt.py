@@ -4,8 +4,8 @@ import sys
 
 from openai import OpenAI
 
+from deskspec import Desktop
 from deskspec.adapters import Adapter, SafetyCheckError
-from deskspec.desktop import Desktop
 
 MODEL = "gpt-6-astra"
 MAX_TURNS = 50

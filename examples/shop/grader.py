@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from deskspec.client import AsyncClient
+from deskspec import AsyncClient
 from deskspec.generated.browser import Download
 from examples.shop.shop import Shop
 

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from deskspec.desktop import AsyncDesktopClient, Desktop
+from deskspec import Desktop
+from deskspec.desktop import AsyncDesktopClient
 from deskspec.episodes import Summary
 from examples.shop.agent import StuckError, Tools, connect, shopper
 from examples.shop.grader import Grade, grade

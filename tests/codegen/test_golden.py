@@ -52,8 +52,17 @@ def test_the_hash_seed_changes_no_byte(tmp_path):
 
 
 def test_the_output_is_clean_under_ruff(packages):
-    result = python("-m", "ruff", "check", "--no-cache", "--config", CHECKOUT / "pyproject.toml", packages)
-    assert result.returncode == 0, result.stdout
+    for command in (["check"], ["format", "--check"]):
+        result = python("-m", "ruff", *command, "--no-cache", "--config", CHECKOUT / "pyproject.toml", packages)
+        assert result.returncode == 0, result.stdout
+
+
+def test_a_users_ruff_settings_change_no_byte(packages, tmp_path):
+    (tmp_path / "ruff.toml").write_text('line-length = 40\nexclude = ["*"]\nforce-exclude = true\n')
+    environ = {**os.environ, "TMPDIR": str(tmp_path), "RUFF_OUTPUT_FORMAT": "unknown"}
+    result = generate(SPECS / "small", "--out", "out", cwd=tmp_path, env=environ)
+    assert result.returncode == 0, result.stderr
+    assert files_in(tmp_path / "out") == files_in(packages / "small_package")
 
 
 def test_mypy_passes_the_output_and_fails_wrong_handlers_and_calls(packages, tmp_path):

@@ -153,7 +153,7 @@ def test_a_bad_spec_fails_on_the_right_line(tmp_path, rule, words, text):
 
 
 @pytest.mark.parametrize(("rule", "words", "text"), WARNED_SPECS, ids=[rule for rule, _, _ in WARNED_SPECS])
-def test_a_matter_of_taste_is_a_warning_and_stops_nothing(tmp_path, rule, words, text):
+def test_a_matter_of_style_is_a_warning_and_stops_nothing(tmp_path, rule, words, text):
     (tmp_path / "spec.yaml").write_text(text)
     [problem] = lint_spec(tmp_path)
     assert (problem.rule, problem.line, problem.is_warning) == (rule, text.partition("#!")[0].count("\n") + 1, True)

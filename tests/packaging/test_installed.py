@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from deskspec.client import Client
+from deskspec import Client
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +41,24 @@ from ringer import bell
 class Bell(bell.BellHandler):
     async def ring(self, request, context):
         return bell.RingResponse(rings=2)
+"""
+PROGRAM = """\
+from typing import assert_type
+
+from deskspec import AsyncClient, Client, Desktop, Pool, Sandbox, UsageError
+from deskspec.codegen import meta_schema
+from deskspec.generated.core import Card
+
+
+def unused(client: Client, other: AsyncClient, pool: Pool, error: UsageError) -> None:
+    Desktop(sandbox=Sandbox())
+    Sandbox(colour="red")  # type: ignore[call-arg]
+    assert_type(Card.from_wire({}), Card)
+    from deskspec import Laptop  # type: ignore[attr-defined]
+
+
+with Desktop() as desktop:
+    print(desktop.computer.screenshot().width, meta_schema()["type"])
 """
 
 
@@ -103,6 +121,11 @@ def from_git(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def editable(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("editable"), "--editable", CHECKOUT)
+
+
+@pytest.fixture(scope="module")
 def with_extras(wheel, tmp_path_factory):
     return install(tmp_path_factory.mktemp("extras"), f"{wheel}[check]", "pytest")
 
@@ -142,6 +165,15 @@ def test_up_serves_a_screenshot(installed, tmp_path):
         assert (picture.format, picture.size) == ("PNG", (1280, 800))
         assert picture.getcolors(maxcolors=16) is None, "the screen is blank"
     assert not Path(ready["home"]).exists()
+
+
+@pytest.mark.parametrize("kind", ["from_wheel", "from_git", "editable"])
+def test_one_import_runs_and_is_typed(request, kind, tmp_path):
+    python = request.getfixturevalue(kind) / "python"
+    (tmp_path / "program.py").write_text(PROGRAM)
+    assert run(python, "program.py", cwd=tmp_path) == "1280 object\n"
+    # Strict mypy fails on an `ignore` that isn't needed, as it wouldn't be if the names were untyped.
+    run(sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "program.py", cwd=tmp_path)
 
 
 def test_generate_writes_a_package_that_is_served(installed, project):

@@ -1,5 +1,5 @@
 """The generator. It imports nothing that it generates, so it runs when that is broken."""
 
-from deskspec.codegen.meta import meta_schema
+from deskspec.codegen.load import meta_schema
 
 __all__ = ["meta_schema"]

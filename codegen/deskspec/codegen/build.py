@@ -39,6 +39,8 @@ def method_path(document: Document, name: str, operation: JsonObject) -> str:
 
 
 class _ModuleBuilder:
+    """Builds the model of one spec file, and collects its name clashes."""
+
     def __init__(self, spec: Spec, document: Document) -> None:
         self._spec = spec
         self._document = document

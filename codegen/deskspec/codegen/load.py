@@ -11,6 +11,7 @@ from ruamel.yaml.nodes import Node
 from ruamel.yaml.scanner import Scanner
 
 from deskspec.codegen.problems import Problem, SpecError
+from deskspec.contract import JsonObject
 
 Location = tuple[str | int, ...]
 
@@ -24,19 +25,27 @@ _LITERAL_TAGS = {f"{_TAG}{name}" for name in ("null", "bool", "int", "float")}
 
 @dataclass(eq=False)
 class Document:
+    """One spec file's values, with the line of each."""
+
     path: Path
     data: Any
     lines: dict[Location, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     """The faults that reading could go past, such as a key given twice."""
     unread: set[Location] = field(default_factory=set)
-    """The places whose values those faults leave in doubt."""
+    """The places whose values those faults make unreliable."""
 
     def problem(self, location: Location, rule: str, message: str, *, is_warning: bool = False) -> Problem:
         """A problem at the location, or at the nearest place above it that the file has."""
         while location and location not in self.lines:
             location = location[:-1]
         return Problem(self.path, self.lines.get(location, 1), rule, message, is_warning)
+
+
+def meta_schema() -> JsonObject:
+    """The JSON Schema of one spec file, complete in itself."""
+    schema: JsonObject = load_document(Path(__file__).with_name("meta-schema.yaml")).data
+    return schema
 
 
 def load_document(path: Path) -> Document:
@@ -72,7 +81,7 @@ def read_document(path: Path) -> Document:
         ) from None
     if yaml.version not in (None, (1, 2)):
         raise SpecError([Problem(path, 1, "syntax", "a spec is YAML 1.2; remove the %YAML line")])
-    builder = _Builder(path, yaml)
+    builder = _ValueBuilder(path, yaml)
     data = None if root is None else builder.build(root, ())
     return Document(path, data, builder.lines, builder.problems, builder.unread)
 
@@ -86,7 +95,9 @@ class _ShallowScanner(Scanner):
         super().fetch_flow_collection_start(*arguments, **options)
 
 
-class _Builder:
+class _ValueBuilder:
+    """Turns YAML nodes into JSON values, and records their lines and faults."""
+
     def __init__(self, path: Path, yaml: YAML) -> None:
         self._path = path
         self._yaml = yaml

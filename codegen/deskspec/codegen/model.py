@@ -11,6 +11,8 @@ from deskspec.contract.operation import Kind
 
 @dataclass(frozen=True)
 class Primitive:
+    """A JSON scalar type, or any value."""
+
     name: Literal["string", "integer", "number", "boolean", "null", "any"]
 
 
@@ -34,16 +36,22 @@ class Named:
 
 @dataclass(frozen=True)
 class Array:
+    """A list of one type."""
+
     item: "Type"
 
 
 @dataclass(frozen=True)
 class Map:
+    """An object whose keys are free, and whose values have one type."""
+
     value: "Type"
 
 
 @dataclass(frozen=True)
 class Union:
+    """One of several types."""
+
     members: tuple["Type", ...]
 
 
@@ -54,6 +62,8 @@ ANY = Primitive("any")
 
 @dataclass(frozen=True)
 class Field:
+    """A property of a record."""
+
     name: str
     wire_name: str
     type: Type
@@ -66,6 +76,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Record:
+    """An object with named properties, which becomes a model class."""
+
     name: str
     description: str
     fields: tuple[Field, ...]
@@ -78,6 +90,8 @@ class Record:
 
 @dataclass(frozen=True)
 class Alias:
+    """A named type that is not a record."""
+
     name: str
     description: str
     type: Type
@@ -87,6 +101,8 @@ class Alias:
 
 @dataclass(frozen=True)
 class Constant:
+    """A named value."""
+
     name: str
     summary: str
     value: Any
@@ -94,6 +110,8 @@ class Constant:
 
 @dataclass(frozen=True)
 class Error:
+    """An error code, which becomes an exception class."""
+
     code: str
     name: str
     summary: str
@@ -104,16 +122,21 @@ class Error:
 
 @dataclass(frozen=True)
 class Example:
+    """A request and its response."""
+
     request: JsonObject
     response: JsonObject
 
 
 @dataclass(frozen=True, kw_only=True)
 class Operation:
+    """A tool, a method or a data-plane call."""
+
     kind: Kind
     name: str
     python_name: str
     row_name: str
+    """The name of its generated constant."""
     summary: str
     description: str
     """The summary and the longer text."""

@@ -1,11 +1,11 @@
 """Keeping a folder equal to a set of generated files, without touching anyone else's."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskspec._util.files import atomic_write
 from deskspec.codegen.emit.rendering import json_text
 from deskspec.contract import UsageError
 
@@ -25,6 +25,8 @@ class Drift:
 
 
 class Output:
+    """Generated files and the folder that they belong in. A manifest there records which files are ours."""
+
     def __init__(self, folder: Path, files: Mapping[str, str]) -> None:
         self._folder = folder
         manifest = json_text({"format": 1, "files": sorted(files)})
@@ -46,16 +48,18 @@ class Output:
         )
 
     def write(self) -> Drift:
-        """Bring the folder up to date. Return what was written, and as orphans the strangers that were left alone."""
+        """Bring the folder up to date. Return what was written, and as orphans the user's files, which stay."""
         drift, ours = self.drift(), self._written_before()
-        if strangers := [name for name in drift.changed if name not in ours or (self._folder / name).is_symlink()]:
-            raise UsageError(f"{self._folder / strangers[0]} wasn't generated; move it, or choose another --out")
+        if foreign := [name for name in drift.changed if name not in ours or (self._folder / name).is_symlink()]:
+            raise UsageError(f"{self._folder / foreign[0]} wasn't generated; move it, or choose another --out")
         try:
             for name in ours.intersection(drift.orphaned):
                 (self._folder / name).unlink()
             # The manifest goes first, so that files from a run that was cut short are known to be ours.
             for name in sorted([*drift.changed, *drift.missing], key=lambda name: name != MANIFEST):
-                _replace(self._folder / name, self._files[name])
+                (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with atomic_write(self._folder / name) as file:  # A program may be importing the package.
+                    file.write(self._files[name])
         except OSError as error:
             raise UsageError(
                 f"can't write {error.filename2 or error.filename}: {error.strerror}; choose another --out"
@@ -84,17 +88,6 @@ class Output:
 
 def _is_entry(path: Path) -> bool:
     return path.is_symlink() or path.is_file()
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Write a file in one step, so that a program which is importing the package never reads half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _is_by_product(name: str) -> bool:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 @dataclass(frozen=True, order=True)
 class Problem:
+    """A fault or a warning at one line of a spec file."""
+
     file: Path
     line: int
     rule: str
     message: str
     is_warning: bool = False
-    """A matter of taste, which stops nothing."""
+    """A matter of style, which stops nothing."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.rule} {'warning: ' if self.is_warning else ''}{self.message}"

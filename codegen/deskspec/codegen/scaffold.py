@@ -18,7 +18,7 @@ _TAKEN = frozenset({"api", "core", "context", "iterator", "test"})
 
 
 class Scaffold:
-    """Its names come from the folder's, so that several extensions can be loaded side by side."""
+    """A new extension's files. Their names come from the folder's, so that several can be loaded side by side."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

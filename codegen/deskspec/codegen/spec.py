@@ -35,6 +35,8 @@ class Definition:
 
 
 class Spec:
+    """A set of spec files, which resolves references among them and to deskspec's own."""
+
     def __init__(self, documents: list[Document]) -> None:
         self.documents = sorted(documents, key=module_name)
         self._own = {document.path.stem: document for document in documents}

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from deskspec.client import Client, locate
+from deskspec import Client
+from deskspec.client import locate
 
 CLAIMS = "Expenses/claims.json"
 LARGEST_FILE = 1 << 20  # Bytes. The agent may leave a file that is far too large to read.

@@ -15,15 +15,7 @@ __all__ = ["SCHEMAS", "NoteKind", "ServedAgentInfo", "TaskReport"]
 SCHEMAS: Final = Schemas(__file__)
 
 NoteKind: TypeAlias = Literal[
-    "skill",
-    "prompt",
-    "message",
-    "thinking",
-    "tool_call",
-    "tool_result",
-    "notice",
-    "error",
-    "result",
+    "skill", "prompt", "message", "thinking", "tool_call", "tool_result", "notice", "error", "result"
 ]
 """The `kind` of each note that a run adds to its episode. A long message goes on in the next note.
 

@@ -1055,71 +1055,41 @@ class BrowserClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def record(
-        self,
-        *,
-        partial: bool | None = None,
-    ) -> Record:
+    def record(self, *, partial: bool | None = None) -> Record:
         """What has happened in the browser since this server started, across relaunches."""
         _request = RecordRequest.unchecked(partial=partial)
         return self._transport.call(RECORD, _request)
 
-    def navigate(
-        self,
-        *,
-        url: Address,
-        tab: TabId | None = None,
-        timeout_s: LoadTimeout = 30,
-    ) -> Navigation:
+    def navigate(self, *, url: Address, tab: TabId | None = None, timeout_s: LoadTimeout = 30) -> Navigation:
         """Load a URL in a tab, and wait until it has loaded."""
         _request = NavigateRequest.unchecked(url=url, tab=tab, timeout_s=timeout_s)
         return self._transport.call(NAVIGATE, _request)
 
     def history(
-        self,
-        *,
-        direction: Literal["back", "forward", "reload"],
-        tab: TabId | None = None,
-        timeout_s: LoadTimeout = 30,
+        self, *, direction: Literal["back", "forward", "reload"], tab: TabId | None = None, timeout_s: LoadTimeout = 30
     ) -> Navigation:
         """Go back or forward in a tab, or reload it, and wait as `navigate` does."""
         _request = HistoryRequest.unchecked(direction=direction, tab=tab, timeout_s=timeout_s)
         return self._transport.call(HISTORY, _request)
 
-    def tabs_list(
-        self,
-        *,
-        every: bool = False,
-    ) -> TabsListResponse:
+    def tabs_list(self, *, every: bool = False) -> TabsListResponse:
         """List the open tabs."""
         _request = TabsListRequest.unchecked(every=every)
         return self._transport.call(TABS_LIST, _request)
 
     def tabs_open(
-        self,
-        *,
-        url: Address = "about:blank",
-        background: bool = False,
-        timeout_s: LoadTimeout = 30,
+        self, *, url: Address = "about:blank", background: bool = False, timeout_s: LoadTimeout = 30
     ) -> Navigation:
         """Open a tab, and wait for its page as `navigate` does."""
         _request = TabsOpenRequest.unchecked(url=url, background=background, timeout_s=timeout_s)
         return self._transport.call(TABS_OPEN, _request)
 
-    def tabs_activate(
-        self,
-        *,
-        tab: TabId,
-    ) -> TabsActivateResponse:
+    def tabs_activate(self, *, tab: TabId) -> TabsActivateResponse:
         """Bring a tab to the front."""
         _request = TabChoice.unchecked(tab=tab)
         return self._transport.call(TABS_ACTIVATE, _request)
 
-    def tabs_close(
-        self,
-        *,
-        tab: TabId,
-    ) -> TabsCloseResponse:
+    def tabs_close(self, *, tab: TabId) -> TabsCloseResponse:
         """Close a tab, and wait until it is gone."""
         _request = TabChoice.unchecked(tab=tab)
         return self._transport.call(TABS_CLOSE, _request)
@@ -1129,78 +1099,44 @@ class BrowserClient:
         _request = PageStateRequest.unchecked()
         return self._transport.call(PAGE_STATE, _request)
 
-    def dialog_answer(
-        self,
-        *,
-        accept: bool,
-        text: str | None = None,
-        tab: TabId | None = None,
-    ) -> DialogAnswerResponse:
+    def dialog_answer(self, *, accept: bool, text: str | None = None, tab: TabId | None = None) -> DialogAnswerResponse:
         """Answer a tab's open dialog."""
         _request = DialogAnswerRequest.unchecked(accept=accept, text=text, tab=tab)
         return self._transport.call(DIALOG_ANSWER, _request)
 
-    def files_choose(
-        self,
-        *,
-        paths: Sequence[str],
-    ) -> FilesChooseResponse:
+    def files_choose(self, *, paths: Sequence[str]) -> FilesChooseResponse:
         """Give files to the active tab's open file chooser."""
         _request = FilesChooseRequest.unchecked(paths=paths)
         return self._transport.call(FILES_CHOOSE, _request)
 
-    def cookies_get(
-        self,
-        *,
-        urls: Sequence[WebAddress] | None = None,
-    ) -> CookiesGetResponse:
+    def cookies_get(self, *, urls: Sequence[WebAddress] | None = None) -> CookiesGetResponse:
         """Read cookies, in the shape of Playwright's `storageState`."""
         _request = CookiesGetRequest.unchecked(urls=urls)
         return self._transport.call(COOKIES_GET, _request)
 
-    def cookies_set(
-        self,
-        *,
-        cookies: Sequence[NewCookie],
-    ) -> CookiesSetResponse:
+    def cookies_set(self, *, cookies: Sequence[NewCookie]) -> CookiesSetResponse:
         """Set all of these cookies, or none."""
         _request = CookiesSetRequest.unchecked(cookies=cookies)
         return self._transport.call(COOKIES_SET, _request)
 
     def cookies_delete(
-        self,
-        *,
-        name: str | None = None,
-        domain: str | None = None,
-        path: str | None = None,
+        self, *, name: str | None = None, domain: str | None = None, path: str | None = None
     ) -> CookiesDeleteResponse:
         """Delete the cookies that match every field given. With no field, delete all."""
         _request = CookiesDeleteRequest.unchecked(name=name, domain=domain, path=path)
         return self._transport.call(COOKIES_DELETE, _request)
 
-    def local_storage_get(
-        self,
-        *,
-        origins: Sequence[Origin] | None = None,
-    ) -> LocalStorageGetResponse:
+    def local_storage_get(self, *, origins: Sequence[Origin] | None = None) -> LocalStorageGetResponse:
         """Read local storage, in the shape of Playwright's `storageState`."""
         _request = OriginChoice.unchecked(origins=origins)
         return self._transport.call(LOCAL_STORAGE_GET, _request)
 
-    def local_storage_set(
-        self,
-        *,
-        origins: Sequence[OriginStorage],
-    ) -> LocalStorageSetResponse:
+    def local_storage_set(self, *, origins: Sequence[OriginStorage]) -> LocalStorageSetResponse:
         """Add items to local storage, or replace those of the same name."""
         _request = LocalStorageSetRequest.unchecked(origins=origins)
         return self._transport.call(LOCAL_STORAGE_SET, _request)
 
-    def local_storage_clear(
-        self,
-        *,
-        origins: Sequence[Origin] | None = None,
-    ) -> LocalStorageClearResponse:
+    def local_storage_clear(self, *, origins: Sequence[Origin] | None = None) -> LocalStorageClearResponse:
         """Empty the local storage of origins."""
         _request = OriginChoice.unchecked(origins=origins)
         return self._transport.call(LOCAL_STORAGE_CLEAR, _request)
@@ -1217,71 +1153,41 @@ class BrowserAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def record(
-        self,
-        *,
-        partial: bool | None = None,
-    ) -> Record:
+    async def record(self, *, partial: bool | None = None) -> Record:
         """What has happened in the browser since this server started, across relaunches."""
         _request = RecordRequest.unchecked(partial=partial)
         return await self._transport.call(RECORD, _request)
 
-    async def navigate(
-        self,
-        *,
-        url: Address,
-        tab: TabId | None = None,
-        timeout_s: LoadTimeout = 30,
-    ) -> Navigation:
+    async def navigate(self, *, url: Address, tab: TabId | None = None, timeout_s: LoadTimeout = 30) -> Navigation:
         """Load a URL in a tab, and wait until it has loaded."""
         _request = NavigateRequest.unchecked(url=url, tab=tab, timeout_s=timeout_s)
         return await self._transport.call(NAVIGATE, _request)
 
     async def history(
-        self,
-        *,
-        direction: Literal["back", "forward", "reload"],
-        tab: TabId | None = None,
-        timeout_s: LoadTimeout = 30,
+        self, *, direction: Literal["back", "forward", "reload"], tab: TabId | None = None, timeout_s: LoadTimeout = 30
     ) -> Navigation:
         """Go back or forward in a tab, or reload it, and wait as `navigate` does."""
         _request = HistoryRequest.unchecked(direction=direction, tab=tab, timeout_s=timeout_s)
         return await self._transport.call(HISTORY, _request)
 
-    async def tabs_list(
-        self,
-        *,
-        every: bool = False,
-    ) -> TabsListResponse:
+    async def tabs_list(self, *, every: bool = False) -> TabsListResponse:
         """List the open tabs."""
         _request = TabsListRequest.unchecked(every=every)
         return await self._transport.call(TABS_LIST, _request)
 
     async def tabs_open(
-        self,
-        *,
-        url: Address = "about:blank",
-        background: bool = False,
-        timeout_s: LoadTimeout = 30,
+        self, *, url: Address = "about:blank", background: bool = False, timeout_s: LoadTimeout = 30
     ) -> Navigation:
         """Open a tab, and wait for its page as `navigate` does."""
         _request = TabsOpenRequest.unchecked(url=url, background=background, timeout_s=timeout_s)
         return await self._transport.call(TABS_OPEN, _request)
 
-    async def tabs_activate(
-        self,
-        *,
-        tab: TabId,
-    ) -> TabsActivateResponse:
+    async def tabs_activate(self, *, tab: TabId) -> TabsActivateResponse:
         """Bring a tab to the front."""
         _request = TabChoice.unchecked(tab=tab)
         return await self._transport.call(TABS_ACTIVATE, _request)
 
-    async def tabs_close(
-        self,
-        *,
-        tab: TabId,
-    ) -> TabsCloseResponse:
+    async def tabs_close(self, *, tab: TabId) -> TabsCloseResponse:
         """Close a tab, and wait until it is gone."""
         _request = TabChoice.unchecked(tab=tab)
         return await self._transport.call(TABS_CLOSE, _request)
@@ -1292,77 +1198,45 @@ class BrowserAsyncClient:
         return await self._transport.call(PAGE_STATE, _request)
 
     async def dialog_answer(
-        self,
-        *,
-        accept: bool,
-        text: str | None = None,
-        tab: TabId | None = None,
+        self, *, accept: bool, text: str | None = None, tab: TabId | None = None
     ) -> DialogAnswerResponse:
         """Answer a tab's open dialog."""
         _request = DialogAnswerRequest.unchecked(accept=accept, text=text, tab=tab)
         return await self._transport.call(DIALOG_ANSWER, _request)
 
-    async def files_choose(
-        self,
-        *,
-        paths: Sequence[str],
-    ) -> FilesChooseResponse:
+    async def files_choose(self, *, paths: Sequence[str]) -> FilesChooseResponse:
         """Give files to the active tab's open file chooser."""
         _request = FilesChooseRequest.unchecked(paths=paths)
         return await self._transport.call(FILES_CHOOSE, _request)
 
-    async def cookies_get(
-        self,
-        *,
-        urls: Sequence[WebAddress] | None = None,
-    ) -> CookiesGetResponse:
+    async def cookies_get(self, *, urls: Sequence[WebAddress] | None = None) -> CookiesGetResponse:
         """Read cookies, in the shape of Playwright's `storageState`."""
         _request = CookiesGetRequest.unchecked(urls=urls)
         return await self._transport.call(COOKIES_GET, _request)
 
-    async def cookies_set(
-        self,
-        *,
-        cookies: Sequence[NewCookie],
-    ) -> CookiesSetResponse:
+    async def cookies_set(self, *, cookies: Sequence[NewCookie]) -> CookiesSetResponse:
         """Set all of these cookies, or none."""
         _request = CookiesSetRequest.unchecked(cookies=cookies)
         return await self._transport.call(COOKIES_SET, _request)
 
     async def cookies_delete(
-        self,
-        *,
-        name: str | None = None,
-        domain: str | None = None,
-        path: str | None = None,
+        self, *, name: str | None = None, domain: str | None = None, path: str | None = None
     ) -> CookiesDeleteResponse:
         """Delete the cookies that match every field given. With no field, delete all."""
         _request = CookiesDeleteRequest.unchecked(name=name, domain=domain, path=path)
         return await self._transport.call(COOKIES_DELETE, _request)
 
-    async def local_storage_get(
-        self,
-        *,
-        origins: Sequence[Origin] | None = None,
-    ) -> LocalStorageGetResponse:
+    async def local_storage_get(self, *, origins: Sequence[Origin] | None = None) -> LocalStorageGetResponse:
         """Read local storage, in the shape of Playwright's `storageState`."""
         _request = OriginChoice.unchecked(origins=origins)
         return await self._transport.call(LOCAL_STORAGE_GET, _request)
 
-    async def local_storage_set(
-        self,
-        *,
-        origins: Sequence[OriginStorage],
-    ) -> LocalStorageSetResponse:
+    async def local_storage_set(self, *, origins: Sequence[OriginStorage]) -> LocalStorageSetResponse:
         """Add items to local storage, or replace those of the same name."""
         _request = LocalStorageSetRequest.unchecked(origins=origins)
         return await self._transport.call(LOCAL_STORAGE_SET, _request)
 
-    async def local_storage_clear(
-        self,
-        *,
-        origins: Sequence[Origin] | None = None,
-    ) -> LocalStorageClearResponse:
+    async def local_storage_clear(self, *, origins: Sequence[Origin] | None = None) -> LocalStorageClearResponse:
         """Empty the local storage of origins."""
         _request = OriginChoice.unchecked(origins=origins)
         return await self._transport.call(LOCAL_STORAGE_CLEAR, _request)

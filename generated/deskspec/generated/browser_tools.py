@@ -347,21 +347,13 @@ class BrowserToolsClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def browser_navigate(
-        self,
-        *,
-        url: Url,
-        screenshot: _computer.ThenScreenshot = False,
-    ) -> _computer.InputResult:
+    def browser_navigate(self, *, url: Url, screenshot: _computer.ThenScreenshot = False) -> _computer.InputResult:
         """Go to a URL in the active tab, as with an address bar."""
         _request = BrowserNavigateRequest.unchecked(url=url, screenshot=screenshot)
         return self._transport.call(BROWSER_NAVIGATE, _request)
 
     def browser_history(
-        self,
-        *,
-        direction: Literal["back", "forward", "reload"],
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, direction: Literal["back", "forward", "reload"], screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Go back or forward in the active tab, or reload its page."""
         _request = BrowserHistoryRequest.unchecked(direction=direction, screenshot=screenshot)
@@ -373,40 +365,28 @@ class BrowserToolsClient:
         return self._transport.call(BROWSER_TABS, _request)
 
     def browser_open_tab(
-        self,
-        *,
-        url: Url | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, url: Url | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Open a new tab, which becomes the active one."""
         _request = BrowserOpenTabRequest.unchecked(url=url, screenshot=screenshot)
         return self._transport.call(BROWSER_OPEN_TAB, _request)
 
     def browser_switch_tab(
-        self,
-        *,
-        tab: TabNumber,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, tab: TabNumber, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Make another tab the active one."""
         _request = BrowserSwitchTabRequest.unchecked(tab=tab, screenshot=screenshot)
         return self._transport.call(BROWSER_SWITCH_TAB, _request)
 
     def browser_close_tab(
-        self,
-        *,
-        tab: TabNumber | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, tab: TabNumber | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Close a tab. What is unsaved in it is lost."""
         _request = BrowserCloseTabRequest.unchecked(tab=tab, screenshot=screenshot)
         return self._transport.call(BROWSER_CLOSE_TAB, _request)
 
     def browser_choose_files(
-        self,
-        *,
-        paths: Sequence[str],
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, paths: Sequence[str], screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Give files to the page's open file chooser."""
         _request = BrowserChooseFilesRequest.unchecked(paths=paths, screenshot=screenshot)
@@ -420,20 +400,14 @@ class BrowserToolsAsyncClient:
         self._transport = transport
 
     async def browser_navigate(
-        self,
-        *,
-        url: Url,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, url: Url, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Go to a URL in the active tab, as with an address bar."""
         _request = BrowserNavigateRequest.unchecked(url=url, screenshot=screenshot)
         return await self._transport.call(BROWSER_NAVIGATE, _request)
 
     async def browser_history(
-        self,
-        *,
-        direction: Literal["back", "forward", "reload"],
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, direction: Literal["back", "forward", "reload"], screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Go back or forward in the active tab, or reload its page."""
         _request = BrowserHistoryRequest.unchecked(direction=direction, screenshot=screenshot)
@@ -445,40 +419,28 @@ class BrowserToolsAsyncClient:
         return await self._transport.call(BROWSER_TABS, _request)
 
     async def browser_open_tab(
-        self,
-        *,
-        url: Url | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, url: Url | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Open a new tab, which becomes the active one."""
         _request = BrowserOpenTabRequest.unchecked(url=url, screenshot=screenshot)
         return await self._transport.call(BROWSER_OPEN_TAB, _request)
 
     async def browser_switch_tab(
-        self,
-        *,
-        tab: TabNumber,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, tab: TabNumber, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Make another tab the active one."""
         _request = BrowserSwitchTabRequest.unchecked(tab=tab, screenshot=screenshot)
         return await self._transport.call(BROWSER_SWITCH_TAB, _request)
 
     async def browser_close_tab(
-        self,
-        *,
-        tab: TabNumber | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, tab: TabNumber | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Close a tab. What is unsaved in it is lost."""
         _request = BrowserCloseTabRequest.unchecked(tab=tab, screenshot=screenshot)
         return await self._transport.call(BROWSER_CLOSE_TAB, _request)
 
     async def browser_choose_files(
-        self,
-        *,
-        paths: Sequence[str],
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, paths: Sequence[str], screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Give files to the page's open file chooser."""
         _request = BrowserChooseFilesRequest.unchecked(paths=paths, screenshot=screenshot)

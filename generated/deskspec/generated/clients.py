@@ -30,6 +30,8 @@ __all__ = ["AsyncClients", "Clients"]
 
 
 class Clients:
+    """One client for each module, as an attribute with the module's name."""
+
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self.browser = BrowserClient(transport)
@@ -57,6 +59,8 @@ class Clients:
 
 
 class AsyncClients:
+    """One client for each module, as an attribute with the module's name."""
+
     def __init__(self, transport: AsyncTransport) -> None:
         self.transport = transport
         self.browser = BrowserAsyncClient(transport)

@@ -273,40 +273,22 @@ class ClipboardClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def read(
-        self,
-        *,
-        selection: Selection = "clipboard",
-        timeout_s: float | None = None,
-    ) -> Content:
+    def read(self, *, selection: Selection = "clipboard", timeout_s: float | None = None) -> Content:
         """Read the clipboard."""
         _request = ReadRequest.unchecked(selection=selection, timeout_s=timeout_s)
         return self._transport.call(READ, _request)
 
-    def write(
-        self,
-        *,
-        text: Text,
-        selection: Selection = "clipboard",
-    ) -> Written:
+    def write(self, *, text: Text, selection: Selection = "clipboard") -> Written:
         """Put text on the clipboard."""
         _request = WriteRequest.unchecked(text=text, selection=selection)
         return self._transport.call(WRITE, _request)
 
-    def agent_read(
-        self,
-        *,
-        max_length: int = 20000,
-    ) -> Content:
+    def agent_read(self, *, max_length: int = 20000) -> Content:
         """Read the text that was last copied."""
         _request = AgentReadRequest.unchecked(max_length=max_length)
         return self._transport.call(AGENT_READ, _request)
 
-    def agent_write(
-        self,
-        *,
-        text: Text,
-    ) -> Written:
+    def agent_write(self, *, text: Text) -> Written:
         """Put text on the clipboard, in place of what is there."""
         _request = AgentWriteRequest.unchecked(text=text)
         return self._transport.call(AGENT_WRITE, _request)
@@ -318,40 +300,22 @@ class ClipboardAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def read(
-        self,
-        *,
-        selection: Selection = "clipboard",
-        timeout_s: float | None = None,
-    ) -> Content:
+    async def read(self, *, selection: Selection = "clipboard", timeout_s: float | None = None) -> Content:
         """Read the clipboard."""
         _request = ReadRequest.unchecked(selection=selection, timeout_s=timeout_s)
         return await self._transport.call(READ, _request)
 
-    async def write(
-        self,
-        *,
-        text: Text,
-        selection: Selection = "clipboard",
-    ) -> Written:
+    async def write(self, *, text: Text, selection: Selection = "clipboard") -> Written:
         """Put text on the clipboard."""
         _request = WriteRequest.unchecked(text=text, selection=selection)
         return await self._transport.call(WRITE, _request)
 
-    async def agent_read(
-        self,
-        *,
-        max_length: int = 20000,
-    ) -> Content:
+    async def agent_read(self, *, max_length: int = 20000) -> Content:
         """Read the text that was last copied."""
         _request = AgentReadRequest.unchecked(max_length=max_length)
         return await self._transport.call(AGENT_READ, _request)
 
-    async def agent_write(
-        self,
-        *,
-        text: Text,
-    ) -> Written:
+    async def agent_write(self, *, text: Text) -> Written:
         """Put text on the clipboard, in place of what is there."""
         _request = AgentWriteRequest.unchecked(text=text)
         return await self._transport.call(AGENT_WRITE, _request)

@@ -838,12 +838,7 @@ class ComputerClient:
     ) -> ScreenshotResponse:
         """Take a screenshot, which becomes your latest frame."""
         _request = ScreenshotRequest.unchecked(
-            region=region,
-            format=format,
-            quality=quality,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            region=region, format=format, quality=quality, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return self._transport.call(SCREENSHOT, _request)
 
@@ -926,33 +921,17 @@ class ComputerClient:
         )
         return self._transport.call(SCROLL, _request)
 
-    def type_text(
-        self,
-        *,
-        text: str,
-        screenshot: ThenScreenshot = False,
-    ) -> InputResult:
+    def type_text(self, *, text: str, screenshot: ThenScreenshot = False) -> InputResult:
         """Type text into whatever has the keyboard focus."""
         _request = TypeTextRequest.unchecked(text=text, screenshot=screenshot)
         return self._transport.call(TYPE_TEXT, _request)
 
-    def key(
-        self,
-        *,
-        keys: Keys,
-        repeat: int = 1,
-        screenshot: ThenScreenshot = False,
-    ) -> InputResult:
+    def key(self, *, keys: Keys, repeat: int = 1, screenshot: ThenScreenshot = False) -> InputResult:
         """Press one key, or several together as a shortcut."""
         _request = KeyRequest.unchecked(keys=keys, repeat=repeat, screenshot=screenshot)
         return self._transport.call(KEY, _request)
 
-    def wait(
-        self,
-        *,
-        ms: int = 1000,
-        screenshot: ThenScreenshot = False,
-    ) -> WaitResponse:
+    def wait(self, *, ms: int = 1000, screenshot: ThenScreenshot = False) -> WaitResponse:
         """Wait for something slow, such as a page that is loading."""
         _request = WaitRequest.unchecked(ms=ms, screenshot=screenshot)
         return self._transport.call(WAIT, _request)
@@ -976,12 +955,7 @@ class ComputerAsyncClient:
     ) -> ScreenshotResponse:
         """Take a screenshot, which becomes your latest frame."""
         _request = ScreenshotRequest.unchecked(
-            region=region,
-            format=format,
-            quality=quality,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            region=region, format=format, quality=quality, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return await self._transport.call(SCREENSHOT, _request)
 
@@ -1064,33 +1038,17 @@ class ComputerAsyncClient:
         )
         return await self._transport.call(SCROLL, _request)
 
-    async def type_text(
-        self,
-        *,
-        text: str,
-        screenshot: ThenScreenshot = False,
-    ) -> InputResult:
+    async def type_text(self, *, text: str, screenshot: ThenScreenshot = False) -> InputResult:
         """Type text into whatever has the keyboard focus."""
         _request = TypeTextRequest.unchecked(text=text, screenshot=screenshot)
         return await self._transport.call(TYPE_TEXT, _request)
 
-    async def key(
-        self,
-        *,
-        keys: Keys,
-        repeat: int = 1,
-        screenshot: ThenScreenshot = False,
-    ) -> InputResult:
+    async def key(self, *, keys: Keys, repeat: int = 1, screenshot: ThenScreenshot = False) -> InputResult:
         """Press one key, or several together as a shortcut."""
         _request = KeyRequest.unchecked(keys=keys, repeat=repeat, screenshot=screenshot)
         return await self._transport.call(KEY, _request)
 
-    async def wait(
-        self,
-        *,
-        ms: int = 1000,
-        screenshot: ThenScreenshot = False,
-    ) -> WaitResponse:
+    async def wait(self, *, ms: int = 1000, screenshot: ThenScreenshot = False) -> WaitResponse:
         """Wait for something slow, such as a page that is loading."""
         _request = WaitRequest.unchecked(ms=ms, screenshot=screenshot)
         return await self._transport.call(WAIT, _request)

@@ -149,13 +149,7 @@ class ComputerDisplayClient:
         _request = GetRequest.unchecked()
         return self._transport.call(GET, _request)
 
-    def set(
-        self,
-        *,
-        width: int,
-        height: int,
-        scale: float | None = None,
-    ) -> DisplayState:
+    def set(self, *, width: int, height: int, scale: float | None = None) -> DisplayState:
         """Change the display to one of its modes."""
         _request = SetRequest.unchecked(width=width, height=height, scale=scale)
         return self._transport.call(SET, _request)
@@ -172,13 +166,7 @@ class ComputerDisplayAsyncClient:
         _request = GetRequest.unchecked()
         return await self._transport.call(GET, _request)
 
-    async def set(
-        self,
-        *,
-        width: int,
-        height: int,
-        scale: float | None = None,
-    ) -> DisplayState:
+    async def set(self, *, width: int, height: int, scale: float | None = None) -> DisplayState:
         """Change the display to one of its modes."""
         _request = SetRequest.unchecked(width=width, height=height, scale=scale)
         return await self._transport.call(SET, _request)

@@ -273,29 +273,19 @@ class ComputerKeyboardClient:
     ) -> KeyboardState:
         """Change some of the keyboard's settings for every caller."""
         _request = SetRequest.unchecked(
-            tap_hold_ms=tap_hold_ms,
-            type_delay_ms=type_delay_ms,
-            layout=layout,
-            max_hold_ms=max_hold_ms,
+            tap_hold_ms=tap_hold_ms, type_delay_ms=type_delay_ms, layout=layout, max_hold_ms=max_hold_ms
         )
         return self._transport.call(SET, _request)
 
     def down(
-        self,
-        *,
-        keys: _computer.Keys,
-        hold_ms: int | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, keys: _computer.Keys, hold_ms: int | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Press keys and keep them down."""
         _request = DownRequest.unchecked(keys=keys, hold_ms=hold_ms, screenshot=screenshot)
         return self._transport.call(DOWN, _request)
 
     def up(
-        self,
-        *,
-        keys: _computer.Keys | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, keys: _computer.Keys | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Release keys that computer_keyboard_down is holding."""
         _request = UpRequest.unchecked(keys=keys, screenshot=screenshot)
@@ -323,29 +313,19 @@ class ComputerKeyboardAsyncClient:
     ) -> KeyboardState:
         """Change some of the keyboard's settings for every caller."""
         _request = SetRequest.unchecked(
-            tap_hold_ms=tap_hold_ms,
-            type_delay_ms=type_delay_ms,
-            layout=layout,
-            max_hold_ms=max_hold_ms,
+            tap_hold_ms=tap_hold_ms, type_delay_ms=type_delay_ms, layout=layout, max_hold_ms=max_hold_ms
         )
         return await self._transport.call(SET, _request)
 
     async def down(
-        self,
-        *,
-        keys: _computer.Keys,
-        hold_ms: int | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, keys: _computer.Keys, hold_ms: int | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Press keys and keep them down."""
         _request = DownRequest.unchecked(keys=keys, hold_ms=hold_ms, screenshot=screenshot)
         return await self._transport.call(DOWN, _request)
 
     async def up(
-        self,
-        *,
-        keys: _computer.Keys | None = None,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, keys: _computer.Keys | None = None, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Release keys that computer_keyboard_down is holding."""
         _request = UpRequest.unchecked(keys=keys, screenshot=screenshot)

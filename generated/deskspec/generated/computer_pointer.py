@@ -329,12 +329,7 @@ class ComputerPointerClient:
     ) -> _computer.InputResult:
         """Move the pointer to a point of a screenshot without clicking, as for hovering."""
         _request = MoveRequest.unchecked(
-            x=x,
-            y=y,
-            screenshot=screenshot,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            x=x, y=y, screenshot=screenshot, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return self._transport.call(MOVE, _request)
 
@@ -351,13 +346,7 @@ class ComputerPointerClient:
     ) -> _computer.InputResult:
         """Press a mouse button and keep it down until computer_pointer_up."""
         _request = ButtonRequest.unchecked(
-            button=button,
-            x=x,
-            y=y,
-            screenshot=screenshot,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            button=button, x=x, y=y, screenshot=screenshot, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return self._transport.call(DOWN, _request)
 
@@ -374,21 +363,11 @@ class ComputerPointerClient:
     ) -> _computer.InputResult:
         """Release a mouse button."""
         _request = ButtonRequest.unchecked(
-            button=button,
-            x=x,
-            y=y,
-            screenshot=screenshot,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            button=button, x=x, y=y, screenshot=screenshot, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return self._transport.call(UP, _request)
 
-    def position(
-        self,
-        *,
-        frame_id: _computer.FrameChoice | None = None,
-    ) -> PositionResponse:
+    def position(self, *, frame_id: _computer.FrameChoice | None = None) -> PositionResponse:
         """Find where the pointer is. Screenshots don't show it."""
         _request = PositionRequest.unchecked(frame_id=frame_id)
         return self._transport.call(POSITION, _request)
@@ -417,12 +396,7 @@ class ComputerPointerAsyncClient:
     ) -> _computer.InputResult:
         """Move the pointer to a point of a screenshot without clicking, as for hovering."""
         _request = MoveRequest.unchecked(
-            x=x,
-            y=y,
-            screenshot=screenshot,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            x=x, y=y, screenshot=screenshot, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return await self._transport.call(MOVE, _request)
 
@@ -439,13 +413,7 @@ class ComputerPointerAsyncClient:
     ) -> _computer.InputResult:
         """Press a mouse button and keep it down until computer_pointer_up."""
         _request = ButtonRequest.unchecked(
-            button=button,
-            x=x,
-            y=y,
-            screenshot=screenshot,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            button=button, x=x, y=y, screenshot=screenshot, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return await self._transport.call(DOWN, _request)
 
@@ -462,21 +430,11 @@ class ComputerPointerAsyncClient:
     ) -> _computer.InputResult:
         """Release a mouse button."""
         _request = ButtonRequest.unchecked(
-            button=button,
-            x=x,
-            y=y,
-            screenshot=screenshot,
-            frame_id=frame_id,
-            space=space,
-            norm_scale=norm_scale,
+            button=button, x=x, y=y, screenshot=screenshot, frame_id=frame_id, space=space, norm_scale=norm_scale
         )
         return await self._transport.call(UP, _request)
 
-    async def position(
-        self,
-        *,
-        frame_id: _computer.FrameChoice | None = None,
-    ) -> PositionResponse:
+    async def position(self, *, frame_id: _computer.FrameChoice | None = None) -> PositionResponse:
         """Find where the pointer is. Screenshots don't show it."""
         _request = PositionRequest.unchecked(frame_id=frame_id)
         return await self._transport.call(POSITION, _request)

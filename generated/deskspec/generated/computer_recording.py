@@ -412,32 +412,18 @@ class ComputerRecordingClient:
     ) -> StartResponse:
         """Start a recording."""
         _request = StartRequest.unchecked(
-            request_id=request_id,
-            scope=scope,
-            window=window,
-            fps=fps,
-            max_edge=max_edge,
-            cursor=cursor,
-            upload=upload,
+            request_id=request_id, scope=scope, window=window, fps=fps, max_edge=max_edge, cursor=cursor, upload=upload
         )
         return self._transport.call(START, _request)
 
     def end(
-        self,
-        *,
-        recording_id: RecordingId,
-        upload: _core.WriteNamespaceGrant | None = None,
-        reason: Reason = "end",
+        self, *, recording_id: RecordingId, upload: _core.WriteNamespaceGrant | None = None, reason: Reason = "end"
     ) -> Manifest:
         """End a recording, send what is left to send, and give its manifest."""
         _request = EndRequest.unchecked(recording_id=recording_id, upload=upload, reason=reason)
         return self._transport.call(END, _request)
 
-    def end_all(
-        self,
-        *,
-        reason: Reason = "end",
-    ) -> EndAllResponse:
+    def end_all(self, *, reason: Reason = "end") -> EndAllResponse:
         """End each recording that has had no `end`, those that stopped by themselves too."""
         _request = EndAllRequest.unchecked(reason=reason)
         return self._transport.call(END_ALL, _request)
@@ -467,32 +453,18 @@ class ComputerRecordingAsyncClient:
     ) -> StartResponse:
         """Start a recording."""
         _request = StartRequest.unchecked(
-            request_id=request_id,
-            scope=scope,
-            window=window,
-            fps=fps,
-            max_edge=max_edge,
-            cursor=cursor,
-            upload=upload,
+            request_id=request_id, scope=scope, window=window, fps=fps, max_edge=max_edge, cursor=cursor, upload=upload
         )
         return await self._transport.call(START, _request)
 
     async def end(
-        self,
-        *,
-        recording_id: RecordingId,
-        upload: _core.WriteNamespaceGrant | None = None,
-        reason: Reason = "end",
+        self, *, recording_id: RecordingId, upload: _core.WriteNamespaceGrant | None = None, reason: Reason = "end"
     ) -> Manifest:
         """End a recording, send what is left to send, and give its manifest."""
         _request = EndRequest.unchecked(recording_id=recording_id, upload=upload, reason=reason)
         return await self._transport.call(END, _request)
 
-    async def end_all(
-        self,
-        *,
-        reason: Reason = "end",
-    ) -> EndAllResponse:
+    async def end_all(self, *, reason: Reason = "end") -> EndAllResponse:
         """End each recording that has had no `end`, those that stopped by themselves too."""
         _request = EndAllRequest.unchecked(reason=reason)
         return await self._transport.call(END_ALL, _request)

@@ -145,12 +145,7 @@ class ComputerSpacesClient:
         _request = GetRequest.unchecked()
         return self._transport.call(GET, _request)
 
-    def set(
-        self,
-        *,
-        default_space: _computer.Space,
-        default_norm_scale: _computer.NormScale | None = None,
-    ) -> Defaults:
+    def set(self, *, default_space: _computer.Space, default_norm_scale: _computer.NormScale | None = None) -> Defaults:
         """Change the defaults for every caller."""
         _request = SetRequest.unchecked(default_space=default_space, default_norm_scale=default_norm_scale)
         return self._transport.call(SET, _request)
@@ -168,10 +163,7 @@ class ComputerSpacesAsyncClient:
         return await self._transport.call(GET, _request)
 
     async def set(
-        self,
-        *,
-        default_space: _computer.Space,
-        default_norm_scale: _computer.NormScale | None = None,
+        self, *, default_space: _computer.Space, default_norm_scale: _computer.NormScale | None = None
     ) -> Defaults:
         """Change the defaults for every caller."""
         _request = SetRequest.unchecked(default_space=default_space, default_norm_scale=default_norm_scale)

@@ -834,11 +834,7 @@ class CoreClient:
         _request = DataResetRequest.unchecked()
         return self._transport.call(DATA_RESET, _request)
 
-    def data_add(
-        self,
-        *,
-        parts: Sequence[Part],
-    ) -> DataAddResponse:
+    def data_add(self, *, parts: Sequence[Part]) -> DataAddResponse:
         """Load data into the environment."""
         _request = DataAddRequest.unchecked(parts=parts)
         return self._transport.call(DATA_ADD, _request)
@@ -866,11 +862,7 @@ class CoreAsyncClient:
         _request = DataResetRequest.unchecked()
         return await self._transport.call(DATA_RESET, _request)
 
-    async def data_add(
-        self,
-        *,
-        parts: Sequence[Part],
-    ) -> DataAddResponse:
+    async def data_add(self, *, parts: Sequence[Part]) -> DataAddResponse:
         """Load data into the environment."""
         _request = DataAddRequest.unchecked(parts=parts)
         return await self._transport.call(DATA_ADD, _request)

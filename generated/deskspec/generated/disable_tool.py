@@ -101,12 +101,7 @@ class DisableToolClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def disable(
-        self,
-        *,
-        role: str,
-        tools: Sequence[str] | Literal["*"],
-    ) -> Rules:
+    def disable(self, *, role: str, tools: Sequence[str] | Literal["*"]) -> Rules:
         """Disable tools for a role."""
         _request = Change.unchecked(role=role, tools=tools)
         return self._transport.call(DISABLE, _request)
@@ -118,12 +113,7 @@ class DisableToolAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def disable(
-        self,
-        *,
-        role: str,
-        tools: Sequence[str] | Literal["*"],
-    ) -> Rules:
+    async def disable(self, *, role: str, tools: Sequence[str] | Literal["*"]) -> Rules:
         """Disable tools for a role."""
         _request = Change.unchecked(role=role, tools=tools)
         return await self._transport.call(DISABLE, _request)

@@ -65,12 +65,7 @@ class EnableToolClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def enable(
-        self,
-        *,
-        role: str,
-        tools: Sequence[str] | Literal["*"],
-    ) -> _disable_tool.Rules:
+    def enable(self, *, role: str, tools: Sequence[str] | Literal["*"]) -> _disable_tool.Rules:
         """Enable tools for a role."""
         _request = _disable_tool.Change.unchecked(role=role, tools=tools)
         return self._transport.call(ENABLE, _request)
@@ -82,12 +77,7 @@ class EnableToolAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def enable(
-        self,
-        *,
-        role: str,
-        tools: Sequence[str] | Literal["*"],
-    ) -> _disable_tool.Rules:
+    async def enable(self, *, role: str, tools: Sequence[str] | Literal["*"]) -> _disable_tool.Rules:
         """Enable tools for a role."""
         _request = _disable_tool.Change.unchecked(role=role, tools=tools)
         return await self._transport.call(ENABLE, _request)

@@ -204,17 +204,19 @@ class BrowserEvent(Model):
     """When the server heard of it."""
     app: str
     """The browser's name as an app."""
-    event: OpenEnum[Literal[
-        "tab_opened",
-        "navigated",
-        "titled",
-        "tab_closed",
-        "tab_crashed",
-        "dialog_opened",
-        "dialog_closed",
-        "download_started",
-        "download_ended",
-    ]]
+    event: OpenEnum[
+        Literal[
+            "tab_opened",
+            "navigated",
+            "titled",
+            "tab_closed",
+            "tab_crashed",
+            "dialog_opened",
+            "dialog_closed",
+            "download_started",
+            "download_ended",
+        ]
+    ]
     url: str
     """Of the tab, of the page that showed the dialog, or of the download."""
     tab: str | None = None

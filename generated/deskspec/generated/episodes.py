@@ -271,9 +271,7 @@ LIST_EPISODES: Final = Operation(
     verb="GET",
     path="/agentenv/ext/deskspec/episodes/list",
     description=(
-        "List the stored episodes, newest first.\n"
-        "\n"
-        "Those of earlier servers with the same state folder are among them."
+        "List the stored episodes, newest first.\n\nThose of earlier servers with the same state folder are among them."
     ),
     request=ListEpisodesRequest,
     response=ListEpisodesResponse,
@@ -394,21 +392,13 @@ class EpisodesClient:
         return self._transport.call(BEGIN, _request)
 
     def note(
-        self,
-        *,
-        kind: str = "note",
-        text: str | None = None,
-        data: Mapping[str, Any] | None = None,
+        self, *, kind: str = "note", text: str | None = None, data: Mapping[str, Any] | None = None
     ) -> NoteResponse:
         """Add an event of your own to the running episode."""
         _request = NoteRequest.unchecked(kind=kind, text=text, data=data)
         return self._transport.call(NOTE, _request)
 
-    def end(
-        self,
-        *,
-        episode_id: EpisodeId | None = None,
-    ) -> _episode_format.Summary:
+    def end(self, *, episode_id: EpisodeId | None = None) -> _episode_format.Summary:
         """End the episode, and answer once its folder is complete."""
         _request = EndRequest.unchecked(episode_id=episode_id)
         return self._transport.call(END, _request)
@@ -418,41 +408,22 @@ class EpisodesClient:
         _request = StatusRequest.unchecked()
         return self._transport.call(STATUS, _request)
 
-    def list_episodes(
-        self,
-        *,
-        limit: int = 100,
-        before: EpisodeId | None = None,
-    ) -> ListEpisodesResponse:
+    def list_episodes(self, *, limit: int = 100, before: EpisodeId | None = None) -> ListEpisodesResponse:
         """List the stored episodes, newest first."""
         _request = ListEpisodesRequest.unchecked(limit=limit, before=before)
         return self._transport.call(LIST_EPISODES, _request)
 
-    def files(
-        self,
-        *,
-        episode_id: EpisodeId,
-    ) -> FilesResponse:
+    def files(self, *, episode_id: EpisodeId) -> FilesResponse:
         """List the files of an episode that isn't running."""
         _request = EpisodeChoice.unchecked(episode_id=episode_id)
         return self._transport.call(FILES, _request)
 
-    def fetch(
-        self,
-        *,
-        episode_id: EpisodeId,
-        path: str,
-        offset: int = 0,
-    ) -> FetchResponse:
+    def fetch(self, *, episode_id: EpisodeId, path: str, offset: int = 0) -> FetchResponse:
         """Read a piece of one of those files."""
         _request = FetchRequest.unchecked(episode_id=episode_id, path=path, offset=offset)
         return self._transport.call(FETCH, _request)
 
-    def delete(
-        self,
-        *,
-        episode_id: EpisodeId,
-    ) -> DeleteResponse:
+    def delete(self, *, episode_id: EpisodeId) -> DeleteResponse:
         """Remove the folder of an episode that isn't running."""
         _request = EpisodeChoice.unchecked(episode_id=episode_id)
         return self._transport.call(DELETE, _request)
@@ -477,21 +448,13 @@ class EpisodesAsyncClient:
         return await self._transport.call(BEGIN, _request)
 
     async def note(
-        self,
-        *,
-        kind: str = "note",
-        text: str | None = None,
-        data: Mapping[str, Any] | None = None,
+        self, *, kind: str = "note", text: str | None = None, data: Mapping[str, Any] | None = None
     ) -> NoteResponse:
         """Add an event of your own to the running episode."""
         _request = NoteRequest.unchecked(kind=kind, text=text, data=data)
         return await self._transport.call(NOTE, _request)
 
-    async def end(
-        self,
-        *,
-        episode_id: EpisodeId | None = None,
-    ) -> _episode_format.Summary:
+    async def end(self, *, episode_id: EpisodeId | None = None) -> _episode_format.Summary:
         """End the episode, and answer once its folder is complete."""
         _request = EndRequest.unchecked(episode_id=episode_id)
         return await self._transport.call(END, _request)
@@ -501,41 +464,22 @@ class EpisodesAsyncClient:
         _request = StatusRequest.unchecked()
         return await self._transport.call(STATUS, _request)
 
-    async def list_episodes(
-        self,
-        *,
-        limit: int = 100,
-        before: EpisodeId | None = None,
-    ) -> ListEpisodesResponse:
+    async def list_episodes(self, *, limit: int = 100, before: EpisodeId | None = None) -> ListEpisodesResponse:
         """List the stored episodes, newest first."""
         _request = ListEpisodesRequest.unchecked(limit=limit, before=before)
         return await self._transport.call(LIST_EPISODES, _request)
 
-    async def files(
-        self,
-        *,
-        episode_id: EpisodeId,
-    ) -> FilesResponse:
+    async def files(self, *, episode_id: EpisodeId) -> FilesResponse:
         """List the files of an episode that isn't running."""
         _request = EpisodeChoice.unchecked(episode_id=episode_id)
         return await self._transport.call(FILES, _request)
 
-    async def fetch(
-        self,
-        *,
-        episode_id: EpisodeId,
-        path: str,
-        offset: int = 0,
-    ) -> FetchResponse:
+    async def fetch(self, *, episode_id: EpisodeId, path: str, offset: int = 0) -> FetchResponse:
         """Read a piece of one of those files."""
         _request = FetchRequest.unchecked(episode_id=episode_id, path=path, offset=offset)
         return await self._transport.call(FETCH, _request)
 
-    async def delete(
-        self,
-        *,
-        episode_id: EpisodeId,
-    ) -> DeleteResponse:
+    async def delete(self, *, episode_id: EpisodeId) -> DeleteResponse:
         """Remove the folder of an episode that isn't running."""
         _request = EpisodeChoice.unchecked(episode_id=episode_id)
         return await self._transport.call(DELETE, _request)

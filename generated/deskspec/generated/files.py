@@ -223,31 +223,18 @@ class FilesClient:
         self._transport = transport
 
     def read(
-        self,
-        *,
-        paths: Sequence[str] | None = None,
-        missing_ok: bool | None = None,
-        cursor: TransferId | None = None,
+        self, *, paths: Sequence[str] | None = None, missing_ok: bool | None = None, cursor: TransferId | None = None
     ) -> ReadResponse:
         """Read the regular files and the folders under some paths, in sorted order."""
         _request = ReadRequest.unchecked(paths=paths, missing_ok=missing_ok, cursor=cursor)
         return self._transport.call(READ, _request)
 
-    def append(
-        self,
-        *,
-        bytes: str,
-        draft: TransferId | None = None,
-    ) -> AppendResponse:
+    def append(self, *, bytes: str, draft: TransferId | None = None) -> AppendResponse:
         """Add to a draft, which is a file with no name yet."""
         _request = AppendRequest.unchecked(bytes=bytes, draft=draft)
         return self._transport.call(APPEND, _request)
 
-    def make_folders(
-        self,
-        *,
-        paths: Sequence[_core.RelativePath],
-    ) -> MakeFoldersResponse:
+    def make_folders(self, *, paths: Sequence[_core.RelativePath]) -> MakeFoldersResponse:
         """Make folders, with their parents. `data/add` makes only those that hold a file."""
         _request = MakeFoldersRequest.unchecked(paths=paths)
         return self._transport.call(MAKE_FOLDERS, _request)
@@ -260,31 +247,18 @@ class FilesAsyncClient:
         self._transport = transport
 
     async def read(
-        self,
-        *,
-        paths: Sequence[str] | None = None,
-        missing_ok: bool | None = None,
-        cursor: TransferId | None = None,
+        self, *, paths: Sequence[str] | None = None, missing_ok: bool | None = None, cursor: TransferId | None = None
     ) -> ReadResponse:
         """Read the regular files and the folders under some paths, in sorted order."""
         _request = ReadRequest.unchecked(paths=paths, missing_ok=missing_ok, cursor=cursor)
         return await self._transport.call(READ, _request)
 
-    async def append(
-        self,
-        *,
-        bytes: str,
-        draft: TransferId | None = None,
-    ) -> AppendResponse:
+    async def append(self, *, bytes: str, draft: TransferId | None = None) -> AppendResponse:
         """Add to a draft, which is a file with no name yet."""
         _request = AppendRequest.unchecked(bytes=bytes, draft=draft)
         return await self._transport.call(APPEND, _request)
 
-    async def make_folders(
-        self,
-        *,
-        paths: Sequence[_core.RelativePath],
-    ) -> MakeFoldersResponse:
+    async def make_folders(self, *, paths: Sequence[_core.RelativePath]) -> MakeFoldersResponse:
         """Make folders, with their parents. `data/add` makes only those that hold a file."""
         _request = MakeFoldersRequest.unchecked(paths=paths)
         return await self._transport.call(MAKE_FOLDERS, _request)

@@ -204,13 +204,7 @@ class McpConfigClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def add(
-        self,
-        *,
-        url: str,
-        name: Name | None = None,
-        headers: Mapping[str, str] | None = None,
-    ) -> AddResponse:
+    def add(self, *, url: str, name: Name | None = None, headers: Mapping[str, str] | None = None) -> AddResponse:
         """Register a server that speaks MCP over streamable HTTP."""
         _request = AddRequest.unchecked(url=url, name=name, headers=headers)
         return self._transport.call(ADD, _request)
@@ -220,11 +214,7 @@ class McpConfigClient:
         _request = ListServersRequest.unchecked()
         return self._transport.call(LIST_SERVERS, _request)
 
-    def remove(
-        self,
-        *,
-        name: Name,
-    ) -> RemoveResponse:
+    def remove(self, *, name: Name) -> RemoveResponse:
         """Take a server from later tasks. Only deskspec's agents offer it."""
         _request = RemoveRequest.unchecked(name=name)
         return self._transport.call(REMOVE, _request)
@@ -236,13 +226,7 @@ class McpConfigAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def add(
-        self,
-        *,
-        url: str,
-        name: Name | None = None,
-        headers: Mapping[str, str] | None = None,
-    ) -> AddResponse:
+    async def add(self, *, url: str, name: Name | None = None, headers: Mapping[str, str] | None = None) -> AddResponse:
         """Register a server that speaks MCP over streamable HTTP."""
         _request = AddRequest.unchecked(url=url, name=name, headers=headers)
         return await self._transport.call(ADD, _request)
@@ -252,11 +236,7 @@ class McpConfigAsyncClient:
         _request = ListServersRequest.unchecked()
         return await self._transport.call(LIST_SERVERS, _request)
 
-    async def remove(
-        self,
-        *,
-        name: Name,
-    ) -> RemoveResponse:
+    async def remove(self, *, name: Name) -> RemoveResponse:
         """Take a server from later tasks. Only deskspec's agents offer it."""
         _request = RemoveRequest.unchecked(name=name)
         return await self._transport.call(REMOVE, _request)

@@ -52,9 +52,7 @@ WAIT: Final = Operation(
     verb="POST",
     path="/agentenv/ext/deskspec/settling/wait",
     description=(
-        "Wait until every action so far has settled, or its time is up.\n"
-        "\n"
-        "With nothing under way, it answers at once."
+        "Wait until every action so far has settled, or its time is up.\n\nWith nothing under way, it answers at once."
     ),
     request=WaitRequest,
     response=WaitResponse,

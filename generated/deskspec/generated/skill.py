@@ -104,11 +104,7 @@ class SkillClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def get(
-        self,
-        *,
-        name: Name,
-    ) -> GetResponse:
+    def get(self, *, name: Name) -> GetResponse:
         """Get the skill, written from the environment as it is now."""
         _request = GetRequest.unchecked(name=name)
         return self._transport.call(GET, _request)
@@ -120,11 +116,7 @@ class SkillAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def get(
-        self,
-        *,
-        name: Name,
-    ) -> GetResponse:
+    async def get(self, *, name: Name) -> GetResponse:
         """Get the skill, written from the environment as it is now."""
         _request = GetRequest.unchecked(name=name)
         return await self._transport.call(GET, _request)

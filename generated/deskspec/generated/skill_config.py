@@ -226,11 +226,7 @@ class SkillConfigClient:
     ) -> AddResponse:
         """Install a skill. An environment's `skill/v1` answer is a valid request."""
         _request = AddRequest.unchecked(
-            name=name,
-            description=description,
-            skill_md=skill_md,
-            files=files,
-            skill_bundle=skill_bundle,
+            name=name, description=description, skill_md=skill_md, files=files, skill_bundle=skill_bundle
         )
         return self._transport.call(ADD, _request)
 
@@ -239,11 +235,7 @@ class SkillConfigClient:
         _request = ListSkillsRequest.unchecked()
         return self._transport.call(LIST_SKILLS, _request)
 
-    def remove(
-        self,
-        *,
-        name: Name,
-    ) -> RemoveResponse:
+    def remove(self, *, name: Name) -> RemoveResponse:
         """Take a skill from later tasks. Only deskspec's agents offer it."""
         _request = RemoveRequest.unchecked(name=name)
         return self._transport.call(REMOVE, _request)
@@ -266,11 +258,7 @@ class SkillConfigAsyncClient:
     ) -> AddResponse:
         """Install a skill. An environment's `skill/v1` answer is a valid request."""
         _request = AddRequest.unchecked(
-            name=name,
-            description=description,
-            skill_md=skill_md,
-            files=files,
-            skill_bundle=skill_bundle,
+            name=name, description=description, skill_md=skill_md, files=files, skill_bundle=skill_bundle
         )
         return await self._transport.call(ADD, _request)
 
@@ -279,11 +267,7 @@ class SkillConfigAsyncClient:
         _request = ListSkillsRequest.unchecked()
         return await self._transport.call(LIST_SKILLS, _request)
 
-    async def remove(
-        self,
-        *,
-        name: Name,
-    ) -> RemoveResponse:
+    async def remove(self, *, name: Name) -> RemoveResponse:
         """Take a skill from later tasks. Only deskspec's agents offer it."""
         _request = RemoveRequest.unchecked(name=name)
         return await self._transport.call(REMOVE, _request)

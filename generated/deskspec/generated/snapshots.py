@@ -142,9 +142,7 @@ RESTORE: Final = Operation(
     verb="POST",
     path="/agentenv/ext/deskspec/snapshots/restore",
     description=(
-        "Reset the computer, with a snapshot in place of the seed.\n"
-        "\n"
-        "A later `data/reset` still goes back to the seed."
+        "Reset the computer, with a snapshot in place of the seed.\n\nA later `data/reset` still goes back to the seed."
     ),
     request=RestoreRequest,
     response=Snapshot,
@@ -208,11 +206,7 @@ class SnapshotsClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def save(
-        self,
-        *,
-        name: Name,
-    ) -> Snapshot:
+    def save(self, *, name: Name) -> Snapshot:
         """Save the home as it is now, in place of any snapshot of that name."""
         _request = SaveRequest.unchecked(name=name)
         return self._transport.call(SAVE, _request)
@@ -222,20 +216,12 @@ class SnapshotsClient:
         _request = ListRequest.unchecked()
         return self._transport.call(LIST, _request)
 
-    def restore(
-        self,
-        *,
-        name: Name,
-    ) -> Snapshot:
+    def restore(self, *, name: Name) -> Snapshot:
         """Reset the computer, with a snapshot in place of the seed."""
         _request = RestoreRequest.unchecked(name=name)
         return self._transport.call(RESTORE, _request)
 
-    def delete(
-        self,
-        *,
-        name: Name,
-    ) -> DeleteResponse:
+    def delete(self, *, name: Name) -> DeleteResponse:
         """Delete a snapshot."""
         _request = DeleteRequest.unchecked(name=name)
         return self._transport.call(DELETE, _request)
@@ -247,11 +233,7 @@ class SnapshotsAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def save(
-        self,
-        *,
-        name: Name,
-    ) -> Snapshot:
+    async def save(self, *, name: Name) -> Snapshot:
         """Save the home as it is now, in place of any snapshot of that name."""
         _request = SaveRequest.unchecked(name=name)
         return await self._transport.call(SAVE, _request)
@@ -261,20 +243,12 @@ class SnapshotsAsyncClient:
         _request = ListRequest.unchecked()
         return await self._transport.call(LIST, _request)
 
-    async def restore(
-        self,
-        *,
-        name: Name,
-    ) -> Snapshot:
+    async def restore(self, *, name: Name) -> Snapshot:
         """Reset the computer, with a snapshot in place of the seed."""
         _request = RestoreRequest.unchecked(name=name)
         return await self._transport.call(RESTORE, _request)
 
-    async def delete(
-        self,
-        *,
-        name: Name,
-    ) -> DeleteResponse:
+    async def delete(self, *, name: Name) -> DeleteResponse:
         """Delete a snapshot."""
         _request = DeleteRequest.unchecked(name=name)
         return await self._transport.call(DELETE, _request)

@@ -94,11 +94,7 @@ class TokensClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def mint(
-        self,
-        *,
-        role: str,
-    ) -> MintResponse:
+    def mint(self, *, role: str) -> MintResponse:
         """Get the agent token of a role."""
         _request = MintRequest.unchecked(role=role)
         return self._transport.call(MINT, _request)
@@ -110,11 +106,7 @@ class TokensAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def mint(
-        self,
-        *,
-        role: str,
-    ) -> MintResponse:
+    async def mint(self, *, role: str) -> MintResponse:
         """Get the agent token of a role."""
         _request = MintRequest.unchecked(role=role)
         return await self._transport.call(MINT, _request)

@@ -194,11 +194,7 @@ class TrajectoryClient:
     ) -> GetResponse:
         """Read or upload the record of a task or a context, or read a page of its events."""
         _request = GetRequest.unchecked(
-            task_id=task_id,
-            context_id=context_id,
-            after=after,
-            limit=limit,
-            objects=objects,
+            task_id=task_id, context_id=context_id, after=after, limit=limit, objects=objects
         )
         return self._transport.call(GET, _request)
 
@@ -220,10 +216,6 @@ class TrajectoryAsyncClient:
     ) -> GetResponse:
         """Read or upload the record of a task or a context, or read a page of its events."""
         _request = GetRequest.unchecked(
-            task_id=task_id,
-            context_id=context_id,
-            after=after,
-            limit=limit,
-            objects=objects,
+            task_id=task_id, context_id=context_id, after=after, limit=limit, objects=objects
         )
         return await self._transport.call(GET, _request)

@@ -432,11 +432,7 @@ class TriggersClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def register(
-        self,
-        *,
-        triggers: Sequence[Rule],
-    ) -> RegisterResponse:
+    def register(self, *, triggers: Sequence[Rule]) -> RegisterResponse:
         """Add rules, all or none."""
         _request = RegisterRequest.unchecked(triggers=triggers)
         return self._transport.call(REGISTER, _request)
@@ -465,11 +461,7 @@ class TriggersClient:
         _request = StateRequest.unchecked()
         return self._transport.call(STATE, _request)
 
-    def remove(
-        self,
-        *,
-        ids: Sequence[Name],
-    ) -> RemoveResponse:
+    def remove(self, *, ids: Sequence[Name]) -> RemoveResponse:
         """Take rules away, with their history. Only deskspec's agents offer it."""
         _request = RemoveRequest.unchecked(ids=ids)
         return self._transport.call(REMOVE, _request)
@@ -481,11 +473,7 @@ class TriggersAsyncClient:
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def register(
-        self,
-        *,
-        triggers: Sequence[Rule],
-    ) -> RegisterResponse:
+    async def register(self, *, triggers: Sequence[Rule]) -> RegisterResponse:
         """Add rules, all or none."""
         _request = RegisterRequest.unchecked(triggers=triggers)
         return await self._transport.call(REGISTER, _request)
@@ -514,11 +502,7 @@ class TriggersAsyncClient:
         _request = StateRequest.unchecked()
         return await self._transport.call(STATE, _request)
 
-    async def remove(
-        self,
-        *,
-        ids: Sequence[Name],
-    ) -> RemoveResponse:
+    async def remove(self, *, ids: Sequence[Name]) -> RemoveResponse:
         """Take rules away, with their history. Only deskspec's agents offer it."""
         _request = RemoveRequest.unchecked(ids=ids)
         return await self._transport.call(REMOVE, _request)

@@ -43,9 +43,9 @@ __all__ = [
 
 SCHEMAS: Final = Schemas(__file__)
 
-FromViewer = TypeAliasType("FromViewer", (
-    "Hello | Shown | TakeOver | GiveBack | Move | ButtonChange | Scroll | Chord | Text | LetGo"
-))
+FromViewer = TypeAliasType(
+    "FromViewer", ("Hello | Shown | TakeOver | GiveBack | Move | ButtonChange | Scroll | Chord | Text | LetGo")
+)
 """What a viewer sends. From `move` on, it must have taken over."""
 
 Coordinate: TypeAlias = int

@@ -258,11 +258,7 @@ class WindowsClient:
         _request = ListRequest.unchecked()
         return self._transport.call(LIST, _request)
 
-    def activate(
-        self,
-        *,
-        id: WindowId,
-    ) -> Window:
+    def activate(self, *, id: WindowId) -> Window:
         """Bring a window to the front and give it the keyboard, even if it is minimised."""
         _request = ActivateRequest.unchecked(id=id)
         return self._transport.call(ACTIVATE, _request)
@@ -272,12 +268,7 @@ class WindowsClient:
         _request = AgentListRequest.unchecked()
         return self._transport.call(AGENT_LIST, _request)
 
-    def agent_activate(
-        self,
-        *,
-        id: WindowId,
-        screenshot: _computer.ThenScreenshot = False,
-    ) -> _computer.InputResult:
+    def agent_activate(self, *, id: WindowId, screenshot: _computer.ThenScreenshot = False) -> _computer.InputResult:
         """Bring a window to the front and give it the keyboard, even if it is minimised."""
         _request = AgentActivateRequest.unchecked(id=id, screenshot=screenshot)
         return self._transport.call(AGENT_ACTIVATE, _request)
@@ -294,11 +285,7 @@ class WindowsAsyncClient:
         _request = ListRequest.unchecked()
         return await self._transport.call(LIST, _request)
 
-    async def activate(
-        self,
-        *,
-        id: WindowId,
-    ) -> Window:
+    async def activate(self, *, id: WindowId) -> Window:
         """Bring a window to the front and give it the keyboard, even if it is minimised."""
         _request = ActivateRequest.unchecked(id=id)
         return await self._transport.call(ACTIVATE, _request)
@@ -309,10 +296,7 @@ class WindowsAsyncClient:
         return await self._transport.call(AGENT_LIST, _request)
 
     async def agent_activate(
-        self,
-        *,
-        id: WindowId,
-        screenshot: _computer.ThenScreenshot = False,
+        self, *, id: WindowId, screenshot: _computer.ThenScreenshot = False
     ) -> _computer.InputResult:
         """Bring a window to the front and give it the keyboard, even if it is minimised."""
         _request = AgentActivateRequest.unchecked(id=id, screenshot=screenshot)

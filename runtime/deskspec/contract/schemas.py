@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,14 @@ DEFS = "#/$defs/"
 _ONE_SCHEMA = ("items", "additionalProperties", "propertyNames")
 _NAMED_SCHEMAS = ("properties", "$defs")
 _LISTED_SCHEMAS = ("oneOf", "anyOf")
+_NESTING = frozenset({*_ONE_SCHEMA, *_NAMED_SCHEMAS, *_LISTED_SCHEMAS})
 
 
 class Schemas:
-    """One module's schemas, read on first use. References in them are filled in, but for cycles."""
+    """One module's schemas, read on first use.
+
+    A reference that names a file (`core.json#/$defs/Part`) is filled in. A local one closes a cycle, and stays.
+    """
 
     def __init__(self, module_file: str) -> None:
         module = Path(module_file)
@@ -23,8 +27,24 @@ class Schemas:
 
     @cached_property
     def _definitions(self) -> dict[str, JsonObject]:
-        definitions: dict[str, JsonObject] = json.loads(self._path.read_bytes())["$defs"]
-        return definitions
+        @cache
+        def read(file: str) -> dict[str, JsonObject]:
+            definitions: dict[str, JsonObject] = json.loads(self._path.with_name(file).read_bytes())["$defs"]
+            return definitions
+
+        @cache
+        def definition(file: str, name: str) -> JsonObject:
+            return filled(read(file)[name])
+
+        def filled(schema: JsonObject) -> JsonObject:
+            if not _NESTING.isdisjoint(schema):
+                schema = map_children(schema, filled)
+            if schema.get("$ref", DEFS).startswith(DEFS):
+                return schema
+            return {**definition(*schema.pop("$ref").split(DEFS)), **schema}
+
+        # All at once, because the files may be regenerated or removed while a server runs.
+        return {name: definition(self._path.name, name) for name in read(self._path.name)}
 
     def __getitem__(self, name: str) -> JsonObject:
         """The schema of a named type or of an operation's side (`click.request`), complete in itself."""

@@ -12,6 +12,8 @@ Kind = Literal["tighter", "looser", "added", "removed", "default", "text", "unkn
 
 
 class Difference(NamedTuple):
+    """One way in which two schemas differ, and where."""
+
     kind: Kind
     path: str
     detail: str

@@ -19,6 +19,8 @@ _EFFECTS = ("read", "write", "destructive")
 
 @dataclass(frozen=True)
 class Change:
+    """One difference between two versions of a spec, with the rule that found it."""
+
     impact: Impact
     """`wire` breaks programs that are running, and `source` only code that is built on the generated package."""
     rule: str
@@ -35,6 +37,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Rule:
+    """A kind of change, its impact, and the function that finds it."""
+
     id: str
     impact: Impact
     sentence: str
@@ -120,10 +124,10 @@ def _unclassified(versions: Versions) -> Findings:
     yield from _of_kind(versions.undirected, "tighter", "looser")
     yield from _changed(versions.extensions, "required", "of_agent")
     for title, old, new in versions.operations:
-        homes = versions.old.homes[title], versions.new.homes[title]
-        if homes[0].uri not in (None, homes[1].uri):
-            yield title, f"it has left the extension {homes[0].uri}"
-        before, after = _unranked(old, homes[0]), _unranked(new, homes[1])
+        module_of = versions.old.module_of[title], versions.new.module_of[title]
+        if module_of[0].uri not in (None, module_of[1].uri):
+            yield title, f"it has left the extension {module_of[0].uri}"
+        before, after = _unranked(old, module_of[0]), _unranked(new, module_of[1])
         yield from ((title, detail) for key in before if (detail := change_of(key, before, after)))
 
 

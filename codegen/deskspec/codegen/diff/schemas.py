@@ -28,6 +28,8 @@ def differences(old: JsonObject, new: JsonObject) -> list[Difference]:
 
 
 class _Comparison:
+    """Walks two schemas together, and follows each cycle once."""
+
     def __init__(self, old: JsonObject, new: JsonObject) -> None:
         self._old_cycles, self._new_cycles = old.get("$defs", {}), new.get("$defs", {})
         # The values keep each pair alive, so that no other can get its ids.

@@ -19,11 +19,13 @@ PLAIN_JSON = "plain JSON"
 
 
 class Version:
+    """One version of a spec, indexed by the names that its users see."""
+
     def __init__(self, modules: Sequence[Module]) -> None:
         self.modules = modules
         self.extensions = {f"extension {module.uri}": module for module in modules if module.uri}
         self.operations = {_title(module, each): each for module in modules for each in module.operations}
-        self.homes = {_title(module, each): module for module in modules for each in module.operations}
+        self.module_of = {_title(module, each): module for module in modules for each in module.operations}
         self.errors = {f"error {error.code}": error for module in modules for error in module.errors}
         self.constants = {(module.name, each.name): each.value for module in modules for each in module.constants}
         self.definitions = {(module.name, name): each for module in modules for name, each in module.schemas.items()}
@@ -80,7 +82,7 @@ class Version:
 
 
 class Versions:
-    """Two versions side by side."""
+    """An old and a new version, with what they both have paired up."""
 
     def __init__(self, old: Sequence[Module], new: Sequence[Module]) -> None:
         self.old, self.new = Version(old), Version(new)

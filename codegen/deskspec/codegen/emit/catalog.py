@@ -16,6 +16,8 @@ OTHER_FAILURE = "internal"
 
 
 class Catalog:
+    """An index of the errors, operations and core constants of a whole spec."""
+
     def __init__(self, modules: Sequence[Module]) -> None:
         self.spec = Spec([module.document for module in modules])
         own_core = [module for module in modules if module.document is self.spec.core]

@@ -7,13 +7,15 @@ from urllib.parse import quote
 from deskspec.codegen.emit.package_data import DIALECT
 from deskspec.codegen.emit.portable import portable
 from deskspec.codegen.emit.rendering import json_text
-from deskspec.codegen.meta import meta_schema
+from deskspec.codegen.load import meta_schema
 from deskspec.codegen.model import Module
 from deskspec.contract import JsonObject
 
 
 @dataclass(frozen=True)
 class SchemaFile:
+    """One published schema, with its path, its `$id` and its examples."""
+
     path: str
     id: str
     schema: JsonObject

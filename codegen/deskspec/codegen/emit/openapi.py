@@ -32,16 +32,18 @@ Owned = tuple[Module, Operation]
 
 
 def emit(modules: Sequence[Module]) -> dict[str, str]:
-    return {"openapi.json": json_text(_Document(modules).whole())}
+    return {"openapi.json": json_text(_OpenApiBuilder(modules).build())}
 
 
-class _Document:
+class _OpenApiBuilder:
+    """Builds the OpenAPI document of a spec."""
+
     def __init__(self, modules: Sequence[Module]) -> None:
         self._modules = modules
         self._catalog = Catalog(modules)
         self._components = Components(self._catalog)
 
-    def whole(self) -> JsonObject:
+    def build(self) -> JsonObject:
         constant, spec = self._catalog.constant, self._catalog.spec
         paths = {constant("CARD_PATH"): {"get": self._card()}}
         if calls := self._of_kind("rpc"):

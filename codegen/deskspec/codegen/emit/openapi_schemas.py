@@ -17,7 +17,7 @@ REQUEST_ID: JsonObject = {"anyOf": [{"type": "string"}, {"type": "integer"}]}
 
 
 class Components:
-    """Gathers each type as it is first referred to."""
+    """The document's `components.schemas`. Each type is added when it is first referred to."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog

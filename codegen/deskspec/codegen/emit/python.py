@@ -11,31 +11,30 @@ from deskspec.codegen.model import Module, Operation, imported_by
 def emit(modules: Sequence[Module]) -> dict[str, str]:
     environment = templates()
     environment.filters.update(literal=syntax.literal, string=syntax.string, docstring=syntax.docstring)
-    environment.globals.update(notice=NOTICE, bracketed=syntax.bracketed, mentions_names=mentions_names)
+    environment.globals.update(notice=NOTICE, tuple_of=syntax.tuple_of, mentions_names=mentions_names)
     with_clients = [module for module in modules if module.operations and not module.of_agent]
     files = {
         "__init__.py": environment.get_template("package.py.j2").render(),
         "clients.py": environment.get_template("clients.py.j2").render(modules=with_clients),
-        "py.typed": "",
     }
     for module in modules:
         scope = Scope(module)
-        context = {"module": module, "scope": scope, "use": scope.use, "row": _row}
+        context = {"module": module, "scope": scope, "use": scope.use, "arguments_of": _operation_arguments}
         # The parts are rendered first, since the imports above them follow from what they use.
         parts = {name: environment.get_template(f"{name}.py.j2").render(context) for name in ("models", "service")}
         files[f"{module.name}.py"] = environment.get_template("module.py.j2").render(
             context, **parts, exports=_exports(module), in_cycle=module.name in imported_by([module.name], modules)
         )
-    return files
+    return {**syntax.formatted(files), "py.typed": ""}
 
 
-def _row(operation: Operation, scope: Scope) -> dict[str, str]:
-    """The arguments of an operation's row, without those that have their default."""
+def _operation_arguments(operation: Operation, scope: Scope) -> dict[str, str]:
+    """The arguments of the generated `Operation(...)`, without those that have their default."""
 
     def text(name: str, value: object) -> dict[str, str]:
         return {name: syntax.literal(value, 1, len(name) + 1)} if value else {}
 
-    errors = syntax.bracketed("(", list(map(scope.name, operation.errors)), ")", 1, len("errors="))
+    errors = syntax.tuple_of(list(map(scope.name, operation.errors)))
     return {
         **text("kind", operation.kind),
         **text("name", operation.name),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from deskspec.codegen.emit.python_syntax import bracketed, literal
+from deskspec.codegen.emit.python_syntax import literal
 from deskspec.codegen.model import ANY, NULL, Array, Choice, Constant, Field, Map, Module, Named, Primitive, Type, Union
 
 _STANDARD = {
@@ -26,7 +26,6 @@ _PRIMITIVES = {"string": "str", "integer": "int", "number": "float", "boolean": 
 _PRIVATE_NAMES = {
     f"_{name}" for name in ("request", "list", "dict", "type", "object", *_PRIMITIVES.values(), *_SOURCES)
 }
-_ROOM_FOR_THE_REST = 50  # of a line that holds an annotation: the name, the wrappers and the default
 
 
 class Scope:
@@ -55,11 +54,11 @@ class Scope:
         self._foreign.add((named.built_in, named.module))
         return f"{_module_alias(named.built_in, named.module)}.{named.name}"
 
-    def annotation(self, type_: Type, depth: int = 0, *, for_model: bool = False, for_caller: bool = False) -> str:
+    def annotation(self, type_: Type, *, for_model: bool = False, for_caller: bool = False) -> str:
         """In a model an enum is open, and a caller may pass any sequence or mapping."""
 
         def inner(member: Type) -> str:
-            return self.annotation(member, depth, for_model=for_model, for_caller=for_caller)
+            return self.annotation(member, for_model=for_model, for_caller=for_caller)
 
         def enum(text: str, is_open: bool) -> str:
             return f"{self.use('OpenEnum')}[{text}]" if is_open and for_model else text
@@ -74,8 +73,7 @@ class Scope:
             case Choice(values, _) if any(isinstance(value, float) for value in values):
                 return self.use("Any" if any(isinstance(value, str) for value in values) else "float")
             case Choice(values, is_open):
-                members = bracketed("[", list(map(literal, values)), "]", depth, _ROOM_FOR_THE_REST)
-                return enum(self.use("Literal") + members, is_open)
+                return enum(self.use("Literal") + literal(list(values)), is_open)
             case Named():
                 return enum(self.name(type_), type_.is_enum)
             case Array(item):
@@ -87,7 +85,7 @@ class Scope:
 
     def field(self, field: Field) -> str:
         """A field's line in a model."""
-        annotation = self.annotation(_without_null(field.type), 1, for_model=True)
+        annotation = self.annotation(_without_null(field.type), for_model=True)
         if field.nullable:
             annotation = f"{self.use('Nullable')}[{annotation}]"
         elif not field.required and field.default is None:
@@ -97,20 +95,18 @@ class Scope:
         line = f"{field.name}: {annotation}"
         if field.default is None:
             return line if field.required else f"{line} = None"
-        default = literal(field.default, 1, len(line.rpartition("\n")[2]) + len(" = wire_default()"))
+        default = literal(field.default, 1, len(line) + len(" = wire_default()"))
         return f"{line} = {self.use('wire_default')}({default})" if _is_compound(field) else f"{line} = {default}"
 
     def argument(self, field: Field) -> str:
         """A field's parameter in a client's method."""
-        parameter = f"{field.name}: {self.annotation(field.type, 2, for_caller=True)}"
+        parameter = f"{field.name}: {self.annotation(field.type, for_caller=True)}"
         if field.default is not None and not _is_compound(field):
             return f"{parameter} = {literal(field.default, 2)}"
         if field.required:
             return parameter
         if field.nullable:
-            others = (
-                "" if field.type == NULL else f"{self.annotation(_without_null(field.type), 2, for_caller=True)} | "
-            )
+            others = "" if field.type == NULL else f"{self.annotation(_without_null(field.type), for_caller=True)} | "
             return f"{field.name}: {others}{self.use('Absent')} | None = {self.use('ABSENT')}"
         return f"{parameter} | None = None"
 
@@ -143,8 +139,7 @@ class Scope:
             used = sorted(self._used[source], key=lambda name: (not name.isupper(), name[0].islower(), name.lower()))
             start = f"from {source} import "
             if plain := [name for name in used if name not in self._taken]:
-                listed = bracketed("(", plain, ")", 0, len(start) - len("(),"))
-                lines.append(start + (listed if "\n" in listed else ", ".join(plain)))
+                lines.append(start + ", ".join(plain))
             lines += [f"{start}{name} as _{name}" for name in used if name in self._taken]
         return lines
 

@@ -1,12 +1,37 @@
-"""Writing values and text as Python source that stays within a line's width."""
+"""Writing Python source. ruff lays out the code, but leaves long strings and docstrings for us to wrap."""
 
 import json
 import re
+import subprocess
+import tempfile
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ruff import find_ruff_bin
+
+from deskspec.contract import UsageError
 
 WIDTH = 120
 INDENT = "    "
+_RUFF_OPTIONS = ("--isolated", "--no-cache", "--target-version=py311", f"--line-length={WIDTH}")
+
+
+def formatted(sources: Mapping[str, str]) -> dict[str, str]:
+    """The sources by file name, after one run of ruff. Its version is pinned, and no settings of the user's apply."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="deskspec-format-") as folder:
+            paths = {name: Path(folder, name) for name in sources}
+            for name, path in paths.items():
+                path.write_bytes(sources[name].encode())
+            command = [find_ruff_bin(), "format", *_RUFF_OPTIONS, *sources]
+            result = subprocess.run(command, cwd=folder, env={}, capture_output=True, text=True)
+            if result.returncode:
+                raise RuntimeError(f"ruff refused the generated code: {result.stderr.strip()}")
+            return {name: path.read_bytes().decode() for name, path in paths.items()}
+    except OSError as error:
+        reason = str(error).partition("\n")[0]
+        raise UsageError(f"can't run ruff ({reason}); check that TMPDIR has room, or reinstall deskspec") from None
 
 
 def string(text: str) -> str:
@@ -19,20 +44,17 @@ def literal(value: object, depth: int = 0, used: int = 0) -> str:
         if not value or _fits(string(value), depth, used):
             return string(value)
         pieces = (piece for line in value.splitlines(keepends=True) for piece in _pieces(line, depth + 1))
-        return _block("(", map(string, pieces), ")", depth, separator="")
+        return "(" + "\n".join(map(string, pieces)) + ")"
     if isinstance(value, list):
-        return bracketed("[", [literal(item, depth + 1) for item in value], "]", depth, used)
+        return "[" + ", ".join(literal(item, depth + 1) for item in value) + "]"
     if isinstance(value, dict):
-        entries = [f"{string(key)}: {literal(item, depth + 1, len(key) + 4)}" for key, item in value.items()]
-        return bracketed("{", entries, "}", depth, used)
+        entries = (f"{string(key)}: {literal(item, depth + 1, len(key) + 4)}" for key, item in value.items())
+        return "{" + ", ".join(entries) + "}"
     return repr(value)
 
 
-def bracketed(opening: str, items: list[str], closing: str, depth: int, used: int = 0) -> str:
-    """The items on one line if they fit, or else one to a line."""
-    lone_comma = "," if opening == "(" and len(items) == 1 else ""
-    line = f"{opening}{', '.join(items)}{lone_comma}{closing}"
-    return line if _fits(line, depth, used) else _block(opening, items, closing, depth)
+def tuple_of(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def docstring(text: str, depth: int) -> str:
@@ -62,9 +84,4 @@ def _pieces(line: str, depth: int) -> list[str]:
 
 
 def _fits(text: str, depth: int, used: int) -> bool:
-    return "\n" not in text and len(INDENT) * depth + used + len(text) + len(",") <= WIDTH
-
-
-def _block(opening: str, items: Iterable[str], closing: str, depth: int, separator: str = ",") -> str:
-    body = "".join(f"{INDENT * (depth + 1)}{item}{separator}\n" for item in items)
-    return f"{opening}\n{body}{INDENT * depth}{closing}"
+    return len(INDENT) * depth + used + len(text) + len(",") <= WIDTH

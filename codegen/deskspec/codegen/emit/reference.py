@@ -19,12 +19,16 @@ _SECTIONS = {"tool": "Tools", "method": "Methods", "rpc": "Data plane"}
 
 @dataclass(frozen=True)
 class _Shape:
+    """A schema as a page shows it: a sentence, and a table of fields."""
+
     lead: str
     rows: list[Row]
 
 
 @dataclass(frozen=True)
 class _Type:
+    """A named type, as its page shows it."""
+
     heading: str
     description: str
     shape: _Shape
@@ -67,6 +71,8 @@ def _heading(operation: Operation) -> str:
 
 
 class _Page:
+    """The content of one spec file's page."""
+
     def __init__(self, catalog: Catalog, module: Module) -> None:
         self._catalog = catalog
         self._module = module

@@ -35,6 +35,8 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table of fields."""
+
     name: str
     type: str
     required: bool
@@ -42,7 +44,7 @@ class Row:
 
 
 class Wording:
-    """Words for one page. It notes the types from outside the spec that it links to, which the page then shows too."""
+    """Describes schemas for one page. It records the outside types that it links to, which the page then shows too."""
 
     def __init__(self, spec: Spec, page: Document) -> None:
         self._spec = spec

@@ -27,7 +27,7 @@ _QUANTIFIER = re.compile(r"([*+?])\??|\{([0-9]+)(,?)([0-9]*)\}\??")
 
 
 class Samples:
-    """Values for the schemas inside one that is complete in itself."""
+    """Makes valid values for a standalone schema, or for any schema inside it."""
 
     def __init__(self, root: JsonObject) -> None:
         self._definitions: dict[str, JsonObject] = root.get("$defs", {})

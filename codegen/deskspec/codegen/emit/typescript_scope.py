@@ -53,6 +53,8 @@ class Source:
 
 
 class Package:
+    """The source files of one TypeScript package, and the types that they define."""
+
     def __init__(self, modules: Sequence[Module]) -> None:
         modules = _of_environments(modules)
         self.own = [Source(module, borrowed=False) for module in modules]

@@ -1,5 +1,77 @@
-"""Checking a spec. A rule is an id and a small function that yields places and messages."""
+"""Checking a spec. A rule is an id and a small function that yields places and messages.
 
-from deskspec.codegen.lint.run import FAULT_IDS, WARNING_IDS, checked_modules, lint_spec
+Each step removes what would break the next, so one run finds as many faults as it can.
+"""
 
-__all__ = ["FAULT_IDS", "WARNING_IDS", "checked_modules", "lint_spec"]
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from deskspec.codegen.build import build
+from deskspec.codegen.lint import language, schemas, structure, style
+from deskspec.codegen.lint.partial import PartialSpec, Rule
+from deskspec.codegen.model import Module
+from deskspec.codegen.problems import Problem
+from deskspec.codegen.spec import read_documents
+
+_READING_IDS = ("unreadable", "syntax", "duplicate-key", "too-deep", "too-large")
+FAULT_IDS = frozenset(
+    {*_READING_IDS, *language.RULE_IDS, *structure.BLOCKING_RULES, *structure.RULES, *schemas.RULES, "name-clash"}
+)
+WARNING_IDS = frozenset(style.RULES)
+
+
+def lint_spec(path: Path) -> list[Problem]:
+    """Every fault and warning of the spec in a folder or a file, in the order of files and lines."""
+    return _check(path, style.RULES)[1]
+
+
+def checked_modules(path: Path) -> tuple[list[Module], list[Problem]]:
+    """The typed model and the faults. The model is of use only if there are none."""
+    return _check(path, {})
+
+
+def _check(path: Path, warning_rules: Mapping[str, Rule]) -> tuple[list[Module], list[Problem]]:
+    spec, problems = _read(path)
+    modules: list[Module] = []
+    for document in spec.documents:
+        problems += language.conform(spec, document)
+    problems += _found(spec, structure.RULES)
+    problems += _found(spec, structure.BLOCKING_RULES, cut=True)
+    try:
+        # Everything below fills references in, which a schema that is too large would make endless.
+        if too_large := list(_found(spec, {"too-large": schemas.too_large})):
+            problems += too_large
+        else:
+            problems += _found(spec, schemas.RULES)
+            modules, name_clashes = build(spec)
+            problems += name_clashes
+            problems += _found(spec, warning_rules, is_warning=True)
+    except RecursionError:
+        problems.append(Problem(path, 1, "too-deep", "references lead through too many definitions"))
+    return modules, sorted(set(problems))
+
+
+def _read(path: Path) -> tuple[PartialSpec, list[Problem]]:
+    documents, problems = read_documents(path)
+    mappings = [document for document in documents if isinstance(document.data, dict)]
+    for document in documents:
+        if document not in mappings:
+            problems.append(document.problem((), "meta-schema", "a spec file must be an object, with a `summary`"))
+    unread = {problem.file for problem in problems} - {document.path for document in mappings}
+    return PartialSpec(mappings, (file.stem for file in unread)), problems
+
+
+def _found(
+    spec: PartialSpec, rules: Mapping[str, Rule], *, cut: bool = False, is_warning: bool = False
+) -> Iterator[Problem]:
+    findings = [
+        (document, location, rule_id, message)
+        for rule_id, rule in rules.items()
+        for document in spec.documents
+        for location, message in rule(spec, document)
+    ]
+    for document, location, rule_id, message in findings:
+        if message:
+            yield document.problem(location, rule_id, message, is_warning=is_warning)
+        if cut:
+            spec.cut(document, location)

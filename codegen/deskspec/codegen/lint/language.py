@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from deskspec.codegen.lint.draft import Draft, told, value_at
-from deskspec.codegen.load import Document, Location
-from deskspec.codegen.meta import meta_schema
+from deskspec.codegen.lint.partial import PartialSpec, fault_text, value_at
+from deskspec.codegen.load import Document, Location, meta_schema
 from deskspec.codegen.problems import Problem
 from deskspec.codegen.spec import schemas_of
 from deskspec.contract.validation import Fault, Validator
@@ -17,20 +16,21 @@ RULE_IDS = ("unknown-key", "meta-schema")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "status")
 
 
-def conform(spec: Draft, document: Document) -> Iterator[Problem]:
+def conform(spec: PartialSpec, document: Document) -> Iterator[Problem]:
     """Yield each departure from the meta-schema, and cut it out."""
     faults = list(_validator().faults(document.data))
     meant = {location for fault in faults if (location := _meant_key(document, fault))}
     for fault in faults:
         if fault.path not in meant and fault.path not in document.unread:
             rule = "unknown-key" if fault.kind == "unknown" else "meta-schema"
-            yield document.problem(fault.path, rule, told(replace(fault, hint=_slip(document, fault) or fault.hint)))
+            hint = _common_mistake_hint(document, fault) or fault.hint
+            yield document.problem(fault.path, rule, fault_text(replace(fault, hint=hint)))
     for location in meant:
-        spec.doubt(document, location)
+        spec.mark_faulty(document, location)
     # Cutting a key that is required makes a fault of its own, which the next round fills.
     while faults:
         for fault in faults:
-            _mend(spec, document, fault, is_slip=_meant_key(document, fault) is not None)
+            _repair(spec, document, fault, is_typo=_meant_key(document, fault) is not None)
         faults = list(_validator().faults(document.data))
     _make_counts_whole(document)
 
@@ -41,7 +41,7 @@ def _make_counts_whole(document: Document) -> None:
         keys.update({key: int(keys[key]) for key in _COUNTS if key in keys})
 
 
-def _slip(document: Document, fault: Fault) -> str | None:
+def _common_mistake_hint(document: Document, fault: Fault) -> str | None:
     """The cure, if the fault is one of the usual mistakes in writing YAML or JSON Schema."""
     key, parent = fault.path[-1] if fault.path else None, value_at(document, fault.path[:-1])
     if not (isinstance(key, str) and isinstance(parent, dict) and key in parent):
@@ -55,20 +55,20 @@ def _slip(document: Document, fault: Fault) -> str | None:
     return None
 
 
-def _mend(spec: Draft, document: Document, fault: Fault, *, is_slip: bool) -> None:
+def _repair(spec: PartialSpec, document: Document, fault: Fault, *, is_typo: bool) -> None:
     parent = value_at(document, fault.path[:-1])
     if parent is None:
         return
     if fault.kind == "missing":
         parent[fault.path[-1]] = "?"
-    elif is_slip:
-        del parent[fault.path[-1]]  # the doubt is on the key that was meant
+    elif is_typo:
+        del parent[fault.path[-1]]  # the key that was meant is marked as faulty
     else:
         spec.cut(document, fault.path)
 
 
 def _meant_key(document: Document, fault: Fault) -> Location | None:
-    """The absent key that an unknown one is a slip for."""
+    """The absent key that an unknown one is a typo for."""
     match = re.fullmatch(r"did you mean (.+)\?", fault.hint or "") if fault.kind == "unknown" else None
     if match is None or match[1] in (value_at(document, fault.path[:-1]) or {}):
         return None

@@ -1,8 +1,8 @@
-"""Rules on what schemas say once their references are filled in. Each passes over a schema that is in doubt."""
+"""Rules on what schemas say once their references are filled in. Each skips a schema that is already faulty."""
 
 from collections.abc import Iterator
 
-from deskspec.codegen.lint.draft import Draft, Findings, Rule, told
+from deskspec.codegen.lint.partial import Findings, PartialSpec, Rule, fault_text
 from deskspec.codegen.load import Document, Location
 from deskspec.codegen.spec import Definition, operations_of, roots_of, schemas_of
 from deskspec.contract import JsonObject
@@ -20,7 +20,7 @@ _LIMITS = [
 ]
 
 
-def too_large(spec: Draft, document: Document) -> Findings:
+def too_large(spec: PartialSpec, document: Document) -> Findings:
     for location, root in roots_of(document):
         linked: set[Definition] = set()
         pending, size = [(root, document)], 0
@@ -36,14 +36,14 @@ def too_large(spec: Draft, document: Document) -> Findings:
             return
 
 
-def _sides(spec: Draft, document: Document) -> Iterator[tuple[Location, JsonObject]]:
+def _sides(spec: PartialSpec, document: Document) -> Iterator[tuple[Location, JsonObject]]:
     for location, _, _, keys in operations_of(document):
         for side in ("request", "response"):
             if side in keys:
                 yield (*location, side), spec.standalone(keys[side], document)
 
 
-def _not_objects(spec: Draft, document: Document) -> Findings:
+def _not_objects(spec: PartialSpec, document: Document) -> Findings:
     if types_of(document.data.get("params", {})) not in ([], ["object"]):
         yield ("params",), "params must have `type: object` and `properties`"
     for location, schema in _sides(spec, document):
@@ -52,7 +52,7 @@ def _not_objects(spec: Draft, document: Document) -> Findings:
             yield location, f"a {location[-1]} must have `type: object` and `properties`, so that it can gain fields"
 
 
-def _tools_not_flat(spec: Draft, document: Document) -> Findings:
+def _tools_not_flat(spec: PartialSpec, document: Document) -> Findings:
     for location, request in _sides(spec, document):
         if location[0] != "tools" or location[-1] != "request":
             continue
@@ -65,7 +65,7 @@ def _tools_not_flat(spec: Draft, document: Document) -> Findings:
                 yield (*location, *path), "an array in a tool's request needs `items`"
 
 
-def _unknown_properties(spec: Draft, document: Document) -> Findings:
+def _unknown_properties(spec: PartialSpec, document: Document) -> Findings:
     for location, written in schemas_of(document):
         if written.keys().isdisjoint({"required", "x-text"}) or not spec.is_sound(document, location):
             continue
@@ -80,7 +80,7 @@ def _unknown_properties(spec: Draft, document: Document) -> Findings:
             yield (*location, "x-text"), f"x-text must name a required string, and {text} isn't one"
 
 
-def _unknown_bounds(spec: Draft, document: Document) -> Findings:
+def _unknown_bounds(spec: PartialSpec, document: Document) -> Findings:
     if not spec.is_sound(document, ("params",)):
         return
     params = spec.standalone(document.data.get("params", {}), document)
@@ -101,12 +101,12 @@ def _can_bound(param: JsonObject, bound: str) -> bool:
     return bool(types) and types <= ({"array"} if bound == "enum" else {"integer", "number"})
 
 
-def _bad_defaults(spec: Draft, document: Document) -> Findings:
+def _bad_defaults(spec: PartialSpec, document: Document) -> Findings:
     for location, schema in schemas_of(document):
         if "default" not in schema or not spec.is_sound(document, location):
             continue
         if fault := Validator(_closed(spec.standalone(schema, document))).fault(schema["default"]):
-            yield (*location, "default"), f"the default doesn't fit: {told(fault)}"
+            yield (*location, "default"), f"the default doesn't fit: {fault_text(fault)}"
 
 
 def _closed(schema: JsonObject) -> JsonObject:
@@ -118,37 +118,37 @@ def _closed(schema: JsonObject) -> JsonObject:
     return {**closed, **narrowing, "additionalProperties": False}
 
 
-def _bad_call_examples(spec: Draft, document: Document) -> Findings:
+def _bad_call_examples(spec: PartialSpec, document: Document) -> Findings:
     for location, _, _, keys in operations_of(document):
         for side in ("request", "response"):
             if not spec.is_sound(document, (*location, side)):
                 continue
-            # An example with a field that the schema lacks is a slip, whatever the wire would tolerate.
+            # An example with a field that the schema lacks is a mistake, whatever the wire would tolerate.
             schema = {"additionalProperties": False, **spec.standalone(keys.get(side, {}), document)}
             if types_of(schema) not in ([], ["object"]):
-                continue  # not-an-object tells of it
+                continue  # not-an-object reports it
             for index, example in enumerate(keys.get("examples", ())):
                 where = (*location, "examples", index, side)
                 if spec.is_intact(document, where):
                     for fault in Validator(schema).faults(example.get(side, {})):
-                        yield (*where, *fault.path), f"in the {side}, {told(fault)}"
+                        yield (*where, *fault.path), f"in the {side}, {fault_text(fault)}"
 
 
-def _bad_schema_examples(spec: Draft, document: Document) -> Findings:
+def _bad_schema_examples(spec: PartialSpec, document: Document) -> Findings:
     for location, schema in schemas_of(document):
         if "examples" in schema and spec.is_sound(document, location):
             validator = Validator(spec.standalone(schema, document))
             for index, example in enumerate(schema["examples"]):
                 if fault := validator.fault(example):
-                    yield (*location, "examples", index), f"the example doesn't fit: {told(fault)}"
+                    yield (*location, "examples", index), f"the example doesn't fit: {fault_text(fault)}"
 
 
-def _bad_examples(spec: Draft, document: Document) -> Findings:
+def _bad_examples(spec: PartialSpec, document: Document) -> Findings:
     yield from _bad_call_examples(spec, document)
     yield from _bad_schema_examples(spec, document)
 
 
-def _contradictions(spec: Draft, document: Document) -> Findings:
+def _contradictions(spec: PartialSpec, document: Document) -> Findings:
     for location, schema in schemas_of(document):
         types = types_of(schema)
         for suited, (least, most) in _LIMITS:

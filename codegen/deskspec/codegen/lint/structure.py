@@ -1,12 +1,13 @@
 """Rules on how a file is put together. They read schemas as written, so they need no reference to hold."""
 
 import keyword
+import re
+import warnings
 from collections.abc import Iterator
 
 from deskspec.codegen import names
 from deskspec.codegen.build import LIVE_NAME, is_of_agent, method_path
-from deskspec.codegen.lint.draft import Draft, Findings, Rule
-from deskspec.codegen.lint.patterns import pattern_faults
+from deskspec.codegen.lint.partial import Findings, PartialSpec, Rule
 from deskspec.codegen.load import Document, Location
 from deskspec.codegen.spec import Definition, module_name, operations_of, schemas_of, split_reference
 from deskspec.contract.schemas import DEFS, branches_of
@@ -15,16 +16,19 @@ from deskspec.contract.validation import nearest
 _SHAPING = ("type", "properties", "required", "items", "oneOf", "anyOf", "x-image")
 _BESIDE_PARAMS = ("methods", "endpoint")
 _PATHS_OF_EVERY_SERVER = ("CARD_PATH", "RPC_PATH", "MCP_PATH")
+_TOKEN = re.compile(r"\[\^?(?:\\.|[^\]\\])*\]|\\.|\(\?.|(?:[*+?]|\{[0-9]+(?:,[0-9]*)?\})\+?|.", re.DOTALL)
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_ESCAPABLE = r"^$\.*+?()[]{}|/fnrtvxu"
 
 
-def _dangling_references(spec: Draft, document: Document) -> Findings:
+def _dangling_references(spec: PartialSpec, document: Document) -> Findings:
     for location, schema in schemas_of(document):
         if "$ref" in schema and spec.resolve(schema["$ref"], document) is None:
             message = f"{schema['$ref']} points at nothing{_meant_reference(spec, document, schema['$ref'])}"
             yield (*location, "$ref"), None if spec.may_define(schema["$ref"], document) else message
 
 
-def _meant_reference(spec: Draft, document: Document, reference: str) -> str:
+def _meant_reference(spec: PartialSpec, document: Document, reference: str) -> str:
     file, key = split_reference(reference)
     named = spec.document_named(file, document)
     files = {file: named} if named else {other.path.name: other for other in spec.documents}
@@ -33,7 +37,7 @@ def _meant_reference(spec: Draft, document: Document, reference: str) -> str:
     return f" (did you mean {known[match]}?)" if match else ""
 
 
-def _empty_cycles(spec: Draft, document: Document) -> Findings:
+def _empty_cycles(spec: PartialSpec, document: Document) -> Findings:
     for key in document.data.get("$defs", {}):
         start = Definition(document, key)
         seen: set[Definition] = set()
@@ -48,12 +52,12 @@ def _empty_cycles(spec: Draft, document: Document) -> Findings:
             yield ("$defs", key), f"{key} refers to itself with no object or array in between"
 
 
-def _unportable_patterns(spec: Draft, document: Document) -> Findings:
+def _unportable_patterns(spec: PartialSpec, document: Document) -> Findings:
     for location, schema in schemas_of(document):
-        yield from (((*location, "pattern"), fault) for fault in pattern_faults(schema.get("pattern", "")))
+        yield from (((*location, "pattern"), fault) for fault in _pattern_faults(schema.get("pattern", "")))
 
 
-def _undeclared_errors(spec: Draft, document: Document) -> Findings:
+def _undeclared_errors(spec: PartialSpec, document: Document) -> Findings:
     used: list[tuple[Location, str]] = []
     for location, _, _, keys in operations_of(document):
         used += [((*location, "errors", index), code) for index, code in enumerate(keys.get("errors", ()))]
@@ -66,7 +70,7 @@ def _undeclared_errors(spec: Draft, document: Document) -> Findings:
             yield location, None if spec.may_declare(code) else f"the code {code} is declared nowhere; {advice}"
 
 
-def _misplaced_keys(spec: Draft, document: Document) -> Findings:
+def _misplaced_keys(spec: PartialSpec, document: Document) -> Findings:
     data = document.data
     for key in ("methods", "params"):
         if key in data and "extension" not in data and spec.is_intact(document, ("extension",)):
@@ -92,11 +96,11 @@ def _shapes_beside_references(document: Document) -> Findings:
                 yield (*location, key), f"{key} beside $ref would change the target's shape; make a new definition"
 
 
-def _has_card(spec: Draft, document: Document) -> bool:
+def _has_card(spec: PartialSpec, document: Document) -> bool:
     return "ExtensionEntry" in document.data.get("$defs", {}) or spec.may_define(f"{DEFS}ExtensionEntry", document)
 
 
-def _clashes(spec: Draft, document: Document) -> Findings:
+def _clashes(spec: PartialSpec, document: Document) -> Findings:
     earlier = spec.documents[: spec.documents.index(document)]
     owners = {claim: other for other in earlier for _, claim in _claims(other)}
     constants = spec.core.data.get("constants", {})
@@ -126,14 +130,42 @@ def _claims(document: Document) -> Iterator[tuple[Location, str]]:
             yield location, f"the path {method_path(document, name, keys)}"
 
 
-def _keywords_as_live_names(spec: Draft, document: Document) -> Findings:
+def _keywords_as_live_names(spec: PartialSpec, document: Document) -> Findings:
     for location, _, _, keys in operations_of(document):
         for name in LIVE_NAME.findall(keys.get("live_description", "")):
             if keyword.iskeyword(name) or name.startswith("_"):
                 yield (*location, "live_description"), f"{name} can't name a field in Python; choose another"
 
 
-# What these find is cut out of the draft, since the later rules and the model would trip on it.
+def _pattern_faults(pattern: str) -> Iterator[str]:
+    """Python and JavaScript's Unicode mode must both compile a pattern, and read it alike."""
+    try:
+        # Python only warns of sets such as [[:alpha:]], which it reads differently from other languages.
+        with warnings.catch_warnings(action="error"):
+            re.compile(pattern)
+    except (re.error, OverflowError, ValueError, Warning) as error:
+        yield f"the pattern is not valid: {error}"
+        return
+    for token in _TOKEN.findall(pattern):
+        for part, cure in _unportable_parts(token):
+            yield f"{part} differs between languages; {cure}"
+            return  # the rest may have been read wrongly
+
+
+def _unportable_parts(token: str) -> Iterator[tuple[str, str]]:
+    escapable = f"{_ESCAPABLE}-" if token.startswith("[") else _ESCAPABLE
+    for escape in _ESCAPE.findall(token):
+        if escape[1] not in escapable:
+            yield escape, "spell it out, as in [0-9]" if escape[1].isalnum() else "drop the backslash"
+    if token in ("{", "}", "]", "[]", "[^]"):
+        yield token[-1], "put a backslash before it, or write a count as in {0,3}"
+    elif token.startswith("(?") and token != "(?:":
+        yield token, "a group is ( or (?:"
+    elif token[0] in "*+?{" and token[1:].endswith("+"):
+        yield token, "drop the last +"
+
+
+# What these find is removed from the spec, since it would break the later rules and the model.
 BLOCKING_RULES: dict[str, Rule] = {
     "dangling-ref": _dangling_references,
     "empty-cycle": _empty_cycles,

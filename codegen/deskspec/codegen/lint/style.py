@@ -1,14 +1,14 @@
-"""Warnings: a spec works with these, and serves its readers better without."""
+"""Rules of style. They give warnings, which stop nothing."""
 
 import re
 
 from deskspec.codegen import names
-from deskspec.codegen.lint.draft import Draft, Findings, Rule
+from deskspec.codegen.lint.partial import Findings, PartialSpec, Rule
 from deskspec.codegen.load import Document
 from deskspec.codegen.spec import Definition, operations_of, roots_of
 
 
-def _no_descriptions(spec: Draft, document: Document) -> Findings:
+def _no_descriptions(spec: PartialSpec, document: Document) -> Findings:
     for location, root in roots_of(document):
         if location[0] == "$defs" or location[-1] == "response" or not spec.is_sound(document, location):
             continue
@@ -17,13 +17,13 @@ def _no_descriptions(spec: Draft, document: Document) -> Findings:
                 yield (*location, "properties", name), f"say what {name} means, in a `description`"
 
 
-def _no_examples(spec: Draft, document: Document) -> Findings:
+def _no_examples(spec: PartialSpec, document: Document) -> Findings:
     for location, _, name, keys in operations_of(document):
         if not keys.get("examples") and spec.is_intact(document, (*location, "examples")):
             yield location, f"give {name} an example; the reference, the test vectors and `mock` are made from them"
 
 
-def _unusual_names(spec: Draft, document: Document) -> Findings:
+def _unusual_names(spec: PartialSpec, document: Document) -> Findings:
     if (uri := document.data.get("extension")) and not re.search(r"/v[0-9]+$", uri):
         yield ("extension",), f"end the URI in a version, as in {uri}/v1, so that a break can get a new one"
     for section, style, spelt in (("$defs", "Pascal", names.pascal), ("constants", "upper snake", _upper_snake)):
@@ -39,9 +39,9 @@ def _upper_snake(key: str) -> str:
     return names.snake(key).upper()
 
 
-def _unused_definitions(spec: Draft, document: Document) -> Findings:
+def _unused_definitions(spec: PartialSpec, document: Document) -> Findings:
     # A file without an extension is there to be referred to, and a reference that was cut may have been the only one.
-    if "extension" not in document.data or spec.has_doubts:
+    if "extension" not in document.data or spec.has_faults:
         return
     unused = set(spec.unused())
     explained = {definition for definition in unused if "$comment" in definition.schema}
