@@ -1,10 +1,13 @@
 """A real Linux desktop for AI agents, over MCP. Each name here is imported on first use."""
 
-import pkgutil
+import os.path
+import sys
 from typing import TYPE_CHECKING
 
-# In a checkout, the package's parts are in four folders. The list is changed in place because `__spec__` shares it.
-__path__[:] = pkgutil.extend_path(__path__, __name__)
+# In a checkout, the package's parts are in four folders. This finds them as `pkgutil.extend_path` would, without its
+# imports, which every command would pay for. The list is changed in place because `__spec__` shares it.
+_folders = dict.fromkeys(os.path.abspath(os.path.join(str(entry), __name__)) for entry in sys.path)
+__path__[1:] = [folder for folder in _folders if folder != __path__[0] and os.path.isdir(folder)]
 
 __all__ = ["AsyncClient", "Client", "Desktop", "Pool", "Sandbox", "UsageError"]
 

@@ -9,9 +9,9 @@ ROWS = re.findall(r"^\| `(deskspec[.\w]+)` \|.*\| (.*) \|$", (ROOT / "docs/api.m
 LISTED = {module: re.findall(r"`(\w+)`", names) for module, names in ROWS}
 
 
-def test_every_package_that_exports_names_is_listed():
-    exporting = [path for path in ROOT.glob("runtime/deskspec/*/__init__.py") if "__all__" in path.read_text()]
-    assert {f"deskspec.{path.parent.name}" for path in exporting} <= LISTED.keys()
+def test_every_package_is_listed():
+    packages = {path.parent.name for path in ROOT.glob("runtime/deskspec/*/__init__.py")}
+    assert {f"deskspec.{name}" for name in packages - {"_util", "headless", "viewer"}} <= LISTED.keys()
 
 
 def test_the_listed_names_are_the_exported_ones():
