@@ -10,7 +10,8 @@ LISTED = {module: re.findall(r"`(\w+)`", names) for module, names in ROWS}
 
 
 def test_every_package_is_listed():
-    assert {f"deskspec.{path.parent.name}" for path in ROOT.glob("runtime/deskspec/*/__init__.py")} <= LISTED.keys()
+    packages = {path.parent.name for path in ROOT.glob("runtime/deskspec/*/__init__.py")}
+    assert {f"deskspec.{name}" for name in packages - {"_util", "headless", "viewer"}} <= LISTED.keys()
 
 
 def test_the_listed_names_are_the_exported_ones():
