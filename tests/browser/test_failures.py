@@ -15,7 +15,7 @@ from tests.support.waiting import wait_until
 PAGE = "data:text/html,<title>Shop</title>"
 
 
-@pytest.fixture(params=["browser", pytest.param(None, marks=pytest.mark.slow)], ids=["alone", "desktop"])
+@pytest.fixture(params=["browser", pytest.param(None, marks=pytest.mark.slow)], ids=["headless", "desktop"])
 def desktop(request):
     settings = {"chromium": {"start_urls": [PAGE], "flags": [LOOPBACK_ONLY]}}
     options = {"driver": request.param} if request.param else {"apps": ["chromium"]}
@@ -53,8 +53,8 @@ def test_a_crashed_tab_is_a_fault_until_it_navigates_and_a_close_or_stop_is_none
 
 def test_a_stalled_browser_is_blamed_and_a_killed_one_has_no_last_words(desktop, monkeypatch):
     monkeypatch.setattr("deskspec.browser.app.READY_TIMEOUT_S", 0.1)
-    for module in ("control", "front"):
-        monkeypatch.setattr(f"deskspec.browser.{module}.GLANCE_S", 0.1)
+    for module in ("control", "active_tab"):
+        monkeypatch.setattr(f"deskspec.browser.{module}.QUICK_TIMEOUT_S", 0.1)
     app = desktop.app("chromium")
     pid = app.browser.record().launches[0].pid
     os.kill(pid, signal.SIGSTOP)

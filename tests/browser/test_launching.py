@@ -10,11 +10,11 @@ import pytest
 
 from deskspec.apps.catalog import STOCK_FOLDER
 from deskspec.browser import BrowserApp, DevTools
-from deskspec.browser.downloads import measure
+from deskspec.browser.app import read_settings
+from deskspec.browser.control import measure
 from deskspec.browser.executable import find_browser
 from deskspec.browser.flags import command_line
 from deskspec.browser.profile import edited, preferences
-from deskspec.browser.settings import read_settings
 from deskspec.contract import Context, UsageError
 from deskspec.data import Home
 from deskspec.desktop import Desktop
@@ -141,7 +141,7 @@ async def test_settings_reach_the_page_and_a_hidden_page_is_in_no_list():
                 await browser.close_tab(ours := await browser.open_tab())
                 closed = await browser.record(())
                 assert [(each.id, each.closed_by) for each in closed.closed_tabs] == [(ours, "agentenv")]
-    assert f"{site.url}/a" in [request.target for request in site.requests], "alone, even loopback is proxied"
+    assert f"{site.url}/a" in [request.target for request in site.requests], "when headless, even loopback is proxied"
 
 
 @pytest.mark.slow

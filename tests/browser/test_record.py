@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskspec.browser.devtools import DISCONNECTED, Event
-from deskspec.browser.record import ANSWERING, CLOSING, HIDDEN, MEASURED, Recorder, require_whole
+from deskspec.browser.record import ANSWERING, CLOSING, HIDDEN, MEASURED, RecordBuilder, require_complete
 from deskspec.generated.browser import KEPT_BYTES, LONGEST_TEXT, RECORD
 from deskspec.generated.computer_app import LaunchEntry
 from deskspec.generated.core import RequestTooLargeError
@@ -48,7 +48,7 @@ def progressed(guid, state, path=None):
 
 
 def replay(events, kept=KEPT_BYTES, launches=()):
-    recorder = Recorder(at(0), kept)
+    recorder = RecordBuilder(at(0), kept)
     for second, event in enumerate(events):
         recorder.apply(event, at(second))
     return recorder.snapshot("a", launches)
@@ -104,7 +104,7 @@ def test_the_browsers_end_closes_every_tab_and_download(events):
 
 @given(histories, histories)
 def test_reading_changes_nothing_and_later_events_leave_a_snapshot_alone(earlier, later):
-    recorder, snapshots = Recorder(at(0)), []
+    recorder, snapshots = RecordBuilder(at(0)), []
     for second, event in enumerate([*earlier, *later]):
         recorder.apply(event, at(second))
         snapshots.append(recorder.snapshot("a", ()))
@@ -140,4 +140,4 @@ def test_a_flood_of_tabs_pushes_no_earlier_one_out():
     assert (cut.closed_tabs[0].id, cut.closed_tabs[-1].id) == ("0", "2999")
     assert cut.dropped["closed_tabs"] == 3000 - len(cut.closed_tabs) > 2900
     with pytest.raises(RequestTooLargeError, match=r"lost 29.. of its closed_tabs"):
-        require_whole(cut.dropped)
+        require_complete(cut.dropped)

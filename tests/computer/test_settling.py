@@ -3,7 +3,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from deskspec.computer.settling.stillness import Stillness
+from deskspec.computer.settling.drawing import StillnessDetector
 from deskspec.computer.settling.work import WorkSource
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
@@ -14,7 +14,7 @@ from tests.support.fake_driver import FakeDriver
 def still_since(steps):
     """Paint one step at each of the times 1, 2, 3 and so on."""
     driver = FakeDriver(200, 100)
-    stillness = Stillness(Pixels(driver.picture, "RGB"), 0)
+    stillness = StillnessDetector(Pixels(driver.picture, "RGB"), 0)
     for now, (box, blue) in enumerate(steps, start=1):
         driver.paint(box, blue)
         stillness.see(Pixels(driver.picture, "RGB"), now)

@@ -21,13 +21,13 @@ from deskspec.browser.control import Browser
 from deskspec.computer import readiness
 from deskspec.contract import CodedError
 from deskspec.desktop import Desktop, DesktopClient
-from deskspec.x11 import X11Driver, manager_stalls, worker, xvfb_supervisor
+from deskspec.x11 import X11Driver, connection, window_manager, xvfb_supervisor
 from deskspec.x11.input import InputTimeouts, x_input
 from tests.apps.small_apps import latest_pid, story, text_of, write_app
 from tests.browser.driving import browsing
 from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until
-from tests.x11.looking import ask
+from tests.x11.queries import ask
 
 APP = """
 [launch]
@@ -149,7 +149,7 @@ def test_a_killed_x_server_comes_back_with_all_that_depends_on_it(caplog):
         scene.kill("x_server")
         scene.wait_until_back()
 
-        assert "environment fault: the X server ended by signal 9" in caplog.text
+        assert "environment fault: the X server was ended by SIGKILL" in caplog.text
         assert scene.faults_of("window_manager") == 0
         assert outcome(desktop.computer.click, x=5, y=5, frame_id=old.frame_id) == ("stale_frame", "no")
         assert desktop.computer.screenshot().width == 640
@@ -229,7 +229,7 @@ def test_a_display_that_cannot_start_says_so_and_is_tried_less_and_less_often(ca
             for call in (computer.screenshot, partial(computer.click, x=5, y=5), partial(computer.key, keys=["a"])):
                 assert outcome(call) == ("device_unavailable", "no")
             failed = scene.failed_checks()
-            assert failed["x_server"] == "ended by signal 9"
+            assert failed["x_server"] == "was ended by SIGKILL"
             assert "out of order" in failed["display"]
         scene.wait_until_back()
         scene.assert_terminal_works()
@@ -252,7 +252,7 @@ def test_a_display_whose_number_is_taken_moves_and_commands_follow():
 
 
 def test_the_pause_grows_to_a_limit_and_a_steady_run_ends_it():
-    pauses, taken = xvfb_supervisor.Pauses(), []
+    pauses, taken = xvfb_supervisor.RestartBackoff("it"), []
     for now in range(10):
         taken.append(pauses.take(now))
         pauses.started(now)
@@ -274,10 +274,10 @@ def test_a_killed_window_manager_comes_back_to_the_same_windows(caplog):
         with scene.broken("openbox"):
             scene.kill("window_manager")
             assert outcome(computer.key, keys=["a"]) == ("device_unavailable", "no")
-            assert scene.failed_checks()["window_manager"] == "ended by signal 9"
+            assert scene.failed_checks()["window_manager"] == "was ended by SIGKILL"
         wait_until(lambda: not scene.failed_checks(), BACK_WITHIN_S)
 
-        assert "environment fault: the window manager ended by signal 9" in caplog.text
+        assert "environment fault: the window manager was ended by SIGKILL" in caplog.text
         assert scene.services["x_server"] is server
         assert story(scene.client.app("small")) == ["launch boot"]
         computer.type_text(text="echo $kept > still\n")
@@ -287,13 +287,13 @@ def test_a_killed_window_manager_comes_back_to_the_same_windows(caplog):
 def test_someone_elses_display_is_reported_and_not_restarted(monkeypatch):
     with scene_of(sandbox=False) as owner:
         monkeypatch.setenv("XAUTHORITY", str(owner.address.authority))
-        with scene_of(display=owner.address.name) as guest:
+        with scene_of(display=owner.address.name) as external:
             owner.kill("x_server")
-            wait_until(lambda: guest.faults_of("x_server"))
+            wait_until(lambda: external.faults_of("x_server"))
             owner.wait_until_back()
-            assert "not ours to restart" in guest.failed_checks()["display"]
-            assert outcome(guest.client.computer.click, x=5, y=5) == ("device_unavailable", "no")
-            assert guest.services == {}
+            assert "not ours to restart" in external.failed_checks()["display"]
+            assert outcome(external.client.computer.click, x=5, y=5) == ("device_unavailable", "no")
+            assert external.services == {}
 
 
 def test_a_stalled_x_server_is_an_error_and_one_fault_and_leaves_no_button_down(monkeypatch, caplog):
@@ -301,11 +301,11 @@ def test_a_stalled_x_server_is_an_error_and_one_fault_and_leaves_no_button_down(
         computer = scene.client.computer
         with ExitStack() as stack:
             patch = stack.enter_context(monkeypatch.context())
-            patch.setattr(worker, "STALL_TIMEOUT_S", 2)
+            patch.setattr(connection, "STALL_TIMEOUT_S", 2)
             drag = stack.enter_context(in_mid_drag(scene))
             assert scene.is_button_down()
             stack.enter_context(stopped(scene.services["x_server"].pid))
-            patch.setattr(worker, "STALL_TIMEOUT_S", 0.2)
+            patch.setattr(connection, "STALL_TIMEOUT_S", 0.2)
             assert drag.result() == ("device_unavailable", "unknown")
             assert scene.faults_of("display") == 1
             for call in (computer.screenshot, partial(computer.click, x=5, y=5), partial(computer.type_text, text="a")):
@@ -320,13 +320,13 @@ def test_a_stalled_x_server_is_an_error_and_one_fault_and_leaves_no_button_down(
 
         wait_until(lambda: "the X server answers again" in caplog.text)
         with stopped(scene.services["x_server"].pid), monkeypatch.context() as patch:
-            patch.setattr(worker, "STALL_TIMEOUT_S", 0.3)
+            patch.setattr(connection, "STALL_TIMEOUT_S", 0.3)
             patch.setattr(readiness, "CHECK_TIMEOUT_S", 0.1)  # This caller gives up first.
             wait_until(lambda: "display" in scene.failed_checks() and scene.faults_of("display") == 2)
 
 
 def test_a_stalled_window_manager_fails_its_check_and_is_one_fault_for_each_stall(monkeypatch, caplog):
-    for module in (x_input, manager_stalls):
+    for module in (x_input, window_manager):
         monkeypatch.setattr(module, "InputTimeouts", partial(InputTimeouts, stall_s=0.2, manager_s=0.2, brief_s=0.1))
     scene = Scene((800, 600))
     with Desktop(driver=scene, keep_files=False) as scene.client:

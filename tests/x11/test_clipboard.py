@@ -16,7 +16,7 @@ from tests.support.x11 import x11_desktop
 
 MIXED = "é да 日本 e\u0301 \u202eabc\t<b>\n"
 LONG = "".join(f"{number} да 日本\n" for number in range(20_000))  # Several pieces, cut inside characters.
-PATIENCE_S = 30
+TIMEOUT_S = 30
 
 TK = "import sys, tkinter\nroot = tkinter.Tk()\nroot.withdraw()\n"
 TK_PASTE = TK + "sys.stdout.buffer.write(root.clipboard_get(type=sys.argv[1]).encode())"
@@ -38,7 +38,7 @@ def clipboard(desktop):
 
 
 async def read(clipboard, selection="clipboard"):
-    return await clipboard.read(selection, PATIENCE_S)
+    return await clipboard.read(selection, TIMEOUT_S)
 
 
 async def changed_from(clipboard, text):
@@ -50,7 +50,7 @@ async def changed_from(clipboard, text):
 
 
 async def pasted_by_tk(session, kind="UTF8_STRING"):
-    done = await session.run([SYSTEM_PYTHON, "-c", TK_PASTE, kind], timeout_s=PATIENCE_S, output_limit=1 << 20)
+    done = await session.run([SYSTEM_PYTHON, "-c", TK_PASTE, kind], timeout_s=TIMEOUT_S, output_limit=1 << 20)
     return done.stdout.decode() if done.exit_code == 0 else None
 
 

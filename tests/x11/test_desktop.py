@@ -10,7 +10,7 @@ from deskspec.imaging.difference import changed_box
 from deskspec.imaging.pixels import Box
 from tests.support.waiting import eventually
 from tests.support.x11 import x11_desktop
-from tests.x11.looking import active_window, box_of, hint_of, paint, window_at, windows
+from tests.x11.queries import active_window, box_of, hint_of, paint, window_at, windows
 
 FAST = KeyTiming()
 

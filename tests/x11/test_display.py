@@ -18,11 +18,11 @@ from deskspec.contract import UsageError
 from deskspec.generated.computer import Display
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging.difference import changed_box
-from deskspec.x11 import X11Driver, worker
+from deskspec.x11 import X11Driver, connection
 from deskspec.x11.connection import Connection, DisplayAddress
 from tests.support.waiting import eventually
 from tests.support.x11 import fresh_session, x11_desktop
-from tests.x11.looking import ask, hint_of
+from tests.x11.queries import ask, hint_of
 
 SMALL = (640, 480)
 OPEN_A_WINDOW = ["xterm", "-e", "true"]
@@ -77,14 +77,14 @@ async def test_a_running_display_is_driven_as_it_is(monkeypatch):
     async with x11_desktop(size=(800, 600)) as (owner, _):
         await owner.modes.set(Display(width=640, height=480, scale=1))
         monkeypatch.setenv("XAUTHORITY", str(owner.address.authority))
-        async with x11_desktop(display=owner.address.name) as (guest, session):
-            assert (guest.modes, guest.services) == (None, {})
-            assert changed_box(hint_of(await owner.capture()), hint_of(await guest.capture())) is None
+        async with x11_desktop(display=owner.address.name) as (external, session):
+            assert (external.modes, external.services) == (None, {})
+            assert changed_box(hint_of(await owner.capture()), hint_of(await external.capture())) is None
             assert session.env["XAUTHORITY"] != os.environ["XAUTHORITY"]
-            done = await guest.commands.run(OPEN_A_WINDOW, cwd=None, env={}, timeout_s=30, output_limit=1000)
+            done = await external.commands.run(OPEN_A_WINDOW, cwd=None, env={}, timeout_s=30, output_limit=1000)
             assert done.exit_code == 0
             await owner.modes.set(Display(width=800, height=600, scale=1))
-            assert (await guest.capture()).width == (await guest.display()).width == 800
+            assert (await external.capture()).width == (await external.display()).width == 800
         assert (await owner.capture()).width == 800
 
         monkeypatch.setenv("XAUTHORITY", os.devnull)
@@ -128,7 +128,7 @@ async def test_a_stalled_server_is_an_error_until_it_resumes(monkeypatch):
         stat = Path(f"/proc/{server.pid}/stat")
         await eventually(lambda: ") T " in stat.read_text())
         with monkeypatch.context() as patch:
-            patch.setattr(worker, "STALL_TIMEOUT_S", 0.2)
+            patch.setattr(connection, "STALL_TIMEOUT_S", 0.2)
             for call in (driver.capture, driver.display):
                 with pytest.raises(DeviceUnavailableError, match=r"did not answer within 0\.2 s"):
                     await call()

@@ -30,7 +30,7 @@ def driver(desktop):
 
 @pytest.fixture(autouse=True)
 def patient_with_the_manager(monkeypatch):
-    monkeypatch.setattr("deskspec.x11.windows._MANAGER_PATIENCE_S", 30)
+    monkeypatch.setattr("deskspec.x11.windows._MANAGER_TIMEOUT_S", 30)
 
 
 async def listed(driver):
@@ -129,14 +129,14 @@ async def test_a_window_that_has_closed_is_unavailable(driver):
 
 
 async def test_a_window_that_takes_no_keys_is_not_called_active(driver, monkeypatch):
-    monkeypatch.setattr("deskspec.x11.windows._FOCUS_PATIENCE_S", 0.1)
+    monkeypatch.setattr("deskspec.x11.windows._FOCUS_TIMEOUT_S", 0.1)
     async with opened(driver) as holder, opened(driver, takes_keys=False) as deaf:
         with pytest.raises(FocusRefusedError, match=f"window {holder} has it"):
             await driver.windows.activate(deaf)
 
 
 async def test_a_stalled_window_manager_is_a_timeout(driver, monkeypatch):
-    monkeypatch.setattr("deskspec.x11.windows._MANAGER_PATIENCE_S", 0.1)
+    monkeypatch.setattr("deskspec.x11.windows._MANAGER_TIMEOUT_S", 0.1)
     manager = driver.services["window_manager"].pid
     async with opened(driver) as window_id:
         os.kill(manager, signal.SIGSTOP)

@@ -1,23 +1,26 @@
-"""Chromium as an app."""
+"""Chromium as an app: checking its settings, and launching it."""
 
 import asyncio
 import contextlib
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from typing import Self
+import zoneinfo
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 from deskspec.apps.app import App, AppHost, Command, Program
+from deskspec.apps.settings import SettingError
+from deskspec.apps.toml_file import check
 from deskspec.browser import flags, operations, profile
 from deskspec.browser.control import BLANK, Browser
-from deskspec.browser.devtools import BROWSER_READS, BROWSER_WRITES, NO_ANSWER, BrowserGoneError
+from deskspec.browser.devtools import NO_ANSWER, BrowserGoneError
 from deskspec.browser.evidence import Evidence
 from deskspec.browser.executable import find_browser, sandbox_fault
 from deskspec.browser.handler import ServedBrowser
-from deskspec.browser.settings import read_settings
 from deskspec.contract import CodedError, Handler, UsageError
-from deskspec.generated.browser import DOWNLOADS, UPLOADS
+from deskspec.contract.validation import Fault, Validator
+from deskspec.generated.browser import DOWNLOADS, PROXY_VARIABLE, SCHEMAS, UPLOADS, Settings
 from deskspec.skills import Skill
 
 log = logging.getLogger(__name__)
@@ -115,7 +118,7 @@ class BrowserApp(App):
 
     async def ask_to_quit(self) -> bool:
         try:
-            await operations.leave(self.browser, self.profile)
+            await operations.save_and_quit(self.browser, self.profile)
         except CodedError as error:
             log.warning("%s's tabs and session cookies aren't in the snapshot: %s", self.host.name, error.message)
             return False
@@ -150,14 +153,9 @@ class BrowserApp(App):
         if len(os.fsencode(host.session.runtime_dir)) <= LONGEST_TEMP_FOLDER:
             env.setdefault("TMPDIR", str(host.session.runtime_dir))  # What a killed browser leaves goes with it.
         async with contextlib.AsyncExitStack() as stack:
-            with contextlib.ExitStack() as its_ends:
-                (its_reading, writing), (reading, its_writing) = os.pipe(), os.pipe()
-                its_ends.callback(os.close, its_reading)
-                its_ends.callback(os.close, its_writing)
-                await stack.enter_async_context(self.browser.connected(reading, writing))
+            async with self.browser.new_pipes(stack) as fds:
                 await stack.enter_async_context(self._evidence.following([executable, *given]))
-                fds = {**command.fds, BROWSER_READS: its_reading, BROWSER_WRITES: its_writing}
-                program = await host.spawn(Command([executable, *line, BLANK], env, fds))
+                program = await host.spawn(Command([executable, *line, BLANK], env, {**command.fds, **fds}))
             self.browser.work.pid = program.pid
             yield program
 
@@ -168,3 +166,25 @@ class BrowserApp(App):
         except NO_ANSWER as error:
             return isinstance(error, BrowserGoneError)
         return False
+
+
+def read_settings(values: Mapping[str, Any]) -> Settings:
+    given = {name: value for name, value in values.items() if value is not None}
+    if "proxy" not in given and (proxy := os.environ.get(PROXY_VARIABLE)):
+        check({"proxy": proxy}, SCHEMAS["Settings"], PROXY_VARIABLE)
+        given["proxy"] = proxy
+    if fault := Validator(SCHEMAS["Settings"]).fault(given):
+        raise SettingError(fault)
+    settings = Settings.from_wire(given)
+    if fault := next(_setting_faults(settings), None):
+        raise SettingError(fault)
+    return settings
+
+
+def _setting_faults(settings: Settings) -> Iterator[Fault]:
+    """What the schema can't say."""
+    for index, flag in enumerate(settings.flags):
+        if cure := flags.instead_of(flag):
+            yield Fault("value", ("flags", index), f"({flag.partition('=')[0]}) is set by deskspec", cure)
+    if settings.time_zone != "UTC" and (zones := zoneinfo.available_timezones()) and settings.time_zone not in zones:
+        yield Fault("value", ("time_zone",), "is not a time zone", "give an IANA name, such as Europe/Berlin")

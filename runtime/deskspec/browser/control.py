@@ -1,23 +1,32 @@
-"""The browser under control."""
+"""Controlling a browser across launches: its tabs, dialogs, downloads and record."""
 
 import asyncio
 import contextlib
+import hashlib
 import logging
+import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from deskspec._util.concurrency import TaskScope
-from deskspec.browser.active_tab import GLANCE_S, ActiveTabTracker
-from deskspec.browser.devtools import NO_ANSWER, BrowserGoneError, DevTools, DevToolsError, Event
-from deskspec.browser.downloads import measure
-from deskspec.browser.page_locale import PageLocale
-from deskspec.browser.pages import Pages
-from deskspec.browser.record import ANSWERING, CLOSING, CRASHED, HIDDEN, MEASURED, Recorder
-from deskspec.browser.resuming import take_session
+from deskspec.browser.active_tab import QUICK_TIMEOUT_S, ActiveTabTracker
+from deskspec.browser.devtools import (
+    BROWSER_READS,
+    BROWSER_WRITES,
+    NO_ANSWER,
+    BrowserGoneError,
+    DevTools,
+    DevToolsError,
+    Event,
+)
+from deskspec.browser.pages import PageLocale, PageTracker
+from deskspec.browser.profile import take_session
+from deskspec.browser.record import ANSWERING, CLOSING, CRASHED, HIDDEN, MEASURED, RecordBuilder
 from deskspec.browser.stored_origins import stored_origins
 from deskspec.browser.work import PageWork
 from deskspec.contract.model import JsonObject
-from deskspec.data import Home
+from deskspec.data import Home, PathError
 from deskspec.generated.browser import KEPT_ORIGINS, ClosedTab, Crash, Dialog, Download, Record, Settings, Tab
 from deskspec.generated.computer_app import LaunchEntry
 
@@ -33,7 +42,7 @@ _REFUSAL_S = 2.0  # A page that is busy for longer must not hold up the answer t
 
 
 class Browser:
-    """It outlives each launch. Between launches it has no tabs, and calls raise `BrowserGoneError`.
+    """The tabs and the record of a browser. Between launches it has no tabs, and calls raise `BrowserGoneError`.
 
     `file_choosers` holds each tab's pending one, only when headless. Whoever answers one removes it.
     `crashed` holds the tabs whose page has lost its process, until they load another. `on_fault` hears of each.
@@ -54,62 +63,72 @@ class Browser:
         self.settings, self.home, self.profile, self.headless = settings, home, profile, headless
         self._on_fault = on_fault
         self.version = ""
-        self._recorder = Recorder(since=_now(), on_change=on_change)
-        self._pages = Pages(self.devtools, self._recorder, settings.window if headless else None, self._on_crash)
+        self._record = RecordBuilder(since=_now(), on_change=on_change)
+        self._pages = PageTracker(self.devtools, self._record, settings.window if headless else None, self._on_crash)
         self.file_choosers, self.crashed = self._pages.file_choosers, self._pages.crashed
         self.origins, self.storage = self._pages.origins, self._pages.storage
         self.incognito = self._pages.incognito
-        self.addresses: Mapping[str, str] = self._recorder.addresses
-        self.dropped: Mapping[str, int] = self._recorder.dropped
-        self._front = ActiveTabTracker(self.devtools, self._recorder, self.crashed)
+        self.addresses: Mapping[str, str] = self._record.addresses
+        self.dropped: Mapping[str, int] = self._record.dropped
+        self._active_tab = ActiveTabTracker(self.devtools, self._record, self.crashed)
         self.work = PageWork(self.devtools, has_window=not headless, answers_dialogs=settings.dialogs != "agent")
         self._locale = PageLocale(self.devtools, settings.locale)
         self._changed = asyncio.Event()
         self._start: asyncio.Task[None] | None = None
-        self._chores = TaskScope("controlling the browser")
+        self._tasks = TaskScope("controlling the browser")
         self.devtools.listen(self._on_event)
 
     @property
     def tabs(self) -> Mapping[str, Tab]:
         """The open tabs by id, as last heard of. `list_tabs` has current titles, and says which is active."""
-        return self._recorder.tabs
+        return self._record.tabs
 
     @property
     def sessions(self) -> Mapping[str, str]:
         """Each open tab's session, on which `Page` is enabled."""
-        return self._recorder.sessions
+        return self._record.sessions
 
     @property
     def closed_tabs(self) -> Sequence[ClosedTab]:
-        return self._recorder.snapshot(None, ()).closed_tabs
+        return self._record.snapshot(None, ()).closed_tabs
 
     @property
     def crashes(self) -> Sequence[Crash]:
-        return self._recorder.snapshot(None, ()).crashes or ()
+        return self._record.snapshot(None, ()).crashes or ()
 
     @property
     def downloads(self) -> Sequence[Download]:
-        return list(self._recorder.downloads.values())
+        return list(self._record.downloads.values())
 
     def tab_of(self, session: str | None) -> str | None:
-        return self._recorder.tab_of(session)
+        return self._record.tab_of(session)
 
     def dialog(self, tab: str) -> Dialog | None:
         """The dialog that a tab shows. Its page answers no call meanwhile."""
-        return self._recorder.open_dialog(tab)
+        return self._record.open_dialog(tab)
 
     @contextlib.asynccontextmanager
     async def connected(self, reading: int, writing: int) -> AsyncIterator[None]:
         """Control one launch, over its pipes."""
         try:
             async with self.devtools.connected(reading, writing):
-                self._start = asyncio.create_task(self._take_control())
+                self._start = self._tasks.start(self._take_control(), awaited=True)  # By `started`.
                 yield
         finally:
             if self._start:
                 self._start.cancel()
-                await asyncio.gather(self._start, return_exceptions=True)  # `started` tells of its failure.
-            await self._chores.join()
+            await self._tasks.join()
+
+    @contextlib.asynccontextmanager
+    async def new_pipes(self, launch: contextlib.AsyncExitStack) -> AsyncIterator[dict[int, int]]:
+        """Give the descriptors with which to spawn a browser in this block. It is `connected` until `launch` ends."""
+        (its_reading, writing), (reading, its_writing) = os.pipe(), os.pipe()
+        try:
+            await launch.enter_async_context(self.connected(reading, writing))
+            yield {BROWSER_READS: its_reading, BROWSER_WRITES: its_writing}
+        finally:
+            os.close(its_reading)
+            os.close(its_writing)
 
     async def started(self) -> None:
         """Wait until this launch is under control and has its start tabs, or raise why it won't be."""
@@ -129,7 +148,7 @@ class Browser:
 
     async def record(self, launches: Sequence[LaunchEntry]) -> Record:
         active, _ = await asyncio.gather(self.active_tab(), self.refresh_titles())
-        return self._recorder.snapshot(active, launches)
+        return self._record.snapshot(active, launches)
 
     async def list_tabs(self) -> Sequence[Tab]:
         return (await self.record(())).tabs
@@ -142,19 +161,19 @@ class Browser:
         return self.tabs[tab]
 
     async def active_tab(self) -> str | None:
-        """The visible tab that has the focus, or else a visible one. Alone, the one that was last in front."""
-        return self._front.latest(self.sessions) if self.headless else await self._front.visible()
+        """The visible tab that has the focus, or else a visible one. If headless, the last one in front."""
+        return self._active_tab.latest(self.sessions) if self.headless else await self._active_tab.visible()
 
     async def front_tab(self) -> str | None:
         """`active_tab`, or the likeliest where the pages don't say. None only if there is no tab."""
         if self.headless or len(self.sessions) <= 1:
-            return self._front.latest(self.sessions)
-        return await self._front.visible(or_likeliest=True)
+            return self._active_tab.latest(self.sessions)
+        return await self._active_tab.visible(or_likeliest=True)
 
     async def is_answering(self) -> bool:
         """Whether the browser itself answers, whatever its pages do."""
         try:
-            await self.devtools.call("Browser.getVersion", timeout_s=GLANCE_S)
+            await self.devtools.call("Browser.getVersion", timeout_s=QUICK_TIMEOUT_S)
         except TimeoutError:
             return False
         return True
@@ -165,12 +184,12 @@ class Browser:
         tab: str = (await self.devtools.call("Target.createTarget", params))["targetId"]
         await self.until(lambda: tab in self.sessions or tab not in self.tabs)
         if not background:
-            self._front.note(tab)
+            self._active_tab.note(tab)
         return tab
 
     async def activate_tab(self, tab: str) -> None:
         await self.devtools.call("Target.activateTarget", {"targetId": tab})
-        self._front.note(tab)
+        self._active_tab.note(tab)
 
     async def close_tab(self, tab: str) -> None:
         """Close it on record as the controller's doing, and wait until it has gone."""
@@ -244,7 +263,7 @@ class Browser:
         """The browser starts on a blank tab, so that no site runs before we listen."""
         first, *others = urls
         front = blank = next(iter(self.sessions))
-        self._front.note(blank)
+        self._active_tab.note(blank)
         loaded: set[str] = set()
 
         def note_load(event: Event) -> None:
@@ -269,7 +288,7 @@ class Browser:
     async def refresh_titles(self) -> None:
         """No event says that a title has changed."""
         with contextlib.suppress(*NO_ANSWER):
-            answer = await self.devtools.call("Target.getTargets", {"filter": PAGES}, timeout_s=GLANCE_S)
+            answer = await self.devtools.call("Target.getTargets", {"filter": PAGES}, timeout_s=QUICK_TIMEOUT_S)
             for info in answer["targetInfos"]:
                 self._note("Target.targetInfoChanged", targetInfo=info)
 
@@ -278,24 +297,24 @@ class Browser:
 
     def _on_event(self, event: Event) -> None:
         method, params = event.method, event.params
-        earlier = self._recorder.downloads.get(params.get("guid", ""))
+        earlier = self._record.downloads.get(params.get("guid", ""))
         self._apply(event)
         self._pages.apply(event)
         tab = self.tab_of(event.session)
         if method == "Target.attachedToTarget" and (opened := self.tab_of(params["sessionId"])):
-            self._chores.start(self._pages.note_first_page(params["sessionId"]))
+            self._tasks.start(self._pages.note_first_page(params["sessionId"]))
             if "openerId" in params["targetInfo"]:
-                self._front.note(opened)
+                self._active_tab.note(opened)
         elif method == "Browser.downloadProgress" and earlier and earlier.state != "completed":
-            if path := self._recorder.downloads[earlier.guid].path:
-                self._chores.start(self._measure(earlier.guid, path))
+            if path := self._record.downloads[earlier.guid].path:
+                self._tasks.start(self._measure(earlier.guid, path))
         elif tab and method == "Page.javascriptDialogOpening" and self.settings.dialogs != "agent":
             accept = self.settings.dialogs == "accept" or params["type"] == "beforeunload"
             answer = {"accept": accept, "promptText": params.get("defaultPrompt", "")}
             self._note(ANSWERING, targetId=tab)
             self.devtools.send("Page.handleJavaScriptDialog", answer, session=event.session)
         elif tab and method == "Page.loadEventFired":
-            self._chores.start(self.refresh_titles())
+            self._tasks.start(self.refresh_titles())
 
     def _on_crash(self, tab: str, status: str, code: int) -> None:
         self._note(CRASHED, targetId=tab, reason=status, url=self._pages.shown.get(tab))
@@ -305,10 +324,21 @@ class Browser:
         self._apply(Event(method, params))
 
     def _apply(self, event: Event) -> None:
-        self._recorder.apply(event, _now())
+        self._record.apply(event, _now())
         self._changed.set()
         self._changed.clear()
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat()
+
+
+def measure(home: Home, path: str) -> JsonObject:
+    """The file's `size` and `sha256`, or neither if it is gone or a link leads out of the home. It blocks."""
+    for root in (home.path, home.path.resolve()):
+        with contextlib.suppress(ValueError, OSError, PathError):
+            if file := home.open(os.fspath(Path(path).relative_to(root))):
+                with file:
+                    digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
+                    return {"size": file.tell(), "sha256": digest.hexdigest()}
+    return {}

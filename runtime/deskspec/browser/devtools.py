@@ -40,7 +40,7 @@ NO_ANSWER = (DevToolsError, BrowserGoneError, TimeoutError)
 
 @dataclass(frozen=True)
 class Event:
-    """`session` is None for the browser's own events."""
+    """A DevTools event. `session` is None for the browser's own."""
 
     method: str
     params: JsonObject
@@ -76,6 +76,8 @@ class Framer:
 
 @dataclass(frozen=True)
 class _Call:
+    """A call that awaits its answer."""
+
     method: str
     session: str | None
     answer: asyncio.Future[JsonObject]
@@ -226,6 +228,8 @@ def _is_message(value: object) -> bool:
 
 
 class _Reader(asyncio.Protocol):
+    """Reads messages from the browser's pipe."""
+
     def __init__(self, on_message: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
         self.closed = asyncio.Event()
         self._on_message, self._on_end = on_message, on_end

@@ -6,19 +6,20 @@ cookies. So a copy is kept here, out of the session's reach, and answers when th
 
 import asyncio
 import contextlib
+import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime, timedelta
 
-from deskspec._util.concurrency import TaskScope
-from deskspec.browser import operations
-from deskspec.browser.control import Browser
+from deskspec._util.concurrency import TaskScope, run_shielded
+from deskspec.browser import flags, operations
+from deskspec.browser.control import BLANK, Browser
 from deskspec.browser.devtools import NO_ANSWER, Event
+from deskspec.browser.operations import LocalStorage
 from deskspec.browser.operations.cookies import applies_to, as_cookies, every_cookie
-from deskspec.browser.operations.reaching import reaching, require_answer
-from deskspec.browser.operations.storage import spelt_origin
-from deskspec.browser.reader import read_stored
-from deskspec.computer.pace import Pace
+from deskspec.browser.operations.errors import coded_errors, require_answer
+from deskspec.browser.operations.storage import normalised_origin
+from deskspec.computer.driver import Pace
 from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import CodedError, JsonObject
 from deskspec.generated import core
@@ -31,10 +32,12 @@ _BEFORE_ACTION_S = 0.25  # A stalled browser must not hold up the agent's input.
 _WINDOW_CLOSING = timedelta(seconds=5)
 _POLL_S = 1.0  # No event tells of a cookie, and a page may set one between actions.
 _POLL_SHARE = 0.01  # Of the time, however many cookies there are.
+_COPY_S = 60
+_STORAGE = "Default/Local Storage"
 
 
 class Evidence(WorkSource):
-    """It stands in front of the browser's `PageWork`, to bring its copy up to date before and after each action."""
+    """Reads the page, cookies and storage, or our copy of them. It wraps `PageWork` to copy around each action."""
 
     def __init__(self, browser: Browser, session: Session) -> None:
         self._browser, self._session = browser, session
@@ -80,7 +83,7 @@ class Evidence(WorkSource):
 
     async def cookies(self, urls: Sequence[str] | None = None) -> list[Cookie]:
         try:
-            async with reaching(self._browser), asyncio.timeout(_COOKIES_S):
+            async with coded_errors(self._browser), asyncio.timeout(_COOKIES_S):
                 found = await operations.get_cookies(self._browser, urls)
                 if self._has_ordinary_tab():
                     return found
@@ -92,14 +95,14 @@ class Evidence(WorkSource):
 
     async def local_storage(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
         try:
-            async with reaching(self._browser):
+            async with coded_errors(self._browser):
                 await require_answer(self._browser)
             return await self.storage.get(origins)
         except _UNREACHABLE:
             if not self._browser.version:
                 raise
         copy = self._browser.storage
-        wanted = self._browser.origins if origins is None else map(spelt_origin, origins)
+        wanted = self._browser.origins if origins is None else map(normalised_origin, origins)
         if unseen := [origin for origin in wanted if origin not in copy.items]:
             for entry in await read_stored(self._session, self._browser, self._argv, unseen):
                 copy.replace(entry.origin, [(item.name, item.value) for item in entry.local_storage])
@@ -173,3 +176,28 @@ class Evidence(WorkSource):
     def _on_event(self, event: Event) -> None:
         if event.method in ("Page.loadEventFired", "Target.detachedFromTarget"):
             self._start_copying()
+
+
+async def read_stored(
+    session: Session, of: Browser, argv: Sequence[str], origins: Sequence[str]
+) -> list[OriginStorage]:
+    """Read local storage from disk, with a headless browser on a copy of the profile.
+
+    `argv` is the browser's program and its given flags.
+    """
+    folder, (executable, *given) = session.runtime_dir / f"r{secrets.token_hex(4)}", argv
+    settings = of.settings.model_copy(update={"start_urls": [BLANK]})
+    browser = Browser(settings, of.home, profile=None, headless=True)
+    line = flags.command_line(given, settings, folder, "profile", headless=True)
+    script = f'mkdir -p "$2/Default" && cp -R "$1/{_STORAGE}" "$2/Default"'
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(
+            lambda: run_shielded(session.run(["rm", "-rf", folder], timeout_s=_COPY_S, output_limit=0))
+        )
+        copying = ["sh", "-c", script, "sh", f"./{of.profile}", str(folder / "profile")]
+        if (await session.run(copying, timeout_s=_COPY_S, output_limit=0)).exit_code != 0:
+            return []  # The profile has no storage.
+        async with browser.new_pipes(stack) as fds:
+            child = await session.spawn([executable, *line, BLANK], env={"HOME": str(folder)}, fds=fds)
+        stack.push_async_callback(lambda: run_shielded(child.stop(grace_s=1)))
+        return await LocalStorage(browser).get(origins)

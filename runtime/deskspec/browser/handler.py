@@ -6,13 +6,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from deskspec.browser import operations
 from deskspec.browser.control import Browser
 from deskspec.browser.evidence import Evidence
-from deskspec.browser.record import require_whole
+from deskspec.browser.record import require_complete
 from deskspec.contract import Context
 from deskspec.generated import browser as wire
 from deskspec.generated.computer_app import LaunchEntry
 
 
 class ServedBrowser(wire.BrowserHandler):
+    """Serves the controller's methods on one browser."""
+
     def __init__(
         self,
         browser: Browser,
@@ -37,7 +39,7 @@ class ServedBrowser(wire.BrowserHandler):
     async def record(self, request: wire.RecordRequest, context: Context) -> wire.Record:
         record = await self._browser.record(await self._launches())
         if not request.partial:
-            require_whole(record.dropped or {})
+            require_complete(record.dropped or {})
         return record
 
     async def navigate(self, request: wire.NavigateRequest, context: Context) -> wire.Navigation:
@@ -103,5 +105,5 @@ class ServedBrowser(wire.BrowserHandler):
         return wire.LocalStorageClearResponse(origins=await self._storage.clear(request.origins))
 
     async def downloads_list(self, request: wire.DownloadsListRequest, context: Context) -> wire.DownloadsListResponse:
-        require_whole({name: count for name, count in self._browser.dropped.items() if name == "downloads"})
+        require_complete({name: count for name, count in self._browser.dropped.items() if name == "downloads"})
         return wire.DownloadsListResponse(downloads=list(self._browser.downloads))

@@ -1,14 +1,18 @@
-"""Making a profile fit for an unattended launch, wherever it came from and however its last browser ended."""
+"""The files that we put in a profile: preferences for an unattended launch, and the session that a snapshot saves."""
 
 import asyncio
 import json
+import logging
 
 from deskspec.browser.flags import cache_of
 from deskspec.contract import UsageError
 from deskspec.contract.model import JsonObject
+from deskspec.contract.validation import Validator
 from deskspec.data import Home
-from deskspec.generated.browser import DOWNLOADS, UPLOADS, Settings
+from deskspec.generated.browser import DOWNLOADS, SAVED_SESSION, SCHEMAS, UPLOADS, SavedSession, Settings
 from deskspec.process import Session
+
+log = logging.getLogger(__name__)
 
 LARGEST_PREFERENCES = 16 << 20  # Years of use make a few MiB. A larger file counts as broken.
 LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
@@ -21,6 +25,8 @@ HELD_TYPES = (
     *("pl", "pup", "py", "pyc", "pyd", "pyo", "pyw", "pyz", "pyzw", "rb", "rpm", "run", "sh", "shar", "slp", "spl"),
     *("swf", "tcsh"),
 )
+
+_LARGEST_SESSION = 32 << 20  # Above a full jar of the largest cookies.
 
 
 def preferences(settings: Settings, downloads: str) -> JsonObject:
@@ -98,11 +104,37 @@ async def prepare(session: Session, home: Home, profile: str, settings: Settings
 
 
 def _edit(home: Home, path: str, changes: JsonObject) -> None:
-    stored = b""
+    _write(home, path, json.dumps(edited(_read(home, path, LARGEST_PREFERENCES), changes)).encode())
+
+
+def save_session(home: Home, profile: str, session: SavedSession) -> None:
+    _write(home, f"{profile}/{SAVED_SESSION}", json.dumps(session.to_wire()).encode())
+
+
+def take_session(home: Home, profile: str) -> SavedSession | None:
+    """Only one launch gets it. The session's programs can write the file, so it may hold anything."""
+    if not (stored := _read(home, path := f"{profile}/{SAVED_SESSION}", _LARGEST_SESSION)):
+        return None
+    _write(home, path, b"")
+    try:
+        saved = json.loads(stored)
+    except (ValueError, RecursionError):
+        saved = None
+    if Validator(SCHEMAS["SavedSession"]).fault(saved):
+        log.warning("the browser starts at its start pages, since its %s is damaged", SAVED_SESSION)
+        return None
+    return SavedSession.from_wire(saved)
+
+
+def _read(home: Home, path: str, limit: int) -> bytes:
     if file := home.open(path):
         with file:
-            stored = file.read(LARGEST_PREFERENCES)
+            return file.read(limit)
+    return b""
+
+
+def _write(home: Home, path: str, content: bytes) -> None:
     with home.staging() as staging:
         with staging.open(path) as draft:
-            draft.write(json.dumps(edited(stored, changes)).encode())
+            draft.write(content)
         staging.commit()

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
+from deskspec._util.text import valid_text
 from deskspec.browser.devtools import DISCONNECTED, Event
 from deskspec.contract import Model
 from deskspec.contract.model import JsonObject
@@ -26,28 +27,28 @@ MEASURED = "deskspec.measured"  # {guid, size?, sha256?}: a completed download h
 
 
 class _Budget:
-    """The room of one list. Its first entries stay for good, and the newest have the rest."""
+    """The size limit of one list. Its first entries stay for good, and the newest share the rest."""
 
     def __init__(self, size: int) -> None:
-        self._room, self._room_for_first = size, size // 2
+        self._free, self._free_for_first = size, size // 2
         self._newest: deque[tuple[object, int]] = deque()
 
     def admit(self, key: object, size: int) -> list[object]:
         """Gives the keys of the entries that must go."""
-        self._room -= size
-        self._room_for_first -= size
-        if self._room_for_first < 0:
+        self._free -= size
+        self._free_for_first -= size
+        if self._free_for_first < 0:
             self._newest.append((key, size))
         dropped = []
-        while self._room < 0 and len(self._newest) > 1:
+        while self._free < 0 and len(self._newest) > 1:
             old, freed = self._newest.popleft()
-            self._room += freed
+            self._free += freed
             dropped.append(old)
         return dropped
 
 
-class Recorder:
-    """`tabs` are the open ones by id, and `sessions` their sessions. Read them, and leave changing them to `apply`.
+class RecordBuilder:
+    """Builds the record from events. Only `apply` may change `tabs`, the open ones by id, and their `sessions`.
 
     `on_change` is given each change as an episode's `BrowserEvent`, less its time and its app.
     """
@@ -83,7 +84,7 @@ class Recorder:
         return Record(
             since=self._since,
             tabs=[_with(tab, active=tab.id == active) for tab in self.tabs.values()],
-            closed_tabs=[_blamed(tab, stops) for tab in self._closed.values()],
+            closed_tabs=[_with_cause(tab, stops) for tab in self._closed.values()],
             downloads=list(self.downloads.values()),
             dialogs=list(self._dialogs.values()),
             crashes=list(self._crashes.values()) or None,
@@ -116,10 +117,10 @@ class Recorder:
             url = _text(params.get("url") or crashed.url)
             crash = Crash(tab=target, url=url, title=crashed.title, at=at, reason=params["reason"])
             self._keep("crashes", self._crashes, self._next_serial(), crash)
-            self._tell("tab_crashed", crash.url, tab=target, text=crash.title)
+            self._emit("tab_crashed", crash.url, tab=target, text=crash.title)
         elif method == MEASURED and (download := self.downloads.get(params["guid"])):
             self.downloads[download.guid] = _with(download, ended_at=at, **params)
-            self._tell_end(download)
+            self._emit_end(download)
         elif method == CLOSING and target in self.tabs:
             (self._closing.add if params["ours"] else self._closing.discard)(target)
         elif method == ANSWERING and target in self._open_dialogs:
@@ -138,7 +139,7 @@ class Recorder:
             tab = Tab(id=key, url="", title="", opened_at=at, opener=info.get("openerId"), active=False)
             tab = self.tabs[key] = _described(tab, info)
             self.addresses[key] = info["url"]
-            self._tell("tab_opened", tab.url, tab=key, text=tab.title)
+            self._emit("tab_opened", tab.url, tab=key, text=tab.title)
 
     def _attach(self, info: JsonObject, session: str, at: str) -> None:
         self._open(info, at)
@@ -150,14 +151,14 @@ class Recorder:
             now = self.tabs[tab.id] = _described(tab, info)
             self.addresses[tab.id] = info["url"] or self.addresses[tab.id]
             if now != tab:
-                self._tell("titled" if now.url == tab.url else "navigated", now.url, tab=tab.id, text=now.title)
+                self._emit("titled" if now.url == tab.url else "navigated", now.url, tab=tab.id, text=now.title)
 
     def _close(self, key: str, by: Any, at: str) -> None:
         if tab := self.tabs.get(key):
             closed = ClosedTab(**tab.model_dump(exclude={"active"}), closed_at=at, closed_by=by)
             self._keep("closed_tabs", self._closed, self._next_serial(), closed)
             self._forget(key)
-            self._tell("tab_closed", tab.url, tab=key, text=tab.title)
+            self._emit("tab_closed", tab.url, tab=key, text=tab.title)
 
     def _forget(self, tab: str) -> None:
         for known in (self.tabs, self.sessions, self.addresses, self._open_dialogs):
@@ -181,7 +182,7 @@ class Recorder:
         self._open_dialogs[tab] = self._next_serial(), dialog
         self._answering.discard(tab)
         self._keep("dialogs", self._dialogs, *self._open_dialogs[tab])
-        self._tell("dialog_opened", dialog.url, tab=tab, text=dialog.message)
+        self._emit("dialog_opened", dialog.url, tab=tab, text=dialog.message)
 
     def _close_dialog(self, tab: str, params: JsonObject, at: str) -> None:
         if tab not in self._open_dialogs:
@@ -189,7 +190,7 @@ class Recorder:
         serial, dialog = self._open_dialogs.pop(tab)
         accepted = params["result"]
         answer = "accepted" if accepted else "dismissed"
-        self._tell("dialog_closed", dialog.url, tab=tab, text=dialog.message, outcome=answer)
+        self._emit("dialog_closed", dialog.url, tab=tab, text=dialog.message, outcome=answer)
         if serial in self._dialogs:
             self._dialogs[serial] = _with(
                 dialog,
@@ -206,7 +207,7 @@ class Recorder:
             url, filename = _text(params["url"]), _text(params["suggestedFilename"])
             download = Download(guid=guid, url=url, filename=filename, state="inProgress", started_at=at)
             self._keep("downloads", self.downloads, guid, download)
-            self._tell("download_started", url, text=filename)
+            self._emit("download_started", url, text=filename)
 
     def _end_download(self, guid: str, state: str, path: str | None, at: str) -> None:
         download = self.downloads.get(guid)
@@ -216,12 +217,12 @@ class Recorder:
         is_over = state != "inProgress" and path is None  # A file has yet to be measured.
         self.downloads[guid] = _with(download, state=state, path=path and _text(path), ended_at=at if is_over else None)
         if is_over:
-            self._tell_end(self.downloads[guid])
+            self._emit_end(self.downloads[guid])
 
-    def _tell_end(self, download: Download) -> None:
-        self._tell("download_ended", download.url, text=download.filename, outcome=download.state, path=download.path)
+    def _emit_end(self, download: Download) -> None:
+        self._emit("download_ended", download.url, text=download.filename, outcome=download.state, path=download.path)
 
-    def _tell(self, event: str, url: str, **details: str | None) -> None:
+    def _emit(self, event: str, url: str, **details: str | None) -> None:
         self._on_change({"type": "browser", "event": event, "url": url, **{k: v for k, v in details.items() if v}})
 
     def _next_serial(self) -> int:
@@ -235,7 +236,7 @@ class Recorder:
             self.dropped[name] += 1
 
 
-def require_whole(dropped: Mapping[str, int]) -> None:
+def require_complete(dropped: Mapping[str, int]) -> None:
     """A grader must not take an entry that was pushed out for one that never was."""
     if dropped:
         lost = ", ".join(f"{count} of its {name}" for name, count in dropped.items())
@@ -253,7 +254,7 @@ def _described(tab: Tab, info: JsonObject) -> Tab:
 
 def _text(text: str) -> str:
     """A page's text may be of any length, and hold half of a surrogate pair, which UTF-8 can't."""
-    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+    return valid_text(text[:LONGEST_TEXT])
 
 
 def _stops(launches: Sequence[LaunchEntry]) -> list[tuple[datetime, datetime | None]]:
@@ -267,7 +268,7 @@ def _stops(launches: Sequence[LaunchEntry]) -> list[tuple[datetime, datetime | N
     return spans
 
 
-def _blamed(tab: ClosedTab, stops: Sequence[tuple[datetime, datetime | None]]) -> ClosedTab:
+def _with_cause(tab: ClosedTab, stops: Sequence[tuple[datetime, datetime | None]]) -> ClosedTab:
     """A browser that is told to stop closes its tabs just as a user would, so only the time tells them apart."""
     at = datetime.fromisoformat(tab.closed_at)
     is_stopped = any(start <= at and (end is None or at < end) for start, end in stops)

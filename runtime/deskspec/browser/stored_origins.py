@@ -20,13 +20,13 @@ _LARGEST = 32 << 20  # For all files together, since the session's programs can 
 def stored_origins(home: Home, profile: str) -> list[str]:
     """Some may have been emptied since. A damaged file gives what precedes the damage. This blocks."""
     found: set[bytes] = set()
-    room = _LARGEST
+    bytes_left = _LARGEST
     for name in home.names_in(folder := f"{profile}/{_FOLDER}"):
-        if re.fullmatch(r"[0-9]+\.(log|ldb)", name) and room > 0 and (file := home.open(f"{folder}/{name}")):
+        if re.fullmatch(r"[0-9]+\.(log|ldb)", name) and bytes_left > 0 and (file := home.open(f"{folder}/{name}")):
             with file, contextlib.suppress(IndexError, ValueError, OverflowError, OSError):
                 for origin, cost in (_in_log if name.endswith(".log") else _in_table)(file):
                     found.update(origin)
-                    if (room := room - cost) <= 0:
+                    if (bytes_left := bytes_left - cost) <= 0:
                         break
     return sorted(origin.decode() for origin in found)
 

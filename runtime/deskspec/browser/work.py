@@ -14,9 +14,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
 from math import inf
+from typing import Any
 
 from deskspec.browser.devtools import DISCONNECTED, DevTools, Event
-from deskspec.computer.pace import Pace
+from deskspec.computer.driver import Pace
 from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import SETTLE_LOOP_MS, SETTLE_WORK_MS, BusyKind
@@ -33,8 +34,8 @@ _LOOK_S = 0.1
 _TITLE_S = 0.22  # The window shows a new title 200 ms after it hears of it.
 _STUCK_S = 1.0
 _STUCK_ADVICE = "The page is stuck in a script. To leave it, close its tab with Control+w."
-_PATIENCE_S = SETTLE_WORK_MS / 1000
-_PATIENCE_PER_KEY_S = 0.02  # A page answers nothing while it has keys to take.
+_ANSWER_TIMEOUT_S = SETTLE_WORK_MS / 1000
+_TIMEOUT_PER_KEY_S = 0.02  # A page answers nothing while it has keys to take.
 _LONGEST_REFRESH_S = 1
 # A frame is on the screen by the time that the next begins.
 _FRAMES_TO_DRAW = 2
@@ -56,7 +57,7 @@ class _Target:
     frames: list[int] = field(default_factory=list)
     """The contexts of the other frames in its process."""
     are_frames_known: bool = True
-    question: Answer | None = None
+    question: asyncio.Future[Any] | None = None
     """The one question that it has yet to answer, or whose answer hasn't been read."""
     question_is_for: float | None = None
     asked_at: float = 0
@@ -92,7 +93,7 @@ class _Load:
 
 
 class PageWork(WorkSource):
-    """`has_window` is false when headless. `answers_dialogs` is true if no dialog waits for the agent."""
+    """Reports the pages' unfinished work. With `answers_dialogs`, no dialog waits for the agent."""
 
     def __init__(self, devtools: DevTools, *, has_window: bool, answers_dialogs: bool) -> None:
         self.pid: int | None = None
@@ -153,7 +154,7 @@ class PageWork(WorkSource):
             if target.is_page and target not in self._unpaced
             for context in target.contexts
         }
-        waiting, deadline = set(asked), time.monotonic() + _STUCK_S + events * _PATIENCE_PER_KEY_S
+        waiting, deadline = set(asked), time.monotonic() + _STUCK_S + events * _TIMEOUT_PER_KEY_S
         while waiting and not self._is_blocked and time.monotonic() < deadline:
             done, waiting = await asyncio.wait(waiting, timeout=_LOOK_S, return_when=asyncio.FIRST_COMPLETED)
             for found in _values(done):
@@ -164,12 +165,12 @@ class PageWork(WorkSource):
 
     async def take_input(self, since: float, keys: int) -> bool:
         """The browser reads keys far faster than a page takes them, and acts on a shortcut only after the page."""
-        patience_s = _PATIENCE_S + keys * _PATIENCE_PER_KEY_S
+        timeout_s = _ANSWER_TIMEOUT_S + keys * _TIMEOUT_PER_KEY_S
         while self._has_window:
             looks = await self._look(since, SETTLE_LOOP_MS / 1000, after_input=True)
             self._answered = since, self._summarise(looks, since)
             silences = [self._silence_s(target) for target in self._silent() if target.is_page]
-            if not any(look.get("isTakingInput") for look in looks) and min(silences, default=inf) > patience_s:
+            if not any(look.get("isTakingInput") for look in looks) and min(silences, default=inf) > timeout_s:
                 return not silences
         return True
 
@@ -212,11 +213,11 @@ class PageWork(WorkSource):
             self._note_question(target, request("Runtime.disable"), None)
             return
         answers = [request("Runtime.evaluate", question | context) for context in target.contexts]
-        everything = answers[0] if len(answers) == 1 else asyncio.ensure_future(_all_answered(answers))
+        everything = answers[0] if len(answers) == 1 else asyncio.gather(*answers, return_exceptions=True)
         self._note_question(target, everything, since)
         target.answers = answers
 
-    def _note_question(self, target: _Target, question: Answer, since: float | None) -> None:
+    def _note_question(self, target: _Target, question: asyncio.Future[Any], since: float | None) -> None:
         target.question, target.question_is_for, target.asked_at, target.answers = question, since, time.monotonic(), []
 
     def _summarise(self, looks: Collection[JsonObject], since: float) -> WorkReport:
@@ -230,7 +231,7 @@ class PageWork(WorkSource):
             pending.add("program")
         silences = [self._silence_s(target) for target in self._silent()]
         for silence_s in silences:
-            (pending if silence_s < _PATIENCE_S else overdue).add("program")
+            (pending if silence_s < _ANSWER_TIMEOUT_S else overdue).add("program")
 
         is_moving = any(look.get("isMoving") for look in looks)
         has_run = any(look.get("hasRun") for look in looks)
@@ -369,11 +370,6 @@ def _script() -> str:
 
 def _evaluation(expression: str) -> JsonObject:
     return {"expression": expression, "awaitPromise": True, "returnByValue": True, "silent": True}
-
-
-async def _all_answered(answers: Collection[Answer]) -> JsonObject:
-    await asyncio.wait(answers)
-    return {}
 
 
 def _values(answers: Iterable[Answer]) -> Iterable[JsonObject]:

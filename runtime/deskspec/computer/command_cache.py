@@ -1,4 +1,4 @@
-"""Commands that run once for each request id, however often it is sent and whoever stays to hear the result."""
+"""Running each command once for its request id, however often the request is sent."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 class CommandCache:
-    """Owns the commands' tasks, so that cancelling a caller doesn't cancel its command."""
+    """The running commands and recent results, by request id. Cancelling a caller doesn't cancel its command."""
 
     def __init__(self) -> None:
         self._tasks = TaskScope("a command")

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import platform
+import sys
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -9,21 +11,22 @@ from functools import partial
 
 from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Driver, Keyboard
-from deskspec.computer.frames import Frames
 from deskspec.computer.guide import write_skill
 from deskspec.computer.handlers import handlers_for
-from deskspec.computer.host import detect_platform
 from deskspec.computer.queue import InputQueue
 from deskspec.computer.readiness import Readiness
+from deskspec.computer.screen import Frames
 from deskspec.computer.settings import LiveSettings
 from deskspec.contract import Handler
-from deskspec.generated.computer import Settings
+from deskspec.generated.computer import Platform, Settings
 from deskspec.skills import ServedSkill
 
 logger = logging.getLogger(__name__)
 
 # Two, so that a small job needn't wait for a large one. More would only take cores from the apps.
 PIXEL_THREADS = 2
+_SYSTEMS = {"darwin": "macos", "win32": "windows"}
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 class Computer:
@@ -82,3 +85,30 @@ async def _apply_layout(keyboard: Keyboard, layout: str) -> str:
         return layout
     logger.warning("the layout setting %r is ignored: this keyboard has %s", layout, ", ".join(keyboard.layouts))
     return keyboard.layouts[0]
+
+
+def detect_platform(environ: Mapping[str, str]) -> Platform:
+    """`environ` is the session's."""
+    system, machine = _SYSTEMS.get(sys.platform, sys.platform), platform.machine().lower()
+    arch = _ARCHITECTURES.get(machine, machine) or None
+    if system != "linux":
+        return Platform(os=system, arch=arch)
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    return Platform(
+        os=system,
+        arch=arch,
+        distribution=release.get("ID"),
+        version=release.get("VERSION_ID"),
+        display=_display_server(environ),
+    )
+
+
+def _display_server(environ: Mapping[str, str]) -> str | None:
+    if (declared := environ.get("XDG_SESSION_TYPE")) in ("x11", "wayland"):
+        return declared
+    if environ.get("DISPLAY"):
+        return "x11"
+    return "wayland" if environ.get("WAYLAND_DISPLAY") else None

@@ -5,19 +5,17 @@ from concurrent.futures import Executor
 from contextlib import asynccontextmanager
 
 from deskspec._util.concurrency import in_background
-from deskspec.computer.aiming import CoordinateResolver
 from deskspec.computer.command_cache import CommandCache
+from deskspec.computer.coordinates import CoordinateResolver
 from deskspec.computer.driver import Driver
 from deskspec.computer.faults import Fault
-from deskspec.computer.frames import Frames
-from deskspec.computer.holding import Holding
-from deskspec.computer.inputs import Inputs
+from deskspec.computer.holding import HeldInput
+from deskspec.computer.inputs import Inputs, ShortcutHooks
 from deskspec.computer.queue import InputQueue
 from deskspec.computer.readiness import Readiness
-from deskspec.computer.screen import Screen
+from deskspec.computer.screen import Frames, Screen
 from deskspec.computer.settings import LiveSettings
 from deskspec.computer.settling.settler import Settler
-from deskspec.computer.shortcut_hooks import ShortcutHooks
 
 
 class ComputerContext:
@@ -40,7 +38,7 @@ class ComputerContext:
         self.frames = frames
         self.screen = Screen(driver, frames, queue, threads)
         self.coordinates = CoordinateResolver(self.screen, frames, queue, settings)
-        self.holding = Holding(driver, queue)
+        self.holding = HeldInput(driver, queue)
         self.settler = Settler(driver, self.screen, settings, root)
         self.inputs = Inputs(queue, frames, self.screen, self.coordinates, self.holding, self.settler)
         self.shortcut_hooks = ShortcutHooks()
@@ -50,7 +48,7 @@ class ComputerContext:
     async def running(self) -> AsyncIterator[None]:
         """In this block, held input is released when its time is up. Leaving it calls `stop_work`."""
         try:
-            with self.driver.faults.listening(self._forget_what_was_lost):
+            with self.driver.faults.listening(self._on_fault):
                 async with in_background(self.holding.watch(), "releasing held input"):
                     yield
         finally:
@@ -62,7 +60,7 @@ class ComputerContext:
         await self.commands.aclose()
         await self.holding.release_all()
 
-    def _forget_what_was_lost(self, fault: Fault) -> None:
+    def _on_fault(self, fault: Fault) -> None:
         if fault.spoils_frames:
             self.frames.drop_all()
         if fault.drops_input:

@@ -8,15 +8,14 @@ included. A coded error reaches the caller as it is; any other exception becomes
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from deskspec.computer.faults import Faults
-from deskspec.computer.pace import KeepUp, unpaced
 from deskspec.generated.clipboard import Content, Selection
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
 from deskspec.generated.computer_ready import Check
@@ -24,6 +23,34 @@ from deskspec.generated.computer_recording import RecordingLimits
 from deskspec.generated.windows import Window
 from deskspec.imaging import Pixels
 from deskspec.process import Child, Completed, Session
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What the focused app needs of the next keys. The default is that of an app that takes them as they come."""
+
+    burst: int | None = None
+    """The most keys to send before asking again."""
+    is_polled: bool = False
+    """Whether it reads the keyboard's state in a loop, and so misses a key that is down only between two readings."""
+
+
+KeepUp: TypeAlias = Callable[[int], Awaitable[Pace]]
+"""Waits until the focused app has reacted to this many presses and releases since the last call, Shift's aside.
+
+An input's first call passes 0.
+"""
+
+
+async def unpaced(events: int) -> Pace:
+    return Pace()
+
+
+def next_burst(text: str, start: int, most: int) -> str:
+    """The characters to send in one go. Enter and Tab go alone: they act on the text before them, or move the focus."""
+    burst = text[start : start + most]
+    end = next((index for index, character in enumerate(burst) if character in "\n\t"), len(burst))
+    return burst[: max(end, 1)]
 
 
 class Point(NamedTuple):
@@ -86,7 +113,7 @@ class DisplayModes(ABC):
 
 
 class Changes(ABC):
-    """Optional: word of drawing on the screen, which saves polling it."""
+    """Optional: notifications that the screen has changed, which save polling it."""
 
     @abstractmethod
     def watch(self) -> AbstractAsyncContextManager[asyncio.Event]:

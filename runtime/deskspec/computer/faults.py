@@ -10,6 +10,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Fault:
+    """One failure of the environment, such as the death of the X server or of an app."""
+
     part: str
     """What failed, by the name of its ready check."""
     message: str

@@ -1,13 +1,13 @@
-"""Keys and buttons that stay down between calls, and the promise that they come up again."""
+"""Keys and buttons that stay down between calls, and releasing them when their time is up."""
 
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from deskspec.computer.driver import Driver, Keyboard, Pointer
-from deskspec.computer.held import Held, HeldButton, HeldKey, Hold
 from deskspec.computer.queue import InputQueue
 from deskspec.contract import CodedError
 from deskspec.generated.computer import Button, Effect
@@ -20,13 +20,65 @@ RELEASE_TIMEOUT_S = 3.0
 RETRY_RELEASE_S = 1.0
 
 
-class Holding:
-    """Whoever presses or releases must have the input turn. `watch` takes its own."""
+class HeldKey(NamedTuple):
+    """A key that one caller holds down."""
+
+    caller: str
+    key: str
+
+
+class HeldButton(NamedTuple):
+    """A mouse button that is held down."""
+
+    button: Button
+
+
+Hold = HeldKey | HeldButton
+
+
+class HoldTable:
+    """Holds in the order pressed, each with the time at which it must end."""
+
+    def __init__(self) -> None:
+        self._deadlines: dict[Hold, float] = {}
+
+    def __contains__(self, hold: Hold) -> bool:
+        return hold in self._deadlines
+
+    def hold(self, holds: Iterable[Hold], until: float) -> None:
+        self._deadlines.update(dict.fromkeys(holds, until))
+
+    def move_deadline(self, holds: Iterable[Hold], until: float) -> None:
+        """Like `hold`, but what has gone up stays up."""
+        self.hold([hold for hold in holds if hold in self], until)
+
+    def forget(self, holds: Iterable[Hold]) -> None:
+        for hold in holds:
+            self._deadlines.pop(hold, None)
+
+    def keys_of(self, caller: str) -> list[HeldKey]:
+        return [hold for hold in self._deadlines if isinstance(hold, HeldKey) and hold.caller == caller]
+
+    def holders(self, keys: Iterable[str]) -> list[HeldKey]:
+        """Every caller's hold on these keys: there is one keyboard, so a key that goes up does so for all."""
+        wanted = set(keys)
+        return [hold for hold in self._deadlines if isinstance(hold, HeldKey) and hold.key in wanted]
+
+    def due(self, now: float) -> list[Hold]:
+        """What must go up by `now`, last pressed first."""
+        return [hold for hold, deadline in reversed(self._deadlines.items()) if deadline <= now]
+
+    def next_deadline(self) -> float | None:
+        return min(self._deadlines.values(), default=None)
+
+
+class HeldInput:
+    """Presses and releases held keys and buttons. Its callers must have the input turn, but `watch` takes its own."""
 
     def __init__(self, driver: Driver, queue: InputQueue) -> None:
         self._driver = driver
         self._queue = queue
-        self._held = Held()
+        self._held = HoldTable()
         self._deadlines_moved = asyncio.Event()
         self._timed_out: set[Button] = set()
 
@@ -103,7 +155,7 @@ class Holding:
         while True:
             self._deadlines_moved.clear()
             if self._held.due(loop.time()):
-                async with self._queue.patient_turn():
+                async with self._queue.untimed_turn():
                     await self.release_due()
                 continue
             deadline = self._held.next_deadline()

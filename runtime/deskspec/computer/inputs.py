@@ -1,14 +1,16 @@
-"""What every input tool does around its own steps: take a turn, account for it, and look at the result."""
+"""What every input tool does around its driver calls: queue for a turn, wait for the apps, and report the result."""
 
+import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from deskspec.computer.aiming import Aim, CoordinateResolver
-from deskspec.computer.frames import Frames
-from deskspec.computer.holding import Holding
+from deskspec.computer.coordinates import Aim, CoordinateResolver
+from deskspec.computer.holding import HeldInput
 from deskspec.computer.queue import InputQueue
-from deskspec.computer.screen import Screen
+from deskspec.computer.screen import Frames, Screen
 from deskspec.computer.settling.finishing import Outcome
 from deskspec.computer.settling.settler import Settler
 from deskspec.contract import CodedError, Context
@@ -18,6 +20,9 @@ from deskspec.imaging import Pixels
 from deskspec.imaging.difference import differ
 
 logger = logging.getLogger(__name__)
+
+_HOOK_TIMEOUT_S = 1.0  # An app that is stuck, and may not even have the focus, must not hold up all input.
+_FUNCTION_KEY = re.compile(r"F[0-9]+")
 
 
 class Steps:
@@ -38,21 +43,23 @@ class Steps:
             raise
 
 
-Action = Callable[[Steps], Awaitable[str]]
+InputAction = Callable[[Steps], Awaitable[str]]
 """Sends an input's steps, with the turn held, and says in a sentence what it did."""
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """Runs an input action in its turn, starts its settling, and builds its result."""
+
     queue: InputQueue
     frames: Frames
     screen: Screen
-    aiming: CoordinateResolver
-    holding: Holding
+    coordinates: CoordinateResolver
+    holding: HeldInput
     settler: Settler
 
     async def perform(
-        self, context: Context, action: Action, *, screenshot: bool, aim: Aim | None = None, keys: int = 0
+        self, context: Context, action: InputAction, *, screenshot: bool, aim: Aim | None = None, keys: int = 0
     ) -> InputResult:
         """`keys` is how many it presses, if that is many."""
         caller, steps = context.role, Steps()
@@ -60,11 +67,11 @@ class Inputs:
             # This call may have been ahead of the release in the queue, and must not meet a key that should be up.
             await self.holding.release_due()
             if aim:
-                await self.aiming.confirm(aim)
+                await self.coordinates.confirm(aim)
             seen = aim.coordinates.frame if aim else self.frames.latest(caller)
-            others = self.queue.others_since(seen.moment.inputs, caller) if seen else 0
+            others = self.queue.others_since(seen.stamp.inputs, caller) if seen else 0
             before = await self._picture_before() if screenshot else None
-            era = self.frames.era
+            generation = self.frames.generation
             try:
                 async with self.settler.input(before=before, was_delivered=lambda: steps.delivered) as begun:
                     sentences = [await action(steps)]
@@ -73,7 +80,7 @@ class Inputs:
             finally:
                 if steps.delivered:
                     self.queue.count_input(caller)
-            if self.frames.era != era:
+            if self.frames.generation != generation:
                 raise DeviceUnavailableError(
                     "the screen was lost during this input", hint="take a new screenshot", applied="unknown"
                 )
@@ -99,9 +106,9 @@ class Inputs:
     async def _with_frame(self, result: InputResult, context: Context, before: Pixels | None) -> InputResult:
         try:
             outcome = await self.settler.finished() or Outcome()
-            shot = outcome.shot or await self.screen.grab()
-            frame, image = await self.screen.keep(context.role, shot)
-            changed = differ(before, shot.pixels) if before else None
+            capture = outcome.capture or await self.screen.grab()
+            frame, image = await self.screen.keep(context.role, capture)
+            changed = differ(before, capture.pixels) if before else None
         except Exception as error:
             # The input was delivered. An error would make the caller send it again.
             coded = isinstance(error, CodedError)
@@ -122,3 +129,23 @@ class Inputs:
                 "changed": changed,
             }
         )
+
+
+class ShortcutHooks:
+    """The apps' `catch_up` hooks, which are awaited after each chord or function key."""
+
+    def __init__(self) -> None:
+        self._hooks: list[Callable[[], Awaitable[None]]] = []
+
+    def add(self, catch_up: Callable[[], Awaitable[None]]) -> None:
+        self._hooks.append(catch_up)
+
+    async def after(self, keys: Sequence[str]) -> None:
+        """The keys were delivered, so nothing here may fail the call."""
+        if not self._hooks or (len(keys) == 1 and not _FUNCTION_KEY.fullmatch(keys[0])):
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HOOK_TIMEOUT_S):
+                outcomes = await asyncio.gather(*(catch_up() for catch_up in self._hooks), return_exceptions=True)
+            for error in filter(None, outcomes):
+                logger.warning("an app failed to catch up with a shortcut: %r", error)

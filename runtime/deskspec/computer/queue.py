@@ -1,4 +1,4 @@
-"""One computer has one pair of hands: whatever sends input takes a turn here."""
+"""The queue in which calls wait for their turn to send input."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -12,7 +12,7 @@ MAX_WAITING = 256
 
 
 class InputQueue:
-    """First come, first served. A turn has no time limit; the wait for one has."""
+    """A FIFO lock that keeps calls from interleaving their input. A turn has no time limit; the wait for one has."""
 
     def __init__(self, wait_s: float) -> None:
         self._wait_s = wait_s
@@ -35,12 +35,12 @@ class InputQueue:
         try:
             async with asyncio.timeout(self._wait_s):
                 await self._lock.acquire()
-                while self._is_shut_out(role):
+                while self._is_locked_out(role):
                     self._lock.release()
                     await self._unreserved.wait()
                     await self._lock.acquire()
         except TimeoutError:
-            if self._is_shut_out(role):
+            if self._is_locked_out(role):
                 raise InputBusyError(
                     f"a person has taken over the mouse and keyboard, and didn't give them back in {self._wait_s:g} s",
                     hint="try again, after a new screenshot",
@@ -58,8 +58,8 @@ class InputQueue:
             self._end_turn()
 
     @asynccontextmanager
-    async def patient_turn(self) -> AsyncIterator[None]:
-        """A turn for the computer's own upkeep, however long that takes to come."""
+    async def untimed_turn(self) -> AsyncIterator[None]:
+        """A turn for the computer's own work, such as a reset. The wait for it has no limit."""
         await self._lock.acquire()
         try:
             yield
@@ -89,7 +89,7 @@ class InputQueue:
         """How many inputs other callers have delivered since `inputs` was `earlier`."""
         return sum(count - earlier.get(other, 0) for other, count in self.inputs.items() if other != caller)
 
-    def _is_shut_out(self, role: str | None) -> bool:
+    def _is_locked_out(self, role: str | None) -> bool:
         return self._reservations > 0 and role not in (None, PERSON_ROLE)
 
     def _end_turn(self) -> None:

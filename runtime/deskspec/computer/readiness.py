@@ -1,12 +1,11 @@
-"""The ready checks, and the gate that keeps tools shut until they have passed."""
+"""The ready checks. Tools are refused until they have passed once."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from deskspec.computer.frames import describe
-from deskspec.computer.screen import Screen
+from deskspec.computer.screen import Screen, describe
 from deskspec.contract import CodedError
 from deskspec.generated.computer_ready import CHECK_TIMEOUT_S, Check
 from deskspec.generated.core import DeviceUnavailableError
@@ -62,8 +61,8 @@ class Readiness:
         return [Check(name="display", ok=True, detail=describe(await self._screen().display()))]
 
     async def _check_capture(self) -> list[Check]:
-        shot, _ = await self._screen().with_display(await self._screen().grab())
-        return [Check(name="capture", ok=True, detail=f"{shot.pixels.width}x{shot.pixels.height} pixels")]
+        capture, _ = await self._screen().with_display(await self._screen().grab())
+        return [Check(name="capture", ok=True, detail=f"{capture.pixels.width}x{capture.pixels.height} pixels")]
 
 
 async def _run(name: str, source: CheckSource) -> list[Check]:

@@ -1,19 +1,20 @@
-"""Capturing the screen, and turning captures into frames and images."""
+"""Capturing the screen, and keeping frames: the screenshots that callers were given, to which their points refer."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+import re
+import reprlib
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TypeVar, TypeVarTuple
 
 from deskspec.computer.driver import Driver
-from deskspec.computer.frames import Frames, KeptFrame, Moment, capture_size, describe
 from deskspec.computer.queue import InputQueue
 from deskspec.contract import CodedError, Image
-from deskspec.generated.computer import Display
-from deskspec.generated.core import InternalError
+from deskspec.generated.computer import KEPT_FRAMES, Display, Frame
+from deskspec.generated.core import InternalError, StaleFrameError
 from deskspec.imaging import Pixels
 from deskspec.imaging.jpeg import JpegEncoder
 from deskspec.imaging.pixels import Box
@@ -21,26 +22,145 @@ from deskspec.imaging.png import Png, PngEncoder
 
 logger = logging.getLogger(__name__)
 
+_RETAKE = "take a new screenshot with computer_screenshot"
+_ID = re.compile(r"f([1-9][0-9]{0,17})")
+
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 
 @dataclass(frozen=True)
-class Shot:
+class CaptureStamp:
+    """When a capture began: by the clock, by each caller's count of inputs, and by `Frames.generation`."""
+
+    time: datetime
+    inputs: Mapping[str, int]
+    generation: int
+
+
+@dataclass(frozen=True)
+class KeptFrame:
+    """A whole capture or a part of one. `box` is where it lies in that capture."""
+
+    id: str
+    caller: str
+    display: Display
+    box: Box
+    stamp: CaptureStamp
+    picture: Future[Png]
+    parent_id: str | None = None
+
+    def to_wire(self) -> Frame:
+        return Frame(
+            frame_id=self.id,
+            width=self.box.width,
+            height=self.box.height,
+            display=self.display,
+            parent_frame_id=self.parent_id,
+            captured_at=self.stamp.time.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.box.width}x{self.box.height})"
+
+
+def capture_size(display: Display) -> tuple[int, int]:
+    """The width and height, in pixels, of a capture of the whole display."""
+    return round(display.width * display.scale), round(display.height * display.scale)
+
+
+def describe(display: Display) -> str:
+    return f"{display.width}x{display.height} at scale {display.scale:g}"
+
+
+def _screen_is_gone(frame_id: str) -> StaleFrameError:
+    return StaleFrameError(f"frame_id: {frame_id} shows a screen that is gone", hint=_RETAKE)
+
+
+class Frames:
+    """The newest frames of all callers. An id is never used twice."""
+
+    def __init__(self, made: int = 0) -> None:
+        self._kept: dict[str, KeptFrame] = {}
+        self._made = self._made_before_drop = made
+        self.generation = 0
+
+    def successor(self) -> "Frames":
+        """The frames of the next boot, in which all of these are stale."""
+        self.drop_all()
+        return Frames(self._made)
+
+    def add(self, caller: str, display: Display, stamp: CaptureStamp, picture: Future[Png]) -> KeptFrame:
+        whole = Box(0, 0, *capture_size(display))
+        return self._keep(KeptFrame(self._next_id(), caller, display, whole, stamp, picture))
+
+    def add_crop(self, caller: str, parent: KeptFrame, part: Box, picture: Future[Png]) -> KeptFrame:
+        left, top = parent.box.x0, parent.box.y0
+        box = Box(left + part.x0, top + part.y0, left + part.x1, top + part.y1)
+        return self._keep(
+            replace(parent, id=self._next_id(), caller=caller, box=box, picture=picture, parent_id=parent.id)
+        )
+
+    def latest(self, caller: str) -> KeptFrame | None:
+        return next((frame for frame in reversed(self._kept.values()) if frame.caller == caller), None)
+
+    def find(self, caller: str, frame_id: str | None) -> KeptFrame:
+        """The frame of that id, whoever took it, or else the caller's latest."""
+        if frame := self.latest(caller) if frame_id is None else self._kept.get(frame_id):
+            return frame
+        if frame_id is None:
+            raise StaleFrameError("frame_id: you have no frame for points to refer to", hint=_RETAKE)
+        if (ours := _ID.fullmatch(frame_id)) and int(ours[1]) <= self._made_before_drop:
+            raise _screen_is_gone(frame_id)
+        raise StaleFrameError(
+            f"frame_id: {reprlib.repr(frame_id)} is not among the newest {KEPT_FRAMES} frames", hint=_RETAKE
+        )
+
+    def require_current(self, frame: KeptFrame, display: Display) -> None:
+        """Refuse a frame whose points don't mean the same on `display`."""
+        if frame.stamp.generation != self.generation:
+            raise _screen_is_gone(frame.id)
+        if frame.display != display:
+            raise StaleFrameError(
+                f"frame_id: {frame.id} shows a display of {describe(frame.display)}, which is now {describe(display)}",
+                hint=_RETAKE,
+            )
+
+    def drop_all(self) -> None:
+        """Make every frame stale for good, also those being taken and those of calls that wait for their turn."""
+        self._kept.clear()
+        self._made_before_drop = self._made
+        self.generation += 1
+
+    def _next_id(self) -> str:
+        self._made += 1
+        return f"f{self._made}"
+
+    def _keep(self, frame: KeptFrame) -> KeptFrame:
+        self._kept[frame.id] = frame
+        if len(self._kept) > KEPT_FRAMES:
+            del self._kept[next(iter(self._kept))]
+        return frame
+
+
+@dataclass(frozen=True)
+class Capture:
     """A capture that is not a frame yet."""
 
     pixels: Pixels
-    moment: Moment
+    stamp: CaptureStamp
 
 
 @dataclass(frozen=True)
 class _Encoders:
+    """An encoder for each format, which reuses the unchanged parts of its last picture."""
+
     png: PngEncoder = field(default_factory=PngEncoder)
     jpeg: JpegEncoder = field(default_factory=JpegEncoder)
 
 
 class Screen:
-    """Reads the driver's screen. `threads` must start its jobs in order."""
+    """Captures the driver's screen, and encodes captures as frames. `threads` must start its jobs in order."""
 
     def __init__(self, driver: Driver, frames: Frames, queue: InputQueue, threads: Executor) -> None:
         self._driver = driver
@@ -58,9 +178,9 @@ class Screen:
         self._last_display = display
         return display
 
-    async def grab(self) -> Shot:
-        moment = Moment(datetime.now(UTC), self._queue.inputs, self._frames.era)
-        return Shot(await _read(self._driver.capture, Pixels, "capture"), moment)
+    async def grab(self) -> Capture:
+        stamp = CaptureStamp(datetime.now(UTC), self._queue.inputs, self._frames.generation)
+        return Capture(await _read(self._driver.capture, Pixels, "capture"), stamp)
 
     async def remarked(self, summary: str) -> str:
         """The summary, and then what the driver has to say of its screen."""
@@ -71,32 +191,32 @@ class Screen:
             logger.exception("the driver's remarks() failed")
             return summary
 
-    async def with_display(self, shot: Shot) -> tuple[Shot, Display]:
-        """The display, and a shot that fits it: a new one if the display changed its size meanwhile."""
-        if self._driver.has_fixed_scale and (last := self._last_display) and _fits(shot.pixels, last):
-            return shot, last
+    async def with_display(self, capture: Capture) -> tuple[Capture, Display]:
+        """The display, and a capture that fits it: a new one if the display changed its size meanwhile."""
+        if self._driver.has_fixed_scale and (last := self._last_display) and _fits(capture.pixels, last):
+            return capture, last
         display = await self.display()
-        if not _fits(shot.pixels, display):
-            shot, display = await self.grab(), await self.display()
-        if not _fits(shot.pixels, display):
-            size = f"{shot.pixels.width}x{shot.pixels.height}"
+        if not _fits(capture.pixels, display):
+            capture, display = await self.grab(), await self.display()
+        if not _fits(capture.pixels, display):
+            size = f"{capture.pixels.width}x{capture.pixels.height}"
             raise InternalError(f"the driver captured {size} pixels of a display of {describe(display)}", applied="no")
-        return shot, display
+        return capture, display
 
-    async def keep(self, caller: str, shot: Shot, jpeg_quality: int | None = None) -> tuple[KeptFrame, Image]:
-        """Make the shot the caller's latest frame."""
-        shot, display = await self.with_display(shot)
+    async def keep(self, caller: str, capture: Capture, jpeg_quality: int | None = None) -> tuple[KeptFrame, Image]:
+        """Make the capture the caller's latest frame."""
+        capture, display = await self.with_display(capture)
         ahead, self._ahead = self._ahead, None
-        if ahead and ahead[0] is shot.pixels and jpeg_quality is None:
+        if ahead and ahead[0] is capture.pixels and jpeg_quality is None:
             picture, image = ahead[1].result() if ahead[1].done() else await asyncio.wrap_future(ahead[1])
         else:
-            picture, image = await self.off_loop(self._encode, shot.pixels, self._encoders, jpeg_quality)
-        return self._frames.add(caller, display, shot.moment, picture), image
+            picture, image = await self.off_loop(self._encode, capture.pixels, self._encoders, jpeg_quality)
+        return self._frames.add(caller, display, capture.stamp, picture), image
 
-    def encode_ahead(self, shot: Shot) -> None:
-        """Start on the PNG of a shot that may be kept. If another is kept instead, their common bands are done."""
-        if not self._ahead or (self._ahead[0] is not shot.pixels and self._ahead[1].done()):
-            self._ahead = shot.pixels, self._threads.submit(self._encode, shot.pixels, self._encoders, None)
+    def encode_ahead(self, capture: Capture) -> None:
+        """Start on the PNG of a capture that may be kept. If another is kept instead, their common bands are done."""
+        if not self._ahead or (self._ahead[0] is not capture.pixels and self._ahead[1].done()):
+            self._ahead = capture.pixels, self._threads.submit(self._encode, capture.pixels, self._encoders, None)
 
     async def crop(
         self, caller: str, parent: KeptFrame, part: Box, jpeg_quality: int | None = None

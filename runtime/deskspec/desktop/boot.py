@@ -50,7 +50,7 @@ class BootScope(AsyncExitStack):
         self.callback(streams.end_all)
         self.enter_context(services.dispatcher.serving([*handlers, streams]))
         computer = services.computer.context
-        computer.settler.start_afresh()
+        computer.settler.note_boot()
         if shown and isinstance(machine.driver, AppDriver):
             await self._show(shown, machine.driver)
         if others := [app for app in machine.equipment.apps if app is not shown]:

@@ -161,7 +161,7 @@ class BootLoop:
         try:
             async with asyncio.timeout(UNWIND_S):
                 await calls.pause(_UNDER_WAY, self._is_undisturbed)
-            async with computer.queue.patient_turn():
+            async with computer.queue.untimed_turn():
                 try:
                     result = await self._replace_boot(work, gently=gently)
                 finally:

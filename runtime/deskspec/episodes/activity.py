@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from deskspec.computer import Fault
-from deskspec.computer.spaces import noting_points
+from deskspec.computer.coordinates import noting_points
 from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage
 from deskspec.episodes.excerpts import Excerpts
 from deskspec.generated import core, disable_tool, enable_tool, episodes, snapshots, tokens

@@ -10,7 +10,7 @@ from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.driver import AppDriver
 from deskspec.apps.toml_file import check
 from deskspec.browser import BrowserApp
-from deskspec.browser.operations.reaching import refuse_crashed
+from deskspec.browser.operations.errors import refuse_crashed
 from deskspec.computer import KeyTiming, Point
 from deskspec.computer.context import ComputerContext
 from deskspec.contract import Handler, UsageError
@@ -18,14 +18,12 @@ from deskspec.generated import browser_tools as tools
 from deskspec.generated.browser import DOWNLOADS, SCHEMAS, UPLOADS, Window
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
 from deskspec.generated.core import DeviceUnavailableError
-from deskspec.headless.file_urls import restrict_file_urls
 from deskspec.headless.input import CdpInput, with_shift
 from deskspec.headless.page import Interrupted, Page, coded_failures
-from deskspec.headless.probes import page_takes
 from deskspec.headless.screencast import Screencast
-from deskspec.headless.shortcuts import shortcut_for
-from deskspec.headless.toolbar import Toolbar
-from deskspec.headless.tools import BrowserTools
+from deskspec.headless.shortcuts import page_takes, shortcut_for
+from deskspec.headless.tools import BrowserTools, Toolbar
+from deskspec.headless.urls import restrict_file_urls
 from deskspec.headless.viewport import Viewport
 from deskspec.imaging import Pixels
 from deskspec.process import Session
@@ -135,7 +133,7 @@ class HeadlessDriver(AppDriver):
         return ["The browser has ended."]
 
     async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
-        async with self._mousing(modifiers) as page:
+        async with self._mouse_input(modifiers) as page:
             if effect := await self._in_list(point, self.viewport.lists.click(page, point, button, count)):
                 return effect
             self.viewport.lists.note_input(opens_suggestions=button == "left")
@@ -145,7 +143,7 @@ class HeadlessDriver(AppDriver):
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
     ) -> Effect | None:
-        async with self._mousing(modifiers) as page:
+        async with self._mouse_input(modifiers) as page:
             if effect := await self._in_list(path[-1], self.viewport.lists.drag(page, path)):
                 return effect
             self.viewport.lists.note_input(opens_suggestions=False)
@@ -153,7 +151,7 @@ class HeadlessDriver(AppDriver):
         return None
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
-        async with self._mousing(modifiers) as page:
+        async with self._mouse_input(modifiers) as page:
             if not await self._in_list(point, self.viewport.lists.scroll(page, point, direction, amount)):
                 self.viewport.lists.note_input(opens_suggestions=False)
                 await self._input.scroll(page, point, direction, amount)
@@ -197,7 +195,7 @@ class HeadlessDriver(AppDriver):
         return effect
 
     @asynccontextmanager
-    async def _mousing(self, modifiers: Sequence[str]) -> AsyncIterator[Page]:
+    async def _mouse_input(self, modifiers: Sequence[str]) -> AsyncIterator[Page]:
         """The page, with the modifiers down. A dialog that the input opens ends it."""
         page = await self.viewport.page()
         refuse_crashed(page.browser, page.tab)

@@ -1,18 +1,86 @@
-"""A keyboard and a mouse, as CDP input events. The browser keeps no state for them, so all of it is here."""
+"""A US keyboard and a mouse, as CDP input events. The browser keeps no state for them, so all of it is here."""
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Iterator, Sequence
+import string
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from itertools import pairwise
 
 from deskspec._util.concurrency import run_shielded
 from deskspec.computer import KeyTiming, Point
-from deskspec.computer.pace import Pace, next_burst
+from deskspec.computer.driver import Pace, next_burst
 from deskspec.generated.computer import Button, Direction
-from deskspec.headless.keys import key_event, modifier_bits, needs_shift
 from deskspec.headless.page import Interrupted, Page
 
+_MODIFIER_BITS = {"Alt": 1, "Control": 2, "Meta": 4, "Shift": 8}
+_LEFT_SIDE = 1
+
+# `code`: the key's character, its character with Shift, and its Windows virtual key code.
+_PRINTING = {
+    **{f"Key{capital}": (capital.lower(), capital, ord(capital)) for capital in string.ascii_uppercase},
+    **{f"Digit{digit}": (digit, sign, ord(digit)) for digit, sign in zip(string.digits, ")!@#$%^&*(", strict=True)},
+    "Space": (" ", " ", 32),
+    "Semicolon": (";", ":", 186),
+    "Equal": ("=", "+", 187),
+    "Comma": (",", "<", 188),
+    "Minus": ("-", "_", 189),
+    "Period": (".", ">", 190),
+    "Slash": ("/", "?", 191),
+    "Backquote": ("`", "~", 192),
+    "BracketLeft": ("[", "{", 219),
+    "Backslash": ("\\", "|", 220),
+    "BracketRight": ("]", "}", 221),
+    "Quote": ("'", '"', 222),
+}
+_CODE_OF = {character: code for code, (plain, shifted, _) in _PRINTING.items() for character in (plain, shifted)}
+
+# Named keys whose `code` is their name.
+_VIRTUAL_CODES = {
+    "Backspace": 8,
+    "Tab": 9,
+    "Enter": 13,
+    "Pause": 19,
+    "CapsLock": 20,
+    "Escape": 27,
+    "PageUp": 33,
+    "PageDown": 34,
+    "End": 35,
+    "Home": 36,
+    "ArrowLeft": 37,
+    "ArrowUp": 38,
+    "ArrowRight": 39,
+    "ArrowDown": 40,
+    "Select": 41,
+    "PrintScreen": 44,
+    "Insert": 45,
+    "Delete": 46,
+    "Help": 47,
+    "ContextMenu": 93,
+    **{f"F{number}": 111 + number for number in range(1, 25)},
+    "NumLock": 144,
+    "ScrollLock": 145,
+    "BrowserBack": 166,
+    "BrowserForward": 167,
+    "BrowserRefresh": 168,
+    "BrowserStop": 169,
+    "BrowserSearch": 170,
+    "BrowserFavorites": 171,
+    "BrowserHome": 172,
+    "AudioVolumeMute": 173,
+    "AudioVolumeDown": 174,
+    "AudioVolumeUp": 175,
+    "MediaTrackNext": 176,
+    "MediaTrackPrevious": 177,
+    "MediaStop": 178,
+    "MediaPlayPause": 179,
+}
+_MODIFIER_CODES = {"Shift": 16, "Control": 17, "Alt": 18, "Meta": 91}
+
+# On macOS these are the menu's work and not the page's, so they must be named. Elsewhere naming them is harmless.
+_EDITING = {"a": "selectAll", "c": "copy", "x": "cut", "v": "paste", "z": "undo", "Z": "redo", "y": "redo"}
+_EDITING_KEYS = {"Copy": "copy", "Cut": "cut", "Paste": "paste", "Undo": "undo", "Redo": "redo"}
 # What Chromium on Linux scrolls for a notch of a real wheel.
 NOTCH_PIXELS = 120
 # The browser hands a page one move for each frame.
@@ -25,7 +93,64 @@ _WHEEL = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _TYPED_KEYS = {"\n": "Enter", "\t": "Tab"}
 
 
+@dataclass(frozen=True)
+class _Key:
+    """A physical key, as a page's key events describe it."""
+
+    code: str = ""
+    virtual_code: int = 0
+    location: int = 0
+
+
+def unshifted(key: str) -> str:
+    return _PRINTING[_CODE_OF[key]][0] if key in _CODE_OF else key
+
+
+def needs_shift(key: str) -> bool:
+    return key != unshifted(key)
+
+
+def modifier_bits(down: Collection[str]) -> int:
+    return sum(bit for name, bit in _MODIFIER_BITS.items() if name in down)
+
+
+def key_event(key: str, down: Collection[str], *, pressed: bool) -> dict[str, object]:
+    """The parameters of `Input.dispatchKeyEvent`. `down` are the keys that are down once it has happened."""
+    physical = _physical(key)
+    if "Shift" in down and key in _CODE_OF:
+        key = _PRINTING[physical.code][1]
+    event: dict[str, object] = {
+        "type": "rawKeyDown" if pressed else "keyUp",
+        "key": key,
+        "code": physical.code,
+        "windowsVirtualKeyCode": physical.virtual_code,
+        "location": physical.location,
+        "modifiers": modifier_bits(down),
+    }
+    if not pressed:
+        return event
+    commanding = "Control" in down or "Meta" in down
+    if command := _EDITING.get(key) if commanding and "Alt" not in down else _EDITING_KEYS.get(key):
+        event["commands"] = [command]
+    text = "\r" if key == "Enter" else key
+    if len(text) == 1 and not commanding and "Alt" not in down:
+        event.update(type="keyDown", text=text, unmodifiedText=text)
+    return event
+
+
+def _physical(key: str) -> _Key:
+    if code := _CODE_OF.get(key):
+        return _Key(code, _PRINTING[code][2])
+    if key in _MODIFIER_CODES:
+        return _Key(f"{key}Left", _MODIFIER_CODES[key], _LEFT_SIDE)
+    if key in _VIRTUAL_CODES:
+        return _Key(key, _VIRTUAL_CODES[key])
+    return _Key()
+
+
 class CdpInput:
+    """Sends key and mouse events to a page, and tracks the pointer and what is held down."""
+
     def __init__(self) -> None:
         self.forget()
 
@@ -52,7 +177,7 @@ class CdpInput:
         async with AsyncExitStack() as stack:
             for key in with_shift(keys):
                 if key not in self.keys:
-                    stack.push_async_callback(self._surely_key_up, page, key)
+                    stack.push_async_callback(self._shielded_key_up, page, key)
                 await self.key_down(page, key)
             yield
 
@@ -142,7 +267,7 @@ class CdpInput:
             await self.move(page, self.position)
             await page.call("Input.cancelDragging")
 
-    async def _surely_key_up(self, page: Page, key: str) -> None:
+    async def _shielded_key_up(self, page: Page, key: str) -> None:
         await run_shielded(self.key_up(page, key))
 
     async def _mouse(self, page: Page, kind: str, **details: object) -> None:

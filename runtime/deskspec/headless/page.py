@@ -21,6 +21,8 @@ class Interrupted(Exception):  # noqa: N818 (it is no failure)
 
 @dataclass(frozen=True)
 class Page:
+    """One tab of the browser. A call to it raises `Interrupted` once it shows a dialog or closes."""
+
     browser: Browser
     tab: str
 

@@ -10,7 +10,7 @@ from datetime import date
 
 from deskspec.computer import Point
 from deskspec.generated.core import DeliveryFailedError, UnsupportedError
-from deskspec.headless.keys import key_event
+from deskspec.headless.input import key_event
 from deskspec.headless.popup import KEYS, Node, Popup
 
 _NOTHING = "Nothing there can be picked"

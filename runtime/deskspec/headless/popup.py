@@ -17,8 +17,8 @@ from deskspec.browser.devtools import DevToolsError
 from deskspec.computer import Point
 from deskspec.contract import JsonObject
 from deskspec.generated.core import DeliveryFailedError
-from deskspec.headless.focus import Element
-from deskspec.headless.keys import key_event
+from deskspec.headless.frames import Element
+from deskspec.headless.input import key_event
 from deskspec.imaging import Pixels
 
 KEYS = "use the arrow keys or type, then press Enter; Escape closes it"
@@ -36,7 +36,7 @@ _MUTE = """function () {
 }"""
 
 
-class Box(NamedTuple):
+class Rect(NamedTuple):
     """A rectangle in the popup's own pixels."""
 
     left: float
@@ -112,7 +112,7 @@ class Popup:
         main = [node for node in popup.root.find("div") if node.attributes.get("id") == "main"]
         return popup if main and main[0].children and await popup.box(main[0]) else None
 
-    async def options(self) -> tuple[Node, dict[Node, Box]]:
+    async def options(self) -> tuple[Node, dict[Node, Rect]]:
         """A list and its shown options. It makes them anew whenever its control is restyled, also as they are read."""
         for _ in range(_MAX_READS):
             if (now := await self._at(self.owner, self.document)) is None:
@@ -123,14 +123,14 @@ class Popup:
                 return select, rows
         raise DeliveryFailedError("the list has closed, is empty or keeps changing", hint=KEYS, applied="no")
 
-    async def box(self, node: Node) -> Box | None:
+    async def box(self, node: Node) -> Rect | None:
         """None if it isn't shown."""
         with suppress(DevToolsError):
             for quad in (await self.owner.call("DOM.getContentQuads", backendNodeId=node.id))["quads"]:
-                return Box(quad[0], quad[1], quad[4], quad[5])
+                return Rect(quad[0], quad[1], quad[4], quad[5])
         return None
 
-    async def boxes(self, nodes: Sequence[Node]) -> dict[Node, Box]:
+    async def boxes(self, nodes: Sequence[Node]) -> dict[Node, Rect]:
         """Of those that are shown."""
         return {node: box for node, box in zip(nodes, await asyncio.gather(*map(self.box, nodes)), strict=True) if box}
 
@@ -175,7 +175,7 @@ class Popup:
             ended = self.owner.page.browser.devtools.request("Runtime.callFunctionOn", end, session=ending.session)
         await asyncio.wait([ended], timeout=1)
 
-    async def place(self) -> Box | None:
+    async def place(self) -> Rect | None:
         """Where screenshots show it, which nothing reports: it is what stays the same when the page is tinted."""
         main = next(node for node in self.root.find("div") if node.attributes.get("id") == "main")
         boxes = (await self.boxes([main, *main.children])).values()
@@ -197,7 +197,7 @@ class Popup:
         return await asyncio.to_thread(_unchanged, plain["data"], tinted["data"], width, height)
 
 
-def _unchanged(before: str, after: str, width: int, height: int) -> Box | None:
+def _unchanged(before: str, after: str, width: int, height: int) -> Rect | None:
     """The rectangle of this size in which two pictures agree best, if they mostly do. It may reach over their edge."""
     one, other = (Pixels.decode(base64.b64decode(data)).rgb() for data in (before, after))
     if one.shape != other.shape or not width or not height or np.array_equal(one, other):
@@ -207,7 +207,7 @@ def _unchanged(before: str, after: str, width: int, height: int) -> Box | None:
     scores = sums[height:, width:] - sums[:-height, width:] - sums[height:, :-width] + sums[:-height, :-width]
     top, left = divmod(int(scores.argmax()), scores.shape[1])
     shown = min(width, one.shape[1] - left) * min(height, one.shape[0] - top)
-    return Box(left, top, left + width, top + height) if scores.max() > shown / 2 else None
+    return Rect(left, top, left + width, top + height) if scores.max() > shown / 2 else None
 
 
 def _is_bare_document(node: JsonObject) -> bool:

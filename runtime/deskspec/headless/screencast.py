@@ -19,8 +19,10 @@ _FIRST_PICTURE_S = 2.0
 
 
 class Screencast(Recorder):
-    def __init__(self, viewport: Callable[[], Viewport], hands: CdpInput) -> None:
-        self._viewport, self._input = viewport, hands
+    """Records the active tab from DevTools' screencast, with its dialogs and the pointer drawn in."""
+
+    def __init__(self, viewport: Callable[[], Viewport], cdp_input: CdpInput) -> None:
+        self._viewport, self._input = viewport, cdp_input
 
     async def record(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
         viewport = self._viewport()
@@ -35,7 +37,7 @@ class Screencast(Recorder):
     async def _while_active(
         self, viewport: Viewport, page: Page, hints: RecordHints
     ) -> AsyncGenerator[RecordedFrame, None]:
-        async with _casting(page) as newest:
+        async with _screencast(page) as newest:
             with suppress(TimeoutError):
                 await page.browser.until(lambda: newest or page.is_blocked, _FIRST_PICTURE_S)
             painted, shown, due = viewport.last_picture_of(page), None, time.monotonic()
@@ -52,7 +54,7 @@ class Screencast(Recorder):
 
 
 @asynccontextmanager
-async def _casting(page: Page) -> AsyncIterator[list[str]]:
+async def _screencast(page: Page) -> AsyncIterator[list[str]]:
     """A list that holds the newest picture, until it is taken. A session has one screencast, so each gets its own."""
     devtools = page.browser.devtools
     session = (await devtools.call("Target.attachToTarget", {"targetId": page.tab, "flatten": True}))["sessionId"]

@@ -1,17 +1,42 @@
 """The browser's own shortcuts. CDP's keys reach only the page, so each is carried out here or refused."""
 
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from deskspec.browser.devtools import DevToolsError
+from deskspec.contract.model import JsonObject
 from deskspec.generated import browser_tools
 from deskspec.generated.core import UnsupportedError
-from deskspec.headless.keys import unshifted
-from deskspec.headless.toolbar import Toolbar
+from deskspec.headless.input import unshifted
+from deskspec.headless.page import Interrupted, Page
+from deskspec.headless.tools import Toolbar
+
+# A page that is being replaced answers nothing until the next one arrives, and input must not wait for that.
+_PROBE_TIMEOUT_S = 0.5
+
+_FOCUSED = """
+let focused = document.activeElement;
+for (let inner; inner = (focused?.shadowRoot ?? focused?.contentDocument)?.activeElement; ) focused = inner;
+"""
+_WATCH_KEYS = f"""(() => {{{_FOCUSED}
+const view = focused?.ownerDocument.defaultView ?? window;
+let last;
+const note = event => last = event;
+view.addEventListener("keydown", note, true);
+return () => {{
+  view.removeEventListener("keydown", note, true);
+  const underlines = last?.code == "KeyU" && focused?.isContentEditable;
+  return !!(underlines || last?.defaultPrevented);
+}};
+}})()"""
 
 
 @dataclass(frozen=True)
 class Shortcut:
+    """What one of the browser's shortcuts does."""
+
     act: Callable[[Toolbar], Awaitable[str]]
     is_reserved: bool = False
     """Whether the page never sees it. Otherwise the page may take it for itself."""
@@ -56,3 +81,26 @@ def shortcut_for(keys: Collection[str]) -> Shortcut | None:
     """`keys` are all that are down. Meta counts as Control, for a model that thinks it is on a Mac."""
     named = {"Control" if key == "Meta" else unshifted(key) for key in keys}
     return _SHORTCUTS.get(frozenset(named))
+
+
+async def page_takes(page: Page, press: Callable[[], Awaitable[None]]) -> bool:
+    """Press a chord, and say whether the page kept it from the browser, as an editor does with Control+s.
+
+    This leaves nothing in the page, and can't see into another site's frame.
+    """
+    watch = (await _ask(page, "Runtime.evaluate", {"expression": _WATCH_KEYS})).get("objectId")
+    try:
+        await press()
+    finally:
+        ending = {"objectId": watch, "functionDeclaration": "function () { return this() }"}
+        verdict = await _ask(page, "Runtime.callFunctionOn", ending) if watch else {}
+        if watch:
+            await _ask(page, "Runtime.releaseObject", {"objectId": watch})
+    return verdict.get("value") is True or page.is_blocked
+
+
+async def _ask(page: Page, method: str, params: JsonObject) -> JsonObject:
+    with suppress(Interrupted, DevToolsError, TimeoutError):
+        answer = await page.call(method, params, _PROBE_TIMEOUT_S)
+        return {} if "exceptionDetails" in answer else dict(answer.get("result", {}))
+    return {}

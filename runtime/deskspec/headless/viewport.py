@@ -9,18 +9,17 @@ import numpy as np
 
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import BrowserGoneError, DevToolsError
-from deskspec.browser.operations.reaching import refuse_crashed
+from deskspec.browser.operations.errors import refuse_crashed
 from deskspec.generated import browser_tools
 from deskspec.generated.browser import UPLOADS, Tab
 from deskspec.generated.core import DeviceUnavailableError, InvalidArgumentError
-from deskspec.headless.dialogs import OpenDialog, quoted
-from deskspec.headless.frames import Frames
-from deskspec.headless.lists import Lists
-from deskspec.headless.logins import Login, Logins
+from deskspec.headless.dialogs import Login, Logins, OpenDialog, quoted
+from deskspec.headless.frames import FrameSessions
+from deskspec.headless.lists import ListInput
 from deskspec.headless.page import Interrupted, Page
 from deskspec.imaging import Pixels
 
-# A capture that meets a navigation is refused or never answered, so it is tried again, each time with more patience.
+# A capture that meets a navigation is refused or never answered, so it is tried again, each time with a longer timeout.
 _FIRST_WAIT_S, _RETRY_PAUSE_S = 1.0, 0.02
 _STUCK_AFTER_S = 5.0
 _NAMED_UPLOADS = 20
@@ -28,11 +27,13 @@ _URL_CHARACTERS = 300
 
 
 class Viewport:
+    """Captures the active tab, numbers the tabs, and describes what a screenshot can't show."""
+
     def __init__(self, browser: Browser) -> None:
         self.browser = browser
         self.size = browser.settings.window.width, browser.settings.window.height
-        self.frames = Frames(browser)
-        self.logins, self.lists = Logins(browser, self.frames), Lists(self.frames, self.size)
+        self.frames = FrameSessions(browser)
+        self.logins, self.lists = Logins(browser, self.frames), ListInput(self.frames, self.size)
         self._numbers: dict[str, int] = {}
         self._next_number = itertools.count(1)
         self._dialogs: dict[str, OpenDialog] = {}
@@ -77,9 +78,9 @@ class Viewport:
     async def capture(self) -> Pixels:
         """A page that shows a dialog, or is stuck, paints nothing. Its last picture stands in."""
         clock = asyncio.get_running_loop().time
-        started, patience_s = clock(), _FIRST_WAIT_S if self._is_stuck else _STUCK_AFTER_S
-        while (waited_s := clock() - started) < patience_s:
-            wait_s = min(_FIRST_WAIT_S + waited_s, patience_s - waited_s)
+        started, timeout_s = clock(), _FIRST_WAIT_S if self._is_stuck else _STUCK_AFTER_S
+        while (waited_s := clock() - started) < timeout_s:
+            wait_s = min(_FIRST_WAIT_S + waited_s, timeout_s - waited_s)
             page = await self.page()
             refuse_crashed(self.browser, page.tab)
             if isinstance(dialog := self.dialog(page), OpenDialog):
@@ -114,7 +115,7 @@ class Viewport:
     async def remarks(self) -> list[str]:
         if (await self.page()).tab in self.browser.crashed:
             return ["The tab has crashed: navigate or reload it, or close it."]
-        # First, since the page's answer comes after its word of a new tab, a dialog or a chooser.
+        # First, since the page's answer comes after its events for a new tab, a dialog or a chooser.
         open_list = await self.lists.remark(await self.page())
         page, remarks = await self.page(), []
         earlier, self._announced = self._announced, page.tab

@@ -30,6 +30,8 @@ _ADLER_MODULUS = 65521
 
 @dataclass(frozen=True, slots=True)
 class _Band:
+    """One band of rows as an IDAT chunk, with what the stream's checksum needs of it."""
+
     chunk: bytes
     adler: int
     scanline_bytes: int

@@ -1,5 +1,6 @@
-"""Where an X server is, and how our client libraries come to present its cookie."""
+"""Where an X server is, its cookie in the file format of xauth, and how our client libraries are given both."""
 
+import io
 import os
 import re
 import secrets
@@ -13,9 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskspec.generated.core import DeviceUnavailableError
+from deskspec.process import Session
 from deskspec.process.mounts import X_SOCKETS
-from deskspec.x11 import worker
-from deskspec.x11.authority import SCHEME, read_cookie
 
 _LOCAL_DISPLAY = re.compile(r":([0-9]{1,9})(\.[0-9]+)?")
 _NO_AUTHORITY = f"{os.devnull}/none"
@@ -23,6 +23,8 @@ _ALIASES = range(10**8, 10**9)  # Display numbers that no X server takes.
 _ACCEPTED = b"\x01"
 # The environment belongs to the process, so its lock does too.
 _ENVIRONMENT_LOCK = threading.Lock()
+SCHEME = b"MIT-MAGIC-COOKIE-1"
+_THIS_HOST, _ANY_HOST = 256, 65535
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,17 @@ def callers_authority() -> Path:
 
 
 @contextmanager
-def connecting_to(address: DisplayAddress) -> Iterator[str]:
+def connecting_to(address: DisplayAddress, timeout_s: float) -> Iterator[str]:
     """Connect to the name that this block gives. It blocks.
 
     Neither python-xlib nor mss takes a cookie but through XAUTHORITY.
     """
-    with socket.socket(socket.AF_UNIX) as scout, ExitStack() as turn:
+    with socket.socket(socket.AF_UNIX) as probe, ExitStack() as turn:
         name = turn.enter_context(_alias(address.name, address.socket)) if address.socket else address.name
-        # Both libraries would wait for ever on a stalled server, and hold up every other desktop's turn. The scout
+        # Both libraries would wait for ever on a stalled server, and hold up every other desktop's turn. The probe
         # stays connected meanwhile, since a server may reset when its last client leaves.
-        _require_welcome(scout, address, name)
+        probe.settimeout(timeout_s)
+        _require_handshake(probe, address, name)
         turn.enter_context(_ENVIRONMENT_LOCK)
         previous = os.environ.get("XAUTHORITY")
         os.environ["XAUTHORITY"] = str(address.authority or _NO_AUTHORITY)
@@ -114,7 +117,7 @@ def _alias(name: str, held: int) -> Iterator[str]:
         link.unlink(missing_ok=True)
 
 
-def _require_welcome(scout: socket.socket, address: DisplayAddress, name: str) -> None:
+def _require_handshake(probe: socket.socket, address: DisplayAddress, name: str) -> None:
     number = display_number(name)
     if number is None:
         raise DeviceUnavailableError(f"{address.name!r} is not a display on this machine")
@@ -123,13 +126,44 @@ def _require_welcome(scout: socket.socket, address: DisplayAddress, name: str) -
     set_up = struct.pack("<cxHHHHxx", b"l", 11, 0, *map(len, credentials))
     set_up += b"".join(field + bytes(-len(field) % 4) for field in credentials)
     path = f"{X_SOCKETS}/X{number}"
-    scout.settimeout(worker.STALL_TIMEOUT_S)
     try:
-        if scout.connect_ex(f"\0{path}") != 0:
-            scout.connect(path)
-        scout.sendall(set_up)
-        answer = scout.recv(1)
+        if probe.connect_ex(f"\0{path}") != 0:
+            probe.connect(path)
+        probe.sendall(set_up)
+        answer = probe.recv(1)
     except OSError as error:
         raise DeviceUnavailableError(f"no X server answers on {address.name}") from error
     if answer != _ACCEPTED:
         raise DeviceUnavailableError(f"the X server on {address.name} refused the connection")
+
+
+def write_authority(session: Session, cookie: bytes) -> Path:
+    """Give the session a file with this cookie, for whichever display number it turns out to be."""
+    # python-xlib knows only the first kind of entry; the second still holds when the host name changes.
+    hosts = ((_THIS_HOST, socket.gethostname().encode()), (_ANY_HOST, b""))
+    entries = (struct.pack(">H", family) + _counted(host, b"", SCHEME, cookie) for family, host in hosts)
+    return session.write_protected_file("Xauthority", b"".join(entries))
+
+
+def read_cookie(authority: Path, display_number: int) -> bytes | None:
+    """The cookie for one local display. The file's other cookies are none of the session's business."""
+    try:
+        data = authority.read_bytes()
+    except OSError:
+        return None
+    for family, host, number, scheme, cookie in _entries(data):
+        is_local = family == _ANY_HOST or (family, host) == (_THIS_HOST, socket.gethostname().encode())
+        if is_local and scheme == SCHEME and number in (b"", b"%d" % display_number):
+            return cookie
+    return None
+
+
+def _counted(*fields: bytes) -> bytes:
+    return b"".join(struct.pack(">H", len(field)) + field for field in fields)
+
+
+def _entries(data: bytes) -> Iterator[tuple[int, bytes, bytes, bytes, bytes]]:
+    file = io.BytesIO(data)
+    while family := file.read(2):
+        host, number, scheme, cookie = (file.read(int.from_bytes(file.read(2))) for _ in range(4))
+        yield int.from_bytes(family), host, number, scheme, cookie

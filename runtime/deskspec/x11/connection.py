@@ -1,12 +1,16 @@
-"""One python-xlib connection, used from asyncio."""
+"""One python-xlib connection, used from asyncio through a thread of its own."""
 
 import asyncio
 import logging
+import queue
 import select
 import socket
+import threading
+import weakref
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
-from typing import Self, TypeVar
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
+from typing import Any, Self, TypeAlias, TypeVar
 
 from Xlib import error as xlib_error
 from Xlib.display import Display as XlibDisplay
@@ -14,13 +18,20 @@ from Xlib.protocol import event as xlib_event
 
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.x11.address import DisplayAddress, connecting_to
-from deskspec.x11.worker import OnStall, Worker
+
+logger = logging.getLogger(__name__)
 
 __all__ = ["Connection", "DisplayAddress", "XlibDisplay"]
 
 T = TypeVar("T")
 
-logger = logging.getLogger(__name__)
+OnStall: TypeAlias = Callable[[str], None]
+"""Is told why, on the event loop, each time that a call runs out of time, and before its caller is."""
+
+# A healthy server answers within milliseconds. This outlasts a machine that is merely overloaded.
+STALL_TIMEOUT_S = 10.0
+# Once it has stalled, later calls wait only this long for it to resume, so that their timeouts don't add up.
+_RESUME_TIMEOUT_S = 1.0
 
 
 class Connection:
@@ -30,7 +41,7 @@ class Connection:
         self.address = address
         self._is_closed = False
         self._on_reconnect: list[Callable[[XlibDisplay], None]] = []
-        self._worker = Worker(address.name, on_stall)
+        self._thread = _ConnectionThread(address.name, on_stall)
         self._display: XlibDisplay | None = None
         self._clean_up = ExitStack()
         self._on_event: Callable[[object], None] | None = None
@@ -41,10 +52,10 @@ class Connection:
         """Raise `DeviceUnavailableError` if the server is absent, stalled, or won't have us."""
         connection = cls(address, on_stall)
         try:
-            await connection._worker.run(connection._connect)
+            await connection._thread.run(connection._connect)
             yield connection
         finally:
-            connection._hang_up()
+            connection._disconnect()
 
     async def call(self, function: Callable[[XlibDisplay], T], *, timeout_s: float | None = None) -> T:
         """Run `function(display)` on the connection's thread, after all earlier calls. It must flush or sync itself.
@@ -52,7 +63,7 @@ class Connection:
         A lost connection, or no result within `timeout_s` (by default `STALL_TIMEOUT_S`), is a
         `DeviceUnavailableError`. Cancellation doesn't interrupt a function that has started.
         """
-        return await self._worker.run(lambda: self._call(function), timeout_s)
+        return await self._thread.run(lambda: self._call(function), timeout_s)
 
     async def read(self, function: Callable[[XlibDisplay], T]) -> T:
         """`call` a function that changes nothing, so that a failure has applied nothing.
@@ -77,7 +88,7 @@ class Connection:
     async def undo(self, function: Callable[[XlibDisplay], None]) -> None:
         """`call` a clean-up. On a stalled server it runs when that resumes. It hides no error with its own."""
         with suppress(DeviceUnavailableError):
-            await self._worker.run(lambda: self._call(function), must_run=True)
+            await self._thread.run(lambda: self._call(function), must_run=True)
 
     def ignore_events(self) -> None:
         """For a connection whose events nobody reads. X tells every client of each keymap change, unasked."""
@@ -116,9 +127,13 @@ class Connection:
         finally:
             loop.remove_reader(descriptor)
 
+    def connecting(self) -> AbstractContextManager[str]:
+        """Give the name by which a library can connect to the same server in this block. It blocks."""
+        return connecting_to(self.address, STALL_TIMEOUT_S)
+
     def _connect(self) -> None:
         try:
-            with connecting_to(self.address) as name:
+            with self.connecting() as name:
                 self._display = XlibDisplay(name)
                 _unshare_tables(self._display)
         except (xlib_error.DisplayError, xlib_error.ConnectionClosedError, OSError) as error:
@@ -160,12 +175,12 @@ class Connection:
         except (xlib_error.ConnectionClosedError, ConnectionError) as error:
             raise DeviceUnavailableError(f"the X server on {self.address.name} is gone", applied="unknown") from error
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         self._is_closed = True
         if (display := self._display) is not None:
             with suppress(OSError):  # Wakes the thread if a stalled server holds it.
                 display.display.socket.shutdown(socket.SHUT_RDWR)
-        self._worker.stop(self._close)
+        self._thread.stop(self._close)
 
     def _close_socket(self) -> None:
         if self._display is not None:
@@ -189,3 +204,73 @@ def _unshare_tables(display: XlibDisplay) -> None:
         shared.clear()
         shared.update(core)
     protocol.extension_major_opcodes = dict(protocol.extension_major_opcodes)
+
+
+class _ConnectionThread:
+    """Runs blocking calls in order. Unlike an executor's thread, it can't delay our exit if the server stalls."""
+
+    def __init__(self, display_name: str, on_stall: OnStall | None = None) -> None:
+        self._display_name = display_name
+        self._on_stall = on_stall or (lambda _: None)
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
+        self._stopped = False
+        self._overdue: Future[Any] | None = None
+        threading.Thread(target=self._serve, name=f"x11 {display_name}", daemon=True).start()
+
+    async def run(self, function: Callable[[], T], timeout_s: float | None = None, *, must_run: bool = False) -> T:
+        """If the caller gives up, a function that has started runs on. One that hasn't runs only if it `must_run`."""
+        if self._stopped:
+            raise DeviceUnavailableError(f"the connection to the X server on {self._display_name} is closed")
+        timeout_s = timeout_s or STALL_TIMEOUT_S
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + timeout_s
+        message = f"the X server on {self._display_name} did not answer within {timeout_s:g} s"
+        job: Future[T] = Future()
+        if must_run:
+            job.set_running_or_notify_cancel()  # From here on it can't be cancelled.
+        self._jobs.put((function, job))
+        result = asyncio.wrap_future(job)
+        try:
+            if (overdue := self._overdue) and not overdue.done():
+                await asyncio.wait([result], timeout=min(timeout_s, _RESUME_TIMEOUT_S))
+                if not overdue.done():
+                    raise TimeoutError
+            self._overdue = None
+            async with asyncio.timeout(timeout_s):
+                return await result
+        except TimeoutError:
+            is_withdrawn = job.cancel()
+            if not (is_withdrawn or self._overdue):
+                self._overdue = job
+            self._on_stall(message)
+            raise DeviceUnavailableError(message, applied="no" if is_withdrawn else "unknown") from None
+        except asyncio.CancelledError:
+            if job.running():  # A stall is one even if the caller gives up before our timeout.
+                loop.call_at(deadline, self._tell_if_unfinished, weakref.ref(job), message)
+            raise
+        finally:
+            result.cancel()
+
+    def stop(self, clean_up: Callable[[], None]) -> None:
+        """End the thread once it has run what is queued, and then `clean_up`."""
+        self._stopped = True
+        self._jobs.put((clean_up, Future()))
+        self._jobs.put(None)
+
+    def _tell_if_unfinished(self, job: weakref.ref[Future[Any]], message: str) -> None:
+        """The reference is weak, or a finished job's result would be kept until now."""
+        if (unfinished := job()) and not unfinished.done():
+            self._on_stall(message)
+
+    def _serve(self) -> None:
+        while item := self._jobs.get():
+            _run_job(*item)
+            del item  # An idle thread must not keep its last result, which may be a whole screen.
+
+
+def _run_job(function: Callable[[], T], job: Future[T]) -> None:
+    if job.running() or job.set_running_or_notify_cancel():
+        try:
+            job.set_result(function())
+        except BaseException as error:
+            job.set_exception(error)

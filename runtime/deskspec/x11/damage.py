@@ -1,11 +1,12 @@
-"""Word of drawing on the screen, from the DAMAGE extension."""
+"""Screen-change notifications from the DAMAGE extension. They let callers wait without polling."""
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from Xlib.ext import damage
 
+from deskspec._util.concurrency import in_background
 from deskspec.computer.driver import Changes
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
@@ -16,7 +17,7 @@ _RETRY_S = 0.1
 
 
 class DamageWatch(Changes):
-    """All watchers share one subscription. It lapses at the first drawing that nobody watches."""
+    """Tells watchers of drawing. They share one subscription, which ends at the first drawing that nobody watches."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -94,11 +95,5 @@ async def open_changes(address: DisplayAddress) -> AsyncIterator[Changes | None]
             yield None
             return
         changes = DamageWatch(connection)
-        relay = asyncio.create_task(changes.relay())
-        try:
+        async with in_background(changes.relay(), "watching the screen for drawing"):
             yield changes
-        finally:
-            relay.cancel()
-            await asyncio.wait([relay])
-            with suppress(asyncio.CancelledError):
-                relay.result()

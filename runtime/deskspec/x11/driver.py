@@ -1,21 +1,26 @@
-"""The Driver for an X display."""
+"""The Driver for an X display.
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+Its optional groups are proxies. Their users keep them across restarts and resets, so each call looks the server up.
+"""
 
-from deskspec.computer.driver import Commands, Driver, KeyTiming, Menu, Point
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+
+from deskspec._util.concurrency import TaskScope
+from deskspec.computer.driver import Changes, Commands, DisplayModes, Driver, Keyboard, KeyTiming, Menu, Point, Pointer
 from deskspec.contract import UsageError
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params, Support, SupportOs
 from deskspec.generated.computer_ready import Check
 from deskspec.generated.core import DeviceUnavailableError, UnsupportedError
 from deskspec.imaging import Pixels
 from deskspec.process import Child, Completed, Session
-from deskspec.x11.attachment import Attachment
 from deskspec.x11.clipboard import X11Clipboard
 from deskspec.x11.connection import DisplayAddress
-from deskspec.x11.proxies import ChangesProxy, KeyboardProxy, ModesProxy, PointerProxy
+from deskspec.x11.launch import require_programs
+from deskspec.x11.modes import sizes_within
 from deskspec.x11.stream import ScreenStream
-from deskspec.x11.supervisor import DisplaySupervisor, ExternalDisplaySupervisor
+from deskspec.x11.supervisor import X_SERVER, DisplayClient, DisplaySupervisor, ExternalDisplaySupervisor
 from deskspec.x11.window_manager import MenuEntry
 from deskspec.x11.windows import X11Windows
 from deskspec.x11.xvfb_supervisor import XvfbSupervisor, describe
@@ -25,6 +30,8 @@ _MIN_SIDE, _MAX_SIDE = 100, 8192
 
 
 class SessionCommands(Commands):
+    """Runs commands in the desktop's session."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
 
@@ -37,11 +44,11 @@ class SessionCommands(Commands):
 class RootMenu(Menu):
     """The menu that a right click on the desktop opens. It lists the apps after the terminal."""
 
-    def __init__(self, supervisor: XvfbSupervisor) -> None:
+    def __init__(self, supervisor: Callable[[], XvfbSupervisor]) -> None:
         self._supervisor = supervisor
 
     async def set(self, entries: Sequence[MenuEntry]) -> None:
-        self._supervisor.window_manager.set_menu(entries)
+        self._supervisor().window_manager.set_menu(entries)
 
 
 class X11Driver(Driver):
@@ -67,100 +74,177 @@ class X11Driver(Driver):
         self.runs_in_session, self.is_users_screen = display is None, display is not None
         if display is None:
             self.notes = 'To open a terminal, press `["Control", "Alt", "t"]`. Right-click the desktop for its apps.'
-        self._keeper: DisplaySupervisor | None = None
-        self.windows = X11Windows(lambda: self._attached.connection)
+        self._supervisor: DisplaySupervisor | None = None
+        self.windows = X11Windows(lambda: self._client.connection)
 
     @asynccontextmanager
     async def running(self, session: Session) -> AsyncIterator[None]:
-        keeper: DisplaySupervisor
+        supervisor: DisplaySupervisor
         if self._display_name is None:
-            keeper = XvfbSupervisor(session, self.faults, self._size)
-            self.modes, self.menu = ModesProxy(keeper, self._size), RootMenu(keeper)
+            require_programs(session)
+            supervisor = XvfbSupervisor(session, self.faults, self._size)
+            self.modes, self.menu = ModesProxy(self._xvfb, self._size), RootMenu(self._xvfb)
         else:
-            keeper = ExternalDisplaySupervisor(session, self.faults, self._display_name)
-        async with AsyncExitStack() as stack:
+            supervisor = ExternalDisplaySupervisor(session, self.faults, self._display_name)
+        async with AsyncExitStack() as self._boot, TaskScope("owning a selection") as selection_owners:
             try:
-                await stack.enter_async_context(keeper.running())
+                await self._supervise_with(supervisor)
             except DeviceUnavailableError as error:
                 cure = "check the display's name and XAUTHORITY" if self._display_name else "run `deskspec doctor`"
                 raise UsageError(f"{error.message}: {cure}") from error
-            self._keeper = keeper
-            self.pointer, self.keyboard = PointerProxy(keeper), KeyboardProxy(keeper)
-            self.changes = ChangesProxy(keeper) if keeper.attachment.changes else None
+            self.pointer, self.keyboard = PointerProxy(self._current), KeyboardProxy(self._current)
+            self.changes = ChangesProxy(self._current) if supervisor.client.changes else None
             self.recorder = self._stream = ScreenStream(lambda: self.address)
             self.commands = SessionCommands(session)
-            self.clipboard = clipboard = X11Clipboard(lambda: self.address)
-            await stack.enter_async_context(clipboard.running())
+            self.clipboard = X11Clipboard(lambda: self.address, selection_owners)
             try:
                 yield
             finally:
-                self._keeper = None
+                self._supervisor = None
 
     @asynccontextmanager
     async def resetting(self) -> AsyncIterator[Sequence[Child]]:
         """Only a new X server is sure to have no selection, held key, keymap or property of the last episode."""
-        if not isinstance(keeper := self._running, XvfbSupervisor):
-            raise UnsupportedError("someone else's display can't be reset")
+        old = self._xvfb()
         with self._stream.carried_over():
-            async with keeper.resetting() as server:
-                yield [server]
+            await old.stop_watching("the desktop is being reset")
+            server = old.services[X_SERVER]
+            yield [server]  # It is spared until now, since it holds the display's number.
+            await server.stop()
+            await self._boot.aclose()
+            await self._supervise_with(old.successor())
 
     @property
     def address(self) -> DisplayAddress:
-        return self._attached.connection.address
+        return self._client.connection.address
 
     @property
     def services(self) -> Mapping[str, Child]:
         """The processes that the desktop can't do without, by the name of their check. Another's display has none."""
-        return self._running.services
+        return self._current().services
 
     def service_pids(self) -> Collection[int]:
-        return [child.pid for child in self.services.values()] if self._keeper else []
+        return [child.pid for child in self.services.values()] if self._supervisor else []
 
     async def checks(self) -> Sequence[Check]:
         checks = []
         for name, child in self.services.items():
-            problem = await self._running.problem_with(name)
+            problem = await self._current().problem_with(name)
             if child.returncode is not None:
                 problem = describe(child)
             checks.append(Check(name=name, ok=problem is None, detail=problem or describe(child)))
         return checks
 
     async def display(self) -> Display:
-        width, height = await self._attached.screen.size()
+        width, height = await self._client.screen.size()
         return Display(width=width, height=height, scale=1)
 
     async def capture(self) -> Pixels:
-        return await self._attached.screen.capture()
+        return await self._client.screen.capture()
 
     async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
-        with self._attached.input.acting() as x_input:
+        with self._client.input.acting() as x_input:
             return await x_input.click(point, button, count, modifiers)
 
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
     ) -> Effect | None:
-        with self._attached.input.acting() as x_input:
+        with self._client.input.acting() as x_input:
             return await x_input.drag(path, button, duration_ms, modifiers)
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> Effect | None:
-        with self._attached.input.acting() as x_input:
+        with self._client.input.acting() as x_input:
             return await x_input.scroll(point, direction, amount, modifiers)
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
-        with self._attached.input.acting() as x_input:
+        with self._client.input.acting() as x_input:
             return await x_input.type_text(text, timing)
 
     async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
-        with self._attached.input.acting() as x_input:
+        with self._client.input.acting() as x_input:
             return await x_input.press(keys, timing)
 
-    @property
-    def _running(self) -> DisplaySupervisor:
-        if self._keeper is None:
+    async def _supervise_with(self, supervisor: DisplaySupervisor) -> None:
+        await self._boot.enter_async_context(supervisor.running())
+        self._supervisor = supervisor
+
+    def _current(self) -> DisplaySupervisor:
+        if self._supervisor is None:
             raise DeviceUnavailableError("the desktop is not running")
-        return self._keeper
+        return self._supervisor
+
+    def _xvfb(self) -> XvfbSupervisor:
+        if not isinstance(supervisor := self._current(), XvfbSupervisor):
+            raise UnsupportedError("someone else's display can't be reset")
+        return supervisor
 
     @property
-    def _attached(self) -> Attachment:
-        return self._running.attachment
+    def _client(self) -> DisplayClient:
+        return self._current().client
+
+
+class PointerProxy(Pointer):
+    """The pointer of the current X server."""
+
+    def __init__(self, supervisor: Callable[[], DisplaySupervisor]) -> None:
+        self._supervisor = supervisor
+
+    async def move(self, point: Point) -> Effect | None:
+        with self._supervisor().client.input.acting() as x_input:
+            return await x_input.pointer.move(point)
+
+    async def down(self, button: Button) -> Effect | None:
+        with self._supervisor().client.input.acting() as x_input:
+            return await x_input.pointer.down(button)
+
+    async def up(self, button: Button) -> Effect | None:
+        with self._supervisor().client.input.acting() as x_input:
+            return await x_input.pointer.up(button)
+
+    async def position(self) -> Point:
+        return await self._supervisor().client.input.pointer.position()
+
+
+class KeyboardProxy(Keyboard):
+    """The keyboard of the current X server."""
+
+    def __init__(self, supervisor: Callable[[], DisplaySupervisor]) -> None:
+        self._supervisor = supervisor
+        self.layouts = supervisor().client.input.keyboard.layouts
+
+    async def down(self, keys: Sequence[str]) -> Effect | None:
+        with self._supervisor().client.input.acting() as x_input:
+            return await x_input.keyboard.down(keys)
+
+    async def up(self, keys: Sequence[str]) -> Effect | None:
+        with self._supervisor().client.input.acting() as x_input:
+            return await x_input.keyboard.up(keys)
+
+    async def set_layout(self, layout: str) -> None:
+        await self._supervisor().client.input.keyboard.set_layout(layout)
+        self._supervisor().layout = layout
+
+
+class ChangesProxy(Changes):
+    """The screen-change notifications of the current X server."""
+
+    def __init__(self, supervisor: Callable[[], DisplaySupervisor]) -> None:
+        self._supervisor = supervisor
+
+    def watch(self) -> AbstractAsyncContextManager[asyncio.Event]:
+        if changes := self._supervisor().client.changes:
+            return changes.watch()
+        raise DeviceUnavailableError("the X server no longer reports drawing")
+
+
+class ModesProxy(DisplayModes):
+    """Resizes the current Xvfb."""
+
+    def __init__(self, supervisor: Callable[[], XvfbSupervisor], largest: tuple[int, int]) -> None:
+        self._supervisor = supervisor
+        self.sizes = sizes_within(largest)
+
+    async def set(self, display: Display) -> None:
+        if display.scale != 1:
+            raise UnsupportedError(f"scale must be 1 on this display, not {display.scale:g}")
+        await self._supervisor().resize((display.width, display.height))

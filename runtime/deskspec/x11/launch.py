@@ -3,10 +3,11 @@
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
-from deskspec._util.concurrency import run_shielded
+from deskspec._util.concurrency import TaskScope, run_shielded
+from deskspec._util.text import describe_exit
 from deskspec.contract import UsageError
 from deskspec.process import Child, Session, SpawnError
 from deskspec.x11.programs import REQUIRED_PROGRAMS
@@ -15,8 +16,8 @@ from deskspec.x11.programs import REQUIRED_PROGRAMS
 START_TIMEOUT_S = 60
 _FINISH_S = 10
 _POLL_S = 0.005
-_COMPLAINT_BYTES = 65536  # All that a pipe holds.
-_COMPLAINT_CHARACTERS = 300
+_STDERR_BYTES = 65536  # All that a pipe holds.
+_QUOTED_CHARACTERS = 300
 
 
 def require_programs(session: Session) -> None:
@@ -47,7 +48,7 @@ async def launched(
 
     try:
         try:
-            ready = await _given_time_to_finish(asyncio.create_task(start()))
+            ready = await _given_time_to_finish(start())
             session.guardian.discard_output(reader)
         except SpawnError as error:
             raise UsageError(f"{argv[0]} can't start: {error}") from error
@@ -60,15 +61,16 @@ async def launched(
             await child.stop()
 
 
-async def _given_time_to_finish(start: asyncio.Task[Child]) -> Child:
+async def _given_time_to_finish(start: Coroutine[None, None, Child]) -> Child:
     """Stopped halfway through its start, Xvfb leaves its socket behind. So a cancellation waits a while for the end."""
-    try:
-        await asyncio.wait([start])
-    except asyncio.CancelledError:
-        asyncio.get_running_loop().call_later(_FINISH_S, start.cancel)
-        await run_shielded(asyncio.gather(start, return_exceptions=True))
-        raise
-    return start.result()
+    async with TaskScope("starting a program") as tasks:
+        starting = tasks.start(start, awaited=True)
+        try:
+            await asyncio.wait([starting])
+        except asyncio.CancelledError:
+            await run_shielded(asyncio.wait([starting], timeout=_FINISH_S))
+            raise
+    return starting.result()
 
 
 async def _wait_until_ready(name: str, child: Child, is_ready: Callable[[], Awaitable[bool]], stderr: int) -> None:
@@ -78,14 +80,14 @@ async def _wait_until_ready(name: str, child: Child, is_ready: Callable[[], Awai
                 if await is_ready():
                     return
                 await asyncio.sleep(_POLL_S)
-    fate = f"was not ready in {START_TIMEOUT_S} s" if child.returncode is None else f"exited with {child.returncode}"
-    raise UsageError(f"{name} {fate} ({_complaint(stderr)}): run `deskspec doctor`")
+    outcome = f"was not ready in {START_TIMEOUT_S} s" if child.returncode is None else describe_exit(child.returncode)
+    raise UsageError(f"{name} {outcome} ({_complaint(stderr)}): run `deskspec doctor`")
 
 
 def _complaint(stderr: int) -> str:
     os.set_blocking(stderr, False)
     try:
-        words = os.read(stderr, _COMPLAINT_BYTES).decode(errors="replace").split()
+        words = os.read(stderr, _STDERR_BYTES).decode(errors="replace").split()
     except BlockingIOError:
         return "it printed nothing"
-    return " ".join(words)[-_COMPLAINT_CHARACTERS:]
+    return " ".join(words)[-_QUOTED_CHARACTERS:]

@@ -61,17 +61,17 @@ def _fit_windows(display: XlibDisplay, width: int, height: int) -> None:
             corner, size = root.translate_coords(window, 0, 0), window.get_geometry()
             across = (corner.x - left, size.width)
             down = (corner.y - top, size.height)
-            x, new_width = _fit(*across, room=width - left - right)
-            y, new_height = _fit(*down, room=height - top - bottom)
+            x, new_width = _fit(*across, available=width - left - right)
+            y, new_height = _fit(*down, available=height - top - bottom)
             if ((x, new_width), (y, new_height)) != (across, down):
                 window.configure(x=x, y=y, width=new_width, height=new_height)
 
 
-def _fit(start: int, length: int, room: int) -> tuple[int, int]:
-    if start + length <= room:
+def _fit(start: int, length: int, available: int) -> tuple[int, int]:
+    if start + length <= available:
         return start, length
-    start = min(start, max(room - length, room // 3))
-    return start, min(length, room - start)
+    start = min(start, max(available - length, available // 3))
+    return start, min(length, available - start)
 
 
 def _create_mode(display: XlibDisplay, width: int, height: int) -> int:

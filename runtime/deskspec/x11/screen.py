@@ -11,7 +11,6 @@ from Xlib.ext import damage
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
 from deskspec.imaging.pixels import Samples
-from deskspec.x11.address import connecting_to
 from deskspec.x11.connection import Connection, XlibDisplay
 
 _FAILURES = (ScreenShotError, AssertionError)  # mss asserts that it got a reply, which a dying server doesn't send.
@@ -23,13 +22,13 @@ def screen_size(display: XlibDisplay) -> tuple[int, int]:
     return geometry.width, geometry.height
 
 
-class Screen:
+class ScreenGrabber:
     """Captures through one kept mss instance, which lives on the connection's thread."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._grabber: mss.MSS | None = None
-        connection.on_close(self._drop_grabber)
+        self._mss: mss.MSS | None = None
+        connection.on_close(self._close_mss)
 
     async def size(self) -> tuple[int, int]:
         return await self._connection.read(screen_size)
@@ -41,8 +40,8 @@ class Screen:
         """A new BGRX picture, which the caller may write to. Call it on the connection's thread."""
         with suppress(*_FAILURES):
             return self._grab_once(display)
-        # The screen may have outgrown the grabber's buffer, or shrunk since we asked.
-        self._drop_grabber()
+        # The screen may have outgrown mss's buffer, or shrunk since we asked.
+        self._close_mss()
         try:
             return self._grab_once(display)
         except _FAILURES as error:
@@ -51,20 +50,20 @@ class Screen:
 
     def _grab_once(self, display: XlibDisplay) -> Samples:
         width, height = screen_size(display)
-        if self._grabber is None:
-            with connecting_to(self._connection.address) as name:
-                self._grabber = mss.MSS(display=name)
+        if self._mss is None:
+            with self._connection.connecting() as name:
+                self._mss = mss.MSS(display=name)
         # mss copies each picture out of the shared memory, so the next one leaves it alone.
-        return np.frombuffer(self._grabber.grab((0, 0, width, height)).raw, np.uint8).reshape(height, width, 4)
+        return np.frombuffer(self._mss.grab((0, 0, width, height)).raw, np.uint8).reshape(height, width, 4)
 
-    def _drop_grabber(self) -> None:
-        grabber, self._grabber = self._grabber, None
-        if grabber is not None:
+    def _close_mss(self) -> None:
+        instance, self._mss = self._mss, None
+        if instance is not None:
             with suppress(ScreenShotError):  # It reports a lost connection once more, after freeing it.
-                grabber.close()
+                instance.close()
 
 
-class CachedScreen(Screen):
+class CachingGrabber(ScreenGrabber):
     """Gives the very same pixels again while nothing has been drawn, which saves copying and comparing them."""
 
     def __init__(self, connection: Connection) -> None:
@@ -84,7 +83,7 @@ class CachedScreen(Screen):
             display.damage_query_version()
             self._notice_type = display.extension_event.DamageNotify
             self._subscription = damage.damage_create(display.screen().root, damage.DamageReportNonEmpty)
-        size = screen_size(display)  # Word of all earlier drawing comes before its answer.
+        size = screen_size(display)  # The events of all earlier drawing come before its answer.
         self._connection.take_events()
         if self._last is None or self._is_damaged or size != (self._last.width, self._last.height):
             self._last, self._is_damaged = None, False

@@ -11,8 +11,15 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from deskspec.contract import UsageError
 from deskspec.process import Child, Session
 from deskspec.process.mounts import X_SOCKETS
-from deskspec.x11.address import DisplayAddress, callers_authority, display_number, held_socket, make_socket_folder
-from deskspec.x11.authority import read_cookie, write_authority
+from deskspec.x11.address import (
+    DisplayAddress,
+    callers_authority,
+    display_number,
+    held_socket,
+    make_socket_folder,
+    read_cookie,
+    write_authority,
+)
 from deskspec.x11.launch import launched
 
 DPI = 96

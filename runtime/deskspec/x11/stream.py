@@ -1,12 +1,14 @@
-"""The screen as a stream of pictures, for recording. A still screen is never captured."""
+"""The screen as a stream of pictures for recording, with the cursor painted in. A still screen is never captured."""
 
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import dataclass
 
 import numpy as np
 from Xlib import X
+from Xlib.error import XError
 from Xlib.ext import damage, xfixes
 
 from deskspec.computer.driver import RecordedFrame, Recorder, RecordHints
@@ -14,15 +16,83 @@ from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
 from deskspec.imaging.pixels import Samples
 from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
-from deskspec.x11.cursor import Cursor, CursorWatch, Patch
-from deskspec.x11.screen import Screen
+from deskspec.x11.screen import ScreenGrabber
 
 # Pictures are compared in strips, so that the first difference ends the search.
 _STRIP_ROWS = 32
 
 
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A cursor's image, and the point in it that is the pointer's position."""
+
+    pixels: Samples
+    """BGRA, with the colours already multiplied by alpha."""
+    hot_x: int
+    hot_y: int
+
+
+@dataclass(frozen=True)
+class Patch:
+    """What a cursor covered."""
+
+    area: tuple[slice, slice]
+    pixels: Samples
+
+    def restore(self, picture: Samples) -> None:
+        picture[self.area] = self.pixels
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A cursor's shape at a place on the screen."""
+
+    shape: Shape
+    x: int
+    y: int
+
+    def paint(self, picture: Samples) -> Patch:
+        """Blend as much of the cursor as lies on this BGRX picture into it."""
+        rows, shape_rows = _overlap(self.y - self.shape.hot_y, self.shape.pixels.shape[0], picture.shape[0])
+        columns, shape_columns = _overlap(self.x - self.shape.hot_x, self.shape.pixels.shape[1], picture.shape[1])
+        covered = picture[rows, columns].copy()
+        over = self.shape.pixels[shape_rows, shape_columns].astype(np.uint16)
+        picture[rows, columns, :3] = np.minimum(over[..., :3] + covered[..., :3] * (255 - over[..., 3:]) // 255, 255)
+        return Patch((rows, columns), covered)
+
+
+class CursorWatch:
+    """Tracks the cursor by XFIXES, on the connection's thread. It fetches a shape only when a new one is announced."""
+
+    def __init__(self, display: XlibDisplay) -> None:
+        self._display = display
+        self._root = display.screen().root
+        self._shape: Shape | None = None
+        display.xfixes_query_version()
+        display.xfixes_select_cursor_input(self._root, xfixes.XFixesDisplayCursorNotifyMask)
+        self.fetch_shape()
+
+    def fetch_shape(self) -> None:
+        with suppress(XError):  # The server refuses a cursor whose app has left. The last shape stands in for it.
+            image = self._display.xfixes_get_cursor_image(self._root)
+            pixels = np.array(image.cursor_image, "<u4").view(np.uint8).reshape(image.height, image.width, 4)
+            self._shape = Shape(pixels, image.xhot, image.yhot)
+
+    def cursor(self) -> Cursor | None:
+        """None while the pointer is on another screen, or has no known shape."""
+        pointer = self._root.query_pointer()
+        return Cursor(self._shape, pointer.root_x, pointer.root_y) if self._shape and pointer.same_screen else None
+
+
+def _overlap(start: int, length: int, available: int) -> tuple[slice, slice]:
+    """The part of a span that lies within 0..available: counted from 0, and from the span's own start."""
+    first = max(start, 0)
+    last = max(min(start + length, available), first)
+    return slice(first, last), slice(first - start, last - start)
+
+
 class ScreenStream(Recorder):
-    """Each recording has a connection and a thread of its own, so input and screenshots never queue behind it."""
+    """Records the screen. Each recording has its own connection, so input and screenshots never queue behind it."""
 
     def __init__(self, address: Callable[[], DisplayAddress]) -> None:
         self._address = address
@@ -53,13 +123,13 @@ class ScreenStream(Recorder):
 
     async def _record_one_server(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
         async with Connection.open(self._address()) as connection:
-            screen = Screen(connection)
-            camera = await connection.call(lambda display: _Camera(display, screen, with_cursor=hints.cursor))
+            screen = ScreenGrabber(connection)
+            source = await connection.call(lambda display: _FrameSource(display, screen, with_cursor=hints.cursor))
             connection.on_reconnect(lambda _: self._require_same_server(connection))
-            connection.on_reconnect(camera.attach)
+            connection.on_reconnect(source.attach)
             due = time.monotonic()
             while True:
-                if frame := await connection.read(lambda _: camera.next_frame()):
+                if frame := await connection.read(lambda _: source.next_frame()):
                     yield frame
                 due = max(due + 1 / hints.fps, time.monotonic())  # No burst to catch up.
                 await asyncio.sleep(due - time.monotonic())
@@ -70,10 +140,10 @@ class ScreenStream(Recorder):
             raise DeviceUnavailableError("the X server was replaced")
 
 
-class _Camera:
-    """Used on the connection's thread. Without DAMAGE it captures every time, and without XFIXES it has no cursor."""
+class _FrameSource:
+    """Makes frames on the connection's thread. Without DAMAGE it always captures; without XFIXES it has no cursor."""
 
-    def __init__(self, display: XlibDisplay, screen: Screen, *, with_cursor: bool) -> None:
+    def __init__(self, display: XlibDisplay, screen: ScreenGrabber, *, with_cursor: bool) -> None:
         self._screen = screen
         self._with_cursor = with_cursor
         self.attach(display)

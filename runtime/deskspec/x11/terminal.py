@@ -20,7 +20,7 @@ _CELL_WIDTH, _CELL_HEIGHT = 10, 19  # Of the font below, in pixels.
 _MIN_COLUMNS, _MAX_COLUMNS, _MAX_ROWS = 8, 100, 30
 _MARGIN = 30
 # A start-up file in the home may be slow, or print no prompt at all. The desktop starts all the same.
-_PROMPT_PATIENCE_S = 5
+_PROMPT_TIMEOUT_S = 5
 _PALETTE = (
     *("#24292f", "#cf222e", "#116329", "#7d4e00", "#0550ae", "#8250df", "#1b7c83", "#6e7781"),
     *("#57606a", "#a40e26", "#1a7f37", "#9a6700", "#0969da", "#a475f9", "#3192aa", "#8c959f"),
@@ -43,6 +43,8 @@ _RESOURCES = {
 
 
 class Terminal:
+    """Builds the command line of xterm, and opens the desktop's first terminal."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._shell = [session.env["SHELL"]]
@@ -56,7 +58,7 @@ class Terminal:
 
     def first_window(self, connection: Connection, size: tuple[int, int]) -> AbstractAsyncContextManager[Child]:
         """Open a terminal below the wallpaper's hint, and wait until it has the focus and shows its prompt."""
-        give_up = time.monotonic() + _PROMPT_PATIENCE_S
+        give_up = time.monotonic() + _PROMPT_TIMEOUT_S
 
         async def is_ready() -> bool:
             colours = await connection.call(_colours_in_first_line)

@@ -1,16 +1,28 @@
-"""openbox, with our own bindings, look and menu."""
+"""Running openbox with our own bindings, look and menu, and noticing when it stops answering."""
 
+import asyncio
+import logging
 import shlex
+import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from importlib.resources import files
 from string import Template
 from xml.sax.saxutils import escape, quoteattr
 
+from deskspec.computer.faults import Fault, Faults
+from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process import Child, Session
 from deskspec.process.launch_requests import launch_requests
+from deskspec.process.procfs import is_stopped
+from deskspec.x11.connection import Connection
+from deskspec.x11.input import InputTimeouts
+from deskspec.x11.input.barrier import manager_caught_up
 from deskspec.x11.launch import launched
+from deskspec.x11.supervisor import WINDOW_MANAGER
+
+logger = logging.getLogger(__name__)
 
 MenuEntry = tuple[str, Sequence[str]]
 """A label, and the command that it starts."""
@@ -18,9 +30,14 @@ MenuEntry = tuple[str, Sequence[str]]
 _ITEMS_FILE = "menu-items.xml"
 _READY_FILE = "openbox-ready"
 
+_SERVER_GRACE_S = 1  # For the X server's share of a check, and between tries while that is stalled too.
+
 
 class WindowManager:
-    """It starts no program itself, since one that it started could reach it. `terminal` is the command for one."""
+    """Configures and starts openbox. `terminal` is the command for a terminal.
+
+    openbox starts no program itself, since one that it started could reach it.
+    """
 
     def __init__(self, session: Session, terminal: Sequence[str]) -> None:
         self._session = session
@@ -84,3 +101,49 @@ def _menu_item(label: str, argv: Sequence[str]) -> str:
 def _command_line(argv: Sequence[str]) -> str:
     # openbox expands a tilde after a space even within quotes. An empty pair of them parts the two.
     return shlex.join(argv).replace("~", "''~")
+
+
+class ManagerStalls:
+    """Reports one fault each time that the window manager stops answering, however many calls run into that."""
+
+    def __init__(self, faults: Faults) -> None:
+        self._faults = faults
+        self._timeout_s = InputTimeouts().manager_s
+        self._stalled = asyncio.Event()
+        self._watched_since: float | None = None
+        self._pid = 0
+
+    def notice(self, asked_at: float) -> None:
+        """A question that went to a window manager which has died since says nothing of the present one."""
+        if self._watched_since is not None and asked_at >= self._watched_since and not self._stalled.is_set():
+            self._stalled.set()
+            message, is_by_client = f"the window manager {self._complaint}", not is_stopped(self._pid)
+            self._faults.report(Fault(part=WINDOW_MANAGER, message=message, agent_could_cause=is_by_client))
+
+    async def problem(self, connection: Connection) -> str | None:
+        """Ask now. An X server that is gone or stalled has a check of its own."""
+        with suppress(DeviceUnavailableError, TimeoutError):
+            async with asyncio.timeout(self._timeout_s + _SERVER_GRACE_S):
+                if not await manager_caught_up(connection, self._timeout_s, self.notice):
+                    return self._complaint
+        return None
+
+    async def watch(self, connection: Connection, pid: int) -> None:
+        """Run this for as long as one window manager lives."""
+        self._watched_since, self._pid = time.monotonic(), pid
+        try:
+            while True:
+                await self._stalled.wait()
+                try:
+                    if await manager_caught_up(connection, self._timeout_s):
+                        self._stalled.clear()
+                        logger.warning("the window manager answers again")
+                except DeviceUnavailableError:
+                    await asyncio.sleep(_SERVER_GRACE_S)
+        finally:
+            self._watched_since = None
+            self._stalled.clear()
+
+    @property
+    def _complaint(self) -> str:
+        return f"did not answer within {self._timeout_s:g} s"

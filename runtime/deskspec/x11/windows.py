@@ -12,18 +12,19 @@ from deskspec.computer.driver import Windows
 from deskspec.generated import core
 from deskspec.generated.windows import FocusRefusedError, Window
 from deskspec.x11.connection import Connection, XlibDisplay
-from deskspec.x11.input.manager import manager_caught_up
-from deskspec.x11.input.timeouts import poll
+from deskspec.x11.input.barrier import manager_caught_up, poll
 from deskspec.x11.properties import numbers_of, root_numbers, text_of
 
-_MANAGER_PATIENCE_S = 2
+_MANAGER_TIMEOUT_S = 2
 # A window manager may decline, or give the focus to the window's dialog.
-_FOCUS_PATIENCE_S = 2
+_FOCUS_TIMEOUT_S = 2
 _FROM_A_PAGER = 2  # Counts as the user's own wish, so that it isn't taken for focus stealing.
 _LIST_AGAIN = "list the windows again"
 
 
 class X11Windows(Windows):
+    """Lists and activates windows through the window manager's EWMH properties."""
+
     def __init__(self, connection: Callable[[], Connection]) -> None:
         self._connection = connection
 
@@ -35,9 +36,9 @@ class X11Windows(Windows):
         await connection.call(partial(_ask_for_focus, window_id))
         try:
             # A window that has the focus already may still be waiting to be raised.
-            if not await manager_caught_up(connection, _MANAGER_PATIENCE_S):
-                raise core.TimeoutError(f"the window manager did not answer within {_MANAGER_PATIENCE_S} s")
-            await poll(lambda: connection.call(partial(_is_settled, window_id)), _FOCUS_PATIENCE_S)
+            if not await manager_caught_up(connection, _MANAGER_TIMEOUT_S):
+                raise core.TimeoutError(f"the window manager did not answer within {_MANAGER_TIMEOUT_S} s")
+            await poll(lambda: connection.call(partial(_is_settled, window_id)), _FOCUS_TIMEOUT_S)
             return _activated(window_id, await connection.call(_listed))
         except core.DeviceUnavailableError as error:
             raise core.DeviceUnavailableError(error.message, applied="unknown") from error

@@ -23,9 +23,9 @@ async def app(session):
 
 
 @pytest.fixture
-async def impatient(session):
-    patience = InputTimeouts(brief_s=0.1, stall_s=0.3)
-    async with open_input(witnesses.address_of(session), session, patience) as x_input:
+async def short_timeouts(session):
+    timeouts = InputTimeouts(brief_s=0.1, stall_s=0.3)
+    async with open_input(witnesses.address_of(session), session, timeouts) as x_input:
         yield x_input
 
 
@@ -155,27 +155,27 @@ async def test_a_long_tap_does_not_repeat_and_a_held_key_still_does(x_input, app
     await eventually(lambda: "cc" in app.text())
 
 
-async def test_typing_with_no_focused_window_is_refused(impatient):
+async def test_typing_with_no_focused_window_is_refused(short_timeouts):
     with pytest.raises(TargetUnavailableError, match="focus") as refusal:
-        await impatient.type_text("lost", FAST)
+        await short_timeouts.type_text("lost", FAST)
     assert refusal.value.applied == "no"
-    assert "No window" in (await impatient.press(["a"], FAST)).detail
+    assert "No window" in (await short_timeouts.press(["a"], FAST)).detail
 
 
-async def test_typing_under_a_grab_is_refused(impatient, app, observer):
+async def test_typing_under_a_grab_is_refused(short_timeouts, app, observer):
     def grab(display):
         return display.screen().root.grab_keyboard(False, X.GrabModeAsync, X.GrabModeAsync, X.CurrentTime)
 
     assert await observer.call(grab) == X.GrabSuccess
     with pytest.raises(TargetUnavailableError, match="grabbed"):
-        await impatient.type_text("lost", FAST)
+        await short_timeouts.type_text("lost", FAST)
 
 
-async def test_a_silent_app_gets_only_what_stays_exact_and_the_result_says_so(impatient, app):
+async def test_a_silent_app_gets_only_what_stays_exact_and_the_result_says_so(short_timeouts, app):
     with app.stalled():
-        assert "not confirmed" in (await impatient.type_text("a" + HAN[:30], FAST)).detail
+        assert "not confirmed" in (await short_timeouts.type_text("a" + HAN[:30], FAST)).detail
         with pytest.raises(DeliveryFailedError):
-            await impatient.type_text(HAN[30:60], FAST)
+            await short_timeouts.type_text(HAN[30:60], FAST)
     await app.expect_text("a" + HAN[:30])
 
 
@@ -198,8 +198,8 @@ async def test_an_app_that_stalls_in_mid_text_is_reported(session, app):
 
 
 async def test_a_layout_changed_under_keys_in_flight_is_reported(session, app):
-    patience = InputTimeouts(brief_s=30, stall_s=30)
-    async with open_input(witnesses.address_of(session), session, patience) as x_input:
+    timeouts = InputTimeouts(brief_s=30, stall_s=30)
+    async with open_input(witnesses.address_of(session), session, timeouts) as x_input:
         typing = asyncio.create_task(x_input.type_text("z" * 100_000, KeyTiming(type_delay_ms=1)))
         await app.wait_for("keydown")
         layouts = cycle(["de", "us"])

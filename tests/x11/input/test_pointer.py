@@ -93,9 +93,9 @@ class TestInTk:
             return display.screen().root.grab_pointer(False, 0, X.GrabModeSync, X.GrabModeAsync, 0, 0, X.CurrentTime)
 
         assert await observer.call(freeze) == X.GrabSuccess
-        async with open_input(witnesses.address_of(session), session, InputTimeouts(stall_s=0.1)) as impatient:
+        async with open_input(witnesses.address_of(session), session, InputTimeouts(stall_s=0.1)) as short_timeouts:
             with pytest.raises(DeliveryFailedError, match="frozen") as failure:
-                await impatient.click(HERE, "left", 1, [])
+                await short_timeouts.click(HERE, "left", 1, [])
         assert failure.value.applied == "unknown"
 
 

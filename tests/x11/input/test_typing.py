@@ -68,9 +68,11 @@ async def test_many_more_characters_than_spare_keys_survive_stalls(x_input, app)
 
 
 async def test_a_stalled_app_gets_a_refusal_and_no_keys(session, app):
-    async with open_input(witnesses.address_of(session), session, InputTimeouts(brief_s=0.1, stall_s=0.2)) as impatient:
+    async with open_input(
+        witnesses.address_of(session), session, InputTimeouts(brief_s=0.1, stall_s=0.2)
+    ) as short_timeouts:
         with app.stalled(), pytest.raises(DeliveryFailedError, match="not responded") as refusal:
-            await impatient.type_text(HAN, FAST)
+            await short_timeouts.type_text(HAN, FAST)
     assert refusal.value.applied == "no"
     async with open_input(witnesses.address_of(session), session) as x_input:
         await x_input.type_text("end", FAST)

@@ -4,11 +4,17 @@ Where a function's `tab` may be None, that means the active one.
 """
 
 from deskspec.browser.operations.cookies import delete_cookies, get_cookies, set_cookies
-from deskspec.browser.operations.files import choose_files
-from deskspec.browser.operations.leaving import leave
 from deskspec.browser.operations.navigation import history, navigate, open_tab
 from deskspec.browser.operations.storage import LocalStorage
-from deskspec.browser.operations.tabs import activate_tab, answer_dialog, close_tab, list_tabs, page_state
+from deskspec.browser.operations.tabs import (
+    activate_tab,
+    answer_dialog,
+    choose_files,
+    close_tab,
+    list_tabs,
+    page_state,
+    save_and_quit,
+)
 
 __all__ = [
     "LocalStorage",
@@ -19,10 +25,10 @@ __all__ = [
     "delete_cookies",
     "get_cookies",
     "history",
-    "leave",
     "list_tabs",
     "navigate",
     "open_tab",
     "page_state",
+    "save_and_quit",
     "set_cookies",
 ]

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from deskspec._util.concurrency import run_shielded
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import DevToolsError
-from deskspec.browser.operations.reaching import reaching
+from deskspec.browser.operations.errors import coded_errors
 from deskspec.contract import JsonObject
 from deskspec.generated.browser import SCHEMAS, Cookie, NewCookie
 from deskspec.generated.core import InvalidArgumentError
@@ -24,7 +24,7 @@ _SETTABLE = (
 
 
 async def get_cookies(browser: Browser, urls: Sequence[str] | None = None) -> list[Cookie]:
-    async with reaching(browser):
+    async with coded_errors(browser):
         if urls is None:
             found = await every_cookie(browser)
         else:
@@ -59,7 +59,7 @@ def as_cookies(stored: Iterable[JsonObject]) -> list[Cookie]:
 async def set_cookies(browser: Browser, cookies: Sequence[NewCookie]) -> None:
     """All or none. Calls that change cookies must not overlap."""
     wanted = [_parameter(index, cookie) for index, cookie in enumerate(cookies)]
-    async with reaching(browser):
+    async with coded_errors(browser):
         # Once the cookies are in, the check and the undoing have to follow, even if the caller has left.
         await run_shielded(_set_or_undo(browser, wanted))
 
@@ -67,8 +67,8 @@ async def set_cookies(browser: Browser, cookies: Sequence[NewCookie]) -> None:
 async def delete_cookies(
     browser: Browser, *, name: str | None = None, domain: str | None = None, path: str | None = None
 ) -> int:
-    async with reaching(browser):
-        doomed = [
+    async with coded_errors(browser):
+        matching = [
             cookie
             for cookie in await every_cookie(browser)
             if name in (None, cookie["name"])
@@ -78,11 +78,11 @@ async def delete_cookies(
         if name is None and domain is None and path is None:
             await browser.devtools.call("Storage.clearCookies")
         else:
-            await _store(browser, (_expired(cookie) for cookie in doomed if "incognito" not in cookie))
-        if private := [_expired(cookie) for cookie in doomed if "incognito" in cookie]:
+            await _store(browser, (_expired(cookie) for cookie in matching if "incognito" not in cookie))
+        if private := [_expired(cookie) for cookie in matching if "incognito" in cookie]:
             for session in browser.incognito.sessions():
                 await browser.devtools.call("Network.setCookies", {"cookies": private}, session=session)
-    return len(doomed)
+    return len(matching)
 
 
 def _parameter(index: int, cookie: NewCookie) -> JsonObject:
@@ -123,11 +123,11 @@ async def _set_or_undo(browser: Browser, wanted: Sequence[JsonObject]) -> None:
         raise
     # A well-formed cookie may still be dropped without a word, as when a site has too many.
     after = await stored_cookies(browser)
-    kept = {_likeness(cookie) for cookie in after}
+    kept = {_identity(cookie) for cookie in after}
     latest = {_place(cookie): index for index, cookie in enumerate(wanted)}
     for index in latest.values():
         cookie = wanted[index]
-        if _likeness(cookie) not in kept and not 0 < cookie.get("expires", _WITH_THE_BROWSER) <= time.time():
+        if _identity(cookie) not in kept and not 0 < cookie.get("expires", _WITH_THE_BROWSER) <= time.time():
             await _undo(browser, wanted, before, after)
             raise _refusal(index, cookie, "was dropped by the browser, so none was set")
 
@@ -136,9 +136,9 @@ async def _undo(
     browser: Browser, wanted: Sequence[JsonObject], before: Sequence[JsonObject], after: Sequence[JsonObject]
 ) -> None:
     """Take ours out, and put back what they replaced or pushed out. What a page has set meanwhile stays."""
-    ours, old = set(map(_likeness, wanted)), set(map(_place, before))
-    added = [cookie for cookie in after if _likeness(cookie) in ours and _place(cookie) not in old]
-    others = {_place(cookie) for cookie in after if _likeness(cookie) not in ours}
+    ours, old = set(map(_identity, wanted)), set(map(_place, before))
+    added = [cookie for cookie in after if _identity(cookie) in ours and _place(cookie) not in old]
+    others = {_place(cookie) for cookie in after if _identity(cookie) not in ours}
     await _store(browser, map(_expired, added))
     await _store(browser, (_settable(cookie) for cookie in before if _place(cookie) not in others))
 
@@ -201,7 +201,7 @@ def _place(cookie: JsonObject) -> tuple[str, ...]:
     return cookie["name"], cookie["domain"].lower(), cookie["path"], str(cookie.get("partitionKey"))
 
 
-def _likeness(cookie: JsonObject) -> tuple[str, ...]:
+def _identity(cookie: JsonObject) -> tuple[str, ...]:
     """What a cookie still is after the browser has tidied its spelling."""
     return cookie["name"], cookie["value"], _host(cookie["domain"])
 

@@ -2,12 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from typing import Literal
 
 from deskspec.browser.control import BLANK, Browser
 from deskspec.browser.devtools import NO_ANSWER, DevToolsError, Event
-from deskspec.browser.operations.reaching import find_tab, reaching, require_answer, unless_asked
+from deskspec.browser.operations.errors import coded_errors, find_tab, require_answer, unless_dialog_opens
 from deskspec.contract import CodedError, JsonObject
 from deskspec.generated.browser import NavigateRequest, Navigation
 from deskspec.generated.core import DeviceUnavailableError, InvalidArgumentError
@@ -25,20 +25,20 @@ async def navigate(
     browser: Browser, url: str, *, tab: str | None = None, timeout_s: float = LOAD_TIMEOUT_S
 ) -> Navigation:
     _refuse_script(url)
-    async with reaching(browser):
+    async with coded_errors(browser):
         found = await find_tab(browser, tab)
         if tab is None and not browser.headless:
             # A blank tab has the keyboard in its address bar, where an agent's first keys would go.
             browser.devtools.send("Page.bringToFront", session=browser.sessions[found])
-        load = _Load(browser, found, timeout_s)
+        load = _Navigator(browser, found, timeout_s)
         return await load.follow(lambda: load.go_to(url))
 
 
 async def history(
     browser: Browser, direction: Direction, *, tab: str | None = None, timeout_s: float = LOAD_TIMEOUT_S
 ) -> Navigation:
-    async with reaching(browser):
-        load = _Load(browser, await find_tab(browser, tab), timeout_s)
+    async with coded_errors(browser):
+        load = _Navigator(browser, await find_tab(browser, tab), timeout_s)
         if direction == "reload":
             return await load.follow(lambda: load.revisit("Page.reload", {}))
         known = await load.call("Page.getNavigationHistory")
@@ -54,11 +54,11 @@ async def open_tab(
 ) -> Navigation:
     """A tab whose page can't be loaded is closed again."""
     _refuse_script(url)
-    async with reaching(browser):
+    async with coded_errors(browser):
         # Only a navigation of our own tells why it failed, so the tab starts blank.
         tab = await browser.open_tab(background=background)
         try:
-            load = _Load(browser, await find_tab(browser, tab), timeout_s)
+            load = _Navigator(browser, await find_tab(browser, tab), timeout_s)
             await load.call("Page.getFrameTree")  # The blank page's events are in once it answers.
             if url == BLANK:
                 return Navigation(tab=tab, url=url, outcome="loaded")
@@ -77,7 +77,7 @@ def _refuse_script(url: str) -> None:
         raise InvalidArgumentError("url is a script, and not a page to load")
 
 
-class _Load:
+class _Navigator:
     """One navigation of a tab, and those that its page starts while it loads."""
 
     def __init__(self, browser: Browser, tab: str, timeout_s: float) -> None:
@@ -91,7 +91,7 @@ class _Load:
         timeout_s = max(self._timeout_s + 1, LOAD_TIMEOUT_S)  # `follow` has the limit that counts.
         return await self._browser.devtools.call(method, params, session=self._session, timeout_s=timeout_s)
 
-    async def follow(self, start: Callable[[], Awaitable[_Outcome]]) -> Navigation:
+    async def follow(self, start: Callable[[], Coroutine[None, None, _Outcome]]) -> Navigation:
         """Run `start` to its end, or until a dialog holds it up."""
         browser, tab = self._browser, self._tab
         # A new navigation dismisses any dialog but this one.
@@ -99,7 +99,7 @@ class _Load:
             await browser.answer_dialog(tab, accept=False)
         try:
             with browser.devtools.listening(self._on_event):
-                outcome = await unless_asked(browser, tab, start(), self._timeout_s) or "dialog"
+                outcome = await unless_dialog_opens(browser, tab, start(), self._timeout_s) or "dialog"
         except TimeoutError:
             browser.devtools.send("Page.stopLoading", session=self._session)
             await require_answer(browser)
@@ -152,8 +152,8 @@ class _Load:
 
     def _require_page(self) -> None:
         if self._has_crashed or self._tab not in self._browser.sessions:
-            fate = "crashed" if self._has_crashed else "closed"
-            raise DeviceUnavailableError(f"the tab {fate} before its page had loaded", applied="unknown")
+            outcome = "crashed" if self._has_crashed else "closed"
+            raise DeviceUnavailableError(f"the tab {outcome} before its page had loaded", applied="unknown")
 
     def _on_event(self, event: Event) -> None:
         if event.session != self._session:

@@ -6,9 +6,10 @@ import json
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any
 
+from deskspec._util.text import valid_text
 from deskspec.browser.control import Browser
 from deskspec.browser.devtools import DevTools, DevToolsError, Event
-from deskspec.browser.operations.reaching import reaching
+from deskspec.browser.operations.errors import coded_errors
 from deskspec.contract import Applied
 from deskspec.generated.browser import OriginStorage, StorageItem
 from deskspec.generated.core import InvalidArgumentError
@@ -33,22 +34,22 @@ _NO_PAGE = {"errorReason": "ConnectionRefused"}
 
 
 class LocalStorage:
-    """Without `origins`, a call covers those that the profile held, the browser has shown, or `set` has written."""
+    """Reads and writes local storage. By default a call covers each origin that was stored, shown or `set`."""
 
     def __init__(self, browser: Browser) -> None:
         self._browser = browser
 
     async def get(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
         copy = self._browser.storage
-        async with self._visitor() as visitor:
-            chosen, found = await self._chosen(visitor, origins), {}
+        async with self._storage_page() as page:
+            chosen, found = await self._chosen(page, origins), {}
             for origin in chosen:
                 try:
                     async with asyncio.timeout(_READ_S):
-                        copy.replace(origin, await visitor.run_at(origin, _READ))
+                        copy.replace(origin, await page.run_at(origin, _READ))
                 except InvalidArgumentError:
                     # The agent can block a site's storage in the browser's settings, which must not fail a grader.
-                    if origin not in copy.items and not visitor.has_arrived:
+                    if origin not in copy.items and not page.has_arrived:
                         raise
                 found[origin] = copy.items.get(origin, {})
         return _listed(found) + self._incognito(None if origins is None else chosen)
@@ -56,7 +57,7 @@ class LocalStorage:
     def copied(self, origins: Sequence[str] | None = None) -> list[OriginStorage]:
         """`get`, from the server's own copy."""
         items = self._browser.storage.items
-        chosen = [*map(spelt_origin, sorted(items) if origins is None else origins)]
+        chosen = [*map(normalised_origin, sorted(items) if origins is None else origins)]
         found = {origin: items.get(origin, {}) for origin in chosen}
         return _listed(found) + self._incognito(None if origins is None else chosen)
 
@@ -67,55 +68,50 @@ class LocalStorage:
         return [entry.model_copy(update={"incognito": True}) for entry in _listed(found)]
 
     async def set(self, origins: Sequence[OriginStorage]) -> None:
-        async with self._visitor() as visitor:
-            spelt = await visitor.spell([entry.origin for entry in origins])
+        async with self._storage_page() as page:
+            spelt = await page.spell([entry.origin for entry in origins])
             for origin, entry in zip(spelt, origins, strict=True):
-                await visitor.run_at(origin, _WRITE, [[item.name, item.value] for item in entry.local_storage])
-                visitor.applied = "yes"
+                await page.run_at(origin, _WRITE, [[item.name, item.value] for item in entry.local_storage])
+                page.applied = "yes"
                 self._browser.origins.note(origin)
-                self._browser.storage.replace(origin, await visitor.run(origin, _READ))
+                self._browser.storage.replace(origin, await page.run(origin, _READ))
 
     async def clear(self, origins: Sequence[str] | None = None) -> list[str]:
-        async with self._visitor() as visitor:
-            chosen = await self._chosen(visitor, origins)
+        async with self._storage_page() as page:
+            chosen = await self._chosen(page, origins)
             for origin in chosen:
-                await visitor.run_at(origin, _CLEAR)
-                visitor.applied = "yes"
+                await page.run_at(origin, _CLEAR)
+                page.applied = "yes"
                 self._browser.storage.replace(origin, ())
         return chosen
 
-    async def _chosen(self, visitor: "_Visitor", origins: Sequence[str] | None) -> list[str]:
+    async def _chosen(self, page: "_StoragePage", origins: Sequence[str] | None) -> list[str]:
         if origins is not None:
-            return list(dict.fromkeys(await visitor.spell(origins)))
+            return list(dict.fromkeys(await page.spell(origins)))
         return sorted({*self._browser.origins, *(each for each, items in self._browser.storage.items.items() if items)})
 
     @contextlib.asynccontextmanager
-    async def _visitor(self) -> AsyncIterator["_Visitor"]:
+    async def _storage_page(self) -> AsyncIterator["_StoragePage"]:
         devtools = self._browser.devtools
-        async with reaching(self._browser), self._browser.hidden_page() as session:
-            visitor = _Visitor(devtools, session)
-            with devtools.listening(visitor.serve):
-                await visitor.cut_off()
-                yield visitor
+        async with coded_errors(self._browser), self._browser.hidden_page() as session:
+            page = _StoragePage(devtools, session)
+            with devtools.listening(page.serve):
+                await page.intercept_requests()
+                yield page
 
 
 def _listed(found: Mapping[str, Mapping[str, str]]) -> list[OriginStorage]:
     return [
         OriginStorage(
             origin=origin,
-            local_storage=[StorageItem(name=_whole(name), value=_whole(items[name])) for name in sorted(items)],
+            local_storage=[StorageItem(name=valid_text(name), value=valid_text(items[name])) for name in sorted(items)],
         )
         for origin, items in found.items()
         if items
     ]
 
 
-def _whole(text: str) -> str:
-    """Without halves of surrogate pairs, which UTF-8 can't hold."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def spelt_origin(origin: str) -> str:
+def normalised_origin(origin: str) -> str:
     """As the browser writes it."""
     scheme, _, place = origin.lower().removesuffix("/").partition("://")
     with contextlib.suppress(UnicodeError):
@@ -123,7 +119,7 @@ def spelt_origin(origin: str) -> str:
     return f"{scheme}://{place.removesuffix(':443' if scheme == 'https' else ':80')}"
 
 
-class _Visitor:
+class _StoragePage:
     """A hidden page to which every site is an empty page. `applied` is what its refusals say."""
 
     def __init__(self, devtools: DevTools, session: str) -> None:
@@ -132,7 +128,7 @@ class _Visitor:
         self._url = ""
         self.has_arrived = False
 
-    async def cut_off(self) -> None:
+    async def intercept_requests(self) -> None:
         # A site's service worker would otherwise answer first, with the site's own scripts.
         await self._call("Network.enable")
         await self._call("Network.setBypassServiceWorker", bypass=True)

@@ -1,13 +1,18 @@
 """One handler for each computer extension. Requests arrive valid, so these check only what no schema can say."""
 
 from deskspec.computer.context import ComputerContext
-from deskspec.computer.handlers.base import BaseTools
-from deskspec.computer.handlers.clipboard import ClipboardControl
-from deskspec.computer.handlers.controls import DisplayControl, ReadyStatus, SettlingControl, SpacesControl
-from deskspec.computer.handlers.exec import Exec
+from deskspec.computer.handlers.base import ComputerTools
+from deskspec.computer.handlers.controls import (
+    ClipboardControl,
+    DisplayControl,
+    ExecControl,
+    ReadyStatus,
+    SettlingControl,
+    SpacesControl,
+    WindowsControl,
+)
 from deskspec.computer.handlers.keyboard import KeyboardTools
 from deskspec.computer.handlers.pointer import PointerTools
-from deskspec.computer.handlers.windows import WindowsControl
 from deskspec.contract import Handler
 from deskspec.generated.computer import Platform
 
@@ -18,7 +23,7 @@ def handlers_for(computer: ComputerContext, platform: Platform) -> list[Handler]
     """The extensions that this driver has the groups for."""
     driver = computer.driver
     handlers = [
-        BaseTools(computer, platform),
+        ComputerTools(computer, platform),
         ReadyStatus(computer),
         DisplayControl(computer),
         SpacesControl(computer),
@@ -29,7 +34,7 @@ def handlers_for(computer: ComputerContext, platform: Platform) -> list[Handler]
     if driver.keyboard:
         handlers.append(KeyboardTools(computer, driver.keyboard))
     if driver.commands:
-        handlers.append(Exec(computer, driver.commands))
+        handlers.append(ExecControl(computer, driver.commands))
     if driver.windows:
         handlers.append(WindowsControl(computer, driver.windows))
     if driver.clipboard:

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from deskspec.computer.aiming import Aim, PointRequest
 from deskspec.computer.context import ComputerContext
+from deskspec.computer.coordinates import Aim, PointRequest
 from deskspec.computer.driver import KeyTiming, Point
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord, typeable
@@ -33,10 +33,12 @@ from deskspec.generated.computer import (
 )
 from deskspec.generated.core import InvalidArgumentError
 
-_AFTER_WAIT_MS = 3000  # Of a caller's patience, what is kept for settling and the picture.
+_AFTER_WAIT_MS = 3000  # Of the time that a caller will wait, this much is kept for settling and the picture.
 
 
-class BaseTools(ComputerHandler):
+class ComputerTools(ComputerHandler):
+    """Serves screenshot, click, drag, scroll, type, key and wait."""
+
     def __init__(self, computer: ComputerContext, platform: Platform) -> None:
         self._computer = computer
         self._driver = computer.driver
@@ -74,7 +76,9 @@ class BaseTools(ComputerHandler):
             )
         else:
             outcome = await self._computer.settler.finished()
-            frame, image = await screen.keep(context.role, (outcome and outcome.shot) or await screen.grab(), quality)
+            frame, image = await screen.keep(
+                context.role, (outcome and outcome.capture) or await screen.grab(), quality
+            )
             summary = await screen.remarked(f"Frame {frame}.{outcome.describe() if outcome else ''}")
         settling = outcome.fields() if outcome else {}
         return ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()), **settling)
@@ -143,9 +147,9 @@ class BaseTools(ComputerHandler):
     async def wait(self, request: WaitRequest, context: Context) -> WaitResponse:
         await self._computer.readiness.require()
         screen, settler = self._computer.screen, self._computer.settler
-        patience_ms = math.inf if context.patience_s is None else context.patience_s * 1000
-        ms = int(min(request.ms, patience_ms - _AFTER_WAIT_MS))
-        async with settler.action(int(min(SETTLE_WORK_MS, patience_ms - ms))) if request.screenshot else nullcontext():
+        available_ms = math.inf if context.patience_s is None else context.patience_s * 1000
+        ms = int(min(request.ms, available_ms - _AFTER_WAIT_MS))
+        async with settler.action(int(min(SETTLE_WORK_MS, available_ms - ms))) if request.screenshot else nullcontext():
             await asyncio.sleep(ms / 1000)
         summary = f"Waited {ms} ms."
         if ms < request.ms:
@@ -153,7 +157,7 @@ class BaseTools(ComputerHandler):
         if not request.screenshot:
             return WaitResponse(summary=await screen.remarked(summary), waited_ms=ms)
         outcome = await settler.finished() or Outcome()
-        frame, image = await screen.keep(context.role, outcome.shot or await screen.grab())
+        frame, image = await screen.keep(context.role, outcome.capture or await screen.grab())
         summary = await screen.remarked(f"{summary} Frame {frame}.{outcome.describe()}")
         return WaitResponse(summary=summary, waited_ms=ms, frame=frame.to_wire(), image=image, **outcome.fields())
 

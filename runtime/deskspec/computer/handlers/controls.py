@@ -1,16 +1,44 @@
-"""The controller's extensions that every computer has: readiness, settling, the display and the default space."""
+"""The controller's extensions: readiness, settling, the display, the default space, commands, windows and clipboard."""
 
 from collections.abc import Collection
+from functools import partial
 
 from deskspec.computer.context import ComputerContext
+from deskspec.computer.driver import Clipboard, Commands, Windows
+from deskspec.computer.inputs import Steps
 from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
-from deskspec.generated import computer_display, computer_ready, computer_spaces, settling
-from deskspec.generated.computer import Display
+from deskspec.generated import computer_display, computer_exec, computer_ready, computer_spaces, settling
+from deskspec.generated.clipboard import (
+    MAX_TEXT_BYTES,
+    READ_TIMEOUT_S,
+    AgentReadRequest,
+    AgentWriteRequest,
+    ClipboardHandler,
+    ClipboardTooLargeError,
+    Content,
+    Params,
+    ReadRequest,
+    WriteRequest,
+    Written,
+)
+from deskspec.generated.computer import Display, InputResult
 from deskspec.generated.core import InvalidArgumentError
+from deskspec.generated.windows import (
+    ActivateRequest,
+    AgentActivateRequest,
+    AgentListRequest,
+    ListRequest,
+    Window,
+    WindowList,
+    WindowsHandler,
+)
+from deskspec.process import SpawnError
 
 
 class ReadyStatus(computer_ready.ComputerReadyHandler):
+    """Serves the results of the ready checks."""
+
     def __init__(self, computer: ComputerContext) -> None:
         self._readiness = computer.readiness
 
@@ -20,6 +48,8 @@ class ReadyStatus(computer_ready.ComputerReadyHandler):
 
 
 class SettlingControl(settling.SettlingHandler):
+    """Lets the controller wait until all actions have settled."""
+
     def __init__(self, computer: ComputerContext) -> None:
         self._settler = computer.settler
 
@@ -28,6 +58,8 @@ class SettlingControl(settling.SettlingHandler):
 
 
 class DisplayControl(computer_display.ComputerDisplayHandler):
+    """Reads and changes the size of the display."""
+
     def __init__(self, computer: ComputerContext) -> None:
         self._computer = computer
         self._modes = computer.driver.modes
@@ -58,6 +90,8 @@ class DisplayControl(computer_display.ComputerDisplayHandler):
 
 
 class SpacesControl(computer_spaces.ComputerSpacesHandler):
+    """Reads and changes the default coordinate space."""
+
     def __init__(self, computer: ComputerContext) -> None:
         self._settings = computer.settings
 
@@ -76,3 +110,106 @@ class SpacesControl(computer_spaces.ComputerSpacesHandler):
         return computer_spaces.Defaults(
             default_space=current.default_space, default_norm_scale=current.default_norm_scale
         )
+
+
+class ExecControl(computer_exec.ComputerExecHandler):
+    """Runs commands for the controller."""
+
+    def __init__(self, computer: ComputerContext, commands: Commands) -> None:
+        self._computer = computer
+        self._commands = commands
+
+    def card_params(self) -> computer_exec.Params:
+        return computer_exec.Params(max_output_bytes=self._computer.settings.current.exec_output_bytes)
+
+    async def run(self, request: computer_exec.RunRequest, context: Context) -> computer_exec.RunResponse:
+        settings = self._computer.settings.current
+        command = partial(
+            self._commands.run,
+            request.argv,
+            cwd=request.cwd,
+            env=request.env or {},
+            timeout_s=request.timeout_s or settings.exec_timeout_s,
+            output_limit=settings.exec_output_bytes,
+        )
+        try:
+            result = await self._computer.commands.once(request.request_id, command)
+        except SpawnError as error:
+            raise InvalidArgumentError(f"{error.field}: {error}") from error
+        return computer_exec.RunResponse(
+            exit_code=result.exit_code,
+            stdout=result.stdout.decode(errors="replace"),
+            stderr=result.stderr.decode(errors="replace"),
+            truncated=result.truncated,
+            timed_out=result.timed_out,
+        )
+
+
+class WindowsControl(WindowsHandler):
+    """Lists and activates windows, as methods for the controller and as hidden tools."""
+
+    def __init__(self, computer: ComputerContext, windows: Windows) -> None:
+        self._computer = computer
+        self._windows = windows
+
+    async def list(self, request: ListRequest, context: Context) -> WindowList:
+        return WindowList(windows=[*await self._windows.list()])
+
+    async def activate(self, request: ActivateRequest, context: Context) -> Window:
+        window, _ = await self._activate(request.id, context, screenshot=False)
+        return window
+
+    async def agent_list(self, request: AgentListRequest, context: Context) -> WindowList:
+        await self._computer.readiness.require()
+        return await self.list(ListRequest(), context)
+
+    async def agent_activate(self, request: AgentActivateRequest, context: Context) -> InputResult:
+        await self._computer.readiness.require()
+        _, result = await self._activate(request.id, context, screenshot=request.screenshot)
+        return result
+
+    async def _activate(self, window_id: int, context: Context, *, screenshot: bool) -> tuple[Window, InputResult]:
+        activated = []
+
+        async def step() -> None:
+            activated.append(await self._windows.activate(window_id))
+
+        async def action(steps: Steps) -> str:
+            await steps.send(step())
+            return f"Activated window {window_id}."
+
+        result = await self._computer.inputs.perform(context, action, screenshot=screenshot)
+        return activated[0], result
+
+
+class ClipboardControl(ClipboardHandler):
+    """Reads and writes the clipboard, as methods and as hidden tools. No error quotes the text."""
+
+    def __init__(self, computer: ComputerContext, clipboard: Clipboard) -> None:
+        self._computer = computer
+        self._clipboard = clipboard
+
+    def card_params(self) -> Params:
+        return Params(selections=list(self._clipboard.selections), max_text_bytes=MAX_TEXT_BYTES)
+
+    async def read(self, request: ReadRequest, context: Context) -> Content:
+        return await self._clipboard.read(request.selection, request.timeout_s or READ_TIMEOUT_S)
+
+    async def write(self, request: WriteRequest, context: Context) -> Written:
+        if (size := len(request.text.encode())) > MAX_TEXT_BYTES:
+            raise ClipboardTooLargeError(f"text: it has {size} bytes as UTF-8, and the most is {MAX_TEXT_BYTES}")
+        # So that it can't come between the keys of another's paste.
+        async with self._computer.queue.turn(context.role):
+            await self._clipboard.write(request.selection, request.text)
+        return Written(length=len(request.text))
+
+    async def agent_read(self, request: AgentReadRequest, context: Context) -> Content:
+        await self._computer.readiness.require()
+        content = await self.read(ReadRequest(), context)
+        if content.text and len(content.text) > request.max_length:
+            return Content(kind="text", text=content.text[: request.max_length], truncated=True)
+        return content
+
+    async def agent_write(self, request: AgentWriteRequest, context: Context) -> Written:
+        await self._computer.readiness.require()
+        return await self.write(WriteRequest(text=request.text), context)

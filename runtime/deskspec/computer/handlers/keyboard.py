@@ -4,7 +4,7 @@ import asyncio
 
 from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Keyboard
-from deskspec.computer.held import HeldKey
+from deskspec.computer.holding import HeldKey
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord
 from deskspec.contract import Context
@@ -25,6 +25,8 @@ from deskspec.generated.core import InvalidArgumentError
 
 
 class KeyboardTools(ComputerKeyboardHandler):
+    """Serves the tools that hold and release keys, and the keyboard's settings."""
+
     def __init__(self, computer: ComputerContext, keyboard: Keyboard) -> None:
         self._computer = computer
         self._keyboard = keyboard

@@ -2,12 +2,11 @@
 
 import asyncio
 
-from deskspec.computer.aiming import Aim
 from deskspec.computer.context import ComputerContext
+from deskspec.computer.coordinates import Aim, to_frame
 from deskspec.computer.driver import Point, Pointer
-from deskspec.computer.held import HeldButton
+from deskspec.computer.holding import HeldButton
 from deskspec.computer.inputs import Steps
-from deskspec.computer.spaces import to_frame
 from deskspec.contract import Context
 from deskspec.generated.computer import InputResult
 from deskspec.generated.computer_pointer import (
@@ -27,6 +26,8 @@ from deskspec.generated.computer_pointer import (
 
 
 class PointerTools(ComputerPointerHandler):
+    """Serves the tools that move the pointer, hold and release its buttons, and say where it is."""
+
     def __init__(self, computer: ComputerContext, pointer: Pointer) -> None:
         self._computer = computer
         self._pointer = pointer

@@ -1,4 +1,4 @@
-"""Weighing the evidence that one action has finished."""
+"""Deciding when one action has finished."""
 
 import asyncio
 import time
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from deskspec.computer.driver import Driver
-from deskspec.computer.screen import Screen, Shot
-from deskspec.computer.settling.drawing import Drawing, MovingArea
-from deskspec.computer.settling.programs import LONGEST_TIMER_S, Baseline, Programs, RestCheck, Timers
+from deskspec.computer.screen import Capture, Screen
+from deskspec.computer.settling.drawing import MovingArea, ScreenWatcher
+from deskspec.computer.settling.programs import LONGEST_TIMER_S, Baseline, IdleCheck, ProgramMonitor, Timers
 from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import SETTLE_DRAWING_MS, SETTLE_LOOP_MS, SETTLE_QUIET_MS, BusyKind, Settings
@@ -42,7 +42,7 @@ class Outcome:
     busy: Sequence[BusyKind] = ()
     waited_s: float = 0
     advice: str | None = None
-    shot: Shot | None = None
+    capture: Capture | None = None
     """The last picture of the wait, if it needed one."""
 
     @property
@@ -50,7 +50,7 @@ class Outcome:
         return not self.busy
 
     def fields(self) -> JsonObject:
-        """Those of a result."""
+        """The fields that it adds to a tool's result."""
         return {"settled": self.settled, "busy": list(self.busy) or None}
 
     def describe(self) -> str:
@@ -86,27 +86,27 @@ class Action:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """All that can be asked about an action. Without `programs`, pixels stand in for them."""
+class Observers:
+    """The sources of information on an action's work. Without `programs`, pixels stand in for them."""
 
     driver: Driver
     screen: Screen
-    programs: Programs | None
+    programs: ProgramMonitor | None
     sources: list[WorkSource]
     moving_area: MovingArea
 
 
-async def finish(action: Action, evidence: Evidence, settings: Settings) -> Outcome:
+async def finish(action: Action, observers: Observers, settings: Settings) -> Outcome:
     """Wait until the action's work has ended and been drawn, or its time is up."""
-    changes = evidence.driver.changes
+    changes = observers.driver.changes
     is_still_required = settings.settle_quiet_ms is not None
     # A driver that can't tell of drawing may take long to capture, so its pixels are compared only if need be.
-    needs_pixels = bool(changes) or not evidence.programs or is_still_required
-    # Word of drawing arrives a moment late, which only a quiet time makes up for.
-    async with changes.watch() if changes and not evidence.programs else nullcontext() as drawn:
-        ignored = None if is_still_required else evidence.moving_area.tiles
-        drawing = Drawing(evidence.screen, ignored, drawn) if needs_pixels else None
-        return await _Wait(action, evidence, settings, drawing).run()
+    needs_pixels = bool(changes) or not observers.programs or is_still_required
+    # A notification of drawing arrives a moment late, which only a quiet time makes up for.
+    async with changes.watch() if changes and not observers.programs else nullcontext() as drawn:
+        ignored = None if is_still_required else observers.moving_area.tiles
+        drawing = ScreenWatcher(observers.screen, ignored, drawn) if needs_pixels else None
+        return await _SettleLoop(action, observers, settings, drawing).run()
 
 
 class _Pending(NamedTuple):
@@ -119,14 +119,14 @@ class _Pending(NamedTuple):
     """When the screen will have been still for long enough, if only that is missing."""
 
 
-class _Wait:
-    """It goes in rounds: the apps' reports, then the threads, then the screen.
+class _SettleLoop:
+    """Waits for one action, in rounds. Each checks the apps' reports, then the threads, then the screen.
 
     Work flows in that order, so the action has finished after a round that finds nothing, not even a new picture.
     """
 
-    def __init__(self, action: Action, evidence: Evidence, settings: Settings, drawing: Drawing | None) -> None:
-        self._action, self._evidence, self._drawing = action, evidence, drawing
+    def __init__(self, action: Action, observers: Observers, settings: Settings, drawing: ScreenWatcher | None) -> None:
+        self._action, self._observers, self._drawing = action, observers, drawing
         self._quiet_s = None if settings.settle_quiet_ms is None else settings.settle_quiet_ms / 1000
         is_limit_set = settings.settle_timeout_ms is not None
         self._loop_limit_s = action.limit_s if is_limit_set else SETTLE_LOOP_MS / 1000
@@ -135,7 +135,7 @@ class _Wait:
         self._worked_at = self._slept_at = action.ended_at
         self._cpu_s = 0.0
         self._had_spare_frame = False
-        self._rested: Mapping[Process, int] = {}
+        self._idle_clocks: Mapping[Process, int] = {}
 
     async def run(self) -> Outcome:
         is_first = True
@@ -143,23 +143,23 @@ class _Wait:
             began = time.monotonic()
             if work := await self._known_work():
                 self._worked_at = time.monotonic()
-            busy, deadline, still_at = _Pending(work, self._action.deadline) if work else await self._aftermath()
+            busy, deadline, still_at = _Pending(work, self._action.deadline) if work else await self._after_work()
             # Only a look ends the wait. Time in which we weren't running is no proof of anything.
             if not is_first and (not busy or began >= min(deadline, self._action.deadline)):
                 return await self._end(busy)
             if not is_first and (still_at or busy != {"drawing"} or not self._reports):
-                next_round = began + (_AFTER_DRAWING_S if self._evidence.driver.changes else _POLL_S)
+                next_round = began + (_AFTER_DRAWING_S if self._observers.driver.changes else _POLL_S)
                 await asyncio.sleep(min(next_round, still_at or next_round) - time.monotonic())
             is_first = False
 
     async def _known_work(self) -> set[BusyKind]:
-        action, programs = self._action, self._evidence.programs
-        self._reports = [await source.report(action.since, self._loop_limit_s) for source in self._evidence.sources]
+        action, programs = self._action, self._observers.programs
+        self._reports = [await source.report(action.since, self._loop_limit_s) for source in self._observers.sources]
         busy = {kind for report in self._reports for kind in report.pending}
         if not programs:
             return busy
         programs.browsers = [report.pid for report in self._reports if report.pid]
-        if (not busy or time.monotonic() >= action.deadline) and not await self._rest(programs):
+        if (not busy or time.monotonic() >= action.deadline) and not await self._wait_until_idle(programs):
             busy.add("program")
         if not self._page_took_input:
             last, self._cpu_s = self._cpu_s, programs.cpu_s(action.baseline)
@@ -167,24 +167,24 @@ class _Wait:
                 self._worked_at = time.monotonic()
         return busy
 
-    async def _rest(self, programs: Programs) -> bool:
+    async def _wait_until_idle(self, programs: ProgramMonitor) -> bool:
         began = time.monotonic()
         has_loop = any(report.has_frame_loop for report in self._reports)
-        check = RestCheck(programs, self._action.baseline, browser_is_moving=self._page_is_moving or has_loop)
-        while not check.is_resting():
+        check = IdleCheck(programs, self._action.baseline, browser_is_moving=self._page_is_moving or has_loop)
+        while not check.is_idle():
             if (waited_s := time.monotonic() - began) > _ROUND_S:
                 return False
             await asyncio.sleep(_THREAD_POLL_S if waited_s < _SLOW_AFTER_S else _SLOW_THREAD_POLL_S)
-        self._rested = check.clocks
+        self._idle_clocks = check.clocks
         return True
 
-    async def _aftermath(self) -> _Pending:
+    async def _after_work(self) -> _Pending:
         """What may yet follow, with no known work left."""
-        programs, drawing = self._evidence.programs, self._drawing
+        programs, drawing = self._observers.programs, self._drawing
         timers = Timers()
         if programs and not self._page_took_input:
-            is_screen_moving = self._evidence.moving_area.tiles is not None and not self._page_is_moving
-            timers = programs.timers(self._action.baseline, self._rested, is_screen_moving=is_screen_moving)
+            is_screen_moving = self._observers.moving_area.tiles is not None and not self._page_is_moving
+            timers = programs.timers(self._action.baseline, self._idle_clocks, is_screen_moving=is_screen_moving)
         now = time.monotonic()
         is_new = await self._look(drawing) if drawing else False
         if timers.has_sleep:
@@ -224,30 +224,30 @@ class _Wait:
             return self._quiet_s
         # A browser's own menus and dialogs are in no report, and its threads' timers say nothing.
         has_browser = any(report.pid for report in self._reports)
-        is_unsure = not self._evidence.programs or timers.are_hidden or (has_browser and not self._page_took_input)
+        is_unsure = not self._observers.programs or timers.are_hidden or (has_browser and not self._page_took_input)
         return SETTLE_QUIET_MS / 1000 if is_unsure else 0
 
-    async def _look(self, drawing: Drawing) -> bool:
-        is_first = drawing.shot is None
+    async def _look(self, drawing: ScreenWatcher) -> bool:
+        is_first = drawing.capture is None
         is_new = await drawing.look()
-        if self._action.wants_picture and drawing.shot and (is_first or not is_new):
-            self._evidence.screen.encode_ahead(drawing.shot)  # It is likely to be the last.
+        if self._action.wants_picture and drawing.capture and (is_first or not is_new):
+            self._observers.screen.encode_ahead(drawing.capture)  # It is likely to be the last.
         return is_new
 
     async def _end(self, busy: set[BusyKind]) -> Outcome:
-        evidence, drawing = self._evidence, self._drawing
+        observers, drawing = self._observers, self._drawing
         is_current = drawing and drawing.looked_at >= self._worked_at
         busy |= {kind for report in self._reports for kind in report.overdue}
-        if evidence.programs:
-            evidence.programs.learn(self._action.baseline, was_cut_short=bool(busy))
+        if observers.programs:
+            observers.programs.learn(self._action.baseline, was_cut_short=bool(busy))
         may_move = busy or self._page_may_be_moving
-        if may_move and drawing and drawing.shot and (tiles := drawing.moving_tiles()) is not None:
-            evidence.moving_area.add(tiles, drawing.shot.pixels)
+        if may_move and drawing and drawing.capture and (tiles := drawing.moving_tiles()) is not None:
+            observers.moving_area.add(tiles, drawing.capture.pixels)
         return Outcome(
             [kind for kind in get_args(BusyKind) if kind in busy],
             time.monotonic() - self._action.ended_at,
             next((report.advice for report in self._reports if report.advice), None),
-            drawing.shot if drawing and is_current else None,
+            drawing.capture if drawing and is_current else None,
         )
 
     @property
@@ -257,7 +257,7 @@ class _Wait:
     @property
     def _page_is_moving(self) -> bool:
         """A frame loop over a screen that was still has drawn nothing, so what it draws now is the action's."""
-        was_moving = self._evidence.moving_area.tiles is not None
+        was_moving = self._observers.moving_area.tiles is not None
         return any(report.is_moving or (report.has_frame_loop and was_moving) for report in self._reports)
 
     @property

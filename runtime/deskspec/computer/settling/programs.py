@@ -15,8 +15,8 @@ LONGEST_SLEEP_S = 1.05
 LONGEST_TIMER_S = 0.45  # Just below the blink of a caret, which an event loop's timeout can't be told from.
 _LONGEST_TICK_S = 0.26
 _JITTER_S, _TICK_CPU_NS = 0.005, 2_000_000  # A tick that nothing disturbs stays within these.
-_RESTLESS_SHARE = 0.1  # Of one processor.
-_SHORTEST_SAMPLE_S = 0.1  # Over less, the last action's final frames would pass for restlessness.
+_BUSY_SHARE = 0.1  # Of one processor.
+_SHORTEST_SAMPLE_S = 0.1  # Over less, the last action's final frames would pass for a busy program.
 
 
 @dataclass(eq=False)
@@ -24,9 +24,9 @@ class Baseline:
     """What the programs were doing before an action. An empty one makes all that they do the action's."""
 
     cpu_ns: Mapping[Process, int] = field(default_factory=dict)
-    restless: Collection[Process] = ()
+    busy: Collection[Process] = ()
     """Those that were using the processor, and may never have all their threads asleep at once."""
-    hogs: set[Thread] = field(default_factory=set)
+    spinning: set[Thread] = field(default_factory=set)
     """The threads that were running, and haven't been seen asleep since."""
     ticking: dict[Thread, float] = field(default_factory=dict)
     """The threads that wake on a repeating timer, with its period. That of one that was running is 0."""
@@ -40,8 +40,8 @@ class Baseline:
             return False
         if process not in self._successors:
             starter = next((each for each in process.lineage() if each in self.cpu_ns), None)
-            bereaved = [next(filter(Process.cpu_ns, each.lineage()), None) for each in self.active]
-            self._successors[process] = starter is not None and starter in bereaved
+            live_ancestors = [next(filter(Process.cpu_ns, each.lineage()), None) for each in self.active]
+            self._successors[process] = starter is not None and starter in live_ancestors
         return self._successors[process]
 
 
@@ -56,8 +56,8 @@ class Timers:
     """Whether one could be pending unseen: behind a spinner's, or in a program that we may not inspect."""
 
 
-class Programs:
-    """The descendants of `root`. `service_pids` gives the ids of those whose timers draw nothing."""
+class ProgramMonitor:
+    """Reads the threads and timers of the descendants of `root`. The timers of `service_pids` are ignored."""
 
     def __init__(self, root: int, service_pids: Callable[[], Collection[int]]) -> None:
         self.browsers: Collection[int] = ()
@@ -65,7 +65,7 @@ class Programs:
         self._service_pids = service_pids
         self._tree = ProcessTree(root)
         self._sampled_at, self._sample = time.monotonic(), self.clocks()
-        self._restless: set[Process] = set()
+        self._busy: set[Process] = set()
         self._tickers: set[Thread] = set()
         self._timeouts: dict[Process, tuple[int, Mapping[int, Timeout] | None]] = {}
 
@@ -73,39 +73,39 @@ class Programs:
         clocks = self.clocks()
         elapsed_s, working = self._working(clocks)
         if elapsed_s >= _SHORTEST_SAMPLE_S:
-            self._restless = working
-        suspects = () if machine_is_idle() else working | self._restless | (clocks.keys() - self._sample.keys())
-        hogs = set(_runnable(suspects))
-        self._restless |= {process for process, _ in hogs if not self.is_browser(process)}
+            self._busy = working
+        suspects = () if machine_is_idle() else working | self._busy | (clocks.keys() - self._sample.keys())
+        spinning = set(_runnable(suspects))
+        self._busy |= {process for process, _ in spinning if not self.is_browser(process)}
         self._timeouts = {process: known for process, known in self._timeouts.items() if process in clocks}
-        ticking, active = dict.fromkeys(hogs, 0.0), set(self._restless)
+        ticking, active = dict.fromkeys(spinning, 0.0), set(self._busy)
         for process, cpu_ns in clocks.items():
             for thread, timeout in (self._timeouts_of(process, cpu_ns) or {}).items():
                 if timeout.is_sleep or ((process, thread) in self._tickers and timeout.seconds <= _LONGEST_TICK_S):
                     ticking[process, thread] = timeout.seconds
                 if timeout.is_sleep:
                     active.add(process)
-        return Baseline(clocks, set(self._restless), hogs, ticking, [p for p in active if not self.is_browser(p)])
+        return Baseline(clocks, set(self._busy), spinning, ticking, [p for p in active if not self.is_browser(p)])
 
     def cpu_s(self, baseline: Baseline) -> float:
         """The processor time that the action has taken so far, outside the browser."""
-        own = (p for p in self._woken(baseline) if p not in baseline.restless and not self.is_browser(p))
+        own = (p for p in self._woken(baseline) if p not in baseline.busy and not self.is_browser(p))
         return sum(max(process.cpu_ns() - baseline.cpu_ns.get(process, 0), 0) for process in own) / 1e9
 
-    def timers(self, baseline: Baseline, rested: Mapping[Process, int], *, is_screen_moving: bool) -> Timers:
+    def timers(self, baseline: Baseline, idle_clocks: Mapping[Process, int], *, is_screen_moving: bool) -> Timers:
         """`rested` are the clocks from when the programs were last at rest."""
         has_sleep = has_timeout = are_hidden = False
         for process in self._woken(baseline):
             if not self._has_timers(process):
                 continue
-            cpu_ns, is_restless = process.cpu_ns(), process in baseline.restless
+            cpu_ns, is_busy = process.cpu_ns(), process in baseline.busy
             timeouts = self._timeouts_of(process, cpu_ns)
             are_hidden |= timeouts is None
             # One may have gone off a moment ago.
-            has_timeout |= not is_restless and process.cpu_ns() != rested.get(process)
+            has_timeout |= not is_busy and process.cpu_ns() != idle_clocks.get(process)
             for thread, timeout in (timeouts or {}).items():
                 period_s = baseline.ticking.get((process, thread))
-                if is_restless and not timeout.seconds:
+                if is_busy and not timeout.seconds:
                     are_hidden |= bool(period_s)
                 elif period_s is None:
                     has_sleep |= timeout.is_sleep
@@ -125,8 +125,8 @@ class Programs:
         """Note what is still going on at the end of an action, which is the next one's background."""
         clocks = self.clocks()
         _, working = self._working(clocks)
-        running = _runnable(clocks) if was_cut_short else baseline.hogs
-        self._restless = (working if was_cut_short else self._restless & working) | {process for process, _ in running}
+        running = _runnable(clocks) if was_cut_short else baseline.spinning
+        self._busy = (working if was_cut_short else self._busy & working) | {process for process, _ in running}
         self._tickers = {
             (process, thread)
             for process, cpu_ns in clocks.items()
@@ -141,7 +141,7 @@ class Programs:
     def _working(self, clocks: Mapping[Process, int]) -> tuple[float, set[Process]]:
         """The time since the last action ended, and who used much of it."""
         elapsed_s = time.monotonic() - self._sampled_at
-        least_ns = _RESTLESS_SHARE * elapsed_s * 1e9
+        least_ns = _BUSY_SHARE * elapsed_s * 1e9
         return elapsed_s, {p for p, cpu_ns in clocks.items() if cpu_ns - self._sample.get(p, 0) > least_ns}
 
     def _woken(self, baseline: Baseline) -> list[Process]:
@@ -169,14 +169,14 @@ class Programs:
         return self._timeouts[process][1]
 
 
-class RestCheck:
+class IdleCheck:
     """One wait for the programs to stop running. Ask it again and again, until they have.
 
     Most programs must have all their threads asleep at one moment, since work passes from thread to thread. That
-    moment may never come for a restless one, so each of its threads need only have been seen asleep.
+    moment may never come for a busy one, so each of its threads need only have been seen asleep.
     """
 
-    def __init__(self, programs: Programs, baseline: Baseline, *, browser_is_moving: bool) -> None:
+    def __init__(self, programs: ProgramMonitor, baseline: Baseline, *, browser_is_moving: bool) -> None:
         self._programs, self._baseline, self._browser_is_moving = programs, baseline, browser_is_moving
         self._awake: set[Thread] | None = None
         self._last_clocks: Mapping[Process, int] | None = None
@@ -184,36 +184,36 @@ class RestCheck:
         self.clocks: Mapping[Process, int] = {}
         """Those from just before the latest answer."""
 
-    def is_resting(self) -> bool:
+    def is_idle(self) -> bool:
         self.clocks = self._programs.clocks()
         if machine_is_idle():
-            self._baseline.hogs.clear()
+            self._baseline.spinning.clear()
             return True
-        restless, calm = self._split(self.clocks)
-        last, self._last_clocks = self._last_clocks, calm
+        busy, others = self._split(self.clocks)
+        last, self._last_clocks = self._last_clocks, others
         # The clocks are far cheaper to read than the threads, and so is the one thread that ran last time.
-        if last != calm or (self._last_running and _is_runnable(self._last_running)):
+        if last != others or (self._last_running and _is_runnable(self._last_running)):
             return False
-        self._baseline.hogs = set(filter(_is_runnable, self._baseline.hogs))
+        self._baseline.spinning = set(filter(_is_runnable, self._baseline.spinning))
         if self._awake is None:
-            self._awake = set(_runnable(restless))
-        self._awake = set(filter(_is_runnable, self._awake - self._baseline.hogs))
+            self._awake = set(_runnable(busy))
+        self._awake = set(filter(_is_runnable, self._awake - self._baseline.spinning))
         if self._awake:
             return False
-        self._last_running = next((t for t in _runnable(calm) if t not in self._baseline.hogs), None)
+        self._last_running = next((t for t in _runnable(others) if t not in self._baseline.spinning), None)
         # The threads were read one by one, so work may have passed from a later one to an earlier one.
-        return self._last_running is None and self._split(self._programs.clocks())[1] == calm
+        return self._last_running is None and self._split(self._programs.clocks())[1] == others
 
     def _split(self, everyone: Mapping[Process, int]) -> tuple[list[Process], dict[Process, int]]:
-        """The restless processes, and the clocks of the others."""
+        """The busy processes, and the clocks of the others."""
         clocks = {p: cpu_ns for p, cpu_ns in everyone.items() if not self._baseline.continues(p)}
-        restless = list(filter(self._is_restless, clocks))
-        return restless, {process: cpu_ns for process, cpu_ns in clocks.items() if process not in restless}
+        busy = list(filter(self._is_busy, clocks))
+        return busy, {process: cpu_ns for process, cpu_ns in clocks.items() if process not in busy}
 
-    def _is_restless(self, process: Process) -> bool:
+    def _is_busy(self, process: Process) -> bool:
         return (
-            process in self._baseline.restless
-            or any(process is owner for owner, _ in self._baseline.hogs)
+            process in self._baseline.busy
+            or any(process is owner for owner, _ in self._baseline.spinning)
             or (self._browser_is_moving and self._programs.is_browser(process))
         )
 

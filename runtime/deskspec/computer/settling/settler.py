@@ -8,13 +8,12 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 from deskspec._util.concurrency import TaskScope
-from deskspec.computer.driver import Driver
-from deskspec.computer.pace import Pace
+from deskspec.computer.driver import Driver, Pace
 from deskspec.computer.screen import Screen
 from deskspec.computer.settings import LiveSettings
 from deskspec.computer.settling.drawing import MovingArea
-from deskspec.computer.settling.finishing import Action, Evidence, Outcome, finish
-from deskspec.computer.settling.programs import Baseline, Programs
+from deskspec.computer.settling.finishing import Action, Observers, Outcome, finish
+from deskspec.computer.settling.programs import Baseline, ProgramMonitor
 from deskspec.computer.settling.work import WorkSource
 from deskspec.contract import CodedError
 from deskspec.generated.computer import SETTLE_WORK_MS
@@ -28,7 +27,7 @@ _BROKEN_ADVICE = "The wait for it broke off, so take another screenshot."
 
 
 class Settler:
-    """Each action is settled in the background, in order, so that a later look finds it done or waits for it.
+    """Settles each action in the background, in order, so that a later screenshot finds it done or waits for it.
 
     Nothing runs between actions. `root` is the process from which all the session's programs descend.
     """
@@ -36,11 +35,11 @@ class Settler:
     def __init__(self, driver: Driver, screen: Screen, settings: LiveSettings, root: int | None) -> None:
         self._settings = settings
         programs = (
-            Programs(root, driver.service_pids)
+            ProgramMonitor(root, driver.service_pids)
             if root and driver.runs_in_session and ProcessTree.is_available()
             else None
         )
-        self._evidence = Evidence(driver, screen, programs, [], MovingArea())
+        self._observers = Observers(driver, screen, programs, [], MovingArea())
         self._actions: list[Action] = []
         self._inputs_under_way = 0
         self._open_action_blocks = 0
@@ -52,11 +51,11 @@ class Settler:
     @contextmanager
     def asking(self, source: WorkSource) -> Iterator[None]:
         """In this block, an app's reports count as evidence."""
-        self._evidence.sources.append(source)
+        self._observers.sources.append(source)
         try:
             yield
         finally:
-            self._evidence.sources.remove(source)
+            self._observers.sources.remove(source)
 
     @asynccontextmanager
     async def input(self, *, before: Pixels | None, was_delivered: Callable[[], bool]) -> AsyncIterator[Action]:
@@ -71,19 +70,19 @@ class Settler:
         finally:
             self._inputs_under_way -= 1
             if action and was_delivered():
-                self._make_way()
+                self._drop_superseded()
                 self.submit(action)
             else:
                 self._resume()
 
     async def keep_up(self, events: int) -> Pace:
         """A `KeepUp` over all the apps. At most one has the focus, and the others ask for nothing."""
-        paces = [await source.keep_up(events) for source in list(self._evidence.sources)]
+        paces = [await source.keep_up(events) for source in list(self._observers.sources)]
         return next((pace for pace in paces if pace != Pace()), Pace())
 
     async def is_taken(self, action: Action, keys: int) -> bool:
         """Wait until the apps have taken all of an input, so that the next can't overtake it."""
-        return all([await source.take_input(action.since, keys) for source in list(self._evidence.sources)])
+        return all([await source.take_input(action.since, keys) for source in list(self._observers.sources)])
 
     @asynccontextmanager
     async def action(self, limit_ms: int = SETTLE_WORK_MS) -> AsyncIterator[None]:
@@ -100,18 +99,18 @@ class Settler:
 
     async def begin(self, limit_ms: int = SETTLE_WORK_MS, before: Pixels | None = None) -> Action:
         """Note what is going on, before an action that will be given to `submit` or `settle`."""
-        evidence, baseline = self._evidence, Baseline()
+        observers, baseline = self._observers, Baseline()
         if not self._is_off:
-            baseline = evidence.programs.baseline() if evidence.programs else baseline
-            if evidence.moving_area.tiles is not None or (baseline.ticking and evidence.driver.changes):
+            baseline = observers.programs.baseline() if observers.programs else baseline
+            if observers.moving_area.tiles is not None or (baseline.ticking and observers.driver.changes):
                 with suppress(CodedError):
-                    before = before or (await evidence.screen.grab()).pixels
-                    evidence.moving_area.see(before)
-            for source in list(evidence.sources):
+                    before = before or (await observers.screen.grab()).pixels
+                    observers.moving_area.see(before)
+            for source in list(observers.sources):
                 await source.watch()
         return Action(baseline=baseline, before=before, since=time.time(), limit_s=self._limit_s(limit_ms))
 
-    def start_afresh(self) -> None:
+    def note_boot(self) -> None:
         """The desktop has just started. That counts as an input, so that the controller's reads wait for it too."""
         self.submit(
             Action(baseline=Baseline(), since=time.time(), limit_s=self._limit_s(SETTLE_WORK_MS), is_input=True)
@@ -143,7 +142,7 @@ class Settler:
         await self._until(lambda: not any(action.is_input for action in self._actions))
 
     async def aclose(self) -> None:
-        """Drop every action, and let go of whoever waits."""
+        """Drop every action, and wake whoever waits."""
         self._pause()
         self._actions.clear()
         self._progress.set()
@@ -166,10 +165,10 @@ class Settler:
                     await self._progress.wait()
         return condition()
 
-    def _make_way(self) -> None:
-        """A new input is followed with the oldest unsettled one, whose wait covers those between.
+    def _drop_superseded(self) -> None:
+        """Before a new input, keep only the oldest unsettled input, whose wait covers those after it.
 
-        What the controller set off becomes its background.
+        Work that the controller set off counts as the new input's background.
         """
         now = time.monotonic()
         inputs = [action for action in self._actions if action.is_input and action.deadline > now]
@@ -191,7 +190,7 @@ class Settler:
             first, covered = self._actions[0], list(self._actions)
             first.wants_picture = any(action.wants_picture for action in covered)
             try:
-                self._outcome = await finish(first, self._evidence, self._settings.current)
+                self._outcome = await finish(first, self._observers, self._settings.current)
             except Exception as error:  # Whoever waits goes on to look, and so learns what is wrong.
                 logger.log(
                     logging.DEBUG if isinstance(error, CodedError) else logging.ERROR, "no settling", exc_info=error
@@ -202,5 +201,5 @@ class Settler:
             self._progress.set()
         self._task = None
         if not self._open_action_blocks:
-            for source in list(self._evidence.sources):
+            for source in list(self._observers.sources):
                 await source.stop_watching()

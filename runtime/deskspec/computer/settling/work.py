@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from deskspec.computer.pace import Pace
+from deskspec.computer.driver import Pace
 from deskspec.generated.computer import BusyKind
 
 

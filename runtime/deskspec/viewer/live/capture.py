@@ -77,8 +77,8 @@ class SharedCapture:
     async def _follow(self, drawn: asyncio.Event | None) -> None:
         """Return when the screen has been replaced, since the new one needs a new watch."""
         frames, queue = self._computer.context.frames, self._computer.queue
-        era, is_first = frames.era, True
-        while frames.era == era:
+        generation, is_first = frames.generation, True
+        while frames.generation == generation:
             await self._wanted.wait()
             turns, recapture = queue.turns_ended, is_first or drawn is None or drawn.is_set()
             is_first = False
@@ -88,7 +88,7 @@ class SharedCapture:
                 await self._look(recapture)
             await asyncio.sleep(REST_S if drawn else POLL_S)
             # Moving the pointer draws nothing, but takes a turn.
-            while drawn and not drawn.is_set() and (frames.era, queue.turns_ended) == (era, turns):
+            while drawn and not drawn.is_set() and (frames.generation, queue.turns_ended) == (generation, turns):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_S):
                         await drawn.wait()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from deskspec.computer import Point, Pointer
 from deskspec.computer.computer import Computer
-from deskspec.computer.held import HeldButton, HeldKey, Hold
+from deskspec.computer.holding import HeldButton, HeldKey, Hold
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, typeable
 from deskspec.contract import CodedError, Context, JsonObject

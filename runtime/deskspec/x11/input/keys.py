@@ -20,6 +20,8 @@ from deskspec.x11.input.xkb import Keymap, Xkb
 
 
 class Keys:
+    """Sends planned strokes, and tracks the keys that are held and the spare keys that are bound."""
+
     def __init__(self, display: Display, devices: Devices, xkb: Xkb) -> None:
         self._display = display
         self._devices = devices

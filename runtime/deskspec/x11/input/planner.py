@@ -15,6 +15,8 @@ class Levels(NamedTuple):
 
 
 class Stroke(NamedTuple):
+    """A key to press, with or without Shift."""
+
     keycode: int
     shift: bool = False
 

@@ -8,6 +8,7 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import pairwise
 
 from Xlib.display import Display
 
@@ -16,11 +17,9 @@ from deskspec.computer.driver import Point, Pointer
 from deskspec.generated.computer import Button, Direction, Effect
 from deskspec.generated.core import DeliveryFailedError
 from deskspec.x11.connection import Connection
-from deskspec.x11.input.barrier import Barrier
+from deskspec.x11.input.barrier import Barrier, InputTimeouts, poll
 from deskspec.x11.input.devices import Devices
-from deskspec.x11.input.focus import focused_app
-from deskspec.x11.input.route import route
-from deskspec.x11.input.timeouts import InputTimeouts, poll
+from deskspec.x11.properties import focused_app
 
 _BUTTONS: dict[Button, int] = {"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
 _WHEEL: dict[Direction, int] = {"up": 4, "down": 5, "left": 6, "right": 7}
@@ -40,18 +39,20 @@ _PRESS_GAP_S = 0.002
 
 
 class XPointer(Pointer):
+    """Moves, clicks, scrolls and drags on one X server."""
+
     def __init__(
         self,
         connection: Connection,
         devices: Devices,
         barrier: Barrier,
-        patience: InputTimeouts,
+        timeouts: InputTimeouts,
         ask_manager: Callable[[], Awaitable[bool]],
     ) -> None:
         self._connection = connection
         self._devices = devices
         self._barrier = barrier
-        self._patience = patience
+        self._timeouts = timeouts
         self._ask_manager = ask_manager
         self._held: set[int] = set()  # Changed only on the connection's thread.
         self._last_press: dict[int, tuple[Point, float]] = {}
@@ -71,7 +72,7 @@ class XPointer(Pointer):
         try:
             await self._set(_BUTTONS[button], down=True)
         except BaseException:
-            await self._let_go(_BUTTONS[button])
+            await self._release(_BUTTONS[button])
             raise
         return None
 
@@ -106,7 +107,7 @@ class XPointer(Pointer):
                 await self._hover(path[-1], _DROP_HOVER_STEPS)
             await self._set(number, down=False)
         except BaseException:
-            await self._let_go(number)
+            await self._release(number)
             raise
         await self._confirm()
 
@@ -137,7 +138,7 @@ class XPointer(Pointer):
                 elif not released:
                     await self._delivered(number, down=False)
         except BaseException:
-            await self._let_go(number)
+            await self._release(number)
             raise
 
     async def _set(self, number: int, *, down: bool) -> None:
@@ -145,15 +146,15 @@ class XPointer(Pointer):
         await self._delivered(number, down=down)
 
     async def _delivered(self, number: int, *, down: bool) -> None:
-        if not await poll(lambda: self._connection.call(lambda _: self._is(number, down=down)), self._patience.stall_s):
+        if not await poll(lambda: self._connection.call(lambda _: self._is(number, down=down)), self._timeouts.stall_s):
             await self._ask_manager()  # Any program may hold a grab. Only the window manager's stall is a fault.
             raise DeliveryFailedError(
-                f"The pointer has been frozen for {self._patience.stall_s:g} s by a program that grabbed it.",
+                f"The pointer has been frozen for {self._timeouts.stall_s:g} s by a program that grabbed it.",
                 hint="The window manager may be stalled. The input is queued, and lands if it recovers.",
                 applied="unknown",
             )
 
-    async def _let_go(self, number: int) -> None:
+    async def _release(self, number: int) -> None:
         def release(display: Display) -> None:
             self._send(number, down=False)
             display.sync()
@@ -176,12 +177,12 @@ class XPointer(Pointer):
         """Wait until the app in front has read the input. A stalled one is no error: the click may be to close it."""
         app = await self._connection.call(focused_app)
         if app and self._barrier.is_worth_asking(app):
-            await self._barrier.took_all(app, self._patience)
+            await self._barrier.took_all(app, self._timeouts)
 
     async def _let_app_catch_up(self) -> None:
         app = await self._connection.call(focused_app)
         if app and app.answers_pings:
-            await self._barrier.passed(app, self._patience.brief_s)
+            await self._barrier.passed(app, self._timeouts.brief_s)
 
     def _send(self, number: int, *, down: bool) -> None:
         if down and number not in _WHEEL.values():
@@ -201,3 +202,21 @@ class XPointer(Pointer):
 
 def _is_dragging_data(display: Display) -> bool:
     return bool(display.get_selection_owner(display.get_atom("XdndSelection")))
+
+
+def route(path: Sequence[Point], step_count: int) -> list[tuple[float, Point]]:
+    """About `step_count` points after the first, through every waypoint, each with its share of the whole way."""
+    total = sum(math.dist(start, end) for start, end in pairwise(path))
+    if not total:
+        return [(1.0, path[-1])]
+    steps = []
+    done = 0.0
+    for start, end in pairwise(path):
+        share = math.dist(start, end) / total
+        count = math.ceil(share * step_count)
+        for step in range(1, count + 1):
+            part = step / count
+            point = Point(round(start.x + (end.x - start.x) * part), round(start.y + (end.y - start.y) * part))
+            steps.append((done + share * part, point))
+        done += share
+    return steps

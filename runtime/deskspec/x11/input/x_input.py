@@ -10,19 +10,15 @@ from deskspec.computer.driver import KeyTiming, Point
 from deskspec.generated.computer import Button, Direction, Effect
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process import Session
-from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
-from deskspec.x11.input.barrier import Barrier
+from deskspec.x11.connection import Connection, DisplayAddress, OnStall, XlibDisplay
+from deskspec.x11.input.barrier import Barrier, InputTimeouts, OnManagerStall, manager_caught_up
 from deskspec.x11.input.devices import Devices
-from deskspec.x11.input.dialogs import Dialogs
 from deskspec.x11.input.key_binder import KeyBinder
-from deskspec.x11.input.keyboard import XKeyboard
+from deskspec.x11.input.keyboard import DialogEnter, XKeyboard
 from deskspec.x11.input.keys import Keys
-from deskspec.x11.input.manager import OnSilence, manager_caught_up
 from deskspec.x11.input.pointer import XPointer
 from deskspec.x11.input.text import TextInput
-from deskspec.x11.input.timeouts import InputTimeouts
 from deskspec.x11.input.xkb import Xkb
-from deskspec.x11.worker import OnStall
 
 _CLOSE_TIMEOUT_S = 1  # A stalled server must not hold up the exit.
 
@@ -30,10 +26,10 @@ _CLOSE_TIMEOUT_S = 1  # A stalled server must not hold up the exit.
 class XInput:
     """The input half of a `Driver`. Like a driver, it takes one action at a time."""
 
-    def __init__(self, pointer: XPointer, keyboard: XKeyboard, typist: TextInput, devices: Devices) -> None:
+    def __init__(self, pointer: XPointer, keyboard: XKeyboard, text_input: TextInput, devices: Devices) -> None:
         self.pointer = pointer
         self.keyboard = keyboard
-        self._typist = typist
+        self._text_input = text_input
         self._devices = devices
 
     @contextmanager
@@ -65,7 +61,7 @@ class XInput:
         return None
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
-        return await self._typist.type_text(text, timing)
+        return await self._text_input.type_text(text, timing)
 
     async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
         return await self.keyboard.press(keys, timing)
@@ -75,12 +71,12 @@ class XInput:
 async def open_input(
     address: DisplayAddress,
     session: Session,
-    patience: InputTimeouts | None = None,
+    timeouts: InputTimeouts | None = None,
     on_stall: OnStall | None = None,
-    on_silence: OnSilence | None = None,
+    on_manager_stall: OnManagerStall | None = None,
 ) -> AsyncIterator[XInput]:
     """Connect to a display. On the way out, held keys and buttons go up and the keymap is put back."""
-    patience = patience or InputTimeouts()
+    timeouts = timeouts or InputTimeouts()
     async with Connection.open(address, on_stall) as connection:
         xkb = await connection.call(Xkb)
         devices = await connection.call(Devices)
@@ -88,10 +84,10 @@ async def open_input(
         barrier = await connection.call(lambda display: Barrier(display, connection))
         for part in (xkb, devices, keys, barrier):
             connection.on_reconnect(part.attach)
-        courier = KeyBinder(connection, keys, barrier, patience)
-        dialogs = Dialogs(connection, courier)
-        ask_manager = partial(manager_caught_up, connection, patience.manager_s, on_silence)
-        pointer = XPointer(connection, devices, barrier, patience, ask_manager)
+        binder = KeyBinder(connection, keys, barrier, timeouts)
+        dialogs = DialogEnter(connection, binder)
+        ask_manager = partial(manager_caught_up, connection, timeouts.manager_s, on_manager_stall)
+        pointer = XPointer(connection, devices, barrier, timeouts, ask_manager)
 
         def close(display: XlibDisplay) -> None:
             pointer.close(display)
@@ -100,8 +96,8 @@ async def open_input(
         try:
             yield XInput(
                 pointer,
-                XKeyboard(connection, keys, courier, dialogs, session, patience, ask_manager),
-                TextInput(connection, devices, keys, barrier, courier, dialogs, patience),
+                XKeyboard(connection, keys, binder, dialogs, session, timeouts, ask_manager),
+                TextInput(connection, devices, keys, barrier, binder, dialogs, timeouts),
                 devices,
             )
         finally:

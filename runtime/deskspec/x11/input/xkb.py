@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from Xlib import X
 from Xlib.display import Display
 
-from deskspec.x11.input.extensions import Extension
+from deskspec.x11.input.devices import XExtension
 from deskspec.x11.input.planner import Levels
 
 _USE_EXTENSION, _GET_STATE, _LATCH_LOCK_STATE, _GET_MAP, _SET_MAP = 0, 4, 5, 8, 9
@@ -26,6 +26,8 @@ _LOWEST_SPARE = 9  # Keycode 8 stands for no key at all in evdev.
 
 @dataclass(frozen=True)
 class Keymap:
+    """The server's keymap at one moment."""
+
     keys: Mapping[int, Levels]
     modifiers: frozenset[int]
     unused: tuple[int, ...]
@@ -35,18 +37,20 @@ class Keymap:
 
 
 class Xkb:
+    """Reads and changes the keymap and the locks. Every method blocks."""
+
     def __init__(self, display: Display) -> None:
         self._last: tuple[bytes, Keymap] | None = None
         self.attach(display)
 
     def attach(self, display: Display) -> None:
-        self._extension = Extension(display, "XKEYBOARD")
-        self._extension.ask(_USE_EXTENSION, struct.pack("=HH", 1, 0))
+        self._extension = XExtension(display, "XKEYBOARD")
+        self._extension.request(_USE_EXTENSION, struct.pack("=HH", 1, 0))
 
     def keymap(self) -> Keymap:
         """The keymap of this moment. It is fetched every time, since anyone may change it, but parsed only if new."""
         parts = _KEY_TYPES | _KEY_SYMS | _MODIFIER_MAP
-        body = self._extension.ask(_GET_MAP, struct.pack("=HH20x", _CORE_KEYBOARD, parts))
+        body = self._extension.request(_GET_MAP, struct.pack("=HH20x", _CORE_KEYBOARD, parts))
         if self._last is None or self._last[0] != body:
             self._last = body, _parse_keymap(body)
         return self._last[1]
@@ -63,7 +67,7 @@ class Xkb:
             *(_CORE_KEYBOARD, _KEY_SYMS, _RECOMPUTE_ACTIONS, min(keymap.encoded), max(keymap.encoded)),
             *(first, len(keys), keysym_count),
         )
-        self._extension.tell(_SET_MAP, header + b"".join(keys))
+        self._extension.send(_SET_MAP, header + b"".join(keys))
 
     def shift_is_down(self) -> bool:
         return bool(self._state()[0] & X.ShiftMask)
@@ -87,11 +91,11 @@ class Xkb:
 
     def _state(self) -> tuple[int, int, int, int]:
         """The modifiers that are down, latched and locked, and the locked group."""
-        return struct.unpack_from("=BBBxB", self._extension.ask(_GET_STATE, struct.pack("=H2x", _CORE_KEYBOARD)), 1)
+        return struct.unpack_from("=BBBxB", self._extension.request(_GET_STATE, struct.pack("=H2x", _CORE_KEYBOARD)), 1)
 
     def _set_locks(self, which: int, locked: int, group: int, unlatch: int = 0) -> None:
         body = struct.pack("=HBB?BB5x", _CORE_KEYBOARD, which, locked, True, group, unlatch)
-        self._extension.tell(_LATCH_LOCK_STATE, body)
+        self._extension.send(_LATCH_LOCK_STATE, body)
 
 
 def _encode(levels: Levels | None) -> bytes:

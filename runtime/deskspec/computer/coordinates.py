@@ -9,11 +9,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Protocol
 
 from deskspec.computer.driver import Point
-from deskspec.computer.frames import KeptFrame, capture_size
+from deskspec.computer.queue import InputQueue
+from deskspec.computer.screen import Frames, KeptFrame, Screen, capture_size
+from deskspec.computer.settings import LiveSettings
 from deskspec.generated.computer import Display
-from deskspec.generated.core import OutOfBoundsError
+from deskspec.generated.core import InvalidArgumentError, OutOfBoundsError, StaleFrameError
 from deskspec.imaging.pixels import Box
 
 _noted: ContextVar[list[tuple[Point, Display]] | None] = ContextVar("deskspec_points", default=None)
@@ -21,7 +24,7 @@ _noted: ContextVar[list[tuple[Point, Display]] | None] = ContextVar("deskspec_po
 
 @contextmanager
 def noting_points() -> Iterator[Sequence[tuple[Point, Display]]]:
-    """Collect the places on the screen at which this task aims in the block."""
+    """Collect the screen points that this task resolves in the block."""
     points: list[tuple[Point, Display]] = []
     token = _noted.set(points)
     try:
@@ -82,3 +85,72 @@ def to_frame(frame: KeptFrame, point: Point) -> tuple[int, int]:
         point.x * full_width // frame.display.width - frame.box.x0,
         point.y * full_height // frame.display.height - frame.box.y0,
     )
+
+
+class FramedRequest(Protocol):
+    """A request that may name a frame and a coordinate space."""
+
+    @property
+    def frame_id(self) -> str | None: ...
+    @property
+    def space(self) -> str | None: ...
+    @property
+    def norm_scale(self) -> int | None: ...
+
+
+class PointRequest(FramedRequest, Protocol):
+    """A request that may have a point."""
+
+    @property
+    def x(self) -> float | None: ...
+    @property
+    def y(self) -> float | None: ...
+
+
+@dataclass(frozen=True)
+class Aim:
+    """A request's `Coordinates`, whose frame was current when `turns_ended` input turns had ended."""
+
+    coordinates: Coordinates
+    turns_ended: int
+
+
+class CoordinateResolver:
+    """Finds the frame and the space that a request's points are in, and refuses a stale frame."""
+
+    def __init__(self, screen: Screen, frames: Frames, queue: InputQueue, settings: LiveSettings) -> None:
+        self._screen = screen
+        self._frames = frames
+        self._queue = queue
+        self._settings = settings
+
+    async def frame(self, caller: str, request: FramedRequest) -> Aim:
+        try:
+            frame, turns_ended = self._frames.find(caller, request.frame_id), self._queue.turns_ended
+        except StaleFrameError:
+            await self._screen.display()  # If the screen is still lost, that is the error to give.
+            raise
+        self._frames.require_current(frame, await self._screen.display())
+        settings = self._settings.current
+        is_norm = (request.space or settings.default_space) == "norm"
+        norm_scale = (request.norm_scale or settings.default_norm_scale) if is_norm else None
+        return Aim(Coordinates(frame, norm_scale), turns_ended)
+
+    async def point(self, caller: str, request: PointRequest) -> tuple[Aim, Point]:
+        if request.x is None or request.y is None:
+            raise InvalidArgumentError(f"{'x' if request.x is None else 'y'}: it is missing", hint="give both x and y")
+        aim = await self.frame(caller, request)
+        return aim, aim.coordinates.to_screen(request.x, request.y)
+
+    async def confirm(self, aim: Aim) -> None:
+        """With the turn held, refuse an aim that went stale during the wait for it."""
+        frame = aim.coordinates.frame
+        nothing_came_between = aim.turns_ended == self._queue.turns_ended
+        self._frames.require_current(frame, frame.display if nothing_came_between else await self._screen.display())
+
+    def default_space(self) -> str:
+        """In words, for the descriptions of the tools that take points."""
+        settings = self._settings.current
+        if settings.default_space == "norm":
+            return f"norm, with norm_scale {settings.default_norm_scale}"
+        return "frame (pixels)"

@@ -80,7 +80,7 @@ def test_a_subclass_is_the_browser_and_its_window_is_the_screen(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("variable", "is_headless"), [(ALONE_VARIABLE, True), (OPEN_WEB_VARIABLE, False)])
-def test_a_variable_runs_the_browser_alone_behind_the_proxy(variable, is_headless):
+def test_a_variable_runs_only_the_browser_behind_the_proxy(variable, is_headless):
     with loopback_site() as proxy:
         style = "position: absolute; left: 0; top: 0; width: 200px; height: 40px"
         proxy.page("/shop", f"<select style='{style}' onchange='report(value)'><option>one<option>two</select>")

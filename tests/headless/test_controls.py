@@ -1,4 +1,4 @@
-"""Lists, pickers, file inputs and sign-in prompts of a browser alone, in a page and in another site's frame."""
+"""Lists, pickers, file inputs and sign-in prompts of a headless browser, in a page and in another site's frame."""
 
 import base64
 import json
@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from tests.browser.test_alone import SIZE, patient_probes, refusal, rig, shared  # noqa: F401
+from tests.headless.test_driver import SIZE, long_probe_timeouts, refusal, rig, shared  # noqa: F401
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.usefixtures("patient_probes")
+pytestmark = pytest.mark.usefixtures("long_probe_timeouts")
 # ruff: noqa: F811 (fixtures)
 
 CONTROL = """<style>

@@ -1,10 +1,11 @@
-"""Reaching the browser and its tabs, with the wire's errors."""
+"""Finding tabs and calling the browser, with each failure turned into one of the wire's errors."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Coroutine
 from typing import TypeVar
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.browser.control import CHANGE_TIMEOUT_S, Browser
 from deskspec.browser.devtools import BrowserGoneError, DevToolsError
 from deskspec.generated.core import DeviceUnavailableError, InvalidArgumentError
@@ -14,7 +15,7 @@ _T = TypeVar("_T")
 
 
 @contextlib.asynccontextmanager
-async def reaching(browser: Browser) -> AsyncIterator[None]:
+async def coded_errors(browser: Browser) -> AsyncIterator[None]:
     """Wait for a browser that is starting, and give each of its failures in the block a code."""
     is_started = False
     try:
@@ -54,8 +55,8 @@ async def require_answer(browser: Browser) -> None:
         raise CodedTimeoutError("the browser doesn't answer") from None
 
 
-async def unless_asked(
-    browser: Browser, tab: str, work: Awaitable[_T], timeout_s: float = CHANGE_TIMEOUT_S
+async def unless_dialog_opens(
+    browser: Browser, tab: str, work: Coroutine[None, None, _T], timeout_s: float = CHANGE_TIMEOUT_S
 ) -> _T | None:
     """The work's result, or None as soon as the tab opens a dialog that waits for an answer and so holds it up."""
     earlier = browser.dialog(tab)
@@ -64,11 +65,10 @@ async def unless_asked(
         dialog = browser.dialog(tab)
         return browser.settings.dialogs == "agent" and dialog is not None and dialog is not earlier
 
-    working, asking = asyncio.ensure_future(work), asyncio.create_task(browser.until(is_asking, timeout_s))
-    try:
+    async with TaskScope("a call to a tab") as tasks:
+        working, asking = (
+            tasks.start(work, awaited=True),
+            tasks.start(browser.until(is_asking, timeout_s), awaited=True),
+        )
         done, _ = await asyncio.wait([working, asking], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        working.cancel()
-        asking.cancel()
-        await asyncio.gather(working, asking, return_exceptions=True)
     return working.result() if working in done else asking.result()

@@ -85,9 +85,9 @@ def rig(shared):
 
 
 @pytest.fixture
-def patient_probes(monkeypatch):
+def long_probe_timeouts(monkeypatch):
     """A busy machine may not answer a probe in the moment that it gets."""
-    monkeypatch.setattr("deskspec.headless.probes._TIMEOUT_S", 20)
+    monkeypatch.setattr("deskspec.headless.shortcuts._PROBE_TIMEOUT_S", 20)
     monkeypatch.setattr("deskspec.headless.lists._TIMEOUT_S", 20)
 
 
@@ -232,7 +232,7 @@ def test_leaving_a_page_can_be_cancelled_or_confirmed(rig):
     wait_until(lambda: rig.url() == away)
 
 
-@pytest.mark.usefixtures("patient_probes")
+@pytest.mark.usefixtures("long_probe_timeouts")
 def test_a_selects_list_shows_and_takes_keys(rig):
     rig.show("<select id=it><option>one<option>two<option>three</select>", state="it.value")
     assert "A list or picker is open" in rig.click().summary
@@ -275,7 +275,7 @@ def test_history_by_tool_by_shortcut_and_by_mouse(rig):
     wait_until(lambda: rig.url() == one)
 
 
-@pytest.mark.usefixtures("patient_probes")
+@pytest.mark.usefixtures("long_probe_timeouts")
 def test_a_shortcut_that_cannot_work_is_refused_unless_the_page_takes_it(rig):
     rig.show(script="onkeydown = e => { if (e.key == 's') { e.preventDefault(); log.push('saved') } }")
     assert "browser_navigate" in refusal(rig.press, "Control", "l").hint
