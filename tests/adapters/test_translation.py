@@ -10,7 +10,7 @@ from deskspec.adapters import keys
 from deskspec.adapters.errors import RefusalError
 from deskspec.adapters.executor import corners
 from deskspec.adapters.openai import notches
-from deskspec.adapters.scaling import Scale, render
+from deskspec.adapters.screenshots import Scale, render
 from deskspec.computer.keys import canonical_keys
 
 SIZES = st.tuples(st.integers(1, 5000), st.integers(1, 5000))

@@ -4,8 +4,8 @@ from deskspec.agents.targets import RunTarget
 from deskspec.agents.task import Task
 from deskspec.desktop import Desktop
 from tests.agents.made_up import OK, Stage
-from tests.episodes.test_view_socket import watching
 from tests.support.fake_driver import FakeDriver
+from tests.viewer.test_live_socket import watching
 
 
 async def test_a_takeover_is_a_problem(tmp_path, monkeypatch):

@@ -50,7 +50,7 @@ CASES = [case for case in cases() if not case.of_agent]  # tests/agents/a2a call
 each_operation = pytest.mark.parametrize("case", [case for case in CASES if str(case) not in OPTIONAL], ids=str)
 
 
-class Bench:
+class Harness:
     def __init__(self, client, app, driver):
         self.client, self.app, self.driver = client, app, driver
         self.https_url = client.info.url.replace("http:", "https:")
@@ -103,19 +103,19 @@ def running():
     with desktop_with(IDLE, driver=driver, settings={"settle_quiet_ms": 0}) as (client, app, _):
         client.enable_tool.enable(role="*", tools=[case.operation.name for case in CASES if case.operation.hidden])
         client.computer.screenshot()  # so that points have a frame
-        yield Bench(client, app, driver)
+        yield Harness(client, app, driver)
 
 
 @pytest.fixture
-def own_bench():
-    with running() as bench:
-        yield bench
+def own_harness():
+    with running() as harness:
+        yield harness
 
 
 @pytest.fixture(scope="module")
-def shared_bench():
-    with running() as bench:
-        yield bench
+def shared_harness():
+    with running() as harness:
+        yield harness
 
 
 def closed(schema):
@@ -124,23 +124,23 @@ def closed(schema):
     return {"additionalProperties": False, **schema} if "properties" in schema else schema
 
 
-def test_the_card_offers_the_operations_of_the_spec_and_no_others(shared_bench):
-    card = shared_bench.client.card().capabilities
+def test_the_card_offers_the_operations_of_the_spec_and_no_others(shared_harness):
+    card = shared_harness.client.card().capabilities
     offered = {*card.operations, *(tool.name for tool in card.tools)}
-    for params in (entry.params or {} for entry in shared_bench.extensions()):
+    for params in (entry.params or {} for entry in shared_harness.extensions()):
         offered |= {method.get("endpoint", params.get("endpoint")) for method in params.get("methods", {}).values()}
     assert offered - OPTIONAL == set(map(str, CASES)) - OPTIONAL
     assert {case.operation.kind for case in CASES} == set(SECTIONS.values())
 
 
 @each_operation
-def test_a_valid_request_gets_a_response_that_fits_or_a_declared_code(own_bench, case):
+def test_a_valid_request_gets_a_response_that_fits_or_a_declared_code(own_harness, case):
     operation = case.operation
     responses = jsonschema.Draft202012Validator(closed(operation.response_schema))
     successes = []
 
     def check(request):
-        answer = own_bench.call(operation, request)
+        answer = own_harness.call(operation, request)
         if isinstance(answer, CodedError):
             assert answer.code in {error.code for error in operation.errors}, answer
             assert answer.applied == "no"
@@ -149,28 +149,28 @@ def test_a_valid_request_gets_a_response_that_fits_or_a_declared_code(own_bench,
             successes.append(answer)
 
     for example in case.examples:
-        check(own_bench.made_real(operation, example))
-    requests = valid_requests(own_bench.request_schema(case), case.examples, own_bench.https_url)
+        check(own_harness.made_real(operation, example))
+    requests = valid_requests(own_harness.request_schema(case), case.examples, own_harness.https_url)
     settings(max_examples=20)(given(requests)(check))()
     assert successes
 
 
 @each_operation
-def test_an_invalid_request_is_refused_by_name_and_changes_nothing(shared_bench, case):
-    operation, schema = case.operation, shared_bench.request_schema(case)
+def test_an_invalid_request_is_refused_by_name_and_changes_nothing(shared_harness, case):
+    operation, schema = case.operation, shared_harness.request_schema(case)
     requests = jsonschema.Draft202012Validator(schema)
     own_codes = {inner["x-error"] for _, inner in walk(schema) if "x-error" in inner}
     codes = own_codes | {"tool": {"invalid_argument"}, "rpc": {"invalid_params"}}.get(
         operation.kind, {"invalid_argument", "invalid_params"}
     )
-    before, refused = shared_bench.state(), set()
+    before, refused = shared_harness.state(), set()
 
     def check(request):
         for path, rule, broken in breakages(schema, request):
             is_text_anyway = operation.verb == "GET" and rule.startswith("type")
             if not path or (path, rule) in refused or is_text_anyway or requests.is_valid(broken):
                 continue
-            answer = shared_bench.call(operation, broken)
+            answer = shared_harness.call(operation, broken)
             assert isinstance(answer, CodedError), broken
             assert (answer.code in codes, answer.applied) == (True, "no"), (broken, answer)
             assert field_name(path) in answer.message, (broken, answer)
@@ -178,7 +178,7 @@ def test_an_invalid_request_is_refused_by_name_and_changes_nothing(shared_bench,
 
     for example in case.examples:
         check(example)
-    settings(max_examples=3, phases=[Phase.generate])(given(full_requests(schema, shared_bench.https_url))(check))()
+    settings(max_examples=3, phases=[Phase.generate])(given(full_requests(schema, shared_harness.https_url))(check))()
     assert {path[0] for path, _ in refused} >= set(schema["properties"])
     assert refused or (operation.kind == "rpc" and not schema["properties"])  # The data plane ignores unknown fields.
-    assert shared_bench.state() == before
+    assert shared_harness.state() == before

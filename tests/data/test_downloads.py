@@ -9,7 +9,7 @@ import certifi
 import pytest
 
 from deskspec.contract import CodedError
-from deskspec.data import addresses
+from deskspec.data import connections
 from deskspec.data.handler import HomeData
 from deskspec.generated import data_objects
 from tests.data.calls import add, granted_part, part, refused, url_part
@@ -157,8 +157,8 @@ async def test_no_spelling_of_loopback_is_reached(guarded, store, host):
 
 
 async def test_a_redirect_is_checked_like_the_first_url(guarded, store, monkeypatch):
-    is_public = addresses.is_public
-    monkeypatch.setattr(addresses, "is_public", lambda address: not store.requests or is_public(address))
+    is_public = connections.is_public
+    monkeypatch.setattr(connections, "is_public", lambda address: not store.requests or is_public(address))
     store.fail(redirect(store.signed("inner")))
     with refused("permission_denied"):
         await add(guarded, url_part("a", store.signed("outer")))
@@ -168,7 +168,7 @@ async def test_a_redirect_is_checked_like_the_first_url(guarded, store, monkeypa
 async def test_the_checked_address_is_the_one_connected_to(guarded, home, store, monkeypatch):
     look_up, asked = socket.getaddrinfo, []
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest: asked.append(host) or look_up("127.0.0.1", *rest))
-    monkeypatch.setattr(addresses, "is_public", lambda address: True)
+    monkeypatch.setattr(connections, "is_public", lambda address: True)
     store.objects["a"] = b"hi"
     await add(guarded, url_part("a", store.signed("a").replace("127.0.0.1", "localhost")))
     assert asked == ["localhost"]
@@ -183,7 +183,7 @@ def test_only_hosts_on_the_internet_are_public():
         :: ::1 fe80::1%eth0 fd00::1 fec0::1 ff0e::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::10.0.0.1 2002:a00:1:: 2001::1
     """
     public = ["8.8.8.8", "172.32.0.1", "2606:4700::1", "::ffff:8.8.8.8", "64:ff9b::8.8.8.8"]
-    assert list(filter(addresses.is_public, private.split() + public)) == public
+    assert list(filter(connections.is_public, private.split() + public)) == public
 
 
 TEXT = b"0123456789" * 350_000  # One packed chunk gives several.

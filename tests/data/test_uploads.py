@@ -8,8 +8,8 @@ from datetime import datetime
 import pytest
 
 from deskspec.data import s3
-from deskspec.data.attempts import staging_url
 from deskspec.data.connections import Request
+from deskspec.data.grants import staging_url
 from deskspec.data.handler import HomeData
 from deskspec.data.uploads import NamespaceUploader, upload_object
 from deskspec.generated import core
@@ -72,7 +72,7 @@ async def test_expiry_is_tested_before_each_attempt(store, monkeypatch):
         def now(cls, zone):
             return datetime.fromisoformat(grant.expires_at) if store.requests else datetime.now(zone)
 
-    monkeypatch.setattr("deskspec.data.attempts.datetime", Clock)
+    monkeypatch.setattr("deskspec.data.grants.datetime", Clock)
     store.fail(503)
     with refused("grant_expired"):
         await NamespaceUploader(grant, QUICK).upload("a", hi())

@@ -271,7 +271,7 @@ def test_a_failed_reset_makes_each_episode_invalid_until_a_reset_works():
 
 
 def test_a_recording_without_pictures_makes_it_invalid(monkeypatch):
-    monkeypatch.setattr("deskspec.episodes.checks._REPORT_WAIT_S", 0)
+    monkeypatch.setattr("deskspec.episodes.handler._REPORT_WAIT_S", 0)
     driver = FakeDriver(320, 200)
     with fake_desktop(driver) as desktop:
         driver.fail("capture", OSError("no picture"), times=1000)
@@ -282,7 +282,7 @@ def test_a_recording_without_pictures_makes_it_invalid(monkeypatch):
 
 
 def test_a_recording_that_breaks_once_the_agent_has_begun_is_tolerated(monkeypatch):
-    monkeypatch.setattr("deskspec.episodes.checks._REPORT_WAIT_S", 0)
+    monkeypatch.setattr("deskspec.episodes.handler._REPORT_WAIT_S", 0)
     driver = FakeDriver(320, 200)
     with fake_desktop(driver) as desktop:
         driver.fail("capture", OSError("no picture"), times=1000)
@@ -317,7 +317,7 @@ async def test_a_fault_that_the_agent_could_cause_is_tolerated_only_once_it_has_
 
 
 def test_end_finds_a_failure_that_nothing_reported(monkeypatch):
-    monkeypatch.setattr("deskspec.episodes.checks._REPORT_WAIT_S", 0)
+    monkeypatch.setattr("deskspec.episodes.handler._REPORT_WAIT_S", 0)
     driver = FakeDriver(320, 200)
     with fake_desktop(driver) as desktop:
         desktop.episodes.begin(video=False)

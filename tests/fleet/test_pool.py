@@ -20,11 +20,11 @@ from deskspec.episodes import read_episode
 from deskspec.fleet import LeaseEndedError, Pool, PoolError, PoolTimeoutError, hosted, workers
 from deskspec.fleet.channel import Plan
 from deskspec.generated import core, episodes
-from tests.episodes.test_view_socket import watching
 from tests.fleet.drivers import Fragile
 from tests.support.command import CHECKOUT
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
+from tests.viewer.test_live_socket import watching
 
 
 @pytest.fixture

@@ -24,11 +24,11 @@ from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
 from deskspec.generated import core
 from deskspec.gym import Task, actions
-from tests.episodes.test_view_socket import watching
 from tests.fleet.drivers import Fragile
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import processes_with_home, reachable_folder
 from tests.support.waiting import wait_until
+from tests.viewer.test_live_socket import watching
 
 ID = "deskspec/Desktop-v0"
 SIZE = (640, 480)

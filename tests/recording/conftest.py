@@ -1,10 +1,10 @@
 import pytest
 
-from tests.recording.studio import Projector, staged
+from tests.recording.harness import FakeRecorder, open_harness
 
 
 @pytest.fixture
-async def stage(tmp_path):
+async def harness(tmp_path):
     (tmp_path / "home").mkdir()
-    async with staged(tmp_path / "home", Projector()) as stage:
-        yield stage
+    async with open_harness(tmp_path / "home", FakeRecorder()) as harness:
+        yield harness

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from deskspec.generated import core
-from tests.recording.studio import GREEN, RED, plain
+from tests.recording.harness import GREEN, RED, plain
 from tests.support.video import decode, is_colour
 from tests.support.waiting import eventually
 
@@ -19,58 +19,58 @@ def outside(tmp_path):
     return tmp_path / "outside"
 
 
-async def test_a_link_in_place_of_the_recordings_folder_is_refused(stage, outside):
-    stage.root.symlink_to(outside)
+async def test_a_link_in_place_of_the_recordings_folder_is_refused(harness, outside):
+    harness.root.symlink_to(outside)
     with pytest.raises(core.TargetUnavailableError, match="not a link"):
-        await stage.start()
+        await harness.start()
     assert list(outside.iterdir()) == []
-    stage.root.unlink()
-    assert (await stage.end(await stage.start())).segments
+    harness.root.unlink()
+    assert (await harness.end(await harness.start())).segments
 
 
-async def test_a_folder_that_becomes_a_link_ends_the_recording_with_an_error(stage, outside):
-    recording = await stage.start()
-    await stage.opened(recording, 0)
+async def test_a_folder_that_becomes_a_link_ends_the_recording_with_an_error(harness, outside):
+    recording = await harness.start()
+    await harness.opened(recording, 0)
     for attempt in itertools.count():  # The recorder makes a missing folder again, and may do so before the link is in.
-        (stage.root / recording).rename(stage.root / f"moved-{attempt}")
+        (harness.root / recording).rename(harness.root / f"moved-{attempt}")
         with suppress(FileExistsError):
-            (stage.root / recording).symlink_to(outside)
+            (harness.root / recording).symlink_to(outside)
             break
-    manifest = await stage.end(recording)
+    manifest = await harness.end(recording)
     assert (manifest.ended_by, manifest.segments) == ("error", [])
     assert manifest.error.startswith("NotADirectoryError: ")
     assert list(outside.iterdir()) == []
 
 
-async def test_links_under_the_names_of_files_are_never_written_through(stage, outside):
+async def test_links_under_the_names_of_files_are_never_written_through(harness, outside):
     (outside / "precious").write_text("mine")
-    recording = await stage.start()
-    await eventually((stage.root / recording / "manifest.json").exists)
+    recording = await harness.start()
+    await eventually((harness.root / recording / "manifest.json").exists)
     for name in ("manifest.json", "0000.mp4", "0001.open.mp4"):
-        (stage.root / recording / name).unlink(missing_ok=True)
-        (stage.root / recording / name).symlink_to(outside / "precious")
-    await stage.cut(recording, 0)
-    manifest = await stage.end(recording)
+        (harness.root / recording / name).unlink(missing_ok=True)
+        (harness.root / recording / name).symlink_to(outside / "precious")
+    await harness.cut(recording, 0)
+    manifest = await harness.end(recording)
     assert (outside / "precious").read_text() == "mine"
     assert (manifest.ended_by, len(manifest.segments)) == ("end", 2)
-    assert is_colour(stage.videos(manifest)[0].pictures[0], RED)
+    assert is_colour(harness.videos(manifest)[0].pictures[0], RED)
 
 
-async def test_deleting_everything_costs_only_the_closed_segments_and_the_manifest_says_so(stage):
-    recording = await stage.start()
-    await stage.cut(recording, 0)
-    await stage.closed(recording, 1)
-    shutil.rmtree(stage.root.rename(stage.root.with_name("bin")), ignore_errors=True)
-    stage.driver.recorder.show(plain(GREEN, 66))
-    lost, kept = (await stage.end(recording)).segments
+async def test_deleting_everything_costs_only_the_closed_segments_and_the_manifest_says_so(harness):
+    recording = await harness.start()
+    await harness.cut(recording, 0)
+    await harness.closed(recording, 1)
+    shutil.rmtree(harness.root.rename(harness.root.with_name("bin")), ignore_errors=True)
+    harness.driver.recorder.show(plain(GREEN, 66))
+    lost, kept = (await harness.end(recording)).segments
     assert lost.file_error.startswith("FileNotFoundError: ")
     assert kept.file_error is None
-    assert is_colour(decode(stage.root / kept.path).pictures[0], GREEN)
+    assert is_colour(decode(harness.root / kept.path).pictures[0], GREEN)
 
 
-async def test_a_fifo_in_place_of_a_segment_hangs_nothing(stage):
-    recording = await stage.start()
-    await stage.cut(recording, 0)
-    (stage.root / recording / "0000.mp4").unlink()
-    os.mkfifo(stage.root / recording / "0000.mp4")
-    assert "Not a regular file" in (await stage.end(recording)).segments[0].file_error
+async def test_a_fifo_in_place_of_a_segment_hangs_nothing(harness):
+    recording = await harness.start()
+    await harness.cut(recording, 0)
+    (harness.root / recording / "0000.mp4").unlink()
+    os.mkfifo(harness.root / recording / "0000.mp4")
+    assert "Not a regular file" in (await harness.end(recording)).segments[0].file_error

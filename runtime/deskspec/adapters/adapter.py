@@ -1,4 +1,4 @@
-"""The adapters that callers hold."""
+"""`Adapter` and `AsyncAdapter`, which run a model's computer calls on a desktop."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
@@ -28,14 +28,16 @@ _DIALECTS: dict[ToolType, Dialect] = {
 _DEFAULT_SIZE = (1280, 800)
 
 
-class _Base:
+class _BaseAdapter:
+    """The logic that the sync and the async adapter share."""
+
     def __init__(self, tool: ToolType, size: tuple[int, int]) -> None:
         if tool not in _DIALECTS:
             raise UsageError(f"{tool!r} is not a computer tool; choose one of {', '.join(_DIALECTS)}")
         if len(size) != 2 or not all(isinstance(side, int) and side > 0 for side in size):
             raise UsageError(f"size can't be {size!r}; give a width and a height in pixels, such as {_DEFAULT_SIZE}")
         self._dialect = _DIALECTS[tool]
-        self._sight = ScreenshotTracker(size)
+        self._tracker = ScreenshotTracker(size)
 
     @property
     def betas(self) -> list[str]:
@@ -47,13 +49,13 @@ class _Base:
         if not all(isinstance(item, dict) for item in plain):
             raise TypeError("give the reply's list of items: `message.content` or `response.output`")
         ids = {acknowledged} if isinstance(acknowledged, str) else set(acknowledged)
-        self._sight.begin_turn()
-        results = yield from self._dialect.respond(ActionExecutor(self._sight), plain, ids)
-        self._sight.end_turn()
+        self._tracker.begin_turn()
+        results = yield from self._dialect.respond(ActionExecutor(self._tracker), plain, ids)
+        self._tracker.end_turn()
         return results
 
 
-class Adapter(_Base):
+class Adapter(_BaseAdapter):
     """One conversation's use of a desktop. Screenshots are shrunk to fit `size`, and points are scaled back.
 
     Results are plain dicts. They are typed as Any, so that they pass for the SDKs' own types.
@@ -67,7 +69,7 @@ class Adapter(_Base):
 
     def tool(self) -> Any:
         """The entry for a request's `tools`. Ask for each request, since it may state the screen's size."""
-        return run(self._dialect.tool(self._sight), self._transport)
+        return run(self._dialect.tool(self._tracker), self._transport)
 
     def respond(self, items: Iterable[object], *, acknowledged: Collection[str] = ()) -> list[Any]:
         """Carry out the computer calls in `message.content` or `response.output`, and give what to send back.
@@ -78,7 +80,7 @@ class Adapter(_Base):
         return run(self._respond(items, acknowledged), self._transport)
 
 
-class AsyncAdapter(_Base):
+class AsyncAdapter(_BaseAdapter):
     """`Adapter` for asyncio."""
 
     def __init__(self, desktop: AsyncClient, tool: ToolType, *, size: tuple[int, int] = _DEFAULT_SIZE) -> None:
@@ -88,7 +90,7 @@ class AsyncAdapter(_Base):
         self._transport = desktop.transport
 
     async def tool(self) -> Any:
-        return await run_async(self._dialect.tool(self._sight), self._transport)
+        return await run_async(self._dialect.tool(self._tracker), self._transport)
 
     async def respond(self, items: Iterable[object], *, acknowledged: Collection[str] = ()) -> list[Any]:
         return await run_async(self._respond(items, acknowledged), self._transport)

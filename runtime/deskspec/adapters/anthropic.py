@@ -23,12 +23,16 @@ _Seconds = Annotated[FiniteFloat, Field(ge=0, le=MAX_WAIT_S)]
 
 
 class _Action(BaseModel):
-    def perform(self, hands: ActionExecutor) -> Plan[JsonObject | None]:
+    """The arguments of one action. Each subclass is one of `ACTIONS`, or a base of several."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[JsonObject | None]:
         """Give the block that answers it, unless it only acts."""
         raise NotImplementedError
 
 
-class _Modified(_Action):
+class _WithModifiers(_Action):
+    """An action during which keys may be held."""
+
     text: Text | None = Field(None, validation_alias=AliasChoices("text", "key"))
 
     @property
@@ -36,116 +40,150 @@ class _Modified(_Action):
         return keys.chord(self.text) if self.text else []
 
 
-class _Click(_Modified):
+class _Click(_WithModifiers):
+    """A left click, and the base of the other clicks."""
+
     button: ClassVar[Button] = "left"
     count: ClassVar[int] = 1
     coordinate: _Coordinate | None = None
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.click(self.coordinate, self.button, self.count, self.held)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.click(self.coordinate, self.button, self.count, self.held)
 
 
 class _RightClick(_Click):
+    """A right click."""
+
     button = "right"
 
 
 class _MiddleClick(_Click):
+    """A middle click."""
+
     button = "middle"
 
 
 class _DoubleClick(_Click):
+    """A double click."""
+
     count = 2
 
 
 class _TripleClick(_Click):
+    """A triple click."""
+
     count = 3
 
 
-class _Drag(_Modified):
+class _Drag(_WithModifiers):
+    """A straight drag with the left button."""
+
     start_coordinate: _Coordinate
     coordinate: _Coordinate
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.drag([self.start_coordinate, self.coordinate], self.held)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.drag([self.start_coordinate, self.coordinate], self.held)
 
 
-class _Scroll(_Modified):
+class _Scroll(_WithModifiers):
+    """A turn of the wheel, in notches."""
+
     scroll_direction: Direction
     scroll_amount: int = Field(ge=0)
     coordinate: _Coordinate | None = None
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.scroll(self.coordinate, [(self.scroll_direction, self.scroll_amount)], self.held)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.scroll(self.coordinate, [(self.scroll_direction, self.scroll_amount)], self.held)
 
 
 class _Move(_Action):
+    """A move of the pointer."""
+
     coordinate: _Coordinate
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.move(self.coordinate)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.move(self.coordinate)
 
 
 class _MouseDown(_Action):
+    """A press of the left button."""
+
     coordinate: _Coordinate | None = None
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.press_button(self.coordinate)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.press_button(self.coordinate)
 
 
 class _MouseUp(_MouseDown):
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.release_button(self.coordinate)
+    """A release of the left button."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.release_button(self.coordinate)
 
 
 class _Type(_Action):
+    """Text to type."""
+
     text: Text
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.type_text(self.text)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.type_text(self.text)
 
 
 class _Key(_Action):
+    """Chords to press, in xdotool's spelling."""
+
     text: Text
     repeat: int | None = Field(None, ge=1)
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
         chords, repeat = keys.chords(self.text), self.repeat or 1
         if len(chords) * repeat > MAX_PRESSES:
             raise RefusalError(f"that is more than {MAX_PRESSES} presses")
-        return hands.press(chords, repeat)
+        return executor.press(chords, repeat)
 
 
 class _HoldKey(_Action):
+    """A chord to hold for a time."""
+
     text: Text
     duration: _Seconds
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.hold(keys.chord(self.text), self.duration)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.hold(keys.chord(self.text), self.duration)
 
 
 class _Wait(_Action):
+    """A pause."""
+
     duration: _Seconds
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.wait(self.duration)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.wait(self.duration)
 
 
 class _CursorPosition(_Action):
-    def perform(self, hands: ActionExecutor) -> Plan[JsonObject]:
-        x, y = yield from hands.position()
+    """A request for the pointer's position."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[JsonObject]:
+        x, y = yield from executor.position()
         return _text(f"X={x},Y={y}")
 
 
 class _Screenshot(_Action):
-    def perform(self, hands: ActionExecutor) -> Plan[JsonObject]:
-        return _image((yield from hands.sight.screenshot()))
+    """A request for a screenshot."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[JsonObject]:
+        return _image((yield from executor.tracker.screenshot()))
 
 
 class _Zoom(_Action):
+    """A request for an enlarged region."""
+
     region: tuple[int, int, int, int]
 
-    def perform(self, hands: ActionExecutor) -> Plan[JsonObject]:
-        return _image((yield from hands.sight.zoom(self.region)))
+    def perform(self, executor: ActionExecutor) -> Plan[JsonObject]:
+        return _image((yield from executor.tracker.zoom(self.region)))
 
 
 ACTIONS: dict[str, type[_Action]] = {
@@ -171,22 +209,22 @@ ACTIONS: dict[str, type[_Action]] = {
 
 @dataclass(frozen=True)
 class Anthropic:
-    """A toolset has a tool for each action, and its model asks for screenshots. The single tools give one each time."""
+    """Anthropic's dialect. A toolset has a tool for each action; a single tool gives a screenshot after each."""
 
     type: str
     beta: str | None = None
     is_toolset: bool = False
     has_zoom: bool = True
 
-    def tool(self, sight: ScreenshotTracker) -> Plan[JsonObject]:
+    def tool(self, tracker: ScreenshotTracker) -> Plan[JsonObject]:
         if self.is_toolset:
             return {"type": self.type}
-        width, height = (yield from sight.scale()).shown
+        width, height = (yield from tracker.scale()).shown
         tool = {"type": self.type, "name": _NAME, "display_width_px": width, "display_height_px": height}
         return {**tool, "enable_zoom": True} if self.has_zoom else tool
 
     def respond(
-        self, hands: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
+        self, executor: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
     ) -> Plan[list[JsonObject]]:
         blocks = list(filter(self._is_ours, items))
         require_ids(blocks, "id")
@@ -196,7 +234,7 @@ class Anthropic:
             if self.is_toolset:
                 result["toolset_name"] = _NAME
             try:
-                content = _text(_NOT_EXECUTED) if failed else (yield from self._perform(hands, block))
+                content = _text(_NOT_EXECUTED) if failed else (yield from self._perform(executor, block))
             except RefusalError as refusal:
                 content, failed = _text(f"Error: {refusal}."), True
             results.append({**result, "content": [content], **({"is_error": True} if failed else {})})
@@ -208,7 +246,7 @@ class Anthropic:
         toolset = block.get("toolset_name")
         return toolset == _NAME if self.is_toolset else toolset is None and block.get("name") == _NAME
 
-    def _perform(self, hands: ActionExecutor, block: JsonObject) -> Plan[JsonObject]:
+    def _perform(self, executor: ActionExecutor, block: JsonObject) -> Plan[JsonObject]:
         arguments = block.get("input", {})
         if not isinstance(arguments, dict):
             raise RefusalError("the input must be an object")
@@ -217,8 +255,8 @@ class Anthropic:
         with reading_arguments():
             action = ACTIONS[name].model_validate(arguments)
         with refusing():
-            answer = yield from action.perform(hands)
-        return answer or (_text("OK") if self.is_toolset else _image((yield from hands.sight.screenshot())))
+            answer = yield from action.perform(executor)
+        return answer or (_text("OK") if self.is_toolset else _image((yield from executor.tracker.screenshot())))
 
 
 def _text(text: str) -> JsonObject:

@@ -1,4 +1,4 @@
-"""What a vendor's tool must say for itself."""
+"""The interface to one vendor's computer tool, and checks that all of them need."""
 
 import reprlib
 from collections.abc import Collection, Sequence
@@ -17,14 +17,16 @@ Text = Annotated[str, Field(min_length=0)]
 
 
 class Dialect(Protocol):
+    """One vendor's message format. The adapters share everything else."""
+
     @property
     def beta(self) -> str | None: ...
 
-    def tool(self, sight: ScreenshotTracker) -> Plan[JsonObject]:
+    def tool(self, tracker: ScreenshotTracker) -> Plan[JsonObject]:
         """The entry for a request's `tools`."""
 
     def respond(
-        self, hands: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
+        self, executor: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
     ) -> Plan[list[JsonObject]]:
         """Carry out the computer calls among a reply's items, and give their results."""
 

@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 
 from deskspec.adapters.errors import RefusalError
 from deskspec.adapters.plans import Plan, call
-from deskspec.adapters.scaling import Point
-from deskspec.adapters.screenshots import ScreenshotTracker
+from deskspec.adapters.screenshots import Point, ScreenshotTracker
 from deskspec.contract import CodedError, Operation
 from deskspec.generated import computer, computer_keyboard, computer_pointer
 from deskspec.generated.computer import Button, Direction, InputResult
@@ -33,8 +32,10 @@ MAX_WAIT_S = 300
 
 
 class ActionExecutor:
-    def __init__(self, sight: ScreenshotTracker) -> None:
-        self.sight = sight
+    """Turns actions in a model's coordinates into plans of desktop calls."""
+
+    def __init__(self, tracker: ScreenshotTracker) -> None:
+        self.tracker = tracker
 
     def click(self, at: Place | None, button: Button, count: int, held: Sequence[str]) -> Plan[None]:
         yield from self._send(computer.CLICK, at, button=button, count=count, modifiers=held or None)
@@ -42,7 +43,7 @@ class ActionExecutor:
     def move(self, to: Place, held: Sequence[str] = ()) -> Plan[None]:
         if not held:
             return (yield from self._send(computer_pointer.MOVE, to))
-        point = (yield from self.sight.scale()).to_frame(to)
+        point = (yield from self.tracker.scale()).to_frame(to)
         yield from self._holding(held, self._move_through([point]))
 
     def press_button(self, at: Place | None) -> Plan[None]:
@@ -52,13 +53,13 @@ class ActionExecutor:
         yield from self._send(computer_pointer.UP, at)
 
     def drag(self, path: Sequence[Place], held: Sequence[str]) -> Plan[None]:
-        scale = yield from self.sight.scale()
+        scale = yield from self.tracker.scale()
         points = [scale.to_frame(place) for place in path]
         if len(points) > _DRAG_POINTS:
             points = corners(points)
         if len(points) <= _DRAG_POINTS:
             arguments = {"path": points, "modifiers": held or None, "space": "frame", "screenshot": True}
-            yield from self._keep((yield from self.sight.aimed(computer.DRAG, **arguments)))
+            yield from self._keep((yield from self.tracker.call_in_frame(computer.DRAG, **arguments)))
         elif held:
             yield from self._holding(held, self._drag_by_steps(points, settle=False))
         else:
@@ -94,8 +95,8 @@ class ActionExecutor:
                 yield from self._keep(waited)
 
     def position(self) -> Plan[Point]:
-        scale = yield from self.sight.scale()
-        found = yield from self.sight.aimed(computer_pointer.POSITION)
+        scale = yield from self.tracker.scale()
+        found = yield from self.tracker.call_in_frame(computer_pointer.POSITION)
         assert found.x is not None, "a frame was named"
         assert found.y is not None
         return scale.to_model((found.x, found.y))
@@ -106,26 +107,28 @@ class ActionExecutor:
         if at is None:
             result = yield from call(operation, screenshot=settle, **arguments)
         else:
-            x, y = (yield from self.sight.scale()).to_frame(at)
-            result = yield from self.sight.aimed(operation, x=x, y=y, space="frame", screenshot=settle, **arguments)
-        self.sight.forget_picture()
+            x, y = (yield from self.tracker.scale()).to_frame(at)
+            result = yield from self.tracker.call_in_frame(
+                operation, x=x, y=y, space="frame", screenshot=settle, **arguments
+            )
+        self.tracker.forget_picture()
         if settle:
             yield from self._keep(result)
 
     def _keep(self, result: InputResult | computer.WaitResponse) -> Plan[None]:
-        yield from self.sight.keep(result.frame, result.image)
+        yield from self.tracker.keep(result.frame, result.image)
 
     def _move_through(self, points: Sequence[Point]) -> Plan[None]:
         for x, y in points:
-            yield from self.sight.aimed(computer_pointer.MOVE, x=x, y=y, space="frame")
+            yield from self.tracker.call_in_frame(computer_pointer.MOVE, x=x, y=y, space="frame")
 
     def _drag_by_steps(self, points: Sequence[Point], *, settle: bool) -> Plan[None]:
         try:
-            yield from self.sight.aimed(computer_pointer.DOWN, x=points[0][0], y=points[0][1], space="frame")
+            yield from self.tracker.call_in_frame(computer_pointer.DOWN, x=points[0][0], y=points[0][1], space="frame")
             yield from self._move_through(points[1:])
             yield from self._send(computer_pointer.UP, None, settle=settle)
         except BaseException:
-            yield from self._let_go(computer_pointer.UP)
+            yield from self._release(computer_pointer.UP)
             raise
 
     def _holding(self, keys: Sequence[str], plan: Plan[None]) -> Plan[None]:
@@ -134,11 +137,11 @@ class ActionExecutor:
             yield from plan
             yield from self._send(computer_keyboard.UP, None, keys=keys)
         except BaseException:
-            yield from self._let_go(computer_keyboard.UP, keys=keys)
+            yield from self._release(computer_keyboard.UP, keys=keys)
             raise
 
-    def _let_go(self, operation: Operation[Any, InputResult], **arguments: object) -> Plan[None]:
-        self.sight.forget_picture()
+    def _release(self, operation: Operation[Any, InputResult], **arguments: object) -> Plan[None]:
+        self.tracker.forget_picture()
         with suppress(CodedError):  # The error that brought us here is the one to report.
             yield from call(operation, **arguments)
 

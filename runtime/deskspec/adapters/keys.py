@@ -1,4 +1,4 @@
-"""Models' names for keys, xdotool's and OpenAI's, as W3C's."""
+"""Translates models' key names (xdotool's and OpenAI's) into W3C's."""
 
 import re
 import reprlib

@@ -21,17 +21,23 @@ _WAIT_S = 1  # The action names no duration.
 
 
 class _Action(BaseModel):
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
+    """The arguments of one action. By itself it is `screenshot`."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
         """Every call ends with a screenshot, so asking for one takes nothing more."""
         yield from ()
 
 
 class _Point(BaseModel):
+    """A point of a drag's path."""
+
     x: FiniteFloat
     y: FiniteFloat
 
 
-class _Modified(_Action):
+class _WithModifiers(_Action):
+    """An action during which keys may be held."""
+
     keys: list[Text] | None = None
 
     @property
@@ -39,7 +45,9 @@ class _Modified(_Action):
         return listed(self.keys or ())
 
 
-class _Aimed(_Modified):
+class _AtPoint(_WithModifiers):
+    """An action at a point."""
+
     x: FiniteFloat
     y: FiniteFloat
 
@@ -48,60 +56,76 @@ class _Aimed(_Modified):
         return self.x, self.y
 
 
-class _Click(_Aimed):
+class _Click(_AtPoint):
+    """A click of any button."""
+
     button: Literal["left", "right", "wheel", "middle", "back", "forward"] = "left"
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.click(self.place, "middle" if self.button == "wheel" else self.button, 1, self.held)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.click(self.place, "middle" if self.button == "wheel" else self.button, 1, self.held)
 
 
-class _DoubleClick(_Aimed):
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.click(self.place, "left", 2, self.held)
+class _DoubleClick(_AtPoint):
+    """A double click."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.click(self.place, "left", 2, self.held)
 
 
-class _Move(_Aimed):
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.move(self.place, self.held)
+class _Move(_AtPoint):
+    """A move of the pointer."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.move(self.place, self.held)
 
 
-class _Drag(_Modified):
+class _Drag(_WithModifiers):
+    """A drag along a path."""
+
     path: list[_Point] = Field(min_length=2, max_length=MAX_PATH_POINTS)
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.drag([(point.x, point.y) for point in self.path], self.held)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.drag([(point.x, point.y) for point in self.path], self.held)
 
 
-class _Scroll(_Aimed):
+class _Scroll(_AtPoint):
+    """A scroll, in pixels."""
+
     scroll_x: FiniteFloat = 0
     scroll_y: FiniteFloat = 0
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        scale = yield from hands.sight.scale()
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        scale = yield from executor.tracker.scale()
         turns: list[tuple[Direction, int]] = [
             ("down" if self.scroll_y > 0 else "up", notches(self.scroll_y * scale.full[1] / scale.shown[1])),
             ("right" if self.scroll_x > 0 else "left", notches(self.scroll_x * scale.full[0] / scale.shown[0])),
         ]
-        yield from hands.scroll(self.place, turns, self.held)
+        yield from executor.scroll(self.place, turns, self.held)
 
 
 class _Keypress(_Action):
+    """Keys to press together."""
+
     keys: list[Text] = Field(min_length=1, max_length=MAX_PRESSES)
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.press(listed_chords(self.keys))
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.press(listed_chords(self.keys))
 
 
 class _Type(_Action):
+    """Text to type."""
+
     text: Text
 
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.type_text(self.text)
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.type_text(self.text)
 
 
 class _Wait(_Action):
-    def perform(self, hands: ActionExecutor) -> Plan[None]:
-        return hands.wait(_WAIT_S)
+    """A pause."""
+
+    def perform(self, executor: ActionExecutor) -> Plan[None]:
+        return executor.wait(_WAIT_S)
 
 
 ACTIONS: dict[str, type[_Action]] = {
@@ -124,20 +148,22 @@ def notches(pixels: float) -> int:
 
 @dataclass(frozen=True)
 class OpenAI:
+    """OpenAI's dialect. A call holds a batch of actions, and is answered with one screenshot."""
+
     type: str
     states_display: bool = False
     detail: str | None = None
     """Without `original`, the API may shrink a screenshot, and the model's points would miss."""
     beta: None = None
 
-    def tool(self, sight: ScreenshotTracker) -> Plan[JsonObject]:
+    def tool(self, tracker: ScreenshotTracker) -> Plan[JsonObject]:
         if not self.states_display:
             return {"type": self.type}
-        width, height = (yield from sight.scale()).shown
+        width, height = (yield from tracker.scale()).shown
         return {"type": self.type, "display_width": width, "display_height": height, "environment": "linux"}
 
     def respond(
-        self, hands: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
+        self, executor: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
     ) -> Plan[list[JsonObject]]:
         calls = [item for item in items if item.get("type") == "computer_call"]
         require_ids(calls, "call_id")
@@ -146,8 +172,8 @@ class OpenAI:
         results: list[JsonObject] = []
         failure = None
         for call in calls:
-            failure = failure or (yield from _perform_all(hands, call))
-            png = yield from hands.sight.screenshot()
+            failure = failure or (yield from _perform_all(executor, call))
+            png = yield from executor.tracker.screenshot()
             picture = {"type": "computer_screenshot", "image_url": f"data:image/png;base64,{png}"}
             if self.detail:
                 picture["detail"] = self.detail
@@ -162,7 +188,7 @@ def _checks(call: JsonObject) -> list[JsonObject]:
     return list(call.get("pending_safety_checks") or ())
 
 
-def _perform_all(hands: ActionExecutor, call: JsonObject) -> Plan[str | None]:
+def _perform_all(executor: ActionExecutor, call: JsonObject) -> Plan[str | None]:
     """Stop at the first refusal, and give it in words."""
     actions = call.get("actions") or ([call["action"]] if call.get("action") else [])
     for number, arguments in enumerate(actions, 1):
@@ -171,7 +197,7 @@ def _perform_all(hands: ActionExecutor, call: JsonObject) -> Plan[str | None]:
             with reading_arguments():
                 action = ACTIONS[name].model_validate(arguments)
             with refusing():
-                yield from action.perform(hands)
+                yield from action.perform(executor)
         except RefusalError as refusal:
             which = f"Action {number} of {len(actions)} in computer call {call['call_id']}"
             return f"{which} failed: {refusal}. No action after it was executed."

@@ -23,8 +23,7 @@ from deskspec.computer.faults import Fault, Faults
 from deskspec.computer.settling.settler import Settler
 from deskspec.contract import Handler, JsonObject, UsageError
 from deskspec.data.connections import TransferSettings
-from deskspec.data.declarations import DataObjects, FileTreeIntake
-from deskspec.data.handler import HomeData
+from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
 from deskspec.data.streams import HomeStreams
 from deskspec.generated import core
 from deskspec.process import Session, SpawnError

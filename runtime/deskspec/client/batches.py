@@ -12,7 +12,9 @@ BATCH_FILES = 1000  # The server validates a request before it starts on it.
 
 
 @dataclass(frozen=True)
-class File:
+class SizedPath:
+    """A file to move: its path in the home, and its size in bytes."""
+
     path: str
     size: int
 
@@ -29,9 +31,9 @@ def is_wire_path(path: str) -> bool:
     )
 
 
-def in_batches(files: Iterable[File], move: Callable[[list[File]], Exchange[None]]) -> Exchange[None]:
+def in_batches(files: Iterable[SizedPath], move: Callable[[list[SizedPath]], Exchange[None]]) -> Exchange[None]:
     """Move the files in order. A batch that is too large for this server is halved."""
-    batch: list[File] = []
+    batch: list[SizedPath] = []
     size = 0
     for file in files:
         if batch and (size + file.size > BATCH_BYTES or len(batch) == BATCH_FILES):
@@ -43,12 +45,12 @@ def in_batches(files: Iterable[File], move: Callable[[list[File]], Exchange[None
         yield from _halving(batch, move)
 
 
-def too_large(file: File, grant: str) -> core.RequestTooLargeError:
+def too_large(file: SizedPath, grant: str) -> core.RequestTooLargeError:
     message = f"{file.path!r} has {file.size} bytes, which is too many to go inline"
     return core.RequestTooLargeError(message, hint=f"Move it by grant, with {grant}.")
 
 
-def _halving(batch: list[File], move: Callable[[list[File]], Exchange[None]]) -> Exchange[None]:
+def _halving(batch: list[SizedPath], move: Callable[[list[SizedPath]], Exchange[None]]) -> Exchange[None]:
     try:
         yield from move(batch)
     except core.RequestTooLargeError as error:

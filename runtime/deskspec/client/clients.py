@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-from deskspec.client.download import download
-from deskspec.client.episodes import download_episode
+from deskspec.client.download import download, download_episode
 from deskspec.client.lookup import call_by_name
 from deskspec.client.protocol import Reply
 from deskspec.client.transports import AsyncHttpTransport, HttpTransport
@@ -16,7 +15,10 @@ from deskspec.generated.core import CHILDREN_PATH, DEFAULT_MAX_BODY_BYTES, Card
 
 
 class Client(Clients):
-    """Each extension is an attribute: `client.computer.click(x=10, y=20)`. A refusal is raised as its coded error."""
+    """A desktop's client. Each extension is an attribute: `client.computer.click(x=10, y=20)`.
+
+    A refusal is raised as its coded error.
+    """
 
     transport: HttpTransport
 

@@ -1,4 +1,4 @@
-"""Copying files from a home into a local folder."""
+"""Copying a home's files, or an episode, into a local folder."""
 
 import os
 from collections.abc import Sequence
@@ -8,10 +8,11 @@ from urllib.parse import unquote_to_bytes
 
 import pybase64
 
-from deskspec.client.batches import File, home_path, in_batches, is_wire_path, too_large
+from deskspec._util.files import atomic_path
+from deskspec.client.batches import SizedPath, home_path, in_batches, is_wire_path, too_large
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.client.saving import Saver, leaves_folder
-from deskspec.generated import core, data_objects, files
+from deskspec.generated import core, data_objects, episodes, files
 
 
 def download(
@@ -78,7 +79,7 @@ def _inline(protocol: Protocol, tops: Sequence[str] | None, into: Path, saver: S
         yield from fetch(tops)
         return
     listing = yield from protocol.typed(core.DATA_GET, core.DataGetRequest.unchecked(paths=tops, list_only=True))
-    listed = [File(marker.path, marker.size_bytes or 0) for marker in map(_marker, listing.parts)]
+    listed = [SizedPath(marker.path, marker.size_bytes or 0) for marker in map(_marker, listing.parts)]
     for file in listed:
         if file.size > data_objects.MAX_INLINE_BYTES:
             raise too_large(file, "`core.data_get` and a `write_namespace`")
@@ -102,3 +103,31 @@ def _decoded(text: str | None, path: str) -> bytes:
         with suppress(ValueError):
             return pybase64.b64decode(text, validate=True)
     raise core.InvalidTransferError(f"the server sent {path!r} without its content in base64")
+
+
+def download_episode(protocol: Protocol, episode_id: str, into: Path) -> Exchange[Path]:
+    """Copy an episode's folder, which appears whole or not at all."""
+    listing = yield from protocol.typed(episodes.FILES, episodes.EpisodeChoice.unchecked(episode_id=episode_id))
+    folder = into / episode_id
+    if os.path.lexists(folder):
+        raise core.InvalidArgumentError(f"into: {folder} is there already", hint="remove it, or choose another folder")
+    try:
+        into.mkdir(parents=True, exist_ok=True)
+        with atomic_path(folder) as draft:
+            for path in listing.paths:
+                if not is_wire_path(path):
+                    raise core.InvalidTransferError(f"the server sent the path {path[:200]!r}, which leaves {folder}")
+                yield from _fetch(protocol, episode_id, path, draft / path)
+    except OSError as error:
+        raise core.InvalidArgumentError(f"into: {folder} can't be written: {error.strerror}") from None
+    return folder
+
+
+def _fetch(protocol: Protocol, episode_id: str, path: str, target: Path) -> Exchange[None]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        while True:
+            request = episodes.FetchRequest.unchecked(episode_id=episode_id, path=path, offset=file.tell())
+            piece = yield from protocol.typed(episodes.FETCH, request)
+            if not file.write(pybase64.b64decode(piece.content)) or file.tell() >= piece.size:
+                return

@@ -7,12 +7,14 @@ its port now.
 import fcntl
 import logging
 import os
+import secrets
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from deskspec._util.files import atomic_write
 from deskspec.contract import UsageError
 from deskspec.generated.core import MCP_PATH
 from deskspec.generated.launch import ServerInfo
@@ -32,18 +34,14 @@ def announced(info: ServerInfo) -> Iterator[None]:
         yield
         return
     local_servers()  # clears out what killed servers left
-    descriptor, draft = tempfile.mkstemp(dir=folder)
-    path = Path(draft + _SUFFIX)
-    with os.fdopen(descriptor, "w") as file:
-        try:
+    path = folder / (secrets.token_hex(8) + _SUFFIX)
+    with ExitStack() as stack:
+        with atomic_write(path, mode=0o600) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            file.write(info.model_dump_json())
-            file.flush()
-            Path(draft).rename(path)
-            yield
-        finally:
-            Path(draft).unlink(missing_ok=True)
-            path.unlink(missing_ok=True)
+            stack.callback(os.close, os.dup(file.fileno()))  # The copy holds the lock.
+            file.write(info.model_dump_json().encode())
+        stack.callback(path.unlink, missing_ok=True)
+        yield
 
 
 def local_servers() -> list[ServerInfo]:

@@ -1,6 +1,7 @@
 """The client's side of the wire, without I/O, so that the async and the sync transport share it."""
 
 import itertools
+import json
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Target:
-    """As much of an operation as a card can tell."""
+    """The address of an operation, as a card gives it."""
 
     kind: Kind
     name: str
@@ -42,6 +43,8 @@ class Target:
 
 
 class Protocol:
+    """Builds the HTTP requests of each kind of call, and reads their responses."""
+
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         self._url = url.rstrip("/")
         self._headers = {"Accept": f"{_JSON}, {_EVENTS}", "Content-Type": _JSON, **headers}
@@ -126,15 +129,20 @@ def _refusing_surrogates() -> Iterator[None]:
     """A model may write half of a surrogate pair, which no request can carry to be refused."""
     try:
         yield
-    except (UnicodeEncodeError, pydantic_core.PydanticSerializationError) as error:
-        if "surrogates not allowed" not in str(error):
+    except UnicodeEncodeError as error:
+        if error.encoding != "utf-8":
             raise
         raise core.InvalidArgumentError("a text has half of a surrogate pair, which is no character") from error
 
 
 def _json(value: object) -> bytes:
-    # As text, NaN earns a refusal that names its field.
-    return pydantic_core.to_json(value, inf_nan_mode="strings", fallback=_plain)
+    try:
+        # As text, NaN gets a refusal that names its field.
+        return pydantic_core.to_json(value, inf_nan_mode="strings", fallback=_plain)
+    except pydantic_core.PydanticSerializationError:
+        # It keeps no cause. If that was a surrogate, this raises UnicodeEncodeError.
+        json.dumps(value, ensure_ascii=False, skipkeys=True, default=repr).encode()
+        raise
 
 
 def _plain(value: Any) -> object:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import shutil
 import stat
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from deskspec._util.files import atomic_path, draft_name
 from deskspec.generated import core
 
 _CANNOT_HOLD = (errno.ENAMETOOLONG, errno.EFBIG, errno.EILSEQ, errno.EINVAL)
@@ -17,7 +17,7 @@ _CANNOT_HOLD = (errno.ENAMETOOLONG, errno.EFBIG, errno.EILSEQ, errno.EINVAL)
 
 
 class Saver:
-    """Takes one file after another. Each appears whole or not at all, and a file that it replaces keeps its mode."""
+    """Saves files one after another. Each appears whole or not at all, and a file that it replaces keeps its mode."""
 
     def __init__(self, into: Path) -> None:
         self._into, self._real_into = into, into.resolve()
@@ -57,7 +57,8 @@ class Saver:
                 if executable:
                     mode = stat.S_IMODE(draft.stat().st_mode)
                     draft.chmod(mode | (mode & 0o444) >> 2)
-                self._place(path, draft, place)
+                draft.replace(place)
+                self._draft, self._saved[path] = None, self._into / path
 
     def link(self, path: str, earlier: str) -> None:
         """Give a saved file another name."""
@@ -65,16 +66,14 @@ class Saver:
             if earlier not in self._saved:
                 raise OSError(errno.EINVAL, "it is a link to a file that was left out")
             original, place = self._copies.get(earlier) or self.place_of(earlier), self.place_of(path)
-            draft = _draft_beside(place)
-            try:
+            with atomic_path(place, draft=_draft_beside(place)) as draft:
                 try:
                     draft.hardlink_to(original)
                 except OSError:  # The file has all the links that it may have, or this file system has none.
                     _copy_with_holes(original, draft)
                     self._copies[earlier] = place
-                self._place(path, draft, place)
-            finally:
-                draft.unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)  # A rename leaves it if `place` is the same file already.
+            self._saved[path] = self._into / path
 
     def make_folder(self, path: str) -> None:
         with self._saving(path):
@@ -104,10 +103,6 @@ class Saver:
             self._draft = draft, draft.open("xb")
         return self._draft
 
-    def _place(self, path: str, draft: Path, place: Path) -> None:
-        draft.replace(place)
-        self._draft, self._saved[path] = None, self._into / path
-
     @contextmanager
     def _saving(self, path: str) -> Iterator[None]:
         try:
@@ -126,7 +121,7 @@ def leaves_folder(path: str, into: Path) -> core.InvalidTransferError:
 
 def _draft_beside(place: Path) -> Path:
     place.parent.mkdir(parents=True, exist_ok=True)
-    return place.with_name(f".deskspec-draft-{secrets.token_hex(8)}")
+    return place.with_name(draft_name())
 
 
 def _copy_with_holes(original: Path, copy: Path) -> None:

@@ -1,26 +1,79 @@
 """The pooled HTTP transports that generated clients are given."""
 
-import asyncio
 import copy
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, Self, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar
 
 import httpx
 
-from deskspec.client.pool import Pool
+from deskspec.client import generators
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.contract import CodedError, Operation, UsageError
 from deskspec.contract.operation import RequestT, ResponseT
 from deskspec.generated import core
 
 _T = TypeVar("_T")
-_Outcome: TypeAlias = httpx.Response | CodedError
 
 _CONNECT_S = 10
 _IDLE_S = 60  # under the server's own limit, so a kept connection is never closed as it is reused
 
+_Client = TypeVar("_Client")
 
-class _Base:
+
+class ConnectionPool(Generic[_Client]):
+    """Lends httpx clients that each have one connection. It is thread-safe, and the caller closes what it takes.
+
+    httpx's own pool compares its connections with each other at every request, which makes hundreds of calls at once
+    slow.
+    """
+
+    def __init__(self, new_client: Callable[[], _Client], idle_s: float) -> None:
+        self._new_client, self._idle_s = new_client, idle_s
+        self._lock = threading.Lock()
+        self._clients: set[_Client] = set()
+        self._idle: deque[tuple[float, _Client]] = deque()  # With the time of its last use, the oldest first.
+        self._is_closed = False
+
+    @contextmanager
+    def borrowed(self) -> Iterator[_Client]:
+        with self._lock:
+            if self._is_closed:
+                raise UsageError("the client is closed; call it inside its `with` block, or make a new one")
+            client = self._idle.pop()[1] if self._idle else self._new_client()
+            self._clients.add(client)
+        try:
+            yield client
+        finally:
+            with self._lock:
+                if not self._is_closed:
+                    self._idle.append((time.monotonic(), client))
+
+    def take_expired(self) -> _Client | None:
+        """Give up a client that has been idle for too long, as after a burst of calls."""
+        with self._lock:
+            if len(self._idle) < 2 or time.monotonic() - self._idle[0][0] < self._idle_s:
+                return None
+            _, client = self._idle.popleft()
+            self._clients.remove(client)
+            return client
+
+    def take_all(self) -> set[_Client]:
+        """Give up every client, borrowed or not, and lend no more."""
+        with self._lock:
+            self._is_closed = True
+            self._idle.clear()
+            clients, self._clients = self._clients, set()
+            return clients
+
+
+class _BaseTransport:
+    """The address, headers and options that both transports have."""
+
     def __init__(self, url: str, token: str | None, role: str | None, timeout_s: float | None) -> None:
         try:
             address = httpx.URL(url)
@@ -55,88 +108,75 @@ class _Base:
         return request
 
     def _coded(self, cause: httpx.TransportError) -> CodedError:
-        error: CodedError
         if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
-            error = core.UnreachableError(f"nothing answers at {self.url}")
-        elif isinstance(cause, httpx.TimeoutException):
-            error = core.TimeoutError(f"{self.url} didn't answer within {self._timeout.read} s")
-        else:
-            error = core.UnreachableError(f"the connection to {self.url} was lost", applied="unknown")
-        error.__cause__ = cause
-        return error
+            return core.UnreachableError(f"nothing answers at {self.url}")
+        if isinstance(cause, httpx.TimeoutException):
+            return core.TimeoutError(f"{self.url} didn't answer within {self._timeout.read} s")
+        return core.UnreachableError(f"the connection to {self.url} was lost", applied="unknown")
 
 
-class HttpTransport(_Base):
-    """Safe to share between threads. Without `timeout_s`, a call takes as long as the server needs."""
+class HttpTransport(_BaseTransport):
+    """A thread-safe transport. Without `timeout_s`, a call takes as long as the server needs."""
 
     def __init__(
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(url, token, role, timeout_s)
-        self._pool = Pool(partial(httpx.Client, **self._options), _IDLE_S)
+        self._pool = ConnectionPool(partial(httpx.Client, **self._options), _IDLE_S)
 
     def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
         return self.run(self.protocol.typed(operation, request))
 
     def run(self, exchange: Exchange[_T]) -> _T:
-        step = _advance(exchange, None)
-        while isinstance(step, httpx.Request):
-            step = _advance(exchange, self._send(step))
-        return cast(_T, step.value)
+        return generators.run(exchange, self._send)
 
     def close(self) -> None:
         if self._owns_pool:
             for http in self._pool.take_all():
                 http.close()
 
-    def _send(self, request: httpx.Request) -> _Outcome:
+    def _send(self, request: httpx.Request) -> httpx.Response:
         while expired := self._pool.take_expired():
             expired.close()
         try:
             with self._pool.borrowed() as http:
                 return _unbound(http.send(self._timed(request)))
         except httpx.TransportError as error:
-            return self._coded(error)
+            raise self._coded(error) from error
 
 
-class AsyncHttpTransport(_Base):
-    """Cancelling a tool call closes its connection, which cancels it on the server too."""
+class AsyncHttpTransport(_BaseTransport):
+    """An asyncio transport. Cancelling a tool call closes its connection, which cancels it on the server too."""
 
     def __init__(
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(url, token, role, timeout_s)
-        self._pool = Pool(partial(httpx.AsyncClient, **self._options), _IDLE_S)
+        self._pool = ConnectionPool(partial(httpx.AsyncClient, **self._options), _IDLE_S)
 
     async def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
         return await self.run(self.protocol.typed(operation, request))
 
     async def run(self, exchange: Exchange[_T]) -> _T:
-        step = _advance(exchange, None)
-        while isinstance(step, httpx.Request):
-            step = _advance(exchange, await self._send(step))
-        return cast(_T, step.value)
+        return await generators.run_async(exchange, self._send)
 
     async def run_blocking(self, exchange: Exchange[_T]) -> _T:
         """`run` for an exchange that reads or writes files. Its steps run in a thread."""
-        step = await asyncio.to_thread(_advance, exchange, None)
-        while isinstance(step, httpx.Request):
-            step = await asyncio.to_thread(_advance, exchange, await self._send(step))
-        return cast(_T, step.value)
+        return await generators.run_async(exchange, self._send, in_thread=True)
 
     async def aclose(self) -> None:
         if self._owns_pool:
             for http in self._pool.take_all():
                 await http.aclose()
 
-    async def _send(self, request: httpx.Request) -> _Outcome:
+    async def _send(self, request: httpx.Request) -> httpx.Response:
         while expired := self._pool.take_expired():
             await expired.aclose()
         try:
             with self._pool.borrowed() as http:
                 return _unbound(await http.send(self._timed(request)))
         except httpx.TransportError as error:
-            return self._coded(error)
+            raise self._coded(error) from error
 
 
 def _unbound(response: httpx.Response) -> httpx.Response:
@@ -151,14 +191,3 @@ def _header_text(name: str, text: str | None) -> str:
     if not (text.isascii() and text.isprintable()):
         raise UsageError(f"the {name} can't be sent in a header; give one of printable ASCII")
     return text
-
-
-def _advance(exchange: Exchange[_T], outcome: _Outcome | None) -> httpx.Request | StopIteration:
-    """A failure to send is raised inside the exchange, which can then clean up, and say what it had done."""
-    try:
-        if isinstance(outcome, CodedError):
-            return exchange.throw(outcome)
-        return next(exchange) if outcome is None else exchange.send(outcome)
-    except StopIteration as done:
-        # A future can't carry it as an exception. Its traceback would hold the reply, a whole screenshot, in a cycle.
-        return done.with_traceback(None)

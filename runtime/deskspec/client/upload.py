@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pybase64
 
-from deskspec.client.batches import BATCH_BYTES, BATCH_FILES, File, home_path, in_batches, is_wire_path, too_large
+from deskspec.client.batches import BATCH_BYTES, BATCH_FILES, SizedPath, home_path, in_batches, is_wire_path, too_large
 from deskspec.client.protocol import Exchange, Protocol
 from deskspec.contract import CodedError
 from deskspec.generated import core, data_objects
@@ -34,9 +34,9 @@ def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Ex
         raise _unreadable(error) from None
     written: list[str] = []
 
-    def send(batch: list[File]) -> Exchange[None]:
+    def send(batch: list[SizedPath]) -> Exchange[None]:
         if len(batch) == 1:
-            yield from _send_alone(protocol, batch[0], origins[batch[0].path], max_body_bytes)
+            yield from _send_single(protocol, batch[0], origins[batch[0].path], max_body_bytes)
         else:
             yield from _add(protocol, [_part(file.path, origins[file.path]) for file in batch])
         written.extend(file.path for file in batch)
@@ -85,9 +85,9 @@ def _wire_path(path: str, origin: Path) -> str:
     return path
 
 
-def _checked(path: str, origin: Path) -> File:
+def _checked(path: str, origin: Path) -> SizedPath:
     with origin.open("rb") as content:
-        return File(_wire_path(path, origin), os.fstat(content.fileno()).st_size)
+        return SizedPath(_wire_path(path, origin), os.fstat(content.fileno()).st_size)
 
 
 def _make_folders(protocol: Protocol, paths: list[str]) -> Exchange[None]:
@@ -98,7 +98,7 @@ def _make_folders(protocol: Protocol, paths: list[str]) -> Exchange[None]:
         logger.warning("this server takes no empty folders; left out: %d, such as %r", len(paths), paths[0])
 
 
-def _send_alone(protocol: Protocol, file: File, origin: Path, max_body_bytes: int) -> Exchange[None]:
+def _send_single(protocol: Protocol, file: SizedPath, origin: Path, max_body_bytes: int) -> Exchange[None]:
     """Inline if it is small, or if the server takes no drafts."""
     fits = file.size * 4 // 3 + len(file.path.encode()) + _ENVELOPE_BYTES <= max_body_bytes
     if fits and file.size <= BATCH_BYTES:

@@ -33,6 +33,8 @@ def expect(condition: object, otherwise: str) -> None:
 
 @dataclass(frozen=True)
 class Check:
+    """One conformance check: its name, its function, and when it applies."""
+
     id: str
     name: str
     """What must hold, in one line."""

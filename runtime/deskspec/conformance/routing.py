@@ -1,7 +1,9 @@
-"""Sending the typed client's calls where a card says, in place of where deskspec serves them."""
+"""Sending the typed client's calls where a card says, and counting which operations answered."""
 
 import importlib
 import pkgutil
+import typing
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,10 +11,50 @@ import httpx
 
 from deskspec import generated
 from deskspec.client.protocol import Exchange, Protocol
-from deskspec.conformance.coverage import Coverage
 from deskspec.contract import Extension, JsonObject, Operation
 from deskspec.contract.operation import RequestT, ResponseT
 from deskspec.generated import core
+
+
+class _Operation(typing.Protocol):
+    """A row of a generated table, or an operation of a spec's model."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def path(self) -> str | None: ...
+
+
+_Key = tuple[str, str, str]
+
+
+class Coverage:
+    """Records which of the operations that a server offers were seen to work."""
+
+    def __init__(self) -> None:
+        self._offered: dict[str, dict[_Key, str]] = defaultdict(dict)
+        self._answered: set[_Key] = set()
+
+    def offered(self, uri: str, operation: _Operation) -> None:
+        self._offered[uri][_key(operation)] = operation.name
+
+    def answered(self, operation: _Operation) -> None:
+        """A valid request got a response."""
+        self._answered.add(_key(operation))
+
+    def untried(self) -> dict[str, list[str]]:
+        """By URI, the names of the operations that are offered and never gave a response."""
+        left = {
+            uri: [name for key, name in operations.items() if key not in self._answered]
+            for uri, operations in sorted(self._offered.items())
+        }
+        return {uri: names for uri, names in left.items() if names}
+
+
+def _key(operation: _Operation) -> _Key:
+    return operation.kind, operation.name, operation.path or ""
 
 
 def entries_of(card: core.Card) -> dict[str, JsonObject]:
@@ -52,6 +94,8 @@ def mcp_path(card: core.Card) -> str:
 
 
 class CardProtocol(Protocol):
+    """A `Protocol` that follows a card's routes."""
+
     def __init__(self, url: str, headers: Mapping[str, str], card: core.Card, coverage: Coverage) -> None:
         super().__init__(url, headers)
         self._coverage = coverage

@@ -5,8 +5,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Self, TypeVar, cast
 
 from deskspec.client import Client
-from deskspec.conformance.coverage import Coverage
-from deskspec.conformance.routing import CardProtocol, entries_of
+from deskspec.conformance.routing import CardProtocol, Coverage, entries_of
 from deskspec.contract import JsonObject
 from deskspec.generated import core
 
@@ -16,7 +15,7 @@ DEFAULT_TIMEOUT_S = 60.0
 
 
 class Subject:
-    """Leaving it undoes every shared set-up, last first, and closes its connections."""
+    """The server under test. Leaving its block undoes every shared set-up, last first, and closes its connections."""
 
     def __init__(
         self, url: str, card: core.Card, *, token: str | None = None, timeout_s: float = DEFAULT_TIMEOUT_S

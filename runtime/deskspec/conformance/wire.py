@@ -1,4 +1,4 @@
-"""Calls whose replies are judged as they came, with none of a client's forgiveness."""
+"""Raw calls, whose replies are checked strictly, without the client's tolerance."""
 
 import itertools
 import json
@@ -25,6 +25,8 @@ _LONGEST_QUOTE = 200
 
 @dataclass(frozen=True)
 class Refusal:
+    """An error reply, from any transport."""
+
     code: str | None
     message: str
     status: int | None = None
@@ -54,6 +56,8 @@ def json_of(response: httpx.Response) -> Any:
 
 
 class Wire:
+    """Sends raw requests to the server under test, and checks the form of each reply."""
+
     def __init__(self, subject: Subject) -> None:
         self._transport = subject.client_as(ROLE).transport
         self._protocol = subject.protocol_as(ROLE)
@@ -198,3 +202,18 @@ def _admitted(response: httpx.Response) -> httpx.Response:
 @contextmanager
 def _opened(subject: Subject) -> Iterator[Wire]:
     yield Wire(subject)
+
+
+class ToolSession:
+    """A session whose `client` calls tools, and which lists them afresh each time."""
+
+    def __init__(self, subject: Subject, role: str | None = None) -> None:
+        self._protocol = subject.protocol_as(role)
+        self.client = subject.client_as(role)
+        self.client.transport.protocol = self._protocol
+
+    def listed(self) -> dict[str, JsonObject]:
+        """The first page, which is all that the protocol's clients read."""
+        message = jsonrpc.request("tools/list", {}, 0)
+        result = mcp_result(self.client.transport.run(self._protocol.mcp(message)), message)
+        return {tool["name"]: tool for tool in result.get("tools", ())}

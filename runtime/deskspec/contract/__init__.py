@@ -1,4 +1,4 @@
-"""What generated code stands on: models, operations, handlers, transports and errors."""
+"""The base types of generated code: models, operations, handlers, transports and errors."""
 
 from deskspec.contract.errors import Applied, CodedError, UsageError
 from deskspec.contract.handler import Context, Handler
@@ -14,9 +14,8 @@ from deskspec.contract.model import (
     wire_default,
     wire_name,
 )
-from deskspec.contract.operation import Extension, Operation
+from deskspec.contract.operation import AsyncTransport, Extension, Operation, Transport
 from deskspec.contract.schemas import Schemas
-from deskspec.contract.transport import AsyncTransport, Transport
 
 __all__ = [
     "ABSENT",

@@ -21,7 +21,7 @@ class Context:
 
 
 class Handler(ABC):
-    """Subclass a generated stub, fill in its operations, and hand an instance to the server."""
+    """Implements one extension. Subclass a generated stub, fill in its operations, and give the server an instance."""
 
     extension: ClassVar[Extension]
 

@@ -1,9 +1,9 @@
-"""The rows of a generated operation table."""
+"""The rows of a generated operation table, and the transports that carry them to a server."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from deskspec.contract.errors import CodedError
 from deskspec.contract.model import JsonObject, Model
@@ -66,3 +66,17 @@ class Extension:
     endpoint: str | None = None
     of_agent: bool = False
     """Whether an A2A agent serves it, and not an environment."""
+
+
+class Transport(Protocol):
+    """What a generated sync client sends its calls through."""
+
+    def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
+        """Return the response, or raise the server's coded error."""
+
+
+class AsyncTransport(Protocol):
+    """What a generated async client sends its calls through."""
+
+    async def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
+        """Return the response, or raise the server's coded error."""

@@ -12,15 +12,18 @@ import ssl
 from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from typing import TYPE_CHECKING, Any
 
-from deskspec.data.addresses import public_addresses
 from deskspec.generated import core, data_objects
 
 if TYPE_CHECKING:
     import httpx
 
 _MAX_PORT = 65535
+
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+_NAT64 = IPv6Network("64:ff9b::/96")
 
 
 def _staging_port() -> int | None:
@@ -30,7 +33,7 @@ def _staging_port() -> int | None:
 
 @dataclass(frozen=True, kw_only=True)
 class TransferSettings:
-    """The defaults are the protocol's."""
+    """Timeouts, retries and address rules for transfers. The defaults are the protocol's."""
 
     connect_s: float = 30
     idle_s: float = 60
@@ -43,6 +46,8 @@ class TransferSettings:
 
 @dataclass(frozen=True, repr=False)
 class Request:
+    """An HTTP request. It has no repr, since its URL may be signed."""
+
     verb: str
     url: str
     headers: Mapping[str, str]
@@ -52,7 +57,7 @@ class Request:
 
 
 class NotConnectedError(core.TransferUnavailableError):
-    """Nothing was sent."""
+    """The store couldn't be reached, so nothing was sent."""
 
 
 class Connections:
@@ -131,6 +136,12 @@ def _proxy_for(url: httpx.URL) -> str | None:
     return proxy
 
 
+def _is_untrusted(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 async def _keep_out_of_logs(event: str, info: dict[str, Any]) -> None:
     """httpcore logs `info` at DEBUG after this hook, and a reply's headers may hold a signed URL."""
     info.pop("return_value", None)
@@ -148,9 +159,32 @@ def _coded_failures() -> Iterator[None]:
     except httpx.TimeoutException:
         raise core.TransferTimeoutError("the store didn't answer in time") from None
     except (httpx.ConnectError, httpx.ProxyError, socket.gaierror) as error:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        if _is_untrusted(error):
             hint = "Check the URL's host, or name the store's authority in the server's SSL_CERT_FILE."
             raise NotConnectedError("the store's certificate isn't trusted", hint=hint) from None
         raise NotConnectedError("the store can't be reached") from None
     except (httpx.TransportError, ssl.SSLError):
         raise core.TransferUnavailableError("the connection to the store was lost") from None
+
+
+def is_public(address: str) -> bool:
+    """Whether a numeric address is one host on the internet. IPv6 that carries an IPv4 address is judged by that."""
+    parsed = ip_address(address)
+    if isinstance(parsed, IPv6Address):
+        carried = IPv4Address(parsed.packed[-4:]) if parsed in _NAT64 else parsed.ipv4_mapped or parsed.sixtofour
+        if carried is None:
+            return parsed in _GLOBAL_UNICAST and parsed.is_global
+        parsed = carried
+    return parsed.is_global and not parsed.is_multicast
+
+
+async def public_addresses(host: str) -> list[str]:
+    """What a name or any numeric spelling resolves to. Connect to these: a second look-up may answer otherwise."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    addresses = list(dict.fromkeys(str(address[0]) for *_, address in found))
+    if not all(map(is_public, addresses)):
+        raise core.PermissionDeniedError(
+            "the URL leads to a loopback, link-local or private address",
+            hint="Send a read grant, or start the server with --allow-private-urls.",
+        )
+    return addresses

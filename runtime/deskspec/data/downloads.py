@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import zlib
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import unquote, urljoin, urlsplit
@@ -10,9 +11,8 @@ from urllib.parse import unquote, urljoin, urlsplit
 import pybase64
 
 from deskspec._util.concurrency import run_blocking
-from deskspec.data.attempts import check_status, lower_case, send_granted
 from deskspec.data.connections import Connections, Request
-from deskspec.data.decoding import decoded
+from deskspec.data.grants import check_status, lower_case, send_granted
 from deskspec.data.tree import CHUNK_BYTES
 from deskspec.generated import core, data_objects
 
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 
 MAX_REDIRECTS = 20  # As in browsers.
 _UNENCODED = {"accept-encoding": "identity"}
+
+_GZIP = ("gzip", "x-gzip")
+_GZIP_SUFFIXES = (".gz", ".tgz", ".svgz")
+_UNSUPPORTED = ("br", "zstd", "compress", "x-compress", "dcb", "dcz")
+_MAX_ENCODINGS = 5  # As in curl. Each holds a chunk.
 
 
 def is_https(url: str) -> bool:
@@ -53,7 +58,7 @@ async def download_url(connections: Connections, url: str, path: str, file: Bina
         async with connections.send(request, public_only=public_only) as response:
             if not response.has_redirect_location:
                 await check_status(request, response)
-                content = decoded(response.aiter_raw(), response.headers.get("content-encoding", ""), path)
+                content = decompressed(response.aiter_raw(), response.headers.get("content-encoding", ""), path)
                 await _save(response, content, file, data_objects.MAX_URL_BYTES)
                 return
             url = _redirected(url, response.headers["location"])
@@ -110,3 +115,48 @@ async def _save(
             held, kept = [], size
     await run_blocking(keep, held)
     return size, digest.hexdigest()
+
+
+def decompressed(chunks: AsyncIterator[bytes], content_encoding: str, path: str) -> AsyncIterator[bytes]:
+    """Undo a reply's Content-Encoding as it streams, for the file `path`. httpx would expand each chunk whole.
+
+    As in browsers, a label that names no compression, like `utf-8`, is ignored.
+    """
+    labels = [label.strip() for label in content_encoding.lower().split(",")]
+    encodings = [label for label in labels if label in (*_GZIP, "deflate", *_UNSUPPORTED)]
+    if encodings and encodings[0] in _GZIP and path.lower().endswith(_GZIP_SUFFIXES):
+        del encodings[0]  # Servers label a stored archive so, and its name says that it is wanted packed.
+    if len(encodings) > _MAX_ENCODINGS or any(encoding in _UNSUPPORTED for encoding in encodings):
+        raise core.TransferRejectedError(
+            "the URL's reply has a Content-Encoding that can't be decoded",
+            hint="Serve it plain or with gzip, or send a read grant to keep its bytes as they are.",
+        )
+    for encoding in reversed(encodings):
+        chunks = _inflated(chunks, encoding)
+    return chunks
+
+
+async def _inflated(chunks: AsyncIterator[bytes], encoding: str) -> AsyncIterator[bytes]:
+    damaged = core.IntegrityMismatchError(f"the URL's reply is labelled {encoding}, but is damaged or cut short")
+    inflater = None
+    async for packed in chunks:
+        while packed:
+            if inflater is None or inflater.eof:  # A gzip stream may have several members.
+                inflater = zlib.decompressobj(_window_bits(encoding, packed[0]))
+            try:
+                content = await run_blocking(inflater.decompress, packed, CHUNK_BYTES)
+            except zlib.error:
+                raise damaged from None
+            packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            yield content
+    if inflater:
+        yield inflater.flush()
+        if not inflater.eof:
+            raise damaged
+
+
+def _window_bits(encoding: str, first_byte: int) -> int:
+    """zlib's name for the format. Some servers send `deflate` without its zlib header."""
+    if encoding in _GZIP:
+        return zlib.MAX_WBITS | 16
+    return zlib.MAX_WBITS if first_byte & 0x0F == zlib.DEFLATED else -zlib.MAX_WBITS

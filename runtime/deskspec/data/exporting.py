@@ -20,11 +20,11 @@ MAX_LISTED_FILES = 50_000  # Each part is a few small objects, all held until th
 def inline_parts(home: Home, paths: Iterable[str], max_bytes: int, max_files: int) -> list[core.Part]:
     """This blocks."""
     parts: list[core.Part] = []
-    room = max_bytes
+    remaining = max_bytes
     for path, file in _opened(home, paths):
-        content = file.read(room + 1)
-        room -= len(content)
-        if room < 0 or len(parts) >= max_files:
+        content = file.read(remaining + 1)
+        remaining -= len(content)
+        if remaining < 0 or len(parts) >= max_files:
             raise core.RequestTooLargeError(
                 f"paths: an inline export holds at most {max_bytes} bytes in {max_files} files",
                 hint="Give a write_namespace grant, or ask for fewer paths at a time.",

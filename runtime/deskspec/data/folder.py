@@ -47,7 +47,7 @@ class GuardedFolder:
 
     def put(self, name: str, content: BinaryIO) -> None:
         """Write a file that is there whole or not at all, in place of whatever has its name."""
-        draft = draft_name()
+        draft = draft_name()  # Not `atomic_write`, whose clean-up would open what the user has put at this name.
         try:
             with self.create(draft) as file:
                 shutil.copyfileobj(content, file)

@@ -1,4 +1,4 @@
-"""The data plane of a home."""
+"""The data plane of a home, and what the card says about it."""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -6,21 +6,22 @@ from typing import BinaryIO
 
 from deskspec._util.concurrency import run_blocking
 from deskspec.contract import Context, UsageError
-from deskspec.data.adding import add_files
 from deskspec.data.connections import TransferSettings
 from deskspec.data.exporting import inline_parts, listed_parts, uploaded_parts
 from deskspec.data.home import Entry, Home
-from deskspec.data.incoming import Incoming
+from deskspec.data.incoming import Incoming, add_files
+from deskspec.data.pending import PendingTransfers
 from deskspec.data.tree import MAX_DEPTH, PathError, check_path, is_relative_path, is_under
 from deskspec.data.uploads import NamespaceUploader
-from deskspec.data.waiting import Waiting
-from deskspec.generated import core, data_objects
+from deskspec.generated import core, data_objects, intake
 
 REMEMBERED_PATHS = 100_000  # Of added files. They outlast a reset, since a snapshot may bring them back.
 
+_FILE_TREE = "file-tree"
+
 
 class HomeData(core.CoreHandler):
-    """`data/add` writes files under the home. `data/get` returns those under `paths`, or else `default_paths`.
+    """Serves a home's `data/add`, and a `data/get` of the files under `paths` or else `default_paths`.
 
     With `add_only_under`, a part for any other path is refused. `get_skips` says which files no export holds; it is
     called in a thread. Both go by a path's spelling, so they divide a home between handlers but don't guard it.
@@ -43,7 +44,7 @@ class HomeData(core.CoreHandler):
             except PathError as error:
                 raise UsageError(f"the data path {error}") from None
         self.home = home
-        self.drafts: Waiting[BinaryIO] = Waiting()
+        self.drafts: PendingTransfers[BinaryIO] = PendingTransfers()
         self._added: deque[str] = deque(maxlen=REMEMBERED_PATHS)
         self._default_paths = tuple(default_paths)
         self._add_only_under, self._get_skips = add_only_under, get_skips
@@ -106,3 +107,17 @@ def _files_of(entries: Iterable[Entry]) -> Iterator[str]:
             )
         if kind == "file":
             yield path
+
+
+class FileTreeIntake(intake.IntakeHandler):
+    """Declares that `data/add` and `data/get` carry a tree of files."""
+
+    def card_params(self) -> intake.Params:
+        return intake.Params(
+            add=[intake.Format(part="file", format=_FILE_TREE, load="additive")],
+            get=[intake.Format(part="file", format=_FILE_TREE)],
+        )
+
+
+class DataObjects(data_objects.DataObjectsHandler):
+    """Declares the data-objects extension, which has no operations."""

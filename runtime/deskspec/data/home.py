@@ -34,7 +34,7 @@ Entry = tuple[str, Literal["file", "folder", "too_deep"]]
 
 
 class Home:
-    """A link that stays inside the home is followed, and one that leaves it never is.
+    """A session's home folder. A link that stays inside it is followed, and one that leaves it never is.
 
     The folder must belong to `user`. Every method blocks, so call it in a thread.
     """
@@ -44,7 +44,7 @@ class Home:
         self.user = user
         self._tree = Tree(self.path, user)
         self._reading_tree = Tree(self.path, user, unlocks=True)
-        self._turn = threading.RLock()  # One reader must not lock a folder again while another is in it.
+        self._lock = threading.RLock()  # One reader must not lock a folder again while another is in it.
         self._scratches: list[os.stat_result] = []  # Known by inode, since a program can copy a name.
 
     @contextlib.contextmanager
@@ -53,7 +53,7 @@ class Home:
         with self._tree.open_root() as root, contextlib.ExitStack() as until_removed, private_folder(root) as scratch:
             self._scratches.append(status := os.fstat(scratch))
             until_removed.callback(self._scratches.remove, status)
-            yield Staging(self._tree, scratch, self._turn)
+            yield Staging(self._tree, scratch, self._lock)
 
     def make_folder(self, path: str) -> None:
         """Make it and its parents as the user's own, where they are missing."""
@@ -158,7 +158,7 @@ class Home:
 
     @contextlib.contextmanager
     def _reading(self, path: str) -> Iterator[Place]:
-        with self._turn, self._reading_tree.locate(path) as place:
+        with self._lock, self._reading_tree.locate(path) as place:
             yield place
 
     @contextlib.contextmanager

@@ -7,12 +7,12 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from deskspec._util.files import draft_name
+from deskspec._util.files import atomic_write, draft_name
 from deskspec.data.mirror import File, Folder, Link, Mirror
 from deskspec.data.sparse import copy_with_holes
 from deskspec.data.tree import closing
@@ -22,13 +22,13 @@ from deskspec.generated.snapshots import SNAPSHOT_VERSION, Snapshot
 logger = logging.getLogger(__name__)
 
 PENDING = ".pending-"
-"""How the name of a snapshot begins that is still on trial, and in no list."""
+"""The prefix of a snapshot that isn't yet known to restore. No list shows it."""
 
 _CONTENT = re.compile(r"[0-9a-f]{32}")
 
 
 class SnapshotStore:
-    """Its methods block. Several desktops may share the folder."""
+    """A folder of snapshots, which several desktops may share. Its methods block."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._files = path, path / "files"
@@ -107,15 +107,8 @@ class SnapshotStore:
             with open_content() as content, self._writing(self._files / file.content) as copy:
                 copy_with_holes(content, copy)
 
-    @contextmanager
-    def _writing(self, path: Path) -> Iterator[BinaryIO]:
-        draft = self._files / draft_name()
-        try:
-            with draft.open("xb") as file:
-                yield file
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    def _writing(self, path: Path) -> AbstractContextManager[BinaryIO]:
+        return atomic_write(path, draft=self._files / draft_name())  # There, a killed server's draft gets removed.
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

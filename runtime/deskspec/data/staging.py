@@ -25,11 +25,11 @@ class PartlyWrittenError(Exception):
 
 
 class Staging:
-    """Files on their way into a home. None of them shows there before `commit`."""
+    """A batch of files to write into a home. None of them shows there before `commit`."""
 
-    def __init__(self, tree: Tree, scratch: int, turn: contextlib.AbstractContextManager[object]) -> None:
-        """`turn` keeps the home's readers out while drafts lie beside their places."""
-        self._tree, self._scratch, self._turn = tree, scratch, turn
+    def __init__(self, tree: Tree, scratch: int, lock: contextlib.AbstractContextManager[object]) -> None:
+        """`lock` keeps the home's readers out while drafts lie beside their places."""
+        self._tree, self._scratch, self._lock = tree, scratch, lock
         self._drafts: dict[str, str] = {}
         self._executable: set[str] = set()
 
@@ -40,7 +40,7 @@ class Staging:
         draft = draft_name()
         with os.fdopen(create(self._scratch, draft), "wb") as file:
             yield file
-        self._count(path, draft, executable=executable)
+        self._register(path, draft, executable=executable)
 
     def adopt(self, path: str, file: BinaryIO, *, executable: bool = False) -> None:
         """Stage a `Home.nameless_file`, without a copy where the system allows."""
@@ -52,9 +52,9 @@ class Staging:
             file.seek(0)
             with os.fdopen(create(self._scratch, draft), "wb") as copy:
                 shutil.copyfileobj(file, copy)
-        self._count(path, draft, executable=executable)
+        self._register(path, draft, executable=executable)
 
-    def _count(self, path: str, draft: str, *, executable: bool) -> None:
+    def _register(self, path: str, draft: str, *, executable: bool) -> None:
         self._drafts.pop(path, None)
         self._drafts[path] = draft
         if executable:
@@ -62,7 +62,7 @@ class Staging:
 
     def commit(self) -> None:
         """Put every file in place, each atomically. If a path is bad, raise PathError and leave the home as it was."""
-        with self._turn:
+        with self._lock:
             self._commit()
 
     def _commit(self) -> None:
@@ -76,14 +76,14 @@ class Staging:
                     pass
             for path, draft in drafts.items():
                 with self._locate(path) as place:
-                    self._bring_near(draft, place)
+                    self._move_beside(draft, place)
             for path, draft in drafts.items():
                 with self._locate(path) as place:
-                    former = self._keep_former(place)
+                    previous = self._keep_previous(place)
                     os.rename(draft, place.name, src_dir_fd=place.folder, dst_dir_fd=place.folder)
-                    placed.append((path, former))
+                    placed.append((path, previous))
         except BaseException as error:
-            stuck = [path for path, former in reversed(placed) if not self._take_back(path, former)]
+            stuck = [path for path, previous in reversed(placed) if not self._roll_back(path, previous)]
             self._undo(drafts, made)
             if stuck and isinstance(error, Exception):
                 raise PartlyWrittenError(f"{error}; {len(stuck)} files stay written, such as {stuck[0]!r}") from error
@@ -99,7 +99,7 @@ class Staging:
                 raise
             raise PathError(path, f"cannot be written: {str(error.strerror).lower()}") from error
 
-    def _bring_near(self, draft: str, place: Place) -> None:
+    def _move_beside(self, draft: str, place: Place) -> None:
         """Do all that may fail, so that only a rename within one folder is left."""
         if place.status and not stat.S_ISREG(place.status.st_mode):
             raise OSError(errno.EEXIST, "a folder or a special file is in its place")
@@ -119,22 +119,22 @@ class Staging:
             else:
                 self._tree.hand_over(content.fileno(), mode)
 
-    def _keep_former(self, place: Place) -> str | None:
+    def _keep_previous(self, place: Place) -> str | None:
         """Link the file that is about to be replaced into the scratch folder, and give its name there."""
         if place.status is None:
             return None
         name = draft_name()
-        with contextlib.suppress(OSError):  # Not across volumes, nor on every file system. `_take_back` then fails.
+        with contextlib.suppress(OSError):  # Not across volumes, nor on every file system. `_roll_back` then fails.
             os.link(place.name, name, src_dir_fd=place.folder, dst_dir_fd=self._scratch, follow_symlinks=False)
         return name
 
-    def _take_back(self, path: str, former: str | None) -> bool:
+    def _roll_back(self, path: str, previous: str | None) -> bool:
         try:
             with self._tree.locate(path) as place:
-                if former is None:
+                if previous is None:
                     os.unlink(place.name, dir_fd=place.folder)
                 else:
-                    os.rename(former, place.name, src_dir_fd=self._scratch, dst_dir_fd=place.folder)
+                    os.rename(previous, place.name, src_dir_fd=self._scratch, dst_dir_fd=place.folder)
         except OSError:
             return False
         return True

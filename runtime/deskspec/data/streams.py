@@ -1,20 +1,30 @@
-"""Files of any size in and out of a home, a piece at a time."""
+"""Files of any size in and out of a home, a piece at a time. Holes and hard links take no space on the wire."""
 
 import errno
 import os
-from collections.abc import Callable, Sequence
+import stat
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
+from urllib.parse import quote
+
+import pybase64
 
 from deskspec._util.concurrency import run_blocking
 from deskspec.contract import CodedError, Context
 from deskspec.contract.validation import nearest
 from deskspec.data.handler import HomeData
-from deskspec.data.incoming import decoded
-from deskspec.data.pieces import Pieces, next_reply, pieces_of
+from deskspec.data.home import Entry, Home
+from deskspec.data.incoming import from_base64
+from deskspec.data.pending import PendingTransfers
+from deskspec.data.sparse import STRETCH_BYTES, stretches
 from deskspec.data.tree import PathError
-from deskspec.data.waiting import Waiting
 from deskspec.generated import core, files
+from deskspec.generated.files import MAX_PIECES, PIECE_BYTES, Piece
+
+_BLOCK_BYTES = 4096  # A copy of a file this small takes no more room than a folder does.
+
+Pieces = Generator[Piece, None, None]
 
 
 class HomeStreams(files.FilesHandler):
@@ -28,7 +38,7 @@ class HomeStreams(files.FilesHandler):
         self, data: HomeData, *, was_seeded: Callable[[str], bool] = lambda path: False, takes_paths: bool = True
     ) -> None:
         self._data, self._was_seeded, self._takes_paths = data, was_seeded, takes_paths
-        self._reads: Waiting[Pieces] = Waiting()
+        self._reads: PendingTransfers[Pieces] = PendingTransfers()
 
     async def read(self, request: files.ReadRequest, context: Context) -> files.ReadResponse:
         pieces = (
@@ -45,7 +55,7 @@ class HomeStreams(files.FilesHandler):
 
             def write(draft: BinaryIO | None) -> BinaryIO:
                 draft = unless_kept.enter_context(draft or self._data.home.nameless_file())
-                content = memoryview(decoded(request.bytes, "bytes"))
+                content = memoryview(from_base64(request.bytes, "bytes"))
                 while content:
                     content = content[os.write(draft.fileno(), content) :]
                 return draft
@@ -104,3 +114,38 @@ def _unwritable(error: OSError) -> CodedError:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return core.DiskFullError("the home's disk is full", hint="Free some space.")
     return core.InvalidTransferError(f"the home can't be written: {str(error.strerror).lower()}")
+
+
+def pieces_of(home: Home, entries: Iterable[Entry]) -> Pieces:
+    """Each step blocks. A file that is gone by its turn is left out."""
+    first_paths: dict[tuple[int, int, int, int], str] = {}
+    for path, kind in entries:
+        if kind != "file":
+            is_cut = kind == "too_deep" or None
+            yield Piece(path=quote(os.fsencode(path)), offset=0, bytes="", folder=True, too_deep=is_cut)
+            continue
+        if (file := home.open(path)) is None:
+            continue
+        with file:
+            name, status = quote(os.fsencode(path)), os.fstat(file.fileno())
+            identity = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+            first = first_paths.setdefault(identity, name) if status.st_size > _BLOCK_BYTES else name
+            if first != name:
+                yield Piece(path=name, offset=0, bytes="", size=status.st_size, same_as=first)
+                continue
+            for offset, content, size in stretches(file.fileno(), status.st_size):
+                is_executable = size is not None and bool(status.st_mode & stat.S_IXUSR)
+                text = pybase64.b64encode_as_string(content)
+                yield Piece(path=name, offset=offset, bytes=text, size=size, executable=is_executable or None)
+
+
+def next_reply(pieces: Pieces) -> tuple[list[Piece], bool]:
+    """As many pieces as one reply holds, and whether there may be more. This blocks."""
+    taken: list[Piece] = []
+    remaining = PIECE_BYTES
+    for piece in pieces:
+        taken.append(piece)
+        remaining -= len(piece.bytes) * 3 // 4 + len(piece.path) + len(piece.same_as or "")
+        if remaining < STRETCH_BYTES or len(taken) == MAX_PIECES:
+            return taken, True
+    return taken, False

@@ -1,4 +1,4 @@
-"""Moving about a folder by descriptors, while its owner may plant links and swap entries under us.
+"""Access to a folder by descriptors, which stays safe while its owner plants links and swaps entries.
 
 The kernel never follows a link for us. We read each one, and resolve its target by the same rules.
 """
@@ -10,11 +10,11 @@ import re
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from deskspec._util.files import draft_name
-from deskspec.data.unlocking import unlocked
 from deskspec.process import User
 
 MAX_LINKS = 40  # In one path, as in Linux.
@@ -70,7 +70,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Tree:
-    """A folder in which we do no more than `user` could. None is ourselves, whom the kernel checks."""
+    """A folder that is accessed with the rights of `user`. With None they are our own, which the kernel checks."""
 
     root: Path
     user: User | None
@@ -220,3 +220,30 @@ def _open_new_folder(parent: int, name: str) -> int:
 
 def _leaves_home() -> OSError:
     return PermissionError(errno.EACCES, "a link leads out of the home")
+
+
+@contextmanager
+def unlocked(folder: int | None, name: str, status: os.stat_result | None) -> Iterator[None]:
+    """Make a file or folder of our own readable while the block runs, as it is for root. A failure is ignored."""
+    with ExitStack() as stack:
+        if status and _is_locked(status) and hasattr(os, "O_PATH"):
+            with suppress(OSError):
+                # By descriptor, since the name could become a link to a file outside.
+                fd = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+                stack.callback(os.close, fd)
+                if _is_locked(status := os.fstat(fd)):
+                    _set_mode(fd, status.st_mode | _needed_bits(status))
+                    stack.callback(_set_mode, fd, status.st_mode)
+        yield
+
+
+def _needed_bits(status: os.stat_result) -> int:
+    return {stat.S_IFDIR: stat.S_IRUSR | stat.S_IXUSR, stat.S_IFREG: stat.S_IRUSR}.get(stat.S_IFMT(status.st_mode), 0)
+
+
+def _is_locked(status: os.stat_result) -> bool:
+    return bool(_needed_bits(status) & ~status.st_mode) and status.st_uid == os.geteuid() != 0
+
+
+def _set_mode(fd: int, mode: int) -> None:
+    os.chmod(f"/proc/self/fd/{fd}", stat.S_IMODE(mode))  # noqa: PTH101

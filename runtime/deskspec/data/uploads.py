@@ -9,8 +9,8 @@ from contextlib import aclosing, contextmanager
 from typing import BinaryIO, Self
 
 from deskspec._util.concurrency import run_blocking
-from deskspec.data.attempts import lower_case, read_start, send_granted
 from deskspec.data.connections import Connections, Request, TransferSettings
+from deskspec.data.grants import lower_case, read_start, send_granted
 from deskspec.data.s3 import check_upload_size
 from deskspec.data.tree import CHUNK_BYTES, PathError, check_path
 from deskspec.generated import core, data_objects
@@ -30,7 +30,7 @@ class NamespaceUploader:
         self._grant = grant
         self._connections = Connections(settings or TransferSettings())
         self._keeps_connection = False
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._sizes: dict[str, int] = {}
         self._total_bytes = 0
 
@@ -40,7 +40,7 @@ class NamespaceUploader:
             check_path(relative_path)
         except PathError as error:
             raise core.InvalidTransferError(str(error)) from None
-        async with self._turn:
+        async with self._lock:
             size = await run_blocking(_size_of, file)
             total_bytes = self._total_with(relative_path, size)
             check_upload_size(self._grant.write.url, size)

@@ -9,8 +9,7 @@ from pathlib import Path
 from deskspec.client.local import announced
 from deskspec.computer.computer import Computer, open_computer
 from deskspec.data.connections import TransferSettings
-from deskspec.data.declarations import DataObjects, FileTreeIntake
-from deskspec.data.handler import HomeData
+from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
 from deskspec.data.tree import is_under
 from deskspec.desktop.boot import Services
 from deskspec.desktop.config import DesktopConfig
@@ -18,13 +17,11 @@ from deskspec.desktop.machine import Machine, open_machine
 from deskspec.desktop.reset import BootLoop, ResettableData, Snapshots
 from deskspec.desktop.settled_calls import settled_call
 from deskspec.episodes.activity import Activity
-from deskspec.episodes.checks import failed_check
-from deskspec.episodes.handler import Episodes, StandingFault
+from deskspec.episodes.handler import Episodes, StandingFault, failed_check
 from deskspec.generated.launch import ServerInfo
 from deskspec.hosting.running import server_info
 from deskspec.recording.handler import HomeRecordings
-from deskspec.recording.limits import recording_limits
-from deskspec.recording.manager import open_recording_manager
+from deskspec.recording.manager import open_recording_manager, recording_limits
 from deskspec.server import Access
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.serving import serve

@@ -21,7 +21,7 @@ from deskspec.data.snapshots import PENDING, SnapshotStore
 from deskspec.desktop.boot import BootScope, Services
 from deskspec.desktop.homes import FreshHome, is_recording
 from deskspec.desktop.machine import Machine
-from deskspec.episodes.checks import failed_check
+from deskspec.episodes.handler import failed_check
 from deskspec.generated import computer_ready, core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.process import GuardianError
 from deskspec.recording.handler import HomeRecordings

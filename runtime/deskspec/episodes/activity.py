@@ -1,4 +1,4 @@
-"""What happens on one desktop, told as an episode's events to whoever listens."""
+"""Publishes what happens on one desktop, as an episode's events."""
 
 import asyncio
 import itertools
@@ -14,7 +14,7 @@ from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage
 from deskspec.episodes.excerpts import Excerpts
 from deskspec.generated import core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.generated.episode_format import AppEvent, BrowserEvent, CallEvent, Event, FaultEvent, Point, Screen
-from deskspec.server.watching import WatchedCall
+from deskspec.server.dispatcher import WatchedCall
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +30,14 @@ def could_be_agents(call: CallEvent) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Listener:
-    hear: Callable[[Event, Image | None], None]
+    """A callback, and the monotonic time from which its events are timed."""
+
+    on_event: Callable[[Event, Image | None], None]
     zero: float
 
 
 class Activity:
-    """Use it on the event loop. A listener must not block, and must not change what it is given."""
+    """A desktop's stream of events. Use it on the event loop. A listener must not block, or change an event."""
 
     def __init__(self) -> None:
         self._listeners: list[_Listener] = []
@@ -46,25 +48,25 @@ class Activity:
         self.takeovers = 0
 
     def listening(self, listener: Callable[[Event], None]) -> AbstractContextManager[None]:
-        """Hear each event, with `t` counted from now. A call is heard as `running`, and again when it is over."""
+        """Receive each event, with `t` counted from now. A call comes as `running`, and again when it is over."""
         return self.listening_with_images(lambda event, _: listener(event), time.monotonic())
 
     @contextmanager
-    def listening_with_images(self, hear: Callable[[Event, Image | None], None], zero: float) -> Iterator[None]:
+    def listening_with_images(self, on_event: Callable[[Event, Image | None], None], zero: float) -> Iterator[None]:
         """Also get the picture that a call returned. `t` is counted from the monotonic time `zero`."""
-        listener = _Listener(hear, zero)
+        listener = _Listener(on_event, zero)
         self._listeners.append(listener)
         try:
             yield
         finally:
             self._listeners.remove(listener)
 
-    def tell(self, event: Event, image: Image | None = None) -> None:
-        """`event.t` is a monotonic time. Nobody hears the end of a call that began before they listened."""
+    def publish(self, event: Event, image: Image | None = None) -> None:
+        """`event.t` is a monotonic time. A listener doesn't get the end of a call that began before it listened."""
         for listener in list(self._listeners):
             if event.t >= listener.zero:
                 try:
-                    listener.hear(event.model_copy(update={"t": round(event.t - listener.zero, 4)}), image)
+                    listener.on_event(event.model_copy(update={"t": round(event.t - listener.zero, 4)}), image)
                 except Exception:  # The call must go ahead.
                     logger.exception("a listener to the desktop's activity failed")
 
@@ -83,23 +85,23 @@ class Activity:
         if self._listeners:
             message = Excerpts(withhold=False).text(fault.message)
             tolerated = self.tolerates(fault) or None
-            self.tell(FaultEvent(t=time.monotonic(), part=fault.part, message=message, tolerated=tolerated))
+            self.publish(FaultEvent(t=time.monotonic(), part=fault.part, message=message, tolerated=tolerated))
 
     def app_event(self, app: str, fields: JsonObject) -> None:
         """`fields` are those of an `AppEvent` or a `BrowserEvent`, less `t` and `app`."""
         if self._listeners:
             model = BrowserEvent if fields["type"] == "browser" else AppEvent
-            self.tell(model.from_wire({**fields, "t": time.monotonic(), "app": app}))
+            self.publish(model.from_wire({**fields, "t": time.monotonic(), "app": app}))
 
     def watch(self, call: WatchedCall) -> AbstractContextManager[None]:
         """A dispatcher's watcher."""
         if not self._listeners:
             return nullcontext()
-        is_told = call.kind == "tool" or not (call.only_reads or call.name.startswith(_OWN_METHODS))
-        return self._telling(call) if is_told else nullcontext()
+        is_published = call.kind == "tool" or not (call.only_reads or call.name.startswith(_OWN_METHODS))
+        return self._publishing(call) if is_published else nullcontext()
 
     @contextmanager
-    def _telling(self, call: WatchedCall) -> Iterator[None]:
+    def _publishing(self, call: WatchedCall) -> Iterator[None]:
         excerpts = Excerpts(withhold=call.kind != "tool", secret_fields=call.secret_fields)
         begun = CallEvent(
             t=time.monotonic(),
@@ -113,7 +115,7 @@ class Activity:
             outcome="running",
             truncated=excerpts.is_truncated or None,
         )
-        self.tell(begun)
+        self.publish(begun)
         ending: dict[str, object] = {"outcome": "error"}
         with noting_points() as points:
             try:
@@ -133,4 +135,4 @@ class Activity:
                 ending["duration_s"] = round(time.monotonic() - begun.t, 4)
                 ending["truncated"] = excerpts.is_truncated or None
                 image = call.response.image if isinstance(call.response, ModelWithImage) else None
-                self.tell(begun.model_copy(update=ending), image)
+                self.publish(begun.model_copy(update=ending), image)

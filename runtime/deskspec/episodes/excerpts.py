@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from itertools import chain, islice
 
+from deskspec._util.text import valid_text
 from deskspec.contract import JsonObject
 from deskspec.generated.episode_format import LARGEST_VALUE, LONGEST_TEXT, WITHHELD
 
@@ -45,20 +46,20 @@ class Excerpts:
     def __init__(self, *, withhold: bool, secret_fields: Collection[str] = ()) -> None:
         self._withhold, self._secret_fields = withhold, secret_fields
         self._secrets: set[str] = set()
-        self._room = 0
+        self._remaining = 0
         self.is_truncated = False
 
     def of(self, value: object) -> JsonObject:
         fields = value if isinstance(value, dict) else {"value": value}
         if self._withhold:
             self._find_secrets(fields)
-        self._room = LARGEST_VALUE
+        self._remaining = LARGEST_VALUE
         return self._object(fields, _FILES_AND_GRANTS, _DEEPEST)
 
     def text(self, text: str, longest: int = LONGEST_TEXT) -> str:
         if len(text) > longest:
             text, self.is_truncated = text[:longest] + _CUT, True
-        return text if text.isascii() else text.encode(errors="replace").decode()  # UTF-8 has no half surrogates.
+        return valid_text(text)
 
     def _is_secret(self, name: str) -> bool:
         return name in self._secret_fields or bool(_SECRET.search(name[-20:]))
@@ -67,14 +68,14 @@ class Excerpts:
         """Nearest first, among as many values as a copy can hold."""
         found: list[tuple[object, bool]] = [(fields, False)]
         for value, is_secret in found:
-            room = max(0, LARGEST_VALUE // _COST_OF_A_VALUE - len(found))
+            remaining = max(0, LARGEST_VALUE // _COST_OF_A_VALUE - len(found))
             if isinstance(value, dict):
                 found += [
                     (inner, is_secret or name == _VARIABLES or self._is_secret(name))
-                    for name, inner in islice(value.items(), room)
+                    for name, inner in islice(value.items(), remaining)
                 ]
             elif isinstance(value, list):
-                found += [(inner, is_secret) for inner in value[:room]]
+                found += [(inner, is_secret) for inner in value[:remaining]]
             elif is_secret and isinstance(value, str) and len(self._secrets) < _MOST_SECRETS:
                 self._secrets.update([value] if len(value) >= _SHORTEST_SECRET else [])
 
@@ -93,7 +94,7 @@ class Excerpts:
         return head
 
     def _copy(self, value: object, private: Collection[str], depth: int) -> object:
-        self._room -= _COST_OF_A_VALUE
+        self._remaining -= _COST_OF_A_VALUE
         if isinstance(value, str):
             return self._spend(self._without_secrets(value) if self._withhold else value)
         if isinstance(value, dict):
@@ -133,11 +134,11 @@ class Excerpts:
         return value
 
     def _spend(self, text: str) -> str:
-        text = self.text(text, max(0, min(LONGEST_TEXT, self._room)))
-        self._room -= len(text)
+        text = self.text(text, max(0, min(LONGEST_TEXT, self._remaining)))
+        self._remaining -= len(text)
         return text
 
     def _is_full(self, depth: int) -> bool:
-        is_full = self._room <= 0 or depth <= 0
+        is_full = self._remaining <= 0 or depth <= 0
         self.is_truncated |= is_full
         return is_full

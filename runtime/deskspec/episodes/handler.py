@@ -1,9 +1,10 @@
-"""Episodes for the controller."""
+"""The `episodes` extension, and the ready checks with which an episode begins and ends."""
 
 import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +13,9 @@ import pybase64
 from deskspec._util.concurrency import run_shielded
 from deskspec.computer import Fault
 from deskspec.computer.computer import Computer
+from deskspec.computer.readiness import Readiness
 from deskspec.contract import Context
 from deskspec.episodes.activity import Activity
-from deskspec.episodes.checks import check_before_end
 from deskspec.episodes.excerpts import Excerpts
 from deskspec.episodes.running import EndedBy, RunningEpisode
 from deskspec.episodes.store import EpisodeStore
@@ -27,9 +28,17 @@ from deskspec.generated.episode_format import LARGEST_VALUE, NoteEvent, Summary
 StandingFault = Callable[[], Awaitable[Fault | None]]
 """Gives a fault that nothing has mended yet, with which an episode is invalid from its beginning."""
 
+_REPORT_WAIT_S = 2  # A check can fail a moment before the driver learns which part died.
+# A program on the screen can fail these while the screen's own process is sound: it can crash the only tab, or cut
+# other programs off from the X server.
+_AGENT_CAN_BREAK = ("display", "capture", "window_manager")
+
 
 class Episodes(wire.EpisodesHandler):
-    """Close it while the driver still runs. Without `limits` there is no video, and without `computer` no desktop."""
+    """Begins, ends and serves episodes. Close it while the driver still runs.
+
+    Without `limits` there is no video, and without `computer` no desktop.
+    """
 
     def __init__(
         self,
@@ -39,9 +48,9 @@ class Episodes(wire.EpisodesHandler):
         limits: RecordingLimits | None,
         standing_fault: StandingFault,
     ) -> None:
-        self._shelf = EpisodeStore(folder)
+        self._store = EpisodeStore(folder)
         self._activity, self._computer, self._limits, self._standing_fault = activity, computer, limits, standing_fault
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._running: RunningEpisode | None = None
         self._last: Summary | None = None
 
@@ -50,13 +59,13 @@ class Episodes(wire.EpisodesHandler):
             raise InvalidArgumentError(f"metadata: it has more than {LARGEST_VALUE:,} characters")
         if request.video and self._limits is None:
             raise UnsupportedError("video: this computer doesn't record", hint="leave out video")
-        async with self._turn:
+        async with self._lock:
             if self._running:
                 raise wire.EpisodeRunningError(f"the episode {self._running.id} is running", hint="end it first")
             return await run_shielded(self._begin(request))
 
     async def note(self, request: wire.NoteRequest, context: Context) -> wire.NoteResponse:
-        async with self._turn:
+        async with self._lock:
             if self._running is None:
                 raise wire.NoEpisodeError("no episode is running", hint="add notes between begin and end")
             excerpts, now = Excerpts(withhold=False), time.monotonic()
@@ -68,36 +77,38 @@ class Episodes(wire.EpisodesHandler):
                 data=request.data and excerpts.of(request.data),
                 truncated=excerpts.is_truncated or None,
             )
-            self._activity.tell(note)
+            self._activity.publish(note)
             return wire.NoteResponse(t=round(now - self._running.zero, 4))
 
     async def end(self, request: wire.EndRequest, context: Context) -> Summary:
-        async with self._turn:
+        async with self._lock:
             if self._running and request.episode_id in (None, self._running.id):
                 return await run_shielded(self._end(self._running, "end"))
             if self._last and request.episode_id in (None, self._last.episode_id):
                 return self._last
         if request.episode_id is None:
             raise wire.NoEpisodeError("there is no episode to end", hint="begin one first")
-        return await asyncio.to_thread(self._shelf.summary, request.episode_id)
+        return await asyncio.to_thread(self._store.summary, request.episode_id)
 
     async def status(self, request: wire.StatusRequest, context: Context) -> wire.StatusResponse:
         return wire.StatusResponse(running=self._running.summary() if self._running else None)
 
     async def list_episodes(self, request: wire.ListEpisodesRequest, context: Context) -> wire.ListEpisodesResponse:
-        summaries = await asyncio.to_thread(self._shelf.newest, request.limit, request.before)
+        summaries = await asyncio.to_thread(self._store.newest, request.limit, request.before)
         return wire.ListEpisodesResponse(episodes=summaries)
 
     async def files(self, request: wire.EpisodeChoice, context: Context) -> wire.FilesResponse:
-        return wire.FilesResponse(paths=await asyncio.to_thread(self._shelf.files, self._at_rest(request.episode_id)))
+        return wire.FilesResponse(
+            paths=await asyncio.to_thread(self._store.files, self._not_running(request.episode_id))
+        )
 
     async def fetch(self, request: wire.FetchRequest, context: Context) -> wire.FetchResponse:
-        episode_id = self._at_rest(request.episode_id)
-        content, size = await asyncio.to_thread(self._shelf.piece, episode_id, request.path, request.offset)
+        episode_id = self._not_running(request.episode_id)
+        content, size = await asyncio.to_thread(self._store.piece, episode_id, request.path, request.offset)
         return wire.FetchResponse(content=pybase64.b64encode_as_string(content), size=size)
 
     async def delete(self, request: wire.EpisodeChoice, context: Context) -> wire.DeleteResponse:
-        await asyncio.to_thread(self._shelf.delete, self._at_rest(request.episode_id))
+        await asyncio.to_thread(self._store.delete, self._not_running(request.episode_id))
         if self._last and self._last.episode_id == request.episode_id:
             self._last = None
         return wire.DeleteResponse()
@@ -106,18 +117,18 @@ class Episodes(wire.EpisodesHandler):
         await run_shielded(self._shut_down())
 
     async def _shut_down(self) -> None:
-        async with self._turn:
+        async with self._lock:
             if self._running:
                 await self._end(self._running, "shutdown")
 
     async def _begin(self, request: wire.BeginRequest) -> Summary:
-        film = None
+        start_video = None
         if self._computer and self._limits and request.video is not False:
-            film = partial(EpisodeVideo.start, self._computer.driver, self._limits, request.fps)
+            start_video = partial(EpisodeVideo.start, self._computer.driver, self._limits, request.fps)
         fault = await self._standing_fault()
-        self._running = episode = RunningEpisode(self._shelf, self._activity, request.name, request.metadata or {})
+        self._running = episode = RunningEpisode(self._store, self._activity, request.name, request.metadata or {})
         try:
-            await episode.begin(film)
+            await episode.begin(start_video)
         except BaseException:
             self._running, self._activity.agent_has_begun = None, False
             raise
@@ -134,7 +145,35 @@ class Episodes(wire.EpisodesHandler):
             self._running, self._activity.agent_has_begun = None, False
         return self._last
 
-    def _at_rest(self, episode_id: str) -> str:
+    def _not_running(self, episode_id: str) -> str:
         if self._running and self._running.id == episode_id:
             raise wire.EpisodeRunningError(f"episode_id: {episode_id} is running", hint="end it first")
         return episode_id
+
+
+async def failed_check(readiness: Readiness) -> Fault | None:
+    """The first ready check that fails now."""
+    for check in await readiness.check():
+        if not check.ok:
+            return Fault(part=check.name, message=f"the computer wasn't ready: {check.detail}")
+    return None
+
+
+async def check_before_end(computer: Computer, episode: RunningEpisode) -> None:
+    """Give the episode the faults that nothing has noticed yet. Apps aren't asked, since an agent may close them."""
+    if episode.invalidated.is_set() or computer.readiness.absence:  # A reset that fails reports that itself.
+        return
+    failed = [check for check in await computer.readiness.check(with_apps=False) if not check.ok]
+    if not failed or computer.readiness.absence:
+        return
+    with suppress(TimeoutError):
+        await asyncio.wait_for(episode.invalidated.wait(), _REPORT_WAIT_S)
+        return
+    tolerated_parts = {fault.part for fault in episode.tolerated}
+    for check in failed:
+        is_breakable = check.name in _AGENT_CAN_BREAK and (
+            computer.driver.runs_in_session or "display" in tolerated_parts
+        )
+        message = f"the computer wasn't ready at the end: {check.detail}"
+        could_cause = is_breakable or check.name in tolerated_parts
+        episode.fault(Fault(part=check.name, message=message, agent_could_cause=could_cause))

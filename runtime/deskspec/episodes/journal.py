@@ -20,7 +20,7 @@ MAX_WAITING_IMAGE_BYTES = 128 * 2**20
 
 
 class Journal:
-    """Writes from its making until `close`. `on_loss` is called on the event loop if something isn't written.
+    """Writes the event log until `close`. `on_loss` is called on the event loop if something isn't written.
 
     A picture is given up before its event is, and writing goes on once a full disk has room again.
     """

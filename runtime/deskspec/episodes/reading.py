@@ -22,6 +22,8 @@ _EVENT_MODELS: Mapping[str, type[Event]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Episode:
+    """An episode as it was read from its folder."""
+
     folder: Path
     summary: Summary
     events: Sequence[Event]

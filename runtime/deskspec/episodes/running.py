@@ -26,19 +26,19 @@ UNFINISHED = Cause(part="server", message="the episode is still running, or its 
 _CUT_OFF = "the desktop was shut down or changed hands before the episode was ended"
 
 EndedBy = Literal["end", "shutdown"]
-Film = Callable[[Path, float], Awaitable[EpisodeVideo]]
+StartVideo = Callable[[Path, float], Awaitable[EpisodeVideo]]
 """Starts the video, given the episode's folder and the monotonic time at which it began."""
 
 
 class RunningEpisode:
-    """Await `begin` once, and if that returns, `end` once. Neither may be cancelled."""
+    """An episode in progress. Await `begin` once, and if that returns, `end` once. Neither may be cancelled."""
 
     _journal: Journal
 
-    def __init__(self, shelf: EpisodeStore, activity: Activity, name: str | None, metadata: JsonObject) -> None:
+    def __init__(self, store: EpisodeStore, activity: Activity, name: str | None, metadata: JsonObject) -> None:
         self.zero, now = time.monotonic(), datetime.now(UTC)
         self.id = f"ep-{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{secrets.token_hex(3)}"
-        self._shelf, self._folder = shelf, shelf.path / self.id
+        self._store, self._folder = store, store.path / self.id
         self._activity = activity
         self._earlier_takeovers = activity.takeovers - activity.person_has_control
         self._header = Summary(
@@ -54,7 +54,7 @@ class RunningEpisode:
             person_calls=0,
         )
         self._listening = ExitStack()
-        self._filming: EpisodeVideo | None = None
+        self._video: EpisodeVideo | None = None
         self._cause: Cause | None = None
         self._calls = self._errors = self._person_calls = 0
         self.tolerated: list[Cause] = []
@@ -65,23 +65,23 @@ class RunningEpisode:
             "cause": self._cause or UNFINISHED,
             "tolerated_faults": self.tolerated[:MOST_TOLERATED_FAULTS] or None,
             "taken_over": self._is_taken_over() or None,
-            "video": self._filming and self._filming.video,
+            "video": self._video and self._video.video,
         }
         return self._header.model_copy(update={**so_far, **fields})
 
-    async def begin(self, film: Film | None) -> None:
+    async def begin(self, start_video: StartVideo | None) -> None:
         activity = self._activity
         early: list[tuple[Event, Image | None]] = []
-        with activity.listening_with_images(lambda *heard: early.append(heard), self.zero):
-            await asyncio.to_thread(self._shelf.create, self.summary())
+        with activity.listening_with_images(lambda *published: early.append(published), self.zero):
+            await asyncio.to_thread(self._store.create, self.summary())
         self._journal = Journal(self._folder, self._lose_log)
         for event, image in early:
-            self._hear(event, image)
-        self._listening.enter_context(activity.listening_with_images(self._hear, self.zero))
-        if film is None:
+            self._record(event, image)
+        self._listening.enter_context(activity.listening_with_images(self._record, self.zero))
+        if start_video is None:
             return
         try:
-            self._filming = await film(self._folder, self.zero)
+            self._video = await start_video(self._folder, self.zero)
         except BaseException:
             self._listening.close()
             await self._journal.close()
@@ -90,9 +90,9 @@ class RunningEpisode:
         await self._save(self.summary())
 
     def fault(self, fault: Fault, t: float | None = None) -> None:
-        """One of this episode alone, and not of its desktop."""
+        """Record a fault in this episode only, without publishing it."""
         tolerated = self._activity.tolerates(fault) or None
-        self._hear(FaultEvent(t=t or self._now(), part=fault.part, message=fault.message, tolerated=tolerated), None)
+        self._record(FaultEvent(t=t or self._now(), part=fault.part, message=fault.message, tolerated=tolerated), None)
 
     async def end(self, ended_by: EndedBy) -> Summary:
         self._listening.close()
@@ -100,12 +100,12 @@ class RunningEpisode:
             self.fault(Fault(part="shutdown", message=_CUT_OFF))
         duration_s, taken_over = self._now(), self._is_taken_over() or None
         try:
-            flaw = await self._filming.finish() if self._filming else None
+            problem = await self._video.finish() if self._video else None
         except Exception as error:  # The log and the summary must still be finished.
             logger.exception("the video of %s wasn't finished", self.id)
-            flaw = f"the recording broke: {error!r}"
-        if flaw:
-            self.fault(Fault(part="recording", message=flaw, agent_could_cause=True), duration_s)
+            problem = f"the recording broke: {error!r}"
+        if problem:
+            self.fault(Fault(part="recording", message=problem, agent_could_cause=True), duration_s)
         await self._journal.close()
 
         def finished() -> Summary:
@@ -116,7 +116,7 @@ class RunningEpisode:
         await self._save(finished())
         return finished()
 
-    def _hear(self, event: Event, image: Image | None) -> None:
+    def _record(self, event: Event, image: Image | None) -> None:
         if isinstance(event, FaultEvent):
             self._count_fault(event.part, event.message, is_tolerated=bool(event.tolerated))
         elif isinstance(event, CallEvent):
@@ -147,7 +147,7 @@ class RunningEpisode:
 
     async def _save(self, summary: Summary) -> None:
         try:
-            await asyncio.to_thread(self._shelf.save, summary)
+            await asyncio.to_thread(self._store.save, summary)
         except OSError as error:
             self._lose_log(f"the summary can't be written: {error.strerror}")
 

@@ -15,7 +15,7 @@ from deskspec.generated.episodes import FETCHED_BYTES
 
 LONGEST_CAUSE = 500
 _DRAFT = ".summary.draft"
-_ROOM_TO_GROW = (1 + MOST_TOLERATED_FAULTS) * (12 * LONGEST_CAUSE + 512)  # JSON may spend 12 bytes on a character.
+_RESERVED_BYTES = (1 + MOST_TOLERATED_FAULTS) * (12 * LONGEST_CAUSE + 512)  # JSON may spend 12 bytes on a character.
 
 
 def newest_episode(folder: Path) -> Path | None:
@@ -29,6 +29,8 @@ def newest_episode(folder: Path) -> Path | None:
 
 
 class EpisodeStore:
+    """Creates, lists, reads and deletes episodes' folders."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
@@ -46,13 +48,13 @@ class EpisodeStore:
     def save(self, summary: Summary) -> None:
         """Replace the summary whole. An unfinished one keeps room for the next, since the disk may fill up."""
         folder, content = self.path / summary.episode_id, json.dumps(summary.to_wire(), indent=2).encode() + b"\n"
-        (folder / _DRAFT).touch()
+        (folder / _DRAFT).touch()  # Not `atomic_write`, which makes a new file and removes it after a failure.
         with (folder / _DRAFT).open("r+b") as draft:
             draft.write(content)
             draft.truncate()
         (folder / _DRAFT).replace(folder / SUMMARY_FILE)
         if not summary.finished:
-            (folder / _DRAFT).write_bytes(b" " * (len(content) + _ROOM_TO_GROW))
+            (folder / _DRAFT).write_bytes(b" " * (len(content) + _RESERVED_BYTES))
 
     def summary(self, episode_id: str) -> Summary:
         try:

@@ -1,4 +1,4 @@
-"""An episode's video, from a studio of its own."""
+"""An episode's video."""
 
 import asyncio
 import shutil
@@ -20,12 +20,12 @@ _LONGEST_MISSING_END_S = 5  # More than a recorder takes to come back after a re
 
 
 class EpisodeVideo:
-    """Get one from `start`, and `finish` it."""
+    """Records one episode, with a `RecordingManager` of its own. Get one from `start`, and `finish` it."""
 
     def __init__(
-        self, folder: Path, studio: RecordingManager, recording: "Recording", video: Video, zero: float
+        self, folder: Path, manager: RecordingManager, recording: "Recording", video: Video, zero: float
     ) -> None:
-        self._folder, self._studio, self._recording, self._zero = folder, studio, recording, zero
+        self._folder, self._manager, self._recording, self._zero = folder, manager, recording, zero
         self._zero_s = time.time() - (time.monotonic() - zero)  # By the manifest's clock, which is also taken once.
         self.video = video
         """Until `finish`, its offset is that of the first picture's arrival, which is a little late."""
@@ -35,10 +35,10 @@ class EpisodeVideo:
         """`zero` is the monotonic time at which the episode began."""
         # The limit on duration is for the controller's recordings. An episode gets the longest that there is.
         limits = limits.model_copy(update={"max_duration_s": RecordingLimits().max_duration_s})
-        studio = RecordingManager(driver, limits, None, scratch=folder / SEGMENTS_FOLDER)
-        recording = await studio.start(Destination(folder, subfolder=SEGMENTS_FOLDER), fps=fps)
-        video = Video(offset_s=round(time.monotonic() - zero, 3), fps=fps or studio.default_fps)
-        return cls(folder, studio, recording, video, zero)
+        manager = RecordingManager(driver, limits, None, scratch=folder / SEGMENTS_FOLDER)
+        recording = await manager.start(Destination(folder, subfolder=SEGMENTS_FOLDER), fps=fps)
+        video = Video(offset_s=round(time.monotonic() - zero, 3), fps=fps or manager.default_fps)
+        return cls(folder, manager, recording, video, zero)
 
     async def finish(self) -> str | None:
         """Stop, and leave one video. Give what is wrong with it, if anything."""
@@ -46,11 +46,11 @@ class EpisodeVideo:
         try:
             manifest = await self._recording.end()
         finally:
-            await self._studio.close()
+            await self._manager.close()
         if manifest.started_at:
             self.video = Video(offset_s=round(_seconds(manifest.started_at) - self._zero_s, 3), fps=self.video.fps)
         unjoined = await asyncio.to_thread(self._join) if manifest.segments else None
-        return _flaw(manifest, end_s) or unjoined
+        return _problem(manifest, end_s) or unjoined
 
     def _join(self) -> str | None:
         from deskspec.recording import join_recording
@@ -64,7 +64,7 @@ class EpisodeVideo:
         return "; ".join(problems) or None
 
 
-def _flaw(manifest: Manifest, end_s: float) -> str | None:
+def _problem(manifest: Manifest, end_s: float) -> str | None:
     if manifest.ended_by == "error":
         return f"the recording broke: {manifest.error}"
     if manifest.ended_by == "limit":

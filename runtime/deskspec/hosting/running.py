@@ -1,4 +1,4 @@
-"""A server of handlers alone."""
+"""A server of handlers, with no desktop."""
 
 import os
 from collections.abc import AsyncIterator, Sequence

@@ -9,26 +9,30 @@ import av
 
 from deskspec.computer import RecordedFrame, RecordedSegment, RecordHints
 from deskspec.generated.computer_recording import MIN_FREE_BYTES, Segment
+from deskspec.recording.feed import Finish, FrameQueue, Item, Outage
 from deskspec.recording.files import RecordingFiles, open_segment_name
-from deskspec.recording.inbox import Finish, Inbox, Item, Outage
 from deskspec.recording.mp4 import Converter, SegmentWriter
-from deskspec.recording.segmenter import Cut, Segmenter, Size
+from deskspec.recording.segmenter import ClosedSegment, Segmenter, Size
 
 _DISK_CHECK_S = 5
 
 
 class _OpenSegment(NamedTuple):
+    """The segment that is being written, and its files."""
+
     writer: SegmentWriter
     plain: BinaryIO
     files: ExitStack
 
 
 class Encoder:
+    """Encodes queued frames into segment files, in a thread of its own."""
+
     def __init__(
-        self, inbox: Inbox, files: RecordingFiles, hints: RecordHints, on_segment: Callable[[Segment], object]
+        self, queue: FrameQueue, files: RecordingFiles, hints: RecordHints, on_segment: Callable[[Segment], object]
     ) -> None:
-        self._inbox, self._files, self._fps, self._on_segment = inbox, files, hints.fps, on_segment
-        self._cutter = Segmenter(hints.fps, hints.max_segment_s)
+        self._queue, self._files, self._fps, self._on_segment = queue, files, hints.fps, on_segment
+        self._segmenter = Segmenter(hints.fps, hints.max_segment_s)
         self._converter = Converter(hints.max_edge)
         self._picture: av.VideoFrame | None = None
         self._open: _OpenSegment | None = None
@@ -38,47 +42,47 @@ class Encoder:
         """Work until told to finish, or until the disk runs low."""
         try:
             next_disk_check = 0.0
-            while not isinstance(item := self._inbox.take(self._patience_s()), Finish):
+            while not isinstance(item := self._queue.take(self._timeout_s()), Finish):
                 self._handle(item)
                 if time.monotonic() >= next_disk_check:
                     next_disk_check = time.monotonic() + _DISK_CHECK_S
                     if self._files.folder.free_bytes() < MIN_FREE_BYTES:
                         break
             else:
-                if _ms(item.at) - self._cutter.last_ms >= self._cutter.frame_ms:
+                if _ms(item.at) - self._segmenter.last_ms >= self._segmenter.frame_ms:
                     self._show(_ms(item.at))
-            self._close(self._cutter.close())
+            self._close(self._segmenter.close())
         finally:
             try:
                 self._abandon()
             finally:
                 self._files.remove_if_blank(open_segment_name(self._index))
 
-    def _patience_s(self) -> float | None:
-        return None if self._picture is None else self._cutter.repeat_deadline_ms / 1000 - time.monotonic()
+    def _timeout_s(self) -> float | None:
+        return None if self._picture is None else self._segmenter.repeat_deadline_ms / 1000 - time.monotonic()
 
     def _handle(self, item: Item | None) -> None:
         match item:
             case None:
-                self._show(self._cutter.repeat_time(_ms(time.monotonic())))
+                self._show(self._segmenter.repeat_time(_ms(time.monotonic())))
             case RecordedFrame():
                 self._picture = self._converter.convert(item.pixels)
                 self._show(_ms(min(item.captured_at, time.monotonic())))
             case Outage():
-                self._let_go()
+                self._drop_picture()
             case RecordedSegment():
-                self._let_go()
-                self._adopt(item)
+                self._drop_picture()
+                self._add_native(item)
 
-    def _let_go(self) -> None:
+    def _drop_picture(self) -> None:
         self._picture = None
-        self._close(self._cutter.close())
+        self._close(self._segmenter.close())
 
     def _show(self, at_ms: int) -> None:
         if self._picture is None:
             return
         size = Size(self._picture.width, self._picture.height)
-        placement = self._cutter.place(at_ms, size)
+        placement = self._segmenter.place(at_ms, size)
         self._close(placement.closes)
         self._open = self._open or self._begin(size)
         self._open.writer.write(self._picture, placement.offset_ms)
@@ -91,7 +95,7 @@ class Encoder:
             writer = SegmentWriter(size, self._fps, plain=plain, fragmented=fragmented)
             return _OpenSegment(writer, plain, files.pop_all())
 
-    def _close(self, cut: Cut | None) -> None:
+    def _close(self, cut: ClosedSegment | None) -> None:
         if cut is None or self._open is None:
             return
         segment, self._open = self._open, None
@@ -101,13 +105,15 @@ class Encoder:
             self._add(cut, segment.plain)
         self._files.folder.remove(name)
 
-    def _adopt(self, native: RecordedSegment) -> None:
+    def _add_native(self, native: RecordedSegment) -> None:
         first_ms, last_ms = _ms(native.started_at), _ms(native.ended_at)
         with native.path.open("rb") as content:
-            self._add(Cut(Size(native.width, native.height), first_ms, last_ms, last_ms, native.frames), content)
+            self._add(
+                ClosedSegment(Size(native.width, native.height), first_ms, last_ms, last_ms, native.frames), content
+            )
         native.path.unlink()
 
-    def _add(self, cut: Cut, content: BinaryIO) -> None:
+    def _add(self, cut: ClosedSegment, content: BinaryIO) -> None:
         self._on_segment(self._files.add_segment(self._index, cut, content))
         self._index += 1
 

@@ -1,34 +1,76 @@
-"""Keeping a source going, and passing its items on."""
+"""Reading a recorder, restarting it when it fails, and queueing its items for the encoder's thread."""
 
 import asyncio
 import logging
+import threading
 import time
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 
+from deskspec._util.concurrency import TaskScope
+from deskspec._util.supervision import Backoff, supervise
 from deskspec.computer import RecordedFrame, RecordedSegment, Recorder, RecordHints
 from deskspec.generated.computer_recording import MAX_FAILING_S
-from deskspec.recording.inbox import Inbox, Outage
 
 logger = logging.getLogger(__name__)
 
 RESTART_S = 1
 LAST_FILE_S = 10  # For a native recorder to finish its file once it is cancelled.
 
+MAX_WAITING_FRAMES = 2  # Enough to ride out a keyframe. Each is a whole screen: 8 MiB at 1080p.
+
+
+@dataclass(frozen=True)
+class Outage:
+    """Marks that the source has failed, so its last picture may be out of date."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Marks the end of the recording, at a time by `time.monotonic`."""
+
+    at: float
+
+
+Item = RecordedFrame | RecordedSegment | Outage | Finish
+
+
+class FrameQueue:
+    """The encoder's input. `put` never waits: if the encoder is behind, a frame replaces the newest waiting one."""
+
+    def __init__(self) -> None:
+        self._items: list[Item] = []
+        self._changed = threading.Condition()
+
+    def put(self, item: Item) -> None:
+        with self._changed:
+            frames = [index for index, waiting in enumerate(self._items) if isinstance(waiting, RecordedFrame)]
+            if isinstance(item, RecordedFrame) and len(frames) >= MAX_WAITING_FRAMES:
+                del self._items[frames[-1]]
+            self._items.append(item)
+            self._changed.notify()
+
+    def take(self, timeout_s: float | None) -> Item | None:
+        with self._changed:
+            return self._items.pop(0) if self._changed.wait_for(lambda: self._items, timeout_s) else None
+
 
 class Feed:
-    """Runs from its making until `stop`. `task` ends early, with `fatal_error` set, if the source keeps failing."""
+    """Reads a recorder until `stop`. `task` ends early, with `fatal_error` set, if the recorder keeps failing."""
 
-    def __init__(self, source: Recorder, hints: RecordHints, inbox: Inbox, heard_from: asyncio.Event) -> None:
-        self._source, self._hints, self._inbox = source, hints, inbox
+    def __init__(
+        self, tasks: TaskScope, source: Recorder, hints: RecordHints, queue: FrameQueue, responded: asyncio.Event
+    ) -> None:
+        self._source, self._hints, self._queue = source, hints, queue
         self._failing_since: float | None = None
         self._stopping = False
-        self._heard_from = heard_from
+        self._responded = responded
         self.fatal_error: Exception | None = None
-        self.task = asyncio.create_task(self._run())
+        self.task = tasks.start(self._run(), awaited=True)
 
     async def stop(self) -> None:
         self._stopping = True
-        self._heard_from.set()
+        self._responded.set()
         while not self.task.done():
             self.task.cancel()
             await asyncio.wait([self.task], timeout=LAST_FILE_S)
@@ -37,19 +79,23 @@ class Feed:
             self.task.result()
 
     async def _run(self) -> None:
-        while True:
-            try:
-                await self._read()
-                raise EOFError("the source ended")
-            except Exception as error:
-                if self._stopping:
-                    return
-                if self._has_failed_for_good(error):
-                    self.fatal_error = error
-                    return
-            self._inbox.put(Outage())
-            self._heard_from.set()
-            await asyncio.sleep(RESTART_S)
+        async def restart() -> bool:
+            return True  # Reading starts the source.
+
+        try:
+            await supervise(self._read_until_outage, restart, Backoff(RESTART_S, RESTART_S))
+        except Exception as error:
+            self.fatal_error = None if self._stopping else error
+
+    async def _read_until_outage(self) -> None:
+        try:
+            await self._read()
+            raise EOFError("the source ended")
+        except Exception as error:
+            if self._stopping or self._has_failed_for_good(error):
+                raise
+        self._queue.put(Outage())
+        self._responded.set()
 
     async def _read(self) -> None:
         # Nothing else is awaited here, so a cancellation always lands in the source, which may have a last file.
@@ -60,8 +106,8 @@ class Feed:
                 if self._stopping and isinstance(item, RecordedFrame):
                     return
                 self._failing_since = None
-                self._inbox.put(item)
-                self._heard_from.set()
+                self._queue.put(item)
+                self._responded.set()
 
     def _has_failed_for_good(self, error: Exception) -> bool:
         if self._failing_since is None:

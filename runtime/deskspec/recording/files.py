@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from deskspec.data.folder import GuardedFolder
 from deskspec.generated.computer_recording import MANIFEST_NAME, MANIFEST_VERSION, Manifest, Segment
-from deskspec.recording.segmenter import Cut
+from deskspec.recording.segmenter import ClosedSegment
 
 
 def segment_name(index: int) -> str:
@@ -35,6 +35,8 @@ class ChangedFileError(OSError):
 
 
 class RecordingFiles:
+    """Writes and verifies one recording's segments and manifest."""
+
     def __init__(self, folder: GuardedFolder) -> None:
         self.folder = folder
         # Taken once, so that a clock that is set meanwhile doesn't part the manifest from the video.
@@ -44,7 +46,7 @@ class RecordingFiles:
         seconds, milliseconds = divmod(self._epoch_ms + monotonic_ms, 1000)
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{milliseconds:03}Z"
 
-    def add_segment(self, index: int, cut: Cut, content: BinaryIO) -> Segment:
+    def add_segment(self, index: int, cut: ClosedSegment, content: BinaryIO) -> Segment:
         digest = _digest(content)
         self.folder.put(segment_name(index), content)
         return Segment(

@@ -1,4 +1,4 @@
-"""Recording for the controller."""
+"""The `computer-recording` extension."""
 
 import asyncio
 
@@ -13,23 +13,23 @@ from deskspec.recording.manager import Destination, RecordingManager
 class HomeRecordings(wire.ComputerRecordingHandler):
     """Records into the session's home."""
 
-    def __init__(self, studio: RecordingManager, home: Home) -> None:
-        self._studio = studio
+    def __init__(self, manager: RecordingManager, home: Home) -> None:
+        self._manager = manager
         self._destination = Destination(home.path, home.user, wire.RECORDINGS_FOLDER)
         self._started: dict[str, wire.StartResponse] = {}
         self._starting = asyncio.Lock()
 
     def card_params(self) -> wire.Params:
-        studio = self._studio
+        manager = self._manager
         return wire.Params(
             formats=[wire.FORMAT],
             scopes=["display"],
-            fps=wire.ParamsFps(default=studio.default_fps, max=studio.max_fps),
+            fps=wire.ParamsFps(default=manager.default_fps, max=manager.max_fps),
             cursor=True,
-            source=studio.source,
-            max_segment_s=studio.limits.max_segment_s,
-            max_concurrent=studio.limits.max_concurrent,
-            max_duration_s=studio.limits.max_duration_s,
+            source=manager.source,
+            max_segment_s=manager.limits.max_segment_s,
+            max_concurrent=manager.limits.max_concurrent,
+            max_duration_s=manager.limits.max_duration_s,
         )
 
     async def start(self, request: wire.StartRequest, context: Context) -> wire.StartResponse:
@@ -40,28 +40,28 @@ class HomeRecordings(wire.ComputerRecordingHandler):
             return await run_shielded(self._start(request))
 
     async def end(self, request: wire.EndRequest, context: Context) -> wire.Manifest:
-        return await self._studio.find(request.recording_id).end(request.reason, request.upload)
+        return await self._manager.find(request.recording_id).end(request.reason, request.upload)
 
     async def end_all(self, request: wire.EndAllRequest, context: Context) -> wire.EndAllResponse:
-        return wire.EndAllResponse(manifests=await self._studio.end_all(request.reason))
+        return wire.EndAllResponse(manifests=await self._manager.end_all(request.reason))
 
     async def list_recordings(
         self, request: wire.ListRecordingsRequest, context: Context
     ) -> wire.ListRecordingsResponse:
         capturing = [
-            wire.Capturing(recording_id=each.id, started_at=each.started_at) for each in self._studio.capturing
+            wire.Capturing(recording_id=each.id, started_at=each.started_at) for each in self._manager.capturing
         ]
         return wire.ListRecordingsResponse(recordings=capturing)
 
     async def reset(self) -> None:
         """End each recording, and free the request ids for the next episode."""
-        await self._studio.end_all("reset")
+        await self._manager.end_all("reset")
         self._started.clear()
 
     async def _start(self, request: wire.StartRequest) -> wire.StartResponse:
         if request.scope == "window" or request.window is not None:
             raise UnsupportedError("a single window can't be recorded", hint="leave out scope and window")
-        recording = await self._studio.start(
+        recording = await self._manager.start(
             self._destination, fps=request.fps, max_edge=request.max_edge, cursor=request.cursor, upload=request.upload
         )
         response = wire.StartResponse(recording_id=recording.id, started_at=recording.started_at, format=wire.FORMAT)

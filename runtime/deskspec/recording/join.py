@@ -1,7 +1,6 @@
 """One MP4 from a recording's segments."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from av.container import OutputContainer
 from av.filter import Graph
 from av.video.frame import PictureType
 
+from deskspec._util.files import atomic_path
 from deskspec.contract import UsageError
 from deskspec.recording.clips import Clip, belongs_to_recording, find_clips
 
@@ -25,6 +25,8 @@ _ENCODER_OPTIONS = {"preset": "veryfast", "crf": "20", "bf": "0", "g": "50"}
 
 @dataclass(frozen=True, kw_only=True)
 class JoinedVideo:
+    """The result of `join_recording`."""
+
     path: Path
     seconds: float
     width: int
@@ -71,15 +73,11 @@ def _replacing(out: Path) -> Iterator[Path]:
         raise UsageError(f"{out} is a name that the recording itself uses: choose another")
     if target.exists() and not target.is_file():
         raise UsageError(f"{out} is not a regular file: name one, such as video.mp4")
-    draft = target.with_name(f".joining-{secrets.token_hex(6)}")
-    draft.touch(exist_ok=False)
-    try:
+    with atomic_path(target) as draft:
+        draft.touch(exist_ok=False)
         yield draft
         with draft.open("rb") as file:
             os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write(packets: "Iterable[av.Packet[av.VideoStream]]", output: OutputContainer) -> float:

@@ -6,7 +6,7 @@ import importlib
 import logging
 import secrets
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,12 @@ from typing import TYPE_CHECKING
 
 from deskspec._util.concurrency import entered_in_thread, run_shielded
 from deskspec.computer import Driver, RecordHints
+from deskspec.contract import UsageError
+from deskspec.contract.validation import Validator
 from deskspec.data.connections import TransferSettings
 from deskspec.data.folder import GuardedFolder
 from deskspec.generated import computer_recording as wire
+from deskspec.generated.computer_recording import SCHEMAS, RecordingLimits
 from deskspec.generated.core import (
     DiskFullError,
     InvalidArgumentError,
@@ -125,7 +128,7 @@ class RecordingManager:
             self._recordings[recording_id] = recording
         with suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_PICTURE_S[self.source]):
-                await recording.heard_from_source()
+                await recording.wait_for_source()
         return recording
 
     async def end_all(self, reason: wire.Reason) -> list[wire.Manifest]:
@@ -161,11 +164,11 @@ async def open_recording_manager(
     """Record a driver that is running. Leaving ends each recording as `teardown`."""
     folder = tempfile.TemporaryDirectory(prefix="deskspec-recorder-", ignore_cleanup_errors=True)
     async with entered_in_thread(folder) as scratch:
-        studio = RecordingManager(driver, limits, transfers, Path(scratch))
+        manager = RecordingManager(driver, limits, transfers, Path(scratch))
         try:
-            yield studio
+            yield manager
         finally:
-            await run_shielded(studio.close())
+            await run_shielded(manager.close())
 
 
 def _prepare(folder: GuardedFolder, scratch: Path) -> Path:
@@ -185,3 +188,17 @@ def _prepare(folder: GuardedFolder, scratch: Path) -> Path:
             f"can't make a folder in {folder.path.parent}: {error.strerror}",
             hint="it must be a folder that the session's user can write to, and not a link",
         ) from error
+
+
+def recording_limits(driver: Driver, chosen: Mapping[str, object] | None) -> RecordingLimits | None:
+    """The driver's limits with the user's laid over them, or None if either has turned recording off."""
+    if not isinstance(driver.recording, RecordingLimits | None):
+        raise UsageError(f"{type(driver).__name__}.recording must be a RecordingLimits or None")
+    if driver.recording is None and chosen:
+        raise UsageError(f"{type(driver).__name__} can't be recorded; leave out the recording limits")
+    if driver.recording is None or chosen is None:
+        return None
+    limits = {**driver.recording.to_wire(), **chosen}
+    if fault := Validator(SCHEMAS["RecordingLimits"]).fault(limits):
+        raise UsageError("recording: " + "; ".join(filter(None, (fault.message, fault.hint))))
+    return RecordingLimits.from_wire(limits)

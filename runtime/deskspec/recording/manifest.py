@@ -21,7 +21,7 @@ def describe(error: BaseException) -> str:
 
 
 class ManifestWriter:
-    """`header` has the fields that are known from the start."""
+    """Keeps a manifest, and saves it. `header` has the fields that are known from the start."""
 
     def __init__(self, files: RecordingFiles, header: Manifest) -> None:
         self._files, self._header = files, header

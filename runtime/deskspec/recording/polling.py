@@ -34,6 +34,8 @@ _SHADES = {"o": 255, "#": 0}
 
 
 class PollingRecorder(Recorder):
+    """A recorder that takes screenshots at the frame rate."""
+
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
 

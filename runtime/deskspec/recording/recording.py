@@ -7,28 +7,28 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.computer import Recorder, RecordHints
 from deskspec.data.connections import TransferSettings
 from deskspec.generated.computer_recording import EndedBy, Manifest, Reason, Segment
 from deskspec.generated.core import WriteNamespaceGrant
 from deskspec.recording.encoder import Encoder
-from deskspec.recording.feed import Feed
+from deskspec.recording.feed import Feed, Finish, FrameQueue
 from deskspec.recording.files import RecordingFiles
-from deskspec.recording.inbox import Finish, Inbox
 from deskspec.recording.manifest import ManifestWriter
 from deskspec.recording.uploader import SegmentUploader
 
 logger = logging.getLogger(__name__)
 
 
-class _Chore:
-    """Work that runs in the background after each `poke`, never twice at once."""
+class _BackgroundJob:
+    """Work that runs in the background after each `schedule`, never twice at once."""
 
-    def __init__(self, work: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, tasks: TaskScope, work: Callable[[], Awaitable[None]]) -> None:
         self._due = asyncio.Event()
-        self._task = asyncio.create_task(self._run(work))
+        self._task = tasks.start(self._run(work), awaited=True)
 
-    def poke(self) -> None:
+    def schedule(self) -> None:
         self._due.set()
 
     async def stop(self) -> None:
@@ -44,7 +44,7 @@ class _Chore:
 
 
 class Recording:
-    """It captures from its making on. Its owner must `close` it. It removes the hints' directory."""
+    """One recording, which starts capturing at once. Its owner must `close` it. It removes the hints' directory."""
 
     def __init__(
         self,
@@ -62,22 +62,23 @@ class Recording:
         self.started_at = files.timestamp(int(time.monotonic() * 1000))
         self.is_ended = False
         """Whether an `end` has gone through. One that stopped by itself is neither this nor capturing."""
-        self._ledger = ManifestWriter(files, header)
-        self._shipper = SegmentUploader(files, self._ledger, transfers)
-        self._shipper.use(upload)
+        self._writer = ManifestWriter(files, header)
+        self._uploader = SegmentUploader(files, self._writer, transfers)
+        self._uploader.use(upload)
         self._stopped: asyncio.Future[EndedBy] = asyncio.get_running_loop().create_future()
         self._ending = asyncio.Lock()
-        self._saves = _Chore(self._ledger.save)
-        self._uploads = _Chore(self._shipper.send_new)
-        self._heard_from_source = asyncio.Event()
-        self._capture = asyncio.create_task(self._run(source, files, hints, max_duration_s))
+        self._tasks = TaskScope("a recording")
+        self._saves = _BackgroundJob(self._tasks, self._writer.save)
+        self._uploads = _BackgroundJob(self._tasks, self._uploader.send_new)
+        self._source_responded = asyncio.Event()
+        self._capture = self._tasks.start(self._run(source, files, hints, max_duration_s), awaited=True)
 
     @property
     def is_capturing(self) -> bool:
         return not self._stopped.done()
 
-    async def heard_from_source(self) -> None:
-        await self._heard_from_source.wait()
+    async def wait_for_source(self) -> None:
+        await self._source_responded.wait()
 
     def stop(self, reason: EndedBy) -> None:
         """Stop capturing. The first reason counts."""
@@ -87,19 +88,19 @@ class Recording:
     async def end(self, reason: Reason = "end", upload: WriteNamespaceGrant | None = None) -> Manifest:
         """Stop, and upload what is left. Once that is done, only a call with a grant does anything."""
         if self.is_capturing:
-            self._shipper.use(upload)  # Or the open segment would leave under the old grant as it closes.
+            self._uploader.use(upload)  # Or the open segment would leave under the old grant as it closes.
         self.stop(reason)
         await asyncio.shield(self._capture)
         async with self._ending:
-            if not self.is_ended or (upload is not None and not self._shipper.is_complete):
-                self._shipper.use(upload)
-                await self._shipper.send_rest()
+            if not self.is_ended or (upload is not None and not self._uploader.is_complete):
+                self._uploader.use(upload)
+                await self._uploader.send_rest()
                 await self._uploads.stop()
-                await self._ledger.check_files()
-                await self._ledger.save()
-                await self._shipper.send_manifest()
+                await self._writer.check_files()
+                await self._writer.save()
+                await self._uploader.send_manifest()
                 self.is_ended = True
-            return self._ledger.manifest()
+            return self._writer.manifest()
 
     async def close(self) -> None:
         """Stop, give up any upload, and leave the folder in order."""
@@ -108,17 +109,18 @@ class Recording:
             await asyncio.shield(self._capture)
         finally:
             await self._uploads.stop()
+        await self._tasks.aclose()
         if not self.is_ended:
-            await self._ledger.save()
+            await self._writer.save()
 
     async def _run(self, source: Recorder, files: RecordingFiles, hints: RecordHints, max_duration_s: float) -> None:
         loop = asyncio.get_running_loop()
         # Whatever holds pixels is local to this call, since an ended recording is remembered for long.
-        inbox = Inbox()
-        feed = Feed(source, hints, inbox, self._heard_from_source)
-        self._saves.poke()
+        queue = FrameQueue()
+        feed = Feed(self._tasks, source, hints, queue, self._source_responded)
+        self._saves.schedule()
         with ThreadPoolExecutor(1, thread_name_prefix="deskspec-recording") as thread:
-            encoder = Encoder(inbox, files, hints, lambda segment: loop.call_soon_threadsafe(self._add, segment))
+            encoder = Encoder(queue, files, hints, lambda segment: loop.call_soon_threadsafe(self._add, segment))
             encoding = loop.run_in_executor(thread, encoder.run)
             try:
                 ends = (self._stopped, feed.task, encoding)
@@ -131,16 +133,16 @@ class Recording:
                 try:
                     await feed.stop()
                 finally:
-                    inbox.put(finish)
+                    queue.put(finish)
             await asyncio.wait([encoding])
         if error := encoding.exception() or source_error:
             logger.warning("the recording %s broke: %r", self.id, error)
-        self._ledger.conclude("error" if error else self._stopped.result(), error)
+        self._writer.conclude("error" if error else self._stopped.result(), error)
         await self._saves.stop()
-        await self._ledger.save()
+        await self._writer.save()
         await asyncio.to_thread(shutil.rmtree, hints.directory, ignore_errors=True)
 
     def _add(self, segment: Segment) -> None:
-        self._ledger.add(segment)
-        self._saves.poke()
-        self._uploads.poke()
+        self._writer.add(segment)
+        self._saves.schedule()
+        self._uploads.schedule()

@@ -7,6 +7,8 @@ from deskspec.generated.computer_recording import MAX_GAP_S, STILL_FPS
 
 
 class Size(NamedTuple):
+    """A picture's size in pixels."""
+
     width: int
     height: int
 
@@ -18,7 +20,7 @@ class Size(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cut:
+class ClosedSegment:
     """A closed segment: when its first and last frames were on the screen, and until when the last is shown."""
 
     size: Size
@@ -31,11 +33,13 @@ class Cut:
 class Placement(NamedTuple):
     """The segment that a frame closes, if any, and the frame's time in the one that it is part of."""
 
-    closes: Cut | None
+    closes: ClosedSegment | None
     offset_ms: int
 
 
 class Segmenter:
+    """Assigns frames to segments."""
+
     def __init__(self, fps: int, max_segment_s: int) -> None:
         self.frame_ms = 1000 // fps
         self.repeat_ms = 1000 // min(fps, STILL_FPS)
@@ -58,11 +62,11 @@ class Segmenter:
         self.last_ms = at_ms
         return Placement(closes, at_ms - self._first_ms)
 
-    def close(self, until_ms: int | None = None) -> Cut | None:
+    def close(self, until_ms: int | None = None) -> ClosedSegment | None:
         frames, self._frames = self._frames, 0
         if not frames:
             return None
-        return Cut(self._size, self._first_ms, self.last_ms, until_ms or self.last_ms + self.frame_ms, frames)
+        return ClosedSegment(self._size, self._first_ms, self.last_ms, until_ms or self.last_ms + self.frame_ms, frames)
 
     @property
     def repeat_deadline_ms(self) -> int:
@@ -70,5 +74,5 @@ class Segmenter:
         return self.last_ms + self.repeat_ms * 3 // 2
 
     def repeat_time(self, now_ms: int) -> int:
-        """The time for a repeat made now. One who is behind skips repeats, and never catches up on them."""
+        """The time for a repeat made now. An encoder that is behind skips repeats."""
         return max(self.last_ms + self.repeat_ms, now_ms - self.repeat_ms)

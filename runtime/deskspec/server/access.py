@@ -90,6 +90,8 @@ class Access:
 
 
 class Tokens(TokensHandler):
+    """The `tokens` extension, which mints agents' tokens."""
+
     def __init__(self, access: Access) -> None:
         self._access = access
 

@@ -1,4 +1,4 @@
-"""The liberties that the wire allows a caller, taken before validation."""
+"""Converts loosely typed arguments. It runs before validation, so that accepted spellings pass the schema."""
 
 import re
 from dataclasses import dataclass, field

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from deskspec.contract import CodedError, Context, Handler, Model, UsageError
 from deskspec.contract.operation import Kind
@@ -15,11 +16,29 @@ from deskspec.server.endpoint import Endpoint
 from deskspec.server.limits import count_values
 from deskspec.server.logs import log_crash, logged_as
 from deskspec.server.tool_access import DisableTool, EnableTool, ToolAccess
-from deskspec.server.watching import WatchedCall, Watcher
 
 logger = logging.getLogger(__name__)
 
 _VALUES_READ_ON_THE_LOOP = 500  # a few milliseconds of validation; more would hold up other callers
+
+
+@dataclass(slots=True)
+class WatchedCall:
+    """A call as a dispatcher's `watcher` sees it."""
+
+    kind: Kind
+    name: str
+    arguments: object
+    context: Context
+    only_reads: bool = False
+    app: str | None = None
+    response: Model | None = None
+    secret_fields: frozenset[str] = frozenset()
+    """The names of the request's fields that its spec marks `writeOnly`."""
+
+
+Watcher: TypeAlias = Callable[[WatchedCall], AbstractContextManager[None]]
+"""The call runs inside the block, which is left with its `response` set, by its `CodedError`, or by cancellation."""
 
 
 class Dispatcher:

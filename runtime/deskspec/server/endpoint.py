@@ -13,6 +13,8 @@ from deskspec.server.coercion import Coercion, TextRule
 
 
 class Endpoint:
+    """Reads an operation's requests, and holds the handler's method that answers them."""
+
     def __init__(self, handler: Handler, operation: Operation[Any, Any]) -> None:
         self.extension, self.operation = handler.extension, operation
         self.name = f"{handler.extension.name}.{operation.name}" if operation.kind == "method" else operation.name

@@ -1,4 +1,4 @@
-"""The ASGI application: routes, guards and bodies, in front of the three transports."""
+"""The ASGI application: its guards, and the routes of the card, MCP, HTTP methods and the JSON-RPC data plane."""
 
 import asyncio
 import io
@@ -16,7 +16,6 @@ from starlette.types import Receive, Scope, Send
 from deskspec.contract import CodedError, Context, JsonObject, jsonrpc
 from deskspec.generated import core
 from deskspec.server.access import Access
-from deskspec.server.data_plane import answer_rpc
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
 from deskspec.server.endpoint import Endpoint
@@ -28,6 +27,8 @@ _BYTES_PARSED_ON_THE_LOOP = 2**20
 
 
 class Application:
+    """Checks a request's Host and Origin, and routes it."""
+
     def __init__(self, routes: Sequence[BaseRoute], access: Access, *, bound_to_loopback: bool) -> None:
         self._access = access
         self._bound_to_loopback = bound_to_loopback
@@ -61,14 +62,14 @@ class DispatcherRoutes:
         for name, child in self._dispatcher.children.items():
             prefix = f"{self._prefix}{core.CHILDREN_PATH}/{name}"
             yield from DispatcherRoutes(child, self._access, self._max_body_bytes, prefix).routes()
-        strays = f"{self._prefix}{core.CHILDREN_PATH}/{{name}}/{{rest:path}}"
-        yield coded_route(strays, ["GET", "POST"], self._serve_stray)
+        unknown_apps = f"{self._prefix}{core.CHILDREN_PATH}/{{name}}/{{rest:path}}"
+        yield coded_route(unknown_apps, ["GET", "POST"], self._serve_unknown_app)
 
     def method_route(self, endpoint: Endpoint) -> Route:
         method = endpoint.operation
         return coded_route(self._prefix + method.path, [method.verb], partial(self._serve_method, endpoint))
 
-    async def _serve_stray(self, request: Request, correlation_id: str) -> Response:
+    async def _serve_unknown_app(self, request: Request, correlation_id: str) -> Response:
         self._controller(request, correlation_id)
         if request.path_params["name"] in self._dispatcher.children:
             return PlainTextResponse("Not Found", 404)
@@ -170,3 +171,29 @@ def coded_route(path: str, verbs: list[str], serve: Callable[[Request, str], Awa
         return response
 
     return Route(path, respond, methods=verbs)
+
+
+async def answer_rpc(dispatcher: Dispatcher, message: Any, context: Context) -> JsonObject:
+    request_id = message.get("id") if isinstance(message, dict) else None
+    if not jsonrpc.is_request(message):
+        return rpc_refusal(
+            context.correlation_id,
+            request_id,
+            jsonrpc.INVALID_REQUEST,
+            'send one object with jsonrpc "2.0" and a method',
+        )
+    served = dispatcher.endpoints["rpc"]
+    if (endpoint := served.get(message["method"])) is None:
+        problem = f"no such method; this environment serves {', '.join(served) or 'none'}"
+        return rpc_refusal(context.correlation_id, request_id, jsonrpc.METHOD_NOT_FOUND, problem)
+    params = message.get("params")
+    try:
+        response = await dispatcher.call(endpoint, {} if params in (None, []) else params, context)
+    except CodedError as error:
+        cause = core.Error.from_wire(error.to_wire())
+        if isinstance(error, core.InvalidParamsError | core.RequestTooLargeError):
+            data = core.RpcErrorData(detail=error.message, error=cause)
+            return jsonrpc.failure(request_id, jsonrpc.INVALID_PARAMS, "invalid_request", data.to_wire())
+        data = core.RpcErrorData(code=endpoint.failure.code, error=cause)
+        return jsonrpc.failure(request_id, jsonrpc.SERVER_ERROR, error.message, data.to_wire())
+    return jsonrpc.success(request_id, response.to_wire())

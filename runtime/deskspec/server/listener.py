@@ -16,7 +16,7 @@ _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class Listener:
-    """Port 0 takes any free one."""
+    """A bound socket, and its URL. Port 0 takes any free one."""
 
     def __init__(self, host: str, port: int) -> None:
         self.socket = _listen(host, port)

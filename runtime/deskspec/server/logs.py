@@ -18,6 +18,8 @@ _SHORTEST_BARE = 4  # A shorter string is part of too many words, so it is withh
 
 @dataclass
 class _Call:
+    """The call that the current task is serving."""
+
     correlation_id: str
     arguments: object
 

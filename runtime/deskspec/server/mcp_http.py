@@ -1,6 +1,6 @@
 """MCP's streamable HTTP transport: sessions, statuses, and the event stream of a long call."""
 
-import asyncio
+import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -9,19 +9,31 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from deskspec._util.concurrency import in_background
 from deskspec.contract import JsonObject, jsonrpc
 from deskspec.generated import core
-from deskspec.server import mcp_clients, mcp_sessions
 from deskspec.server.access import Caller
 from deskspec.server.calls import Interrupted, Interruptible
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
 from deskspec.server.logs import rpc_refusal
-from deskspec.server.mcp import McpServer, Peer, crash_reply
-from deskspec.server.progress import progress_token, reporting_progress
+from deskspec.server.mcp import (
+    McpServer,
+    Sender,
+    crash_reply,
+    drops_images,
+    is_javascript,
+    progress_token,
+    reporting_progress,
+)
 
 _REQUEST_CANCELLED = -32800
 _EVENTS = "text/event-stream"
+
+_PLAIN_PREFIX = "plain-"
+_ID_BYTES = 16
+_LONGEST_ID = len(_PLAIN_PREFIX) + 2 * _ID_BYTES
+_ENDED_KEPT = 1024  # A client that goes on with an id which has been forgotten is served, and no harm is done.
 
 
 class McpOverHttp:
@@ -29,7 +41,7 @@ class McpOverHttp:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._server = McpServer(dispatcher)
-        self._ended = mcp_sessions.EndedSessions()
+        self._ended = _EndedSessions()
 
     def end_session(self, request: Request) -> Response:
         if session := request.headers.get(jsonrpc.MCP_SESSION_HEADER):
@@ -37,28 +49,28 @@ class McpOverHttp:
         return Response()
 
     async def respond(self, request: Request, message: Any, caller: Caller, correlation_id: str) -> Response:
-        peer = _peer(request, caller, correlation_id)
-        if peer.session in self._ended and not (jsonrpc.is_request(message) and message["method"] == "initialize"):
+        sender = _sender(request, caller, correlation_id)
+        if sender.session in self._ended and not (jsonrpc.is_request(message) and message["method"] == "initialize"):
             problem = "the session has ended; send initialize to begin another"
             return _json_response(rpc_refusal(correlation_id, None, jsonrpc.INVALID_REQUEST, problem), 404)
         token = progress_token(message)
         if token is not None and _EVENTS in request.headers.get("accept", ""):
-            return _ProgressResponse(token, partial(self._answer, request, message, peer))
-        return await self._answer(request, message, peer)
+            return _ProgressResponse(token, partial(self._answer, request, message, sender))
+        return await self._answer(request, message, sender)
 
-    async def _answer(self, request: Request, message: Any, peer: Peer) -> Response:
+    async def _answer(self, request: Request, message: Any, sender: Sender) -> Response:
         try:
-            answer = await _unless_disconnected(request, self._server.answer(message, peer))
+            answer = await _unless_disconnected(request, self._server.answer(message, sender))
             if answer is None:
                 return Response(status_code=202)
             response = _json_response(answer.reply, answer.status)
         except Interrupted:
             return _json_response(jsonrpc.failure(message["id"], _REQUEST_CANCELLED, "the request was cancelled"))
         except Exception:
-            return _json_response(crash_reply(message, peer.correlation_id))
+            return _json_response(crash_reply(message, sender.correlation_id))
         if "result" in answer.reply and message["method"] == "initialize":
-            is_plain = mcp_clients.drops_images(message.get("params") or {})
-            response.headers[jsonrpc.MCP_SESSION_HEADER] = mcp_sessions.new_id(plain_results=is_plain)
+            is_plain = drops_images(message.get("params") or {})
+            response.headers[jsonrpc.MCP_SESSION_HEADER] = _new_session_id(plain_results=is_plain)
         return response
 
 
@@ -91,18 +103,18 @@ def _json_response(reply: JsonObject, status: int = 200) -> Response:
     return Response(to_json(reply), status, media_type="application/json")
 
 
-def _peer(request: Request, caller: Caller, correlation_id: str) -> Peer:
+def _sender(request: Request, caller: Caller, correlation_id: str) -> Sender:
     header = request.headers.get
     session = header(jsonrpc.MCP_SESSION_HEADER)
     asks_for_plain = core.PLAIN_RESULTS_QUERY in request.query_params
-    return Peer(
+    return Sender(
         caller,
         correlation_id,
         claimed_role=header(core.ROLE_HEADER),
         session=session,
         headers=request.headers,
-        plain_results=asks_for_plain or mcp_sessions.has_plain_results(session),
-        may_time_out=asks_for_plain or mcp_clients.is_javascript(header("user-agent", "")),
+        plain_results=asks_for_plain or _has_plain_results(session),
+        may_time_out=asks_for_plain or is_javascript(header("user-agent", "")),
     )
 
 
@@ -114,8 +126,30 @@ async def _unless_disconnected(request: Request, work: Awaitable[Any]) -> Any:
         await request.receive()  # the body has been read, so only the disconnect is left
         call.interrupt()
 
-    watcher = asyncio.create_task(watch())
-    try:
+    async with in_background(watch(), "watching for a disconnect"):
         return await call.run(work)
-    finally:
-        watcher.cancel()
+
+
+def _new_session_id(*, plain_results: bool) -> str:
+    """An id carries what its handshake said of the client, so an open session costs no memory."""
+    return (_PLAIN_PREFIX if plain_results else "") + secrets.token_hex(_ID_BYTES)
+
+
+def _has_plain_results(session: str | None) -> bool:
+    return session is not None and session.startswith(_PLAIN_PREFIX)
+
+
+class _EndedSessions:
+    """The latest sessions that their clients have ended."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, None] = {}
+
+    def add(self, session: str) -> None:
+        if len(session) <= _LONGEST_ID:
+            self._ids[session] = None
+        if len(self._ids) > _ENDED_KEPT:
+            del self._ids[next(iter(self._ids))]
+
+    def __contains__(self, session: object) -> bool:
+        return session in self._ids

@@ -8,6 +8,7 @@ from typing import Any, cast
 import uvicorn
 from starlette.routing import BaseRoute, WebSocketRoute
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.generated.view import MAX_MESSAGE_BYTES
 from deskspec.server.access import Access, Tokens
 from deskspec.server.dispatcher import Dispatcher
@@ -16,13 +17,15 @@ from deskspec.server.limits import MAX_BODY_BYTES
 from deskspec.server.listener import Listener
 
 _KEEP_ALIVE_S = 120  # longer than clients keep an idle connection, so that we never close one that is being reused
-_GOODBYE_S = 2  # for the replies to interrupted calls to be sent
+_SHUTDOWN_S = 2  # for the replies to interrupted calls to be sent
 
 
 class _Server(uvicorn.Server):
+    """uvicorn's server, without its signal handlers."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the program's business, not a library's."""
+        """Leave signals to the program that runs the server."""
         yield
 
 
@@ -71,13 +74,14 @@ async def serve_routes(
         server_header=False,
         proxy_headers=False,
         timeout_keep_alive=_KEEP_ALIVE_S,
-        timeout_graceful_shutdown=_GOODBYE_S,
+        timeout_graceful_shutdown=_SHUTDOWN_S,
     )
     server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener.socket]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        interrupt()
-        await serving
+    async with TaskScope("serving HTTP") as tasks:
+        serving = tasks.start(server.serve([listener.socket]), awaited=True)
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            interrupt()
+            await serving

@@ -2,26 +2,78 @@
 
 import asyncio
 import concurrent.futures
+import io
+import re
 import secrets
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from deskspec.contract import jsonrpc
+from deskspec.generated.core import RequestTooLargeError
 from deskspec.server.access import Caller
 from deskspec.server.calls import Interrupted
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import to_json
-from deskspec.server.limits import MAX_BODY_BYTES, parse_json
-from deskspec.server.lines import Line, TooLarge, lines_of
+from deskspec.server.limits import MAX_BODY_BYTES, ValueGuard, parse_json
 from deskspec.server.logs import rpc_refusal
-from deskspec.server.mcp import McpServer, Peer, crash_reply
-from deskspec.server.progress import progress_token, reporting_progress
+from deskspec.server.mcp import McpServer, Sender, crash_reply, progress_token, reporting_progress
 
 _AGENT = Caller(may_claim_role=False)
 _LAST_REPLIES_S = 5  # after the input ends: long enough for a piped-in call, and short of a client's SIGKILL
+
+_READ_AT_ONCE = 1 << 18
+_END_BYTES = 512
+_ID = rb'"id"\s*:\s*(-?[0-9]{1,18}|"[^"\\]*")\s*'
+_LEADING_ID = re.compile(rb'\s*\{\s*(?:"\w+"\s*:\s*"[^"\\]*"\s*,\s*)*' + _ID + rb",")
+_TRAILING_ID = re.compile(rb",\s*" + _ID + rb"\}\s*$")
+
+
+@dataclass(frozen=True)
+class TooLarge:
+    """Stands for a line that was over the limits, and was not kept."""
+
+    problem: str
+    request_id: object
+    """Known if it stood at either end of the message. The sender waits for a reply with this id."""
+
+
+Line: TypeAlias = bytes | TooLarge
+
+
+def lines_of(source: BinaryIO, limit: int) -> Iterator[Line]:
+    """Those that aren't blank. A source that breaks has ended."""
+    with suppress(OSError):
+        while line := _next_line(source, limit):
+            if isinstance(line, TooLarge) or not line.isspace():
+                yield line
+
+
+def _next_line(source: BinaryIO, limit: int) -> Line:
+    line, guard = io.BytesIO(), ValueGuard()
+    head = tail = b""
+    problem = None
+    while not tail.endswith(b"\n") and (piece := source.readline(_READ_AT_ONCE)):
+        head, tail = head or piece[:_END_BYTES], tail[-_END_BYTES:] + piece[-_END_BYTES:]
+        if problem is None and line.tell() + len(piece) > limit:
+            problem = f"the message has more than {limit:,} bytes"
+        if problem is None:
+            try:
+                guard.feed(piece)
+            except RequestTooLargeError as error:
+                problem = error.message
+            line.write(piece)
+    return TooLarge(problem, _id_in(head, tail)) if problem else line.getvalue()
+
+
+def _id_in(head: bytes, tail: bytes) -> object:
+    if found := _LEADING_ID.match(head) or _TRAILING_ID.search(tail):
+        with suppress(ValueError):
+            return parse_json(found[1])
+    return None
 
 
 async def serve_stdio(
@@ -60,11 +112,11 @@ async def _answer(server: McpServer, line: Line, send: Callable[[bytes], Awaitab
         message = parse_json(line)
     except ValueError as error:
         return to_json(rpc_refusal(correlation_id, None, jsonrpc.PARSE_ERROR, f"the line isn't JSON: {error}"))
-    peer = Peer(_AGENT, correlation_id, session="stdio", plain_results=True, may_time_out=True)
+    sender = Sender(_AGENT, correlation_id, session="stdio", plain_results=True, may_time_out=True)
     token = progress_token(message)
     try:
         async with nullcontext() if token is None else reporting_progress(token, lambda notice: send(to_json(notice))):
-            answer = await server.answer(message, peer)
+            answer = await server.answer(message, sender)
         return None if answer is None else to_json(answer.reply)
     except Interrupted:
         return None

@@ -47,6 +47,8 @@ def _apply(access: ToolAccess, change: Change, *, allowed: bool) -> Rules:
 
 
 class DisableTool(DisableToolHandler):
+    """The extension that takes tools from a role."""
+
     def __init__(self, access: ToolAccess) -> None:
         self._access = access
 
@@ -55,6 +57,8 @@ class DisableTool(DisableToolHandler):
 
 
 class EnableTool(EnableToolHandler):
+    """The extension that gives tools to a role."""
+
     def __init__(self, access: ToolAccess) -> None:
         self._access = access
 

@@ -1,6 +1,5 @@
 """Serving an Agent Skill, for any environment."""
 
-from deskspec.skills.handler import ServedSkill
-from deskspec.skills.skill import Skill
+from deskspec.skills.skill import ServedSkill, Skill
 
 __all__ = ["ServedSkill", "Skill"]

@@ -1,15 +1,15 @@
-"""A skill's text, and the SKILL.md format."""
+"""A skill's text, the SKILL.md format, and the `skill/v1` extension that serves it."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from deskspec.contract import UsageError
+from deskspec.contract import Context, UsageError
 from deskspec.contract.validation import Validator
-from deskspec.generated.skill import SCHEMAS
+from deskspec.generated.skill import SCHEMAS, GetRequest, GetResponse, SkillHandler
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 # Valid names that YAML would read as a number, a date, a boolean or null.
@@ -20,7 +20,7 @@ _NOT_TEXT_IN_YAML = re.compile(
 
 @dataclass(frozen=True)
 class Skill:
-    """`body` is Markdown. `files` are further text files, by their paths beside SKILL.md."""
+    """An Agent Skill. `body` is Markdown, and `files` are further text files, by their paths beside SKILL.md."""
 
     description: str
     body: str
@@ -65,3 +65,19 @@ def _description(front_matter: str, path: Path | str) -> str | None:
         raise UsageError(f"the front matter of {path} isn't YAML; quote a description that has a colon") from None
     description = keys.get("description") if isinstance(keys, dict) else None
     return description.strip() if isinstance(description, str) else None
+
+
+class ServedSkill(SkillHandler):
+    """Serves a fixed skill, or one that an async function writes for each request."""
+
+    def __init__(self, skill: Skill | Callable[[], Awaitable[Skill]]) -> None:
+        self._skill = skill
+
+    async def get(self, request: GetRequest, context: Context) -> GetResponse:
+        skill = self._skill if isinstance(self._skill, Skill) else await self._skill()
+        return GetResponse(
+            name=request.name,
+            description=skill.description,
+            skill_md=skill.markdown(request.name),
+            files=dict(skill.files) or None,
+        )

@@ -21,10 +21,10 @@ from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
 from deskspec.viewer.replay import prepared_replay, write_replay
-from tests.replay.folders import MARKUP
 from tests.support.command import CHECKOUT, DESKSPEC, started
 from tests.support.fake_driver import FakeDriver
 from tests.support.playwright import chromium, opened
+from tests.viewer.folders import MARKUP
 
 CONTROL_TOKEN = "the-control-token-of-this-test"
 FAKE = ("--driver", "tests.support.fake_driver:FakeDriver", "--recording", "off")

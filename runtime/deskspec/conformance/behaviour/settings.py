@@ -1,10 +1,10 @@
 """The default space, the keyboard's pace, and where the pointer is."""
 
 from deskspec.conformance.behaviour.expecting import poll, same
-from deskspec.conformance.behaviour.listing import ToolSession
 from deskspec.conformance.behaviour.pictures import aim_at, pointer_put_back
 from deskspec.conformance.check import Check, NotApplicable, Unverified, expect
 from deskspec.conformance.subject import Subject
+from deskspec.conformance.wire import ToolSession
 from deskspec.generated import computer, computer_keyboard, computer_pointer, computer_spaces
 
 

@@ -28,11 +28,13 @@ def run(
 def output(subject: Subject, *argv: str) -> str:
     """What a command prints, which must succeed."""
     result = run(subject, *argv)
-    expect(result.exit_code == 0, f"`{argv[0]}`: expected exit code 0, saw {result.exit_code}: {last_words(result)}")
+    expect(
+        result.exit_code == 0, f"`{argv[0]}`: expected exit code 0, saw {result.exit_code}: {last_error_line(result)}"
+    )
     return result.stdout
 
 
-def last_words(result: computer_exec.RunResponse) -> str:
+def last_error_line(result: computer_exec.RunResponse) -> str:
     return result.stderr.strip().rpartition("\n")[2]
 
 
@@ -48,6 +50,8 @@ def require(subject: Subject, *programs: str) -> None:
 
 @dataclass(frozen=True)
 class Scratch:
+    """A temporary folder in the computer's home."""
+
     subject: Subject
     folder: str
     """Relative to the home, where commands start."""

@@ -1,11 +1,11 @@
 """What a computer offers: readiness, its tools, who may call them, its data and its skill."""
 
 from deskspec.conformance.behaviour.expecting import poll, refused, same
-from deskspec.conformance.behaviour.listing import ToolSession
 from deskspec.conformance.behaviour.pictures import picture_of
 from deskspec.conformance.behaviour.shell import fresh_name
 from deskspec.conformance.check import Check, NotApplicable, Unverified, expect
 from deskspec.conformance.subject import Subject
+from deskspec.conformance.wire import ToolSession
 from deskspec.contract import Extension
 from deskspec.generated import (
     computer,

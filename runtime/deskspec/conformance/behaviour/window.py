@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from deskspec.client import Client
 from deskspec.conformance.behaviour.expecting import poll, same
 from deskspec.conformance.behaviour.pictures import Aim, Colour, aim_at, colour_at, picture_of, pointer_put_back
-from deskspec.conformance.behaviour.shell import Scratch, last_words, output, require, run, scratch_folder
+from deskspec.conformance.behaviour.shell import Scratch, last_error_line, output, require, run, scratch_folder
 from deskspec.conformance.check import Unverified
 from deskspec.conformance.subject import Subject
 from deskspec.generated import computer_exec
@@ -31,6 +31,8 @@ while piece := connection.recv(65536): sys.stdout.buffer.write(piece)"""
 
 
 class Event(BaseModel):
+    """An input event that the test window received."""
+
     kind: str
     detail: str
     """An X button's number, a key's X name, or the wheel's direction."""
@@ -38,7 +40,7 @@ class Event(BaseModel):
     y: int
 
 
-class Standing(BaseModel):
+class Placement(BaseModel):
     """Where the window is among the others."""
 
     area: tuple[int, int, int, int]
@@ -79,13 +81,15 @@ class Window:
         return self._subject.client
 
     def require_unobstructed(self) -> None:
-        if obstacle := _obstacle(Standing.model_validate(self.ask("standing")), (self.frame.width, self.frame.height)):
+        if obstacle := _obstacle(
+            Placement.model_validate(self.ask("placement")), (self.frame.width, self.frame.height)
+        ):
             raise Unverified(f"the check stopped, since {obstacle}")
 
     def ask(self, request: str) -> Any:
         result = _ask(self.scratch, request)
         if result.exit_code != 0 or not result.stdout:
-            raise Unverified(f"the test window doesn't answer: {last_words(result) or 'it has gone or is stuck'}")
+            raise Unverified(f"the test window doesn't answer: {last_error_line(result) or 'it has gone or is stuck'}")
         if result.truncated:
             raise Unverified("the test window's answer is longer than the computer's `max_output_bytes`")
         return json.loads(result.stdout)
@@ -136,14 +140,14 @@ def _await_window(scratch: Scratch, badge: str) -> None:
         return False
 
     def obstacle() -> str | None:
-        if not (answer := _ask(scratch, "standing").stdout):
+        if not (answer := _ask(scratch, "placement").stdout):
             return "the test window doesn't answer"
-        standing = Standing.model_validate_json(answer)
+        placement = Placement.model_validate_json(answer)
         picture = picture_of(subject.client.computer.screenshot())
-        if found := _obstacle(standing, picture.size):
+        if found := _obstacle(placement, picture.size):
             return found
         # Commands may reach another display than the tools do. Black and white survive a capture's wrong colours.
-        x, y, cell = standing.badge
+        x, y, cell = placement.badge
         cells = (colour_at(picture, x + index * cell + cell // 2, y + cell // 2) for index in range(len(badge)))
         seen = "".join("1" if sum(colour) > 384 else "0" for colour in cells)
         return None if seen == badge else "screenshots don't show the test window"
@@ -154,14 +158,14 @@ def _await_window(scratch: Scratch, badge: str) -> None:
         raise Unverified(f"no input was sent, since {found}")
 
 
-def _obstacle(standing: Standing, size: tuple[int, int]) -> str | None:
+def _obstacle(placement: Placement, size: tuple[int, int]) -> str | None:
     if size[0] < _LEAST_SIZE[0] or size[1] < _LEAST_SIZE[1]:
         return "the test window needs a screen of at least {}x{}".format(*_LEAST_SIZE)
-    if standing.area != (0, 0, *size):
-        return f"the test window is at {standing.area}, and doesn't fill the frame of {size[0]}x{size[1]}"
-    if not standing.on_top:
+    if placement.area != (0, 0, *size):
+        return f"the test window is at {placement.area}, and doesn't fill the frame of {size[0]}x{size[1]}"
+    if not placement.on_top:
         return "another window covers the test window"
-    return None if standing.focused else "the test window doesn't have the keyboard's focus"
+    return None if placement.focused else "the test window doesn't have the keyboard's focus"
 
 
 def _ask(scratch: Scratch, request: str) -> computer_exec.RunResponse:

@@ -32,7 +32,9 @@ BADGE_X, BADGE_Y, BADGE_CELL = 40, 20, 16
 COLOURS = ((255, 0, 0), (0, 255, 0), (0, 0, 255), (250, 130, 7), (19, 201, 173), (131, 37, 229))
 
 
-class Window:
+class WindowApp:
+    """The full-screen Tk window, with its widgets and its log of input."""
+
     def __init__(self, badge: str) -> None:
         self.root = root = tk.Tk()
         root.title("deskspec check")
@@ -122,7 +124,7 @@ class Window:
         ]
         return all(self.root.winfo_containing(x, y) is not None for x, y in points)
 
-    def standing(self) -> dict[str, Any]:
+    def placement(self) -> dict[str, Any]:
         root = self.root
         return {
             "area": [root.winfo_rootx(), root.winfo_rooty(), root.winfo_width(), root.winfo_height()],
@@ -148,8 +150,8 @@ class Window:
         if request == "clipboard":  # Its content is the user's, and stays on the computer.
             text = self.selection("UTF8_STRING")
             return text and hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
-        if request == "standing":
-            return self.standing()
+        if request == "placement":
+            return self.placement()
         if request == "note":
             note = Path("note")
             return note.read_text() if note.exists() else None
@@ -162,7 +164,7 @@ class Window:
 def main() -> None:
     script = Path(__file__).resolve()
     os.chdir(script.parent)
-    window = Window(sys.argv[1])
+    window = WindowApp(sys.argv[1])
     listener = socket.socket(socket.AF_UNIX)
     listener.bind("socket")
     listener.listen()

@@ -1,4 +1,4 @@
-"""One capture of the screen for all viewers, taken only when one of them is ready for it."""
+"""One capture of the screen for all viewers, sent as the tiles that changed, and only when a viewer is ready."""
 
 import asyncio
 import logging
@@ -7,18 +7,64 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
+from deskspec._util.concurrency import TaskScope
 from deskspec.computer.computer import Computer
 from deskspec.contract import CodedError
 from deskspec.generated.view_messages import NoPicture, Picture, Place
+from deskspec.imaging import Pixels
+from deskspec.imaging.difference import TILE, changed_tiles
+from deskspec.imaging.pixels import Box
 from deskspec.imaging.png import PngEncoder
-from deskspec.viewer.live.tiles import Tiles, advance
 
 logger = logging.getLogger(__name__)
 
-REST_S = 0.04  # Between captures, so that a busy screen leaves the cores to its apps.
+INTERVAL_S = 0.04  # Between captures, so that a busy screen leaves the cores to its apps.
 POLL_S = 0.1
 RETRY_S = 0.25
 CAPTURE_TIMEOUT_S = 5  # A capture that hangs would pass for a still screen.
+
+MAX_BOXES = 48  # Each is a message and a PNG to decode. Beyond this, one box around them all is quicker.
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """A picture, and for each of its tiles the serial number of the picture in which that last changed."""
+
+    pixels: Pixels
+    changed_in: NDArray[np.int64]
+
+    def boxes_since(self, serial: int) -> list[Box]:
+        """Boxes that don't overlap, and cover all that is newer than picture `serial`."""
+        boxes: list[Box] = []
+        for row, changed in enumerate(self.changed_in > serial):
+            edges = np.flatnonzero(np.diff(changed, prepend=False, append=False)) * TILE
+            for left, right in edges.reshape(-1, 2).tolist():
+                _add(boxes, Box(left, row * TILE, right, (row + 1) * TILE))
+        if len(boxes) > MAX_BOXES:
+            lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+            boxes = [Box(min(lefts), min(tops), max(rights), max(bottoms))]
+        return [box._replace(x1=min(box.x1, self.pixels.width), y1=min(box.y1, self.pixels.height)) for box in boxes]
+
+
+def advance(before: Tiles | None, pixels: Pixels, serial: int) -> Tiles:
+    """The tiles of picture `serial`: `before` itself if nothing has changed."""
+    changed = changed_tiles(before.pixels if before else None, pixels)
+    if before is None or changed.all():
+        return Tiles(pixels, np.full(changed.shape, serial, np.int64))
+    return Tiles(pixels, np.where(changed, serial, before.changed_in)) if changed.any() else before
+
+
+def _add(boxes: list[Box], box: Box) -> None:
+    """Lengthen the box just above if it is as wide."""
+    for index in reversed(range(max(0, len(boxes) - MAX_BOXES), len(boxes))):
+        above = boxes[index]
+        if (above.x0, above.x1, above.y1) == (box.x0, box.x1, box.y0):
+            boxes[index] = above._replace(y1=box.y1)
+            return
+    boxes.append(box)
 
 
 @dataclass(frozen=True)
@@ -31,7 +77,7 @@ class Update:
 
 
 class SharedCapture:
-    """Runs from when it is made until `close`. It has a thread of its own, so no agent's picture waits for it."""
+    """Captures the screen for all viewers, until `close`. It has its own thread, so no agent's picture waits for it."""
 
     def __init__(self, computer: Computer) -> None:
         self._computer = computer
@@ -43,7 +89,8 @@ class SharedCapture:
         self._updates: dict[int, asyncio.Future[Update]] = {}
         self._wanted = asyncio.Event()
         self._published = asyncio.Event()
-        self._task = asyncio.create_task(self._run())
+        self._tasks = TaskScope("capturing for the live view")
+        self._tasks.start(self._run())
 
     async def update_since(self, serial: int) -> Update:
         """Wait for a newer picture than `serial`, which is 0 at first. Viewers in step share the encoding."""
@@ -59,8 +106,7 @@ class SharedCapture:
         return await asyncio.shield(self._updates[serial])
 
     async def close(self) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        await self._tasks.aclose()
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
 
     async def _run(self) -> None:
@@ -85,15 +131,15 @@ class SharedCapture:
             if drawn:
                 drawn.clear()
             async with asyncio.timeout(CAPTURE_TIMEOUT_S):
-                await self._look(recapture)
-            await asyncio.sleep(REST_S if drawn else POLL_S)
+                await self._capture_once(recapture)
+            await asyncio.sleep(INTERVAL_S if drawn else POLL_S)
             # Moving the pointer draws nothing, but takes a turn.
             while drawn and not drawn.is_set() and (frames.era, queue.turns_ended) == (era, turns):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_S):
                         await drawn.wait()
 
-    async def _look(self, recapture: bool) -> None:
+    async def _capture_once(self, recapture: bool) -> None:
         driver, tiles, pointer = self._computer.driver, self._tiles, None
         if recapture:
             pixels = await driver.capture()

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager, contextmanager
 
 from deskspec.contract import JsonObject
 from deskspec.episodes.activity import Activity
-from deskspec.generated.episode_format import WITHHELD, CallEvent, Event
+from deskspec.generated import core
+from deskspec.generated.episode_format import WITHHELD, CallEvent, Event, NoteEvent
 from deskspec.generated.view import MAX_HISTORY, PERSON_ROLE
-from deskspec.viewer.live.feed import shown_to_viewers
 
 
 class History:
@@ -19,27 +19,27 @@ class History:
     def __init__(self) -> None:
         self._events: OrderedDict[tuple[str, int], Event] = OrderedDict()
         self._numbers = itertools.count()
-        self._followers: list[Callable[[Event], None]] = []
+        self._subscribers: list[Callable[[Event], None]] = []
         self.dropped = 0
 
     def recording(self, activity: Activity) -> AbstractContextManager[None]:
         return activity.listening_with_images(lambda event, _: self._add(event), zero=0)
 
     @contextmanager
-    def following(self, hear: Callable[[JsonObject], None]) -> Iterator[None]:
-        """Hear the kept events at once, and then each new one, with `t` counted from now."""
+    def subscribed(self, on_event: Callable[[JsonObject], None]) -> Iterator[None]:
+        """Receive the kept events at once, and then each new one, with `t` counted from now."""
         now = time.monotonic()
 
-        def follower(event: Event) -> None:
-            hear({**event.to_wire(), "t": round(event.t - now, 4)})
+        def subscriber(event: Event) -> None:
+            on_event({**event.to_wire(), "t": round(event.t - now, 4)})
 
         for event in self._events.values():
-            follower(event)
-        self._followers.append(follower)
+            subscriber(event)
+        self._subscribers.append(subscriber)
         try:
             yield
         finally:
-            self._followers.remove(follower)
+            self._subscribers.remove(subscriber)
 
     def _add(self, event: Event) -> None:
         if (shown := shown_to_viewers(event)) is None:
@@ -48,8 +48,8 @@ class History:
         if len(self._events) > MAX_HISTORY:
             self._events.popitem(last=False)
             self.dropped += 1
-        for follower in self._followers:
-            follower(shown)
+        for subscriber in self._subscribers:
+            subscriber(shown)
 
 
 def _as_kept(event: Event) -> Event:
@@ -57,3 +57,18 @@ def _as_kept(event: Event) -> Event:
     if isinstance(event, CallEvent) and event.role == PERSON_ROLE and "text" in event.arguments:
         return event.model_copy(update={"arguments": {**event.arguments, "text": WITHHELD}})
     return event
+
+
+def shown_to_viewers(event: Event) -> Event | None:
+    """What the view token may see of an event.
+
+    Notes may hold a grade, results a file, and the controller's arguments and messages a task's secrets.
+    """
+    if isinstance(event, NoteEvent):
+        return None
+    if not isinstance(event, CallEvent):
+        return event
+    if event.kind == "tool":
+        return event.model_copy(update={"result": None})
+    error = event.error and core.Error(code=event.error.code, message=WITHHELD)
+    return event.model_copy(update={"result": None, "arguments": {}, "error": error})

@@ -13,8 +13,10 @@ from deskspec.viewer.live.capture import SharedCapture
 from deskspec.viewer.live.history import History
 
 
-class Guest(Protocol):
-    def hear(self, company: Company) -> None: ...
+class Viewer(Protocol):
+    """A connected viewer, as the hub sees it."""
+
+    def on_viewers_changed(self, company: Company) -> None: ...
 
     def lose_control(self) -> None: ...
 
@@ -27,42 +29,44 @@ class ViewerHub:
         self.computer = computer
         self.activity = activity
         self.history = history
-        self.in_control: Guest | None = None
-        self._guests: set[Guest] = set()
+        self.in_control: Viewer | None = None
+        self._viewers: set[Viewer] = set()
         self._takeover = ExitStack()
-        self._camera: SharedCapture | None = None
+        self._capture: SharedCapture | None = None
 
     @property
     def is_full(self) -> bool:
-        return len(self._guests) >= MAX_VIEWERS
+        return len(self._viewers) >= MAX_VIEWERS
 
     @asynccontextmanager
-    async def visited_by(self, guest: Guest) -> AsyncIterator[SharedCapture]:
-        camera = self._camera = self._camera or SharedCapture(self.computer)
-        self._guests.add(guest)
+    async def connected(self, viewer: Viewer) -> AsyncIterator[SharedCapture]:
+        capture = self._capture = self._capture or SharedCapture(self.computer)
+        self._viewers.add(viewer)
         self._announce()
         try:
-            yield camera
+            yield capture
         finally:
-            self._guests.remove(guest)
-            self.hand_to(None if self.in_control is guest else self.in_control)
-            if not self._guests:
-                self._camera = None
-                await run_shielded(camera.close())
+            self._viewers.remove(viewer)
+            self.give_control(None if self.in_control is viewer else self.in_control)
+            if not self._viewers:
+                self._capture = None
+                await run_shielded(capture.close())
 
-    def hand_to(self, guest: Guest | None) -> None:
-        if self.in_control and guest and guest is not self.in_control:
+    def give_control(self, viewer: Viewer | None) -> None:
+        if self.in_control and viewer and viewer is not self.in_control:
             self.in_control.lose_control()
-        if guest and not self.in_control:
+        if viewer and not self.in_control:
             self._takeover.enter_context(self.computer.queue.reserved_for_person())
             self.computer.context.holding.abandon_all()  # An agent's held Shift would change what the person types.
-        elif not guest:
+        elif not viewer:
             self._takeover.close()
-        self.activity.set_person_in_control(guest is not None)
-        self.in_control = guest
+        self.activity.set_person_in_control(viewer is not None)
+        self.in_control = viewer
         self._announce()
 
     def _announce(self) -> None:
         others: Literal["another", "nobody"] = "another" if self.in_control else "nobody"
-        for guest in self._guests:
-            guest.hear(Company(viewers=len(self._guests), control="you" if guest is self.in_control else others))
+        for viewer in self._viewers:
+            viewer.on_viewers_changed(
+                Company(viewers=len(self._viewers), control="you" if viewer is self.in_control else others)
+            )

@@ -1,11 +1,12 @@
-"""A person's mouse and keyboard, delivered in order through the queue that agents use."""
+"""A person's mouse and keyboard: delivered in order through the queue that agents use, and logged as tool calls."""
 
 import asyncio
 import logging
 import math
+import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from deskspec.computer import Point, Pointer
@@ -14,12 +15,13 @@ from deskspec.computer.held import HeldButton, HeldKey, Hold
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, typeable
 from deskspec.contract import CodedError, Context, JsonObject
+from deskspec.episodes.activity import Activity
+from deskspec.generated import computer, core
 from deskspec.generated import computer as wire
-from deskspec.generated import core
+from deskspec.generated import episode_format as events
 from deskspec.generated.computer_pointer import MAX_BUTTON_HOLD_S
 from deskspec.generated.view import PERSON_ROLE
 from deskspec.generated.view_messages import ButtonChange, Chord, LetGo, Move, Scroll, Text
-from deskspec.viewer.live.input_log import InputLog
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +31,71 @@ MAX_WAITING = 256  # About half a minute of fast typing, while an agent's long i
 PAUSE_S = 1.0  # Ends a run of typing or scrolling. Pointer moves count as one input in this time.
 CLICK_SLACK = 4  # A hand that moves no further than this between press and release meant a click.
 
+MAX_RUN = 200  # Characters or notches. A longer run becomes several calls.
+_ADDED_UP = {computer.TYPE_TEXT.name: "text", computer.SCROLL.name: "amount"}
+
+
+class InputLog:
+    """Publishes a person's input as tool calls. A run of typing or scrolling is one call, `running` until `finish`."""
+
+    def __init__(self, activity: Activity) -> None:
+        self._activity = activity
+        self._call: events.CallEvent | None = None
+        self._last_at = 0.0
+
+    @property
+    def is_running(self) -> bool:
+        return self._call is not None
+
+    def begin(
+        self, name: str, arguments: JsonObject, path: Sequence[Point] = (), display: computer.Display | None = None
+    ) -> None:
+        if self._call and (joined := _joined(self._call, name, arguments)):
+            self._call = self._call.model_copy(update={"arguments": joined})
+            return
+        self.finish()
+        self._call = events.CallEvent(
+            t=time.monotonic(),
+            call=self._activity.next_call_number(),
+            correlation_id=secrets.token_hex(6),
+            role=PERSON_ROLE,
+            kind="tool",
+            name=name,
+            arguments=arguments,
+            outcome="running",
+            points=[events.Point(x=x, y=y) for x, y in path] or None,
+            screen=events.Screen(width=display.width, height=display.height) if display else None,
+        )
+        self._activity.publish(self._call)
+
+    def delivered(self) -> None:
+        self._last_at = time.monotonic()
+        if self._call and self._call.name not in _ADDED_UP:
+            self.finish()
+
+    def finish(self, error: CodedError | None = None, *, cancelled: bool = False) -> None:
+        call, self._call = self._call, None
+        if call:
+            ending = {
+                "outcome": "cancelled" if cancelled else "error" if error else "ok",
+                "error": error and core.Error.from_wire(error.to_wire()),
+                "duration_s": round(max(0, self._last_at - call.t), 4),
+            }
+            self._activity.publish(call.model_copy(update=ending))
+
+
+def _joined(call: events.CallEvent, name: str, arguments: JsonObject) -> JsonObject | None:
+    field = _ADDED_UP.get(name)
+    if field is None or name != call.name or {**call.arguments, field: None} != {**arguments, field: None}:
+        return None
+    total = call.arguments[field] + arguments[field]
+    return {**arguments, field: total} if (len(total) if field == "text" else total) <= MAX_RUN else None
+
 
 @dataclass(frozen=True)
 class _Press:
+    """A mouse button that is down."""
+
     button: wire.Button
     modifiers: list[str]
     point: Point
@@ -40,10 +104,12 @@ class _Press:
 
 
 class ViewerInput:
-    def __init__(self, computer: Computer, diary: InputLog, refuse: Callable[[CodedError], None]) -> None:
+    """Queues one viewer's input, and delivers it to the driver."""
+
+    def __init__(self, computer: Computer, log: InputLog, refuse: Callable[[CodedError], None]) -> None:
         self._computer = computer
         self._driver = computer.driver
-        self._diary = diary
+        self._log = log
         self._refuse = refuse
         self._waiting: deque[Input] = deque()
         self._offered = asyncio.Event()
@@ -60,12 +126,12 @@ class ViewerInput:
         self._offered.set()
 
     def drop(self) -> None:
-        """Forget what waits, and let go."""
+        """Discard queued input, and release what is held."""
         self._waiting.clear()
         self.offer(LetGo())
 
     async def run(self) -> None:
-        """Deliver until cancelled, and then let go."""
+        """Deliver until cancelled, and then release what is held."""
         try:
             while True:
                 await self._until_offered()
@@ -73,30 +139,30 @@ class ViewerInput:
                     while self._waiting:
                         await self._attempt(self._waiting.popleft())
         finally:
-            self._let_go()
-            self._diary.finish()
+            self._release()
+            self._log.finish()
 
     async def _until_offered(self) -> None:
         while not self._waiting:
             self._offered.clear()
             try:
-                async with asyncio.timeout(PAUSE_S if self._diary.is_running else None):
+                async with asyncio.timeout(PAUSE_S if self._log.is_running else None):
                     await self._offered.wait()
             except TimeoutError:
-                self._diary.finish()
+                self._log.finish()
 
     async def _attempt(self, message: Input) -> None:
         try:
             await self._deliver(message)
         except asyncio.CancelledError:
-            self._diary.finish(cancelled=not isinstance(message, Move))
+            self._log.finish(cancelled=not isinstance(message, Move))
             raise
         except Exception as error:
             if not isinstance(error, CodedError):
                 logger.exception("a person's input failed")
                 error = core.DeliveryFailedError(f"the driver failed with {type(error).__name__}")
-            self._let_go()
-            self._diary.finish(None if isinstance(message, Move) else error)
+            self._release()
+            self._log.finish(None if isinstance(message, Move) else error)
             self._refuse(error)
 
     async def _deliver(self, message: Input) -> None:
@@ -105,14 +171,14 @@ class ViewerInput:
         driver, timing = self._driver, self._computer.settings.key_timing
         match message:
             case LetGo():
-                self._let_go()
-                self._diary.finish()
+                self._release()
+                self._log.finish()
             case Text():
-                self._diary.begin(wire.TYPE_TEXT.name, {"text": message.text})
+                self._log.begin(wire.TYPE_TEXT.name, {"text": message.text})
                 text = typeable(message.text)
                 await self._perform(lambda steps: steps.send(driver.type_text(text, timing)))
             case Chord():
-                self._diary.begin(wire.KEY.name, {"keys": message.keys})
+                self._log.begin(wire.KEY.name, {"keys": message.keys})
                 keys = canonical_keys(message.keys, "keys", driver.features.keys)
                 await self._perform(lambda steps: steps.send(driver.press(keys, timing)))
                 await self._computer.context.shortcut_hooks.after(keys)
@@ -139,12 +205,12 @@ class ViewerInput:
         point, display = await self._locate(message)
         direction, amount, modifiers = message.direction, message.amount, self._modifiers(message)
         arguments = {**point._asdict(), "direction": direction, "amount": amount, **_named(modifiers)}
-        self._diary.begin(wire.SCROLL.name, arguments, [point], display)
+        self._log.begin(wire.SCROLL.name, arguments, [point], display)
         await self._perform(lambda steps: steps.send(self._driver.scroll(point, direction, amount, modifiers)))
 
     async def _button_down(self, message: ButtonChange) -> None:
-        self._let_go()
-        self._diary.finish()
+        self._release()
+        self._log.finish()
         pointer, keyboard, holding = self._driver.pointer, self._driver.keyboard, self._computer.context.holding
         button, modifiers = message.button, self._modifiers(message)
         if button not in self._driver.features.buttons:
@@ -171,9 +237,9 @@ class ViewerInput:
         is_click = math.dist(press.point, point) <= CLICK_SLACK
         path, how = [press.point, point], {"button": press.button, **_named(press.modifiers)}
         if is_click:
-            self._diary.begin(wire.CLICK.name, {**press.point._asdict(), **how}, [press.point], display)
+            self._log.begin(wire.CLICK.name, {**press.point._asdict(), **how}, [press.point], display)
         else:
-            self._diary.begin(wire.DRAG.name, {"path": [list(end) for end in path], **how}, path, display)
+            self._log.begin(wire.DRAG.name, {"path": [list(end) for end in path], **how}, path, display)
 
         async def release(steps: Steps) -> None:
             if driver.pointer and press.holds:
@@ -190,7 +256,7 @@ class ViewerInput:
         await self._perform(release)
         self._press = None
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         press, self._press = self._press, None
         if press:
             self._computer.context.holding.abandon(press.holds)
@@ -201,7 +267,7 @@ class ViewerInput:
             return ""
 
         await self._computer.context.inputs.perform(Context(PERSON_ROLE), action, screenshot=False)
-        self._diary.delivered()
+        self._log.delivered()
 
     async def _locate(self, message: Move | ButtonChange | Scroll) -> tuple[Point, wire.Display]:
         display = await self._computer.context.screen.display()

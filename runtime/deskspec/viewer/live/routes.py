@@ -24,7 +24,8 @@ _OWN, _SHARED = Path(__file__).with_name("page"), Path(__file__).parent.with_nam
 _FILES = {
     "": _OWN / "index.html",
     **{
-        name: _OWN / name for name in ("icon.svg", "view.css", "view.js", "feed.js", "link.js", "screen.js", "input.js")
+        name: _OWN / name
+        for name in ("icon.svg", "view.css", "view.js", "list.js", "socket.js", "screen.js", "input.js")
     },
     **{name: _SHARED / name for name in ("theme.css", "actions.js")},
 }
@@ -64,12 +65,12 @@ class LiveView:
         return [*files, WebSocketRoute(SOCKET_PATH, self._serve_socket)]
 
     async def _serve_socket(self, socket: WebSocket) -> None:
-        from deskspec.viewer.live.viewer import attend
+        from deskspec.viewer.live.viewer import serve_viewer
 
-        await attend(socket, self._room, self._access)
+        await serve_viewer(socket, self._hub, self._access)
 
     @cached_property
-    def _room(self) -> "ViewerHub":
+    def _hub(self) -> "ViewerHub":
         from deskspec.viewer.live.hub import ViewerHub
 
         return ViewerHub(self._name, self._computer, self._activity, self._history)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 
+from deskspec._util.files import atomic_write
+from deskspec.contract import UsageError
 from deskspec.viewer.replay.content import MEDIA_TYPES, Replay
 
 _STYLES = ("pages/theme.css", "replay/page/replay.css")
@@ -55,3 +57,15 @@ def _read(*names: str) -> str:
 
 def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def write_replay(replay: Replay, out: Path) -> None:
+    """Replace `out` whole or not at all."""
+    # Browsers go by the suffix, and it keeps a slip from replacing one of the episode's own files.
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"{out} doesn't end in .html: name a file such as replay.html")
+    try:
+        with atomic_write(out) as file:
+            file.writelines(map(str.encode, document(replay, embed_media=True)))
+    except OSError as error:
+        raise UsageError(f"can't write {out}: {error.strerror}") from error

@@ -19,17 +19,48 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from deskspec.contract import UsageError
+from deskspec.episodes.reading import read_summary
 from deskspec.server.listener import Listener
-from deskspec.viewer.replay.content import MEDIA_TYPES, Replay
-from deskspec.viewer.replay.latest import LatestReplay
+from deskspec.viewer.replay.content import MEDIA_TYPES, Replay, prepared_replay, version_of
+from deskspec.viewer.replay.document import document
 
-_GOODBYE_S = 1  # A paused video holds its request open for good.
+_SHUTDOWN_S = 1  # A paused video holds its request open for good.
 _HEADERS = {
     "Cache-Control": "no-cache",
     "Content-Security-Policy": "frame-ancestors 'none'",  # The document holds the rest of its policy.
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+
+class LatestReplay:
+    """The last reading of an episode's folder. Its methods block. If the folder can't be read, the last one stays."""
+
+    def __init__(self, replay: Replay) -> None:
+        self.replay = replay
+        self._files = ExitStack()
+        self._lock = threading.Lock()
+
+    def page(self) -> str:
+        """Reads the folder again if it has changed."""
+        with self._lock:
+            if version_of(self.replay.folder) != self.replay.version:
+                with suppress(UsageError), ExitStack() as files:
+                    self.replay = files.enter_context(prepared_replay(self.replay.folder))
+                    self._files.close()
+                    self._files = files.pop_all()
+            return "".join(document(self.replay, embed_media=False))
+
+    def is_finished(self) -> bool:
+        try:
+            return read_summary(self.replay.folder).finished
+        except UsageError:
+            return False
+
+    def close(self) -> None:
+        with self._lock:
+            self._files.close()
 
 
 def serve_replay(replay: Replay, *, port: int, announce: Callable[[str], None], open_browser: bool) -> None:
@@ -43,7 +74,7 @@ def serve_replay(replay: Replay, *, port: int, announce: Callable[[str], None], 
         log_config=None,
         log_level="critical",
         server_header=False,
-        timeout_graceful_shutdown=_GOODBYE_S,
+        timeout_graceful_shutdown=_SHUTDOWN_S,
     )
     # uvicorn raises the signal again once it has stopped, and the joined video must still be removed after that.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,12 +1,12 @@
 // The live view: what state it is in, and who has the mouse and keyboard.
 
-import { Feed } from "./feed.js";
+import { ActionList } from "./list.js";
 import { forwardInput } from "./input.js";
-import { CLOSE_FULL, CLOSE_STOPPED, CLOSE_UNAUTHORIZED, connect } from "./link.js";
+import { CLOSE_FULL, CLOSE_STOPPED, CLOSE_UNAUTHORIZED, connect } from "./socket.js";
 import { Screen } from "./screen.js";
 
 const WARNING_MS = 5000;
-const TROUBLES = {
+const PROBLEMS = {
   lost: ["Reconnecting", "warn", "The desktop doesn't answer", "This page keeps trying, and carries on when it is back."],
   stopped: ["Stopped", "plain", "The desktop was stopped", "Each start prints a new Watch link."],
   full: ["Waiting", "warn", "Too many are watching", "This page joins as soon as another viewer leaves."],
@@ -16,7 +16,7 @@ const TROUBLES = {
 
 const byId = (id) => document.getElementById(id);
 const screen = new Screen(byId("screen"), byId("picture"), byId("pointer"));
-const feed = new Feed(byId);
+const actionList = new ActionList(byId);
 const state = { connected: false, trouble: null, reason: "", control: "nobody", viewers: 0, size: "", needsToken: true };
 let controlToken = ""; // Kept in memory only.
 let warningTimer;
@@ -25,7 +25,7 @@ const send = connect(new URLSearchParams(location.hash.slice(1)).get("token") ??
   welcome({ name, needs_token }) {
     byId("name").textContent = name === "deskspec" ? "Live view" : name; // The brand says that already.
     document.title = `${name} · live view`;
-    feed.restart();
+    actionList.restart();
     update({ connected: true, trouble: null, needsToken: needs_token });
   },
   company({ viewers, control }) {
@@ -38,7 +38,7 @@ const send = connect(new URLSearchParams(location.hash.slice(1)).get("token") ??
     send("shown");
   },
   no_picture: ({ reason }) => update({ trouble: "dark", reason: sentence(reason) }),
-  action: ({ event, missed }) => feed.add(event, missed),
+  action: ({ event, missed }) => actionList.add(event, missed),
   refusal({ code, message }) {
     if (code === "unauthorized") askForToken(sentence(message));
     else if (code !== "permission_denied") warn(sentence(message)); // That is for input which crossed a handover.
@@ -47,7 +47,7 @@ const send = connect(new URLSearchParams(location.hash.slice(1)).get("token") ??
     // Attempts go on after a stop, for a desktop that is started again with the same token. Their failure is no news.
     const otherwise = state.trouble === "stopped" ? "stopped" : "lost";
     const trouble = { [CLOSE_STOPPED]: "stopped", [CLOSE_UNAUTHORIZED]: "refused", [CLOSE_FULL]: "full" }[code] ?? otherwise;
-    feed.giveUpRunning();
+    actionList.giveUpRunning();
     byId("ask").close();
     update({ connected: false, trouble, control: "nobody" });
   },
@@ -59,7 +59,7 @@ function update(changes) {
   const { connected, trouble, reason, control, viewers, size } = Object.assign(state, changes);
   const isYours = control === "you";
   const calm = { nobody: ["Live", "good"], you: ["You have control", "call"], another: ["Another viewer has control", "note"] };
-  const [label, tone, title = "", text = reason] = TROUBLES[trouble] ?? calm[control];
+  const [label, tone, title = "", text = reason] = PROBLEMS[trouble] ?? calm[control];
   byId("state").textContent = label;
   byId("state").dataset.tone = tone;
   byId("notice").hidden = !trouble;
@@ -76,7 +76,7 @@ function update(changes) {
   if (isYours && !wasYours) {
     byId("ask").close();
     byId("refusal").hidden = true;
-    feed.choose(null);
+    actionList.choose(null);
     byId("keys").focus({ preventScroll: true });
   }
   // Not to the button, which the next space that they type would press.
@@ -123,9 +123,9 @@ addEventListener("hashchange", () => location.reload());
 addEventListener("keydown", (event) => {
   if (state.control === "you" || event.target.matches("input, textarea") || byId("ask").open || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key.toLowerCase() === "t" && !byId("control").disabled) takeOver();
-  else if (event.key === "Escape") feed.choose(null);
-  else if (event.key === "ArrowUp" && event.target !== byId("details")) feed.step(-1);
-  else if (event.key === "ArrowDown" && event.target !== byId("details")) feed.step(1);
+  else if (event.key === "Escape") actionList.choose(null);
+  else if (event.key === "ArrowUp" && event.target !== byId("details")) actionList.step(-1);
+  else if (event.key === "ArrowDown" && event.target !== byId("details")) actionList.step(1);
   else return;
   event.preventDefault();
 });

@@ -168,7 +168,7 @@ def test_starting_imports_no_websocket_library():
 
 def test_the_pages_scripts_agree_with_the_spec():
     scripts = "".join(
-        files("deskspec.viewer.live").joinpath("page", name).read_text() for name in ("link.js", "input.js")
+        files("deskspec.viewer.live").joinpath("page", name).read_text() for name in ("socket.js", "input.js")
     )
     in_spec = {
         "CLOSE_UNAUTHORIZED": view.CLOSE_UNAUTHORIZED,

@@ -9,11 +9,11 @@ from PIL import Image
 
 from deskspec.contract import CodedError
 from deskspec.desktop import Desktop
-from tests.replay.folders import STORY, call, write_episode
-from tests.replay.test_replay import KILLED, exported, serving
 from tests.support.fake_driver import FakeDriver
 from tests.support.tabs import chromium_tab, firefox_tab
 from tests.support.waiting import wait_until
+from tests.viewer.folders import STORY, call, write_episode
+from tests.viewer.test_replay import KILLED, exported, serving
 
 pytestmark = pytest.mark.slow
 

@@ -13,10 +13,10 @@ from playwright.sync_api import expect
 
 from deskspec.contract import UsageError
 from deskspec.viewer.replay import prepared_replay, write_replay
-from tests.replay.folders import MARKUP, SCREEN, STORY, aimed, call, shot, write_episode
 from tests.support.command import DESKSPEC, deskspec
 from tests.support.playwright import chromium, opened
 from tests.support.waiting import wait_until
+from tests.viewer.folders import MARKUP, SCREEN, STORY, aimed, call, shot, write_episode
 
 KILLED = {
     "finished": False,

@@ -12,16 +12,16 @@ rates = st.integers(1, 60)
 
 @given(st.lists(st.tuples(steps_ms, sizes), min_size=1, max_size=40), rates, st.integers(1, 4))
 def test_each_frame_is_in_one_segment_and_each_cut_has_a_reason(frames, fps, max_segment_s):
-    cutter, cuts, members = Segmenter(fps, max_segment_s), [], [[]]
+    segmenter, cuts, members = Segmenter(fps, max_segment_s), [], [[]]
     for at_ms, (_, size) in zip(accumulate(step for step, _ in frames), frames, strict=True):
-        placement = cutter.place(10_000 + at_ms, size)
+        placement = segmenter.place(10_000 + at_ms, size)
         if placement.closes:
             cuts.append(placement.closes)
             members.append([])
         members[-1].append((placement.offset_ms, size, 10_000 + at_ms))
-    cuts.append(cutter.close())
+    cuts.append(segmenter.close())
 
-    assert cutter.close() is None
+    assert segmenter.close() is None
     latest_ms = 0
     for cut, inside in zip(cuts, members, strict=True):
         offsets = [offset for offset, _, _ in inside]
@@ -41,13 +41,13 @@ def test_each_frame_is_in_one_segment_and_each_cut_has_a_reason(frames, fps, max
 
 @given(rates, st.lists(st.integers(0, 400), min_size=1, max_size=30))
 def test_repeats_open_no_gap_and_are_never_ahead_of_the_clock_or_too_many(fps, delays_ms):
-    cutter = Segmenter(fps, 3600)
-    cutter.place(10_000, Size(2, 2))
+    segmenter = Segmenter(fps, 3600)
+    segmenter.place(10_000, Size(2, 2))
     for delay_ms in delays_ms:
-        now_ms, last_ms = cutter.repeat_deadline_ms + delay_ms, cutter.last_ms
-        at_ms = cutter.repeat_time(now_ms)
+        now_ms, last_ms = segmenter.repeat_deadline_ms + delay_ms, segmenter.last_ms
+        at_ms = segmenter.repeat_time(now_ms)
         assert last_ms + 1000 // min(fps, 5) <= at_ms <= now_ms
-        assert cutter.place(at_ms, Size(2, 2)).closes is None
+        assert segmenter.place(at_ms, Size(2, 2)).closes is None
 
 
 @given(st.integers(1, 8192), st.integers(1, 8192), st.none() | st.integers(64, 8192))

@@ -5,7 +5,7 @@ const MARK_MS = 1500;
 const NEAR_END_PX = 20;
 const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 
-export class Feed {
+export class ActionList {
   #byId;
   #list;
   #entries = new WeakMap();

@@ -9,14 +9,16 @@ from deskspec.generated.files import IDLE_S, MAX_TRANSFERS
 
 
 class _Closable(Protocol):
+    """Anything with a `close`."""
+
     def close(self) -> None: ...
 
 
 _T = TypeVar("_T", bound=_Closable)
 
 
-class Waiting(Generic[_T]):
-    """Each holds an open file, so one that nobody comes back for is closed. Use it on the event loop."""
+class PendingTransfers(Generic[_T]):
+    """Open transfers by key. Each holds a file, so one that stays idle is closed. Use it on the event loop."""
 
     def __init__(self) -> None:
         self._transfers: dict[str, tuple[_T, asyncio.TimerHandle]] = {}

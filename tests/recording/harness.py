@@ -29,33 +29,33 @@ def plain(colour, width=64, height=48):
     return Pixels(np.full((height, width, 3), colour, np.uint8), "RGB")
 
 
-class Projector(Recorder):
+class FakeRecorder(Recorder):
     """Streams what it is shown, and raises what it is given to raise."""
 
     def __init__(self, first=None):
         self.picture = first or plain(RED)
-        self.viewers = set()
+        self.queues = set()
 
     def show(self, item):
         if isinstance(item, Pixels):
             self.picture = item
-        for viewer in self.viewers:
-            viewer.put_nowait(item)
+        for queue in self.queues:
+            queue.put_nowait(item)
 
     async def record(self, hints):
-        item, viewer = self.picture, asyncio.Queue()
-        self.viewers.add(viewer)
+        item, queue = self.picture, asyncio.Queue()
+        self.queues.add(queue)
         try:
             while isinstance(item, Pixels):
                 yield RecordedFrame(item)
-                item = await viewer.get()
+                item = await queue.get()
             raise item
         finally:
-            self.viewers.remove(viewer)
+            self.queues.remove(queue)
 
 
 @dataclass
-class Stage:
+class Harness:
     server: Served
     driver: FakeDriver
     root: Path
@@ -92,13 +92,13 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(home, recorder=None, driver=None, **limits):
+async def open_harness(home, recorder=None, driver=None, **limits):
     driver = driver or FakeDriver(160, 120)
     driver.recorder = recorder
     if user := session_user(None):
         os.chown(home, user.uid, user.gid)
     async with (
-        open_recording_manager(driver, RecordingLimits(**limits), QUICK) as studio,
-        served([HomeRecordings(studio, Home(home, user))]) as server,
+        open_recording_manager(driver, RecordingLimits(**limits), QUICK) as manager,
+        served([HomeRecordings(manager, Home(home, user))]) as server,
     ):
-        yield Stage(server, driver, home / RECORDINGS_FOLDER)
+        yield Harness(server, driver, home / RECORDINGS_FOLDER)
