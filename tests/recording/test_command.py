@@ -88,5 +88,5 @@ def test_a_bad_flag_says_what_it_takes():
 
 
 def test_ffmpeg_is_not_loaded_before_a_recording_starts():
-    script = "import sys, deskspec.desktop.assembly; sys.exit('av' in sys.modules)"
+    script = "import sys, deskspec.desktop.machine, deskspec.desktop.lease; sys.exit('av' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -160,7 +160,7 @@ async def test_nothing_is_left_running_when_nobody_watches(desktop, driver):
 
 @pytest.mark.slow
 def test_starting_imports_no_websocket_library():
-    code = "import sys, deskspec.desktop as d, deskspec.desktop.assembly; print(*sys.modules)"
+    code = "import sys, deskspec.desktop.machine, deskspec.desktop.lease; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "deskspec.viewer.live" in modules
     assert not {"websockets", "deskspec.viewer.live.capture", "deskspec.generated.view_messages"} & set(modules)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, Field, FiniteFloat
 
@@ -18,6 +18,13 @@ from deskspec.generated.computer import Button, Direction
 _NAME = "computer"
 _NOT_EXECUTED = "Not executed: an earlier computer action in this turn failed."  # The API's own wording.
 
+_CLICKS: dict[str, tuple[Button, int]] = {
+    "left_click": ("left", 1),
+    "right_click": ("right", 1),
+    "middle_click": ("middle", 1),
+    "double_click": ("left", 2),
+    "triple_click": ("left", 3),
+}
 _Coordinate = tuple[FiniteFloat, FiniteFloat]
 _Seconds = Annotated[FiniteFloat, Field(ge=0, le=MAX_WAIT_S)]
 
@@ -41,38 +48,13 @@ class _WithModifiers(_Action):
 
 
 class _Click(_WithModifiers):
-    """A left click, and the base of the other clicks."""
+    """One of `_CLICKS`."""
 
-    button: ClassVar[Button] = "left"
-    count: ClassVar[int] = 1
+    action: str
     coordinate: _Coordinate | None = None
 
     def perform(self, executor: ActionExecutor) -> Plan[None]:
-        return executor.click(self.coordinate, self.button, self.count, self.held)
-
-
-class _RightClick(_Click):
-    """A right click."""
-
-    button = "right"
-
-
-class _MiddleClick(_Click):
-    """A middle click."""
-
-    button = "middle"
-
-
-class _DoubleClick(_Click):
-    """A double click."""
-
-    count = 2
-
-
-class _TripleClick(_Click):
-    """A triple click."""
-
-    count = 3
+        return executor.click(self.coordinate, *_CLICKS[self.action], self.held)
 
 
 class _Drag(_WithModifiers):
@@ -190,11 +172,7 @@ ACTIONS: dict[str, type[_Action]] = {
     "screenshot": _Screenshot,
     "zoom": _Zoom,
     "cursor_position": _CursorPosition,
-    "left_click": _Click,
-    "right_click": _RightClick,
-    "middle_click": _MiddleClick,
-    "double_click": _DoubleClick,
-    "triple_click": _TripleClick,
+    **dict.fromkeys(_CLICKS, _Click),
     "left_click_drag": _Drag,
     "mouse_move": _Move,
     "left_mouse_down": _MouseDown,
@@ -253,7 +231,7 @@ class Anthropic:
         offered = [name for name in ACTIONS if self.has_zoom or name != "zoom"]
         name = known_action(block.get("name") if self.is_toolset else arguments.get("action"), offered)
         with reading_arguments():
-            action = ACTIONS[name].model_validate(arguments)
+            action = ACTIONS[name].model_validate({**arguments, "action": name})
         with refusing():
             answer = yield from action.perform(executor)
         return answer or (_text("OK") if self.is_toolset else _image((yield from executor.tracker.screenshot())))

@@ -1,23 +1,29 @@
-"""The data plane of a home, and what the card says about it."""
+"""The data plane of a home: `data/add`, the parts that `data/get` returns, and what the card says about them."""
 
+import mimetypes
+import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import BinaryIO
 
-from deskspec._util.concurrency import run_blocking
-from deskspec.contract import Context, UsageError
+import pybase64
+
+from deskspec._util.concurrency import entered_in_thread, run_blocking
+from deskspec.contract import CodedError, Context, UsageError
 from deskspec.data.connections import TransferSettings
-from deskspec.data.exporting import inline_parts, listed_parts, uploaded_parts
 from deskspec.data.home import Entry, Home
 from deskspec.data.incoming import Incoming, add_files
 from deskspec.data.pending import PendingTransfers
 from deskspec.data.tree import MAX_DEPTH, PathError, check_path, is_relative_path, is_under
-from deskspec.data.uploads import NamespaceUploader
+from deskspec.data.uploads import OCTET_STREAM, NamespaceUploader
 from deskspec.generated import core, data_objects, intake
 
 REMEMBERED_PATHS = 100_000  # Of added files. They outlast a reset, since a snapshot may bring them back.
 
 _FILE_TREE = "file-tree"
+
+MAX_LISTED_FILES = 50_000  # Each part is a few small objects, all held until the reply is sent.
 
 
 class HomeData(core.CoreHandler):
@@ -63,11 +69,11 @@ class HomeData(core.CoreHandler):
     async def data_get(self, request: core.DataGetRequest, context: Context) -> core.DataGetResponse:
         paths = filter(is_relative_path, _files_of(self.entries_under(request.paths)))
         if request.list_only:
-            parts = await run_blocking(listed_parts, self.home, paths)
+            parts = await run_blocking(_listed_parts, self.home, paths)
         elif request.write_namespace:
-            parts = await uploaded_parts(self.home, paths, NamespaceUploader(request.write_namespace, self._transfers))
+            parts = await _uploaded_parts(self.home, paths, NamespaceUploader(request.write_namespace, self._transfers))
         else:
-            parts = await run_blocking(inline_parts, self.home, paths, self._max_bytes, self._max_files)
+            parts = await run_blocking(_inline_parts, self.home, paths, self._max_bytes, self._max_files)
         return core.DataGetResponse(parts=parts)
 
     def incoming(self, parts: Sequence[core.Part]) -> list[Incoming]:
@@ -121,3 +127,79 @@ class FileTreeIntake(intake.IntakeHandler):
 
 class DataObjects(data_objects.DataObjectsHandler):
     """Declares the data-objects extension, which has no operations."""
+
+
+def _inline_parts(home: Home, paths: Iterable[str], max_bytes: int, max_files: int) -> list[core.Part]:
+    """The files with their content. One that is gone by its turn is left out. This blocks."""
+    parts: list[core.Part] = []
+    remaining = max_bytes
+    for path, file in _opened(home, paths):
+        content = file.read(remaining + 1)
+        remaining -= len(content)
+        if remaining < 0 or len(parts) >= max_files:
+            raise core.RequestTooLargeError(
+                f"paths: an inline export holds at most {max_bytes} bytes in {max_files} files",
+                hint="Give a write_namespace grant, or ask for fewer paths at a time.",
+            )
+        parts.append(_part(data_objects.Marker(path=path), content))
+    return parts
+
+
+def _listed_parts(home: Home, paths: Iterable[str]) -> list[core.Part]:
+    """The files with their sizes. This blocks."""
+    parts: list[core.Part] = []
+    for path, file in _opened(home, paths):
+        if len(parts) >= MAX_LISTED_FILES:
+            raise core.RequestTooLargeError(
+                f"paths: a listing holds at most {MAX_LISTED_FILES} files", hint="Ask for fewer paths at a time."
+            )
+        parts.append(_part(data_objects.Marker(path=path, size_bytes=os.fstat(file.fileno()).st_size)))
+    return parts
+
+
+async def _uploaded_parts(home: Home, paths: Iterator[str], uploader: NamespaceUploader) -> list[core.Part]:
+    """Upload the files, and give their names. `paths` may block."""
+    parts: list[core.Part] = []
+    async with uploader:
+        while path := await run_blocking(next, paths, ""):
+            try:
+                async with entered_in_thread(_open(home, path)) as file:
+                    if file is None:
+                        continue
+                    await uploader.upload(path, file)
+            except CodedError as error:
+                if await run_blocking(_is_there, home, path):
+                    error.message = f"{path!r}: {error.message}"
+                    raise
+            else:
+                parts.append(await run_blocking(_part, data_objects.Marker(path=path)))
+    return parts
+
+
+@contextmanager
+def _open(home: Home, path: str) -> Iterator[BinaryIO | None]:
+    with home.open(path) or nullcontext() as file:
+        yield file
+
+
+def _opened(home: Home, paths: Iterable[str]) -> Iterator[tuple[str, BinaryIO]]:
+    for path in paths:
+        with _open(home, path) as file:
+            if file:
+                yield path, file
+
+
+def _part(marker: data_objects.Marker, content: bytes | None = None) -> core.FilePart:
+    guess, compression = mimetypes.guess_type(f"/{marker.path}")  # The slash keeps a name from reading as a URL.
+    name, mime_type = marker.path.rpartition("/")[2], guess if guess and not compression else OCTET_STREAM
+    file = (
+        core.FileWithUri(uri=marker.path, name=name, mime_type=mime_type)
+        if content is None
+        else core.FileWithBytes(bytes=pybase64.b64encode_as_string(content), name=name, mime_type=mime_type)
+    )
+    return core.FilePart(file=file, metadata={data_objects.URI: marker.to_wire()})
+
+
+def _is_there(home: Home, path: str) -> bool:
+    with _open(home, path) as file:
+        return file is not None

@@ -46,7 +46,7 @@ class HomeStreams(files.FilesHandler):
         )
         with ExitStack() as unless_kept:
             unless_kept.callback(pieces.close)
-            taken, has_more = await run_blocking(next_reply, pieces)
+            taken, has_more = await run_blocking(_next_reply, pieces)
             unless_kept.pop_all()
         return files.ReadResponse(pieces=taken, cursor=self._reads.put(pieces) if has_more else None)
 
@@ -90,7 +90,7 @@ class HomeStreams(files.FilesHandler):
         if request.paths is not None and not self._takes_paths:
             raise core.InvalidArgumentError("paths: an app exports all of its data, so leave this out")
         self._check(request.paths or (), missing_ok=bool(request.missing_ok))
-        return pieces_of(self._data.home, self._data.entries_under(request.paths))
+        return _pieces_of(self._data.home, self._data.entries_under(request.paths))
 
     def _check(self, paths: Sequence[str], *, missing_ok: bool) -> None:
         for index, path in enumerate(paths):
@@ -116,7 +116,7 @@ def _unwritable(error: OSError) -> CodedError:
     return core.InvalidTransferError(f"the home can't be written: {str(error.strerror).lower()}")
 
 
-def pieces_of(home: Home, entries: Iterable[Entry]) -> Pieces:
+def _pieces_of(home: Home, entries: Iterable[Entry]) -> Pieces:
     """Each step blocks. A file that is gone by its turn is left out."""
     first_paths: dict[tuple[int, int, int, int], str] = {}
     for path, kind in entries:
@@ -139,7 +139,7 @@ def pieces_of(home: Home, entries: Iterable[Entry]) -> Pieces:
                 yield Piece(path=name, offset=offset, bytes=text, size=size, executable=is_executable or None)
 
 
-def next_reply(pieces: Pieces) -> tuple[list[Piece], bool]:
+def _next_reply(pieces: Pieces) -> tuple[list[Piece], bool]:
     """As many pieces as one reply holds, and whether there may be more. This blocks."""
     taken: list[Piece] = []
     remaining = PIECE_BYTES

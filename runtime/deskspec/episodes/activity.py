@@ -47,13 +47,12 @@ class Activity:
         self.person_has_control = False
         self.takeovers = 0
 
-    def listening(self, listener: Callable[[Event], None]) -> AbstractContextManager[None]:
-        """Receive each event, with `t` counted from now. A call comes as `running`, and again when it is over."""
-        return self.listening_with_images(lambda event, _: listener(event), time.monotonic())
-
     @contextmanager
-    def listening_with_images(self, on_event: Callable[[Event, Image | None], None], zero: float) -> Iterator[None]:
-        """Also get the picture that a call returned. `t` is counted from the monotonic time `zero`."""
+    def listening(self, on_event: Callable[[Event, Image | None], None], zero: float) -> Iterator[None]:
+        """Receive each event, with `t` counted from the monotonic time `zero`, and the picture that a call returned.
+
+        A call comes as `running`, and again when it is over.
+        """
         listener = _Listener(on_event, zero)
         self._listeners.append(listener)
         try:

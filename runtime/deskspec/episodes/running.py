@@ -72,12 +72,12 @@ class RunningEpisode:
     async def begin(self, start_video: StartVideo | None) -> None:
         activity = self._activity
         early: list[tuple[Event, Image | None]] = []
-        with activity.listening_with_images(lambda *published: early.append(published), self.zero):
+        with activity.listening(lambda *published: early.append(published), self.zero):
             await asyncio.to_thread(self._store.create, self.summary())
         self._journal = Journal(self._folder, self._lose_log)
         for event, image in early:
             self._record(event, image)
-        self._listening.enter_context(activity.listening_with_images(self._record, self.zero))
+        self._listening.enter_context(activity.listening(self._record, self.zero))
         if start_video is None:
             return
         try:

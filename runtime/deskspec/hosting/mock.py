@@ -76,8 +76,8 @@ def _params(module: model.Module, api: ModuleType) -> tuple[JsonObject, Model | 
     if module.params is None:
         return {}, None
     schema = module.schemas[module.params.name]
-    known = {} if (value := stated(schema)) is ABSENT else value
-    params = completed(schema, known, Samples(schema))
+    known = {} if (value := _stated(schema)) is ABSENT else value
+    params = _completed(schema, known, Samples(schema))
     if fault := Validator(schema).fault(params):
         raise UsageError(f"{module.document.path}: no value for the params ({fault.message}); add `examples` there")
     if made_up := [name for name in params if params[name] != known.get(name, ABSENT)]:
@@ -117,23 +117,23 @@ def _picture(response: JsonObject) -> Image:
     return Image(encoded.getvalue(), "image/png")
 
 
-def stated(schema: JsonObject) -> Any:
+def _stated(schema: JsonObject) -> Any:
     """Its default, constant or first example, or an object of what its properties state. Otherwise `ABSENT`."""
     for keyword in ("default", "const"):
         if keyword in schema:
             return schema[keyword]
     if schema.get("examples"):
         return schema["examples"][0]
-    values = {name: stated(inner) for name, inner in schema.get("properties", {}).items()}
+    values = {name: _stated(inner) for name, inner in schema.get("properties", {}).items()}
     return {name: value for name, value in values.items() if value is not ABSENT} or ABSENT
 
 
-def completed(schema: JsonObject, value: JsonObject, samples: Samples) -> JsonObject:
+def _completed(schema: JsonObject, value: JsonObject, samples: Samples) -> JsonObject:
     """The object with a stand-in for each required property that it lacks, where one can be found."""
     filled = dict(value)
     for name, inner in schema.get("properties", {}).items():
         if isinstance(value.get(name), dict):
-            filled[name] = completed(inner, value[name], samples)
+            filled[name] = _completed(inner, value[name], samples)
         elif name not in value and name in schema.get("required", ()):
             # A list of choices tells what a server can do, and a mock can do all.
             choices = inner.get("items", {}).get("enum", [])[: inner.get("maxItems")]

@@ -28,8 +28,7 @@ from deskspec.generated.core import (
     WriteNamespaceGrant,
 )
 from deskspec.process import User
-from deskspec.recording.files import RecordingFiles
-from deskspec.recording.manifest import UNFINISHED
+from deskspec.recording.files import UNFINISHED, RecordingFiles
 from deskspec.recording.polling import PollingRecorder
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from itertools import chain
 
 import pybase64
 import pydantic_core
+from starlette.responses import Response
 
 
 class Base64:
@@ -29,3 +30,7 @@ def to_json(value: object) -> bytes:
     if not encoded:
         return text
     return b"".join(chain.from_iterable(zip(text.split(gap.encode()), [*encoded, b""], strict=True)))
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(to_json(value), status, media_type="application/json")

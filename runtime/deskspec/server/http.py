@@ -17,7 +17,7 @@ from deskspec.contract import CodedError, Context, JsonObject, jsonrpc
 from deskspec.generated import core
 from deskspec.server.access import Access
 from deskspec.server.dispatcher import Dispatcher
-from deskspec.server.encoding import to_json
+from deskspec.server.encoding import json_response
 from deskspec.server.endpoint import Endpoint
 from deskspec.server.limits import ValueGuard, parse_json
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
@@ -138,10 +138,6 @@ async def read_body(request: Request, limit: int) -> bytes:
         else:
             return body.getvalue()
     raise core.RequestTooLargeError(f"the body has more than {limit:,} bytes", hint="send large files by grant")
-
-
-def json_response(value: object, status: int = 200) -> Response:
-    return Response(to_json(value), status, media_type="application/json")
 
 
 def error_response(error: CodedError) -> Response:

@@ -10,12 +10,12 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from deskspec._util.concurrency import in_background
-from deskspec.contract import JsonObject, jsonrpc
+from deskspec.contract import jsonrpc
 from deskspec.generated import core
 from deskspec.server.access import Caller
 from deskspec.server.calls import Interrupted, Interruptible
 from deskspec.server.dispatcher import Dispatcher
-from deskspec.server.encoding import to_json
+from deskspec.server.encoding import json_response, to_json
 from deskspec.server.logs import rpc_refusal
 from deskspec.server.mcp import (
     McpServer,
@@ -52,7 +52,7 @@ class McpOverHttp:
         sender = _sender(request, caller, correlation_id)
         if sender.session in self._ended and not (jsonrpc.is_request(message) and message["method"] == "initialize"):
             problem = "the session has ended; send initialize to begin another"
-            return _json_response(rpc_refusal(correlation_id, None, jsonrpc.INVALID_REQUEST, problem), 404)
+            return json_response(rpc_refusal(correlation_id, None, jsonrpc.INVALID_REQUEST, problem), 404)
         token = progress_token(message)
         if token is not None and _EVENTS in request.headers.get("accept", ""):
             return _ProgressResponse(token, partial(self._answer, request, message, sender))
@@ -63,11 +63,11 @@ class McpOverHttp:
             answer = await _unless_disconnected(request, self._server.answer(message, sender))
             if answer is None:
                 return Response(status_code=202)
-            response = _json_response(answer.reply, answer.status)
+            response = json_response(answer.reply, answer.status)
         except Interrupted:
-            return _json_response(jsonrpc.failure(message["id"], _REQUEST_CANCELLED, "the request was cancelled"))
+            return json_response(jsonrpc.failure(message["id"], _REQUEST_CANCELLED, "the request was cancelled"))
         except Exception:
-            return _json_response(crash_reply(message, sender.correlation_id))
+            return json_response(crash_reply(message, sender.correlation_id))
         if "result" in answer.reply and message["method"] == "initialize":
             is_plain = drops_images(message.get("params") or {})
             response.headers[jsonrpc.MCP_SESSION_HEADER] = _new_session_id(plain_results=is_plain)
@@ -97,10 +97,6 @@ class _ProgressResponse(Response):
             self.headers.update({"Content-Type": _EVENTS, "Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         await send({"type": "http.response.body", "body": b"event: message\ndata: %b\n\n" % data, "more_body": more})
-
-
-def _json_response(reply: JsonObject, status: int = 200) -> Response:
-    return Response(to_json(reply), status, media_type="application/json")
 
 
 def _sender(request: Request, caller: Caller, correlation_id: str) -> Sender:

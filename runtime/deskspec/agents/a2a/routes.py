@@ -20,7 +20,8 @@ from deskspec.contract import Handler, jsonrpc
 from deskspec.generated.a2a_routes import CARD_PATHS, HEALTH_PATH, RPC_PATH
 from deskspec.server import Access
 from deskspec.server.dispatcher import Dispatcher
-from deskspec.server.http import DispatcherRoutes, coded_route, json_response, read_body
+from deskspec.server.encoding import json_response
+from deskspec.server.http import DispatcherRoutes, coded_route, read_body
 from deskspec.server.limits import count_values, parse_json
 
 

@@ -23,7 +23,7 @@ class History:
         self.dropped = 0
 
     def recording(self, activity: Activity) -> AbstractContextManager[None]:
-        return activity.listening_with_images(lambda event, _: self._add(event), zero=0)
+        return activity.listening(lambda event, _: self._add(event), zero=0)
 
     @contextmanager
     def subscribed(self, on_event: Callable[[JsonObject], None]) -> Iterator[None]:

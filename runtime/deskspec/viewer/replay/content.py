@@ -68,7 +68,7 @@ def _video(episode: Episode, scratch: Path) -> tuple[Path | None, Sequence[str]]
     if not episode.segments:
         return None, ["the video is missing"] if episode.summary.video else []
     from deskspec.recording import join_recording  # It loads FFmpeg.
-    from deskspec.recording.manifest import UNFINISHED
+    from deskspec.recording.files import UNFINISHED
 
     try:
         joined = join_recording(episode.segments, scratch / "video.mp4")
