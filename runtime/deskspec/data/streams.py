@@ -18,7 +18,7 @@ from deskspec.data.home import Entry, Home
 from deskspec.data.incoming import from_base64
 from deskspec.data.pending import PendingTransfers
 from deskspec.data.sparse import STRETCH_BYTES, stretches
-from deskspec.data.tree import PathError
+from deskspec.data.tree import PathError, check_path
 from deskspec.generated import core, files
 from deskspec.generated.files import MAX_PIECES, PIECE_BYTES, Piece
 
@@ -70,6 +70,11 @@ class HomeStreams(files.FilesHandler):
         return files.AppendResponse(draft=self._data.drafts.put(draft))
 
     async def make_folders(self, request: files.MakeFoldersRequest, context: Context) -> files.MakeFoldersResponse:
+        for index, path in enumerate(request.paths):  # A misspelt path is refused before any folder is made.
+            try:
+                check_path(path)
+            except PathError as error:
+                raise core.InvalidArgumentError(f"paths[{index}]: {error}") from None
         for index, path in enumerate(request.paths):
             try:
                 await run_blocking(self._data.make_folder, path)
