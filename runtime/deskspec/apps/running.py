@@ -23,8 +23,7 @@ from deskspec.computer.settling.settler import Settler
 from deskspec.contract import Context, Handler, JsonObject, UsageError
 from deskspec.data import Home
 from deskspec.data.connections import Connections, TransferSettings
-from deskspec.data.declarations import DataObjects, FileTreeIntake
-from deskspec.data.handler import HomeData
+from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
 from deskspec.data.incoming import Incoming
 from deskspec.data.streams import HomeStreams
 from deskspec.generated import computer_app as wire

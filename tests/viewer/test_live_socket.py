@@ -160,7 +160,7 @@ async def test_nothing_is_left_running_when_nobody_watches(desktop, driver):
 
 @pytest.mark.slow
 def test_starting_imports_no_websocket_library():
-    code = "import sys, deskspec.desktop as d, deskspec.desktop.assembly; print(*sys.modules)"
+    code = "import sys, deskspec.desktop.machine, deskspec.desktop.lease; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "deskspec.viewer.live" in modules
     assert not {"websockets", "deskspec.viewer.live.capture", "deskspec.generated.view_messages"} & set(modules)
@@ -168,7 +168,7 @@ def test_starting_imports_no_websocket_library():
 
 def test_the_pages_scripts_agree_with_the_spec():
     scripts = "".join(
-        files("deskspec.viewer.live").joinpath("page", name).read_text() for name in ("link.js", "input.js")
+        files("deskspec.viewer.live").joinpath("page", name).read_text() for name in ("socket.js", "input.js")
     )
     in_spec = {
         "CLOSE_UNAUTHORIZED": view.CLOSE_UNAUTHORIZED,
