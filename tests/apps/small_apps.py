@@ -37,7 +37,7 @@ def desktop_with(declaration, python=None, **options):
             yield desktop, desktop.app("small"), Path(desktop.info.home)
 
 
-def story(app):
+def launch_events(app):
     """The launch log, without its times and pids."""
     entries = app.computer_app.launches().launches
     return [" ".join(str(word) for word in (e.event, e.cause, e.code, e.signal) if word is not None) for e in entries]

@@ -19,7 +19,7 @@ from tests.apps.small_apps import (
     desktop_with,
     is_alive,
     latest_pid,
-    story,
+    launch_events,
     text_of,
     write_app,
 )
@@ -81,7 +81,7 @@ def test_add_stops_the_app_and_answers_once_it_is_ready_with_the_new_data(seed):
             "Documents/notes/saved": "saved\n",
             ".config/small/rc": "old",
         }
-        assert story(app) == ["launch boot", "stop", "launch data/add"]
+        assert launch_events(app) == ["launch boot", "stop", "launch data/add"]
         assert exported(desktop) == exported(desktop, paths=["Documents", ".config"]) == {"Documents/other": "old"}
         with pytest.raises(core.InvalidParamsError, match="paths"):
             app.core.data_get(paths=["Documents/notes"])
@@ -99,7 +99,7 @@ def test_reset_restores_the_paths_exactly_and_nothing_else(seed):
             app.core.data_reset()
             assert snapshot(home) == before
         assert text_of(home / "Desktop/mine") == "kept"
-        assert story(app)[-2:] == ["stop", "launch data/reset"]
+        assert launch_events(app)[-2:] == ["stop", "launch data/reset"]
 
 
 def test_reset_follows_no_link_out_of_the_home(seed):
@@ -124,19 +124,19 @@ def test_a_failed_add_is_followed_by_a_reset_and_a_relaunch(seed):
         added = snapshot(home)
         with pytest.raises(core.InvalidArgumentError, match=r"parts\[1\].*must be under") as refused:
             app.core.data_add(parts=[part("Documents/notes/d"), part("Documents/other")])
-        assert (refused.value.applied, snapshot(home), len(story(app))) == ("no", added, 3)
+        assert (refused.value.applied, snapshot(home), len(launch_events(app))) == ("no", added, 3)
         with pytest.raises(core.InvalidArgumentError, match=r"parts\[1\].*the app's data was reset") as failed:
             app.core.data_add(parts=[part("Documents/notes/d"), part("Documents/notes/c/under-a-file")])
         assert (failed.value.applied, snapshot(home)) == ("unknown", before)
-        assert story(app) == ["launch boot", *["stop", "launch data/add"] * 2]
+        assert launch_events(app) == ["launch boot", *["stop", "launch data/add"] * 2]
 
 
 def test_an_app_that_was_not_running_is_not_relaunched():
     with desktop_with(PATHS + IDLE) as (_, app, _):
         os.kill(latest_pid(app), signal.SIGTERM)
-        wait_until(lambda: len(story(app)) == 2)
+        wait_until(lambda: len(launch_events(app)) == 2)
         app.core.data_add(parts=[part(".cache/small")])
-        assert story(app) == ["launch boot", "exit SIGTERM"]
+        assert launch_events(app) == ["launch boot", "exit SIGTERM"]
 
 
 def test_a_program_that_ignores_sigterm_is_killed_with_its_children(monkeypatch):
@@ -209,7 +209,7 @@ def test_a_launch_queues_behind_a_data_call():
         (home / "release").touch()
         adding.result()
         assert launching.result().pid == latest_pid(app)
-        assert story(app) == ["launch boot", "stop", "launch data/add", "launch launch"]
+        assert launch_events(app) == ["launch boot", "stop", "launch data/add", "launch launch"]
 
 
 def test_a_timeout_answers_at_once_and_the_reset_waits_for_the_hook():
@@ -222,7 +222,7 @@ def test_a_timeout_answers_at_once_and_the_reset_waits_for_the_hook():
             assert (caught.value.applied, calls(home)) == ("no", ["hang"])
         finally:
             (home / "release").touch()
-        wait_until(lambda: story(app) == ["launch boot", "stop", "launch data/add"])
+        wait_until(lambda: launch_events(app) == ["launch boot", "stop", "launch data/add"])
         assert calls(home) == ["hang", "done", "reset"]
 
 

@@ -17,7 +17,7 @@ from tests.apps.small_apps import (
     desktop_with,
     is_alive,
     latest_pid,
-    story,
+    launch_events,
     text_of,
     write_app,
 )
@@ -63,14 +63,14 @@ def test_an_app_on_demand_waits_and_each_launch_starts_a_copy_up_to_a_limit():
         pids = {app.computer_app.launch().pid for _ in range(MAX_COPIES)}
         with pytest.raises(computer_app.LaunchFailedError, match="copies"):
             app.computer_app.launch()
-        assert story(app) == ["launch launch"] * len(pids) == ["launch launch"] * MAX_COPIES
+        assert launch_events(app) == ["launch launch"] * len(pids) == ["launch launch"] * MAX_COPIES
         assert app.computer_app.ready().ready
 
 
 def test_a_substitute_for_a_second_launch_is_not_logged():
     with desktop_with(IDLE, "async def launch_again(self): return True") as (_, app, _):
         assert app.computer_app.launch().pid == latest_pid(app)
-        assert story(app) == ["launch boot"]
+        assert launch_events(app) == ["launch boot"]
 
 
 def test_problems_come_in_order_and_fail_the_computers_check():
@@ -158,7 +158,7 @@ def test_a_failed_launch_is_reported_and_leaves_no_mark():
         with pytest.raises(computer_app.LaunchFailedError, match="was not found"):
             app.computer_app.launch()
         state = app.computer_app.ready()
-        assert (state.launched, story(app)) == (False, [])
+        assert (state.launched, launch_events(app)) == (False, [])
         assert state.problems[0].startswith("the launch failed: the program")
         (home / "tool").symlink_to("/bin/true")
         app.computer_app.launch()
@@ -224,7 +224,7 @@ def test_a_restarted_server_relaunches_only_an_app_that_asks(relaunch):
         os.kill(int(server), signal.SIGKILL)
         expected = ["launch boot", "stop", "launch server_restart"] if relaunch else ["launch boot"]
         wait_until(lambda: text_of(home / "server") != server and app.computer_app.ready().ready)
-        wait_until(lambda: story(app) == expected)
+        wait_until(lambda: launch_events(app) == expected)
         assert is_alive(first) != relaunch
 
 
@@ -246,7 +246,7 @@ SLOW_TO_LEAVE = """
 def test_a_launch_waits_for_the_clean_up_of_a_program_that_has_ended():
     with desktop_with(IDLE, SLOW_TO_LEAVE) as (_, app, home):
         os.kill(latest_pid(app), signal.SIGKILL)
-        wait_until(lambda: len(story(app)) == 2)
+        wait_until(lambda: len(launch_events(app)) == 2)
         app.computer_app.launch()
         assert text_of(home / "blocks").split() == ["enter", "leave", "enter"]
 
@@ -259,7 +259,7 @@ def test_a_short_wait_for_readiness_leaves_a_launch_its_time():
             yield await self.host.spawn(command)
     """
     with desktop_with(IDLE + 'ready = {command = ["true"], timeout_s = 0.01}', python) as (_, app, _):
-        assert story(app) == ["launch boot"]
+        assert launch_events(app) == ["launch boot"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import signal
 from datetime import UTC, datetime
 
 from deskspec.apps.log import LaunchLog
-from tests.apps.small_apps import IDLE, desktop_with, latest_pid, story
+from tests.apps.small_apps import IDLE, desktop_with, latest_pid, launch_events
 from tests.support.waiting import wait_until
 
 
@@ -44,10 +44,10 @@ def test_exits_are_logged_with_their_signal_or_code_and_nothing_is_relaunched():
         wait_until((home / "again").exists)
         first = latest_pid(app)
         os.kill(first, signal.SIGKILL)
-        wait_until(lambda: len(story(app)) == 2)
+        wait_until(lambda: len(launch_events(app)) == 2)
         second = app.computer_app.launch().pid
-        wait_until(lambda: len(story(app)) == 4)
-        assert story(app) == ["launch boot", "exit SIGKILL", "launch launch", "exit 7"]
+        wait_until(lambda: len(launch_events(app)) == 4)
+        assert launch_events(app) == ["launch boot", "exit SIGKILL", "launch launch", "exit 7"]
         entries = app.computer_app.launches().launches
     assert [entry.pid for entry in entries] == [first, first, second, second]
     assert all(entry.at.endswith("+00:00") for entry in entries)

@@ -8,7 +8,7 @@ from PIL import Image
 from deskspec.apps.menu import menu_entry
 from deskspec.process.session import open_session
 from deskspec.process.user import session_user
-from tests.apps.small_apps import IDLE, desktop_with, story
+from tests.apps.small_apps import IDLE, desktop_with, launch_events
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
 from tests.support.x11 import fresh_session
@@ -33,13 +33,13 @@ def test_the_menu_and_the_desktop_file_launch_the_app():
         desktop.computer.click(x=5, y=5, button="right")
         wait_until(lambda: colour_at_second_entry() != wallpaper)
         desktop.computer.click(x=25, y=37)
-        wait_until(lambda: story(app) == ["launch launch"])
+        wait_until(lambda: launch_events(app) == ["launch launch"])
 
         entry = read_entry(home / ENTRY)
         assert (entry["Type"], entry["Name"], entry["Terminal"]) == ("Application", "Small & \\\\ sweet", "false")
         command = shlex.split(entry["Exec"])
         assert desktop.computer_exec.run(argv=["env", "-i", *command], request_id="menu").exit_code == 0
-        wait_until(lambda: story(app) == ["launch launch"] * 2)
+        wait_until(lambda: launch_events(app) == ["launch launch"] * 2)
 
 
 async def test_the_command_only_asks_for_a_launch_and_never_waits_for_a_server():

@@ -23,7 +23,7 @@ from deskspec.contract import CodedError
 from deskspec.desktop import Desktop, DesktopClient
 from deskspec.x11 import X11Driver, connection, window_manager, xvfb_supervisor
 from deskspec.x11.input import InputTimeouts, x_input
-from tests.apps.small_apps import latest_pid, story, text_of, write_app
+from tests.apps.small_apps import latest_pid, launch_events, text_of, write_app
 from tests.browser.driving import browsing
 from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until
@@ -160,15 +160,15 @@ def test_a_killed_x_server_comes_back_with_all_that_depends_on_it(caplog):
         assert desktop.computer_pointer.position().screen.y == 9
         assert re.search(r"layout: +de", scene.run("setxkbmap", "-query").stdout)
 
-        wait_until(lambda: len(story(app)) == 2)
-        assert story(app)[1].startswith("exit")
+        wait_until(lambda: len(launch_events(app)) == 2)
+        assert launch_events(app)[1].startswith("exit")
         assert list(scene.failed_checks()) == ["app small"]
         wallpaper = scene.colour_at(25, 37)
         desktop.computer.click(x=5, y=5, button="right")
         wait_until(lambda: scene.colour_at(25, 37) != wallpaper)
         desktop.computer.click(x=25, y=37)
         wait_until(lambda: not scene.failed_checks())
-        assert story(app)[2:] == ["launch launch"]
+        assert launch_events(app)[2:] == ["launch launch"]
 
         desktop.computer_display.set(width=800, height=600)
         wait_until(lambda: 800 in map(width_of, scene.session.home.rglob("*[0-9].mp4")))
@@ -186,7 +186,7 @@ def test_the_browser_ends_with_the_x_server_and_can_be_launched_on_the_new_one(m
         scene.kill("x_server")
         assert not agent.app.computer_app.ready().ready
         scene.wait_until_back()
-        wait_until(lambda: len(story(agent.app)) == 2)
+        wait_until(lambda: len(launch_events(agent.app)) == 2)
         assert list(scene.failed_checks()) == ["app chromium"]
         record = agent.record()
         assert (record.tabs, [(tab.title, tab.closed_by) for tab in record.closed_tabs]) == ([], [("start", "exit")])
@@ -200,7 +200,7 @@ def test_the_browser_ends_with_the_x_server_and_can_be_launched_on_the_new_one(m
         agent.type("ж")
         agent.wait_for_report("key ж")
         agent.visit("next")
-        assert story(agent.app)[2:] == ["launch launch"]
+        assert launch_events(agent.app)[2:] == ["launch launch"]
 
         # The display can be back before the browser has gone. Here it goes just as it is asked for a new window.
         old_pid, open_tab = latest_pid(agent.app), Browser.open_tab
@@ -214,7 +214,7 @@ def test_the_browser_ends_with_the_x_server_and_can_be_launched_on_the_new_one(m
             assert agent.app.computer_app.launch().pid != old_pid
         wait_until(lambda: not scene.failed_checks())
         agent.press_until_reported("b", "key b")
-        assert story(agent.app)[3:] == ["exit SIGKILL", "launch launch"]
+        assert launch_events(agent.app)[3:] == ["exit SIGKILL", "launch launch"]
 
 
 def test_a_display_that_cannot_start_says_so_and_is_tried_less_and_less_often(caplog):
@@ -279,7 +279,7 @@ def test_a_killed_window_manager_comes_back_to_the_same_windows(caplog):
 
         assert "environment fault: the window manager was ended by SIGKILL" in caplog.text
         assert scene.services["x_server"] is server
-        assert story(scene.client.app("small")) == ["launch boot"]
+        assert launch_events(scene.client.app("small")) == ["launch boot"]
         computer.type_text(text="echo $kept > still\n")
         scene.wait_for_file("still", "yes\n")
 
@@ -374,6 +374,6 @@ def test_a_stalled_app_is_an_error_and_a_killed_one_waits_for_a_launch(monkeypat
         wait_until(lambda: scene.faults_of("app small"))
         assert "environment fault: the app small was ended by SIGKILL" in caplog.text
         assert "was ended by SIGKILL" in scene.failed_checks()["app small"]
-        assert story(app) == ["launch boot", "exit SIGKILL"]
+        assert launch_events(app) == ["launch boot", "exit SIGKILL"]
         app.computer_app.launch()
         wait_until(lambda: not scene.failed_checks())

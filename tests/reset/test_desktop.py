@@ -15,7 +15,7 @@ from deskspec.desktop import Desktop
 from deskspec.generated import core
 from deskspec.generated.computer_recording import RECORDINGS_FOLDER
 from deskspec.x11 import server, xvfb_supervisor
-from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, story
+from tests.apps.small_apps import IDLE, MACHINES_PIDS, desktop_with, is_alive, latest_pid, launch_events
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
@@ -144,7 +144,7 @@ def test_an_app_and_its_service_come_back_without_their_past(own_process, caplog
         desktop.core.data_reset()
         assert not any(map(is_alive, before))
         assert all(map(is_alive, (latest_pid(app), service_pid())))
-        assert story(app) == ["launch boot"]
+        assert launch_events(app) == ["launch boot"]
     assert not caplog.text
 
 

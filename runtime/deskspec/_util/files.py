@@ -21,14 +21,15 @@ def draft_name() -> str:
 def atomic_path(target: Path, *, draft: Path | None = None, dir_fd: int | None = None) -> Iterator[Path]:
     """Give a free path at which to make a file or a folder. If the block succeeds, that replaces `target`.
 
-    A link at `target` is replaced, and never followed. With `dir_fd`, paths are relative to that folder.
+    A link at `target` is replaced, and never followed. With `dir_fd`, it is a file in that folder.
     """
     draft = draft or target.with_name(draft_name())
     try:
         yield draft
         os.replace(draft, target, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
     except BaseException:
-        shutil.rmtree(draft, ignore_errors=True, dir_fd=dir_fd)
+        if dir_fd is None and draft.is_dir():  # A session's program could have put anything at that name.
+            shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             os.unlink(draft, dir_fd=dir_fd)
         raise

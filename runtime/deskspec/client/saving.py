@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deskspec._util.files import atomic_path, draft_name
+from deskspec._util.sparse import copy_with_holes
 from deskspec.generated import core
 
 _CANNOT_HOLD = (errno.ENAMETOOLONG, errno.EFBIG, errno.EILSEQ, errno.EINVAL)
@@ -70,7 +71,7 @@ class Saver:
                 try:
                     draft.hardlink_to(original)
                 except OSError:  # The file has all the links that it may have, or this file system has none.
-                    _copy_with_holes(original, draft)
+                    _copy(original, draft)
                     self._copies[earlier] = place
             draft.unlink(missing_ok=True)  # A rename leaves it if `place` is the same file already.
             self._saved[path] = self._into / path
@@ -124,18 +125,7 @@ def _draft_beside(place: Path) -> Path:
     return place.with_name(draft_name())
 
 
-def _copy_with_holes(original: Path, copy: Path) -> None:
-    with original.open("rb", buffering=0) as source, copy.open("xb") as target:
-        size, offset = os.fstat(source.fileno()).st_size, 0
-        while offset < size:
-            try:
-                offset = source.seek(offset, os.SEEK_DATA)
-            except OSError as error:
-                if error.errno != errno.ENXIO:
-                    raise
-                break
-            wanted = min(1 << 20, source.seek(offset, os.SEEK_HOLE) - offset)
-            target.seek(offset)
-            offset += target.write(os.pread(source.fileno(), wanted, offset))
-        target.truncate(size)
+def _copy(original: Path, copy: Path) -> None:
+    with original.open("rb") as source, copy.open("xb") as target:
+        copy_with_holes(source, target)
     shutil.copymode(original, copy)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from deskspec._util.files import draft_name
+from deskspec._util.files import atomic_write, draft_name
 from deskspec.data.tree import ENTER, READ, WRITE, Tree, closing
 from deskspec.process import User
 
@@ -47,15 +47,9 @@ class GuardedFolder:
 
     def put(self, name: str, content: BinaryIO) -> None:
         """Write a file that is there whole or not at all, in place of whatever has its name."""
-        draft = draft_name()  # Not `atomic_write`, whose clean-up would open what the user has put at this name.
-        try:
-            with self.create(draft) as file:
-                shutil.copyfileobj(content, file)
-            with self._opened() as folder:
-                os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-        except OSError:
-            self.remove(draft)
-            raise
+        with self._opened(make=True) as folder, atomic_write(Path(name), mode=0o600, dir_fd=folder) as file:
+            self._tree.hand_over(file.fileno(), _FILE_MODE)
+            shutil.copyfileobj(content, file)
 
     def open(self, name: str) -> BinaryIO:
         """Read a regular file that the user could read too."""

@@ -17,8 +17,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+from deskspec._util.sparse import copy_with_holes, stretches
 from deskspec.data.removal import names_in, remove, unlock
-from deskspec.data.sparse import copy_with_holes, stretches
 from deskspec.data.stamps import Stamp, stamp, stamps_mapped_writes
 from deskspec.data.tree import ENTER, FOLDER_FLAGS, MAX_DEPTH, READ, Tree, closing, create, lstat
 from deskspec.process import User

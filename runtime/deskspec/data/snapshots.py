@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from deskspec._util.files import atomic_write, draft_name
+from deskspec._util.sparse import copy_with_holes
 from deskspec.data.mirror import File, Folder, Link, Mirror
-from deskspec.data.sparse import copy_with_holes
 from deskspec.data.tree import closing
 from deskspec.generated.core import TargetUnavailableError, UnsupportedError
 from deskspec.generated.snapshots import SNAPSHOT_VERSION, Snapshot

@@ -11,13 +11,13 @@ from urllib.parse import quote
 import pybase64
 
 from deskspec._util.concurrency import run_blocking
+from deskspec._util.sparse import STRETCH_BYTES, stretches
 from deskspec.contract import CodedError, Context
 from deskspec.contract.validation import nearest
 from deskspec.data.handler import HomeData
 from deskspec.data.home import Entry, Home
 from deskspec.data.incoming import from_base64
 from deskspec.data.pending import PendingTransfers
-from deskspec.data.sparse import STRETCH_BYTES, stretches
 from deskspec.data.tree import PathError, check_path
 from deskspec.generated import core, files
 from deskspec.generated.files import MAX_PIECES, PIECE_BYTES, Piece
