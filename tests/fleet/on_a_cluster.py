@@ -143,7 +143,7 @@ async def test_an_episode_that_cannot_be_stored_here_keeps_its_value(cluster, tm
 async def test_a_pool_whose_only_node_is_lost_gives_up(cluster):
     node = add_node(cluster, num_cpus=1, resources={"rare": 1})
     async with RayPool(Desktop(**SMALL), size=1, resources={"rare": 1}) as pool:
-        pool._turns._patience_s = 1  # `start_timeout_s` this short wouldn't let it start.
+        pool._start_timeout_s = 1  # `start_timeout_s` this short wouldn't let it start.
         await asyncio.to_thread(cluster.remove_node, node, allow_graceful=False)
         results = await pool.map(lambda desktop, item: asyncio.Event().wait(), range(2))
     assert [type(result.error) for result in results] == [PoolTimeoutError] * 2

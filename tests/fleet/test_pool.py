@@ -17,8 +17,11 @@ from deskspec.client import AsyncClient, Client
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from deskspec.episodes import read_episode
-from deskspec.fleet import LeaseEndedError, Pool, PoolError, PoolTimeoutError, hosted, workers
-from deskspec.fleet.channel import Plan
+from deskspec.fleet import LeaseEndedError, Pool, PoolError, PoolTimeoutError, worker_host
+from deskspec.fleet.host import DesktopPlan
+from deskspec.fleet.leases import PoolLease
+from deskspec.fleet.worker import HostedDesktop
+from deskspec.fleet.worker_host import Worker, WorkerHost
 from deskspec.generated import core, episodes
 from tests.episodes.test_view_socket import watching
 from tests.fleet.drivers import Fragile
@@ -306,14 +309,14 @@ async def test_a_cancelled_map_gives_its_desktops_back(fake_pool, capsys):
     assert "Rollouts" not in capsys.readouterr().err
 
 
-def belongings():
+def held_resources():
     process = psutil.Process()
     threads = {thread for thread in threading.enumerate() if not thread.name.startswith("asyncio_")}
     return set(process.children(recursive=True)), threads, set(os.listdir("/proc/self/fd"))  # noqa: PTH208
 
 
 def assert_nothing_added(before):
-    assert [now - then for now, then in zip(belongings(), before, strict=True)] == [set()] * 3
+    assert [now - then for now, then in zip(held_resources(), before, strict=True)] == [set()] * 3
 
 
 async def test_real_desktops_are_sandboxed_and_leave_only_their_episodes(tmp_path):
@@ -321,7 +324,7 @@ async def test_real_desktops_are_sandboxed_and_leave_only_their_episodes(tmp_pat
         seen = await desktop.computer_exec.run(argv=["test", "-e", f"/proc/{desktop.info.pid}/fd"], request_id="1")
         return seen.exit_code, home(desktop), psutil.Process().children(recursive=True)
 
-    before = belongings()
+    before = held_resources()
     async with Pool(Desktop(size=(320, 240), state=tmp_path / "runs"), size=1) as pool:
         (result,) = await pool.map(rollout, ["look"])
 
@@ -346,7 +349,7 @@ async def test_a_killed_worker_costs_its_rollouts_one_attempt():
         await desktop.computer.screenshot()
         return item
 
-    before = belongings()
+    before = held_resources()
     async with Pool(Desktop(size=(320, 240), keep_files=False), size=2) as pool:
         results = await pool.map(rollout, range(3))
 
@@ -362,8 +365,8 @@ async def test_a_worker_that_is_stuck_is_replaced_and_its_rollout_is_told_why(tm
     async def rollout(desktop, item):
         if not told:
             with monkeypatch.context() as patch, pytest.raises(LeaseEndedError) as ended:  # noqa: PT012
-                patch.setattr(workers, "PATIENCE_S", 0.1)
-                await desktop.computer.screenshot()  # By now, what was asked with the full patience is answered.
+                patch.setattr(worker_host, "REPLY_TIMEOUT_S", 0.1)
+                await desktop.computer.screenshot()  # By now, what was asked with the full timeout is answered.
                 os.kill(desktop.info.pid, signal.SIGSTOP)
                 while await desktop.computer.screenshot():
                     pass
@@ -382,15 +385,15 @@ async def test_a_desktop_that_fails_between_requests_is_not_waited_for(tmp_path,
     async def fail(self):
         raise OSError("it broke")
 
-    monkeypatch.setattr(hosted.Hosted, "end_episode", fail)
+    monkeypatch.setattr(HostedDesktop, "end_episode", fail)
     config = Desktop(driver=Fragile(tmp_path), recording=None)
-    async with aclosing(workers.Worker(tmp_path, is_process=False)) as worker:
-        remote = await worker.reserve()
-        await remote.ask("start", Plan(pickle.dumps(config), tmp_path, is_in_caller=False))
-        remote.tell("end_episode")
-        await eventually(lambda: remote.loss)
+    async with aclosing(Worker(tmp_path, is_process=False)) as worker:
+        host = WorkerHost(worker, DesktopPlan(pickle.dumps(config), tmp_path, is_in_caller=False), asyncio.Semaphore())
+        async with host.lend(PoolLease(host, await host.start())):
+            pass
+        await eventually(lambda: host.loss)
         with pytest.raises(PoolError, match="it broke"):
-            await remote.ask("hand_over")
+            await host.hand_over()
 
 
 CALLER = """
@@ -461,9 +464,9 @@ async def test_a_cancelled_pool_leaves_nothing(moment):
         async with Pool(Desktop(size=(320, 240)), size=3):
             leaving.set()
 
-    before = belongings()
+    before = held_resources()
     task = asyncio.create_task(use())
-    await (leaving.wait() if moment == "exit" else eventually(lambda: len(belongings()[0] - before[0]) > 1))
+    await (leaving.wait() if moment == "exit" else eventually(lambda: len(held_resources()[0] - before[0]) > 1))
     task.cancel()
     await asyncio.wait([task])
 

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from deskspec.process import link
+from deskspec.process import guardian as guardian_module
 from deskspec.process.daemon import sweep
-from deskspec.process.daemon.census import Process, ProcScanner
+from deskspec.process.daemon.scanner import Process, ProcScanner
 from deskspec.process.guardian import Guardian, GuardianError
 from tests.process.probes import FAMILY, exists, family_in, has_ended, pid_in, survivors
 from tests.support.waiting import eventually
@@ -105,8 +105,8 @@ async def test_stop_ends_a_childs_family_and_no_other(session, folder):
 def test_the_grace_runs_from_sigterm_however_late_a_busy_guardian_sends_it(monkeypatch):
     now, sent = 0, []
     monkeypatch.setattr(sweep, "time", SimpleNamespace(monotonic=lambda: now))
-    census = SimpleNamespace(send=lambda process, number: sent.append((now, number)))
-    ending = sweep.Sweep(census, lambda descendants, known: descendants, grace_s=2)
+    scanner = SimpleNamespace(send=lambda process, number: sent.append((now, number)))
+    ending = sweep.Sweep(scanner, lambda descendants, known: descendants, grace_s=2)
     for now in (5, 6, 7):  # noqa: B007 (the clock reads it)
         ending.advance([Process(9, parent=1, session=9)])
     assert sent == [(5, signal.SIGTERM), (5, signal.SIGCONT), (7, signal.SIGKILL)]
@@ -199,7 +199,7 @@ async def test_the_loop_may_run_in_another_thread(folder):
 
 async def test_without_linux_it_ends_process_groups(folder, monkeypatch):
     plain_unix = "import os; del os.pidfd_open; sys.modules['ctypes'] = None; from daemon"
-    monkeypatch.setattr(link, "_BOOT", link._BOOT.replace("from daemon", plain_unix))
+    monkeypatch.setattr(guardian_module, "_BOOT", guardian_module._BOOT.replace("from daemon", plain_unix))
     async with Guardian(grace_s=0.1) as guardian:
         child = await shell(guardian, folder, "trap '' TERM; echo $$ > deaf; exec sleep 600")
         await pid_in(folder / "deaf")

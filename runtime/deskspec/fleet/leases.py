@@ -1,4 +1,4 @@
-"""A lease, its client, and the line in which callers wait for one."""
+"""A lease, its client, and the queue in which callers wait for one."""
 
 import asyncio
 import time
@@ -11,53 +11,49 @@ from deskspec.client.protocol import Exchange
 from deskspec.client.transports import AsyncHttpTransport
 from deskspec.desktop import AsyncDesktopClient
 from deskspec.fleet.errors import LeaseEndedError, PoolError
+from deskspec.fleet.host import Host
 from deskspec.generated.clients import AsyncClients
 from deskspec.generated.launch import ServerInfo
 
 _T = TypeVar("_T")
 
 
-class Lease:
-    """One holder's turn at a desktop. It is made before anyone asks for it."""
+class PoolLease:
+    """One holder's use of one of a pool's desktops. It is made before anyone asks for it."""
 
-    def __init__(self, info: ServerInfo) -> None:
-        self.client: AsyncDesktopClient = _LeasedClient(info, self)
+    def __init__(self, host: Host, info: ServerInfo) -> None:
+        self.host, self.info = host, info
+        self.client = LeasedClient(info, self)
         self.taken_at: float | None = None
         self.can_expire = True
-        self.ending: str | None = None
-        self.ended = asyncio.Event()
-        self.end_episode: Callable[[], None] = lambda: None
-        """Ends an open episode as the holder would have, without waiting for that."""
+        self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        """Its result is the reason."""
 
     def end(self, why: str) -> None:
-        self.ending = self.ending or why
-        self.ended.set()
+        if not self.ended.done():
+            self.ended.set_result(why)
 
-    @contextmanager
-    def held(self) -> Iterator[AsyncDesktopClient]:
-        """The holder's block."""
-        is_cut_off = False
-        try:
-            yield self.client
-        except BaseException as error:
-            is_cut_off = not isinstance(error, Exception)  # A cancellation or an interrupt.
-            raise
-        finally:
-            if self.ending is None and not is_cut_off:
-                self.end_episode()
-            self.end("its block was left")
+    def require_active(self) -> None:
+        if self.ended.done():
+            raise lease_ended(self.ended.result())
 
 
-class _LeasedClient(AsyncDesktopClient):
-    def __init__(self, info: ServerInfo, lease: Lease) -> None:
+def lease_ended(why: str) -> LeaseEndedError:
+    return LeaseEndedError(f"the lease has ended: {why}; lease another desktop")
+
+
+class LeasedClient(AsyncDesktopClient):
+    """A client that works until its lease ends."""
+
+    def __init__(self, info: ServerInfo, lease: PoolLease) -> None:
         AsyncClients.__init__(self, _LeasedTransport(info, lease))
         self.info = info
 
 
 class _LeasedTransport(AsyncHttpTransport):
-    """Says why the lease is over, where the server could only refuse the token."""
+    """A transport that says why the lease is over, where the server could only refuse the token."""
 
-    def __init__(self, info: ServerInfo, lease: Lease) -> None:
+    def __init__(self, info: ServerInfo, lease: PoolLease) -> None:
         super().__init__(info.url, token=info.control_token)
         self._lease = lease
 
@@ -71,58 +67,54 @@ class _LeasedTransport(AsyncHttpTransport):
 
     @contextmanager
     def _while_leased(self) -> Iterator[None]:
-        self._check()
+        self._lease.require_active()
         try:
             yield
         except Exception:
-            self._check()
+            self._lease.require_active()
             raise
-
-    def _check(self) -> None:
-        if why := self._lease.ending:
-            raise LeaseEndedError(f"the lease has ended: {why}; lease another desktop")
 
 
 class LeaseQueue:
     """Gives leases to callers in the order in which they asked."""
 
     def __init__(self) -> None:
-        self._free: deque[Lease] = deque()
-        self._waiting: deque[asyncio.Future[Lease | PoolError]] = deque()
+        self._free: deque[PoolLease] = deque()
+        self._waiting: deque[asyncio.Future[PoolLease | PoolError]] = deque()
 
-    def offer(self, lease: Lease) -> None:
+    def offer(self, lease: PoolLease) -> None:
         if self._waiting:
             self._waiting.popleft().set_result(lease)
         else:
             self._free.append(lease)
 
-    def withdraw(self, lease: Lease) -> None:
+    def withdraw(self, lease: PoolLease) -> None:
         if lease in self._free:
             self._free.remove(lease)
 
-    def dismiss(self, error: Callable[[], PoolError]) -> None:
+    def fail_waiters(self, error: Callable[[], PoolError]) -> None:
         while self._waiting:
             self._waiting.popleft().set_result(error())
 
-    async def take(self) -> Lease:
+    async def take(self) -> PoolLease:
         """A caller who is cancelled takes none."""
-        place = self._waiting.append
+        enqueue = self._waiting.append
         while True:
-            lease = self._free.popleft() if self._free else await self._wait(place)
-            if lease.ending is None:
+            lease = self._free.popleft() if self._free else await self._wait(enqueue)
+            if not lease.ended.done():
                 lease.taken_at = time.monotonic()
                 return lease
-            place = self._waiting.appendleft  # Its desktop failed on the way here, which costs nobody their turn.
+            enqueue = self._waiting.appendleft  # Its desktop failed on the way here, which costs nobody their place.
 
-    async def _wait(self, place: Callable[["asyncio.Future[Lease | PoolError]"], None]) -> Lease:
-        turn: asyncio.Future[Lease | PoolError] = asyncio.get_running_loop().create_future()
-        place(turn)
+    async def _wait(self, enqueue: Callable[["asyncio.Future[PoolLease | PoolError]"], None]) -> PoolLease:
+        waiter: asyncio.Future[PoolLease | PoolError] = asyncio.get_running_loop().create_future()
+        enqueue(waiter)
         try:
-            outcome = await asyncio.shield(turn)
+            outcome = await asyncio.shield(waiter)
         except asyncio.CancelledError:
-            if not turn.done():
-                self._waiting.remove(turn)
-            elif isinstance(unused := turn.result(), Lease):
+            if not waiter.done():
+                self._waiting.remove(waiter)
+            elif isinstance(unused := waiter.result(), PoolLease):
                 self.offer(unused)
             raise
         if isinstance(outcome, PoolError):

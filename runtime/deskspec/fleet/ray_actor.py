@@ -1,8 +1,7 @@
-"""What runs on a node: a pool of one desktop, which serves one caller's turn after another."""
+"""What runs on a node: an actor with one desktop, which serves one lease after another."""
 
 import asyncio
 import pickle
-import secrets
 import shutil
 import traceback
 from collections.abc import Awaitable, Sequence
@@ -13,15 +12,16 @@ from urllib.parse import urlsplit
 
 from ray import cloudpickle
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.contract import UsageError
 from deskspec.desktop.config import DesktopConfig
-from deskspec.fleet.base import scratch_folder
-from deskspec.fleet.errors import LeaseEndedError, PoolError
-from deskspec.fleet.leases import Lease
-from deskspec.fleet.pool import Pool
+from deskspec.fleet.errors import PoolError
+from deskspec.fleet.host import make_plan, scratch_folder
+from deskspec.fleet.leases import PoolLease, lease_ended
 from deskspec.fleet.ray_files import SUMMARY, read_piece, sizes_under, unpack_seed, upload_files
-from deskspec.fleet.ray_relay import Outlet
+from deskspec.fleet.ray_relay import NodeConnections
 from deskspec.fleet.rollouts import Attempt, RolloutResult
+from deskspec.fleet.worker_host import Worker, WorkerHost
 from deskspec.generated.core import WriteNamespaceGrant
 from deskspec.generated.episode_format import Summary
 from deskspec.generated.episodes import NoEpisodeError
@@ -29,126 +29,125 @@ from deskspec.generated.launch import ServerInfo
 
 
 class DesktopActor:
-    """Its methods return their failures, since Ray would wrap them in a class of its own."""
+    """Runs a desktop on a worker thread, so that a rollout that blocks the actor's loop doesn't block the desktop.
 
-    def __init__(self, config: DesktopConfig, idle_s: float | None) -> None:
-        self._config, self._idle_s = config, idle_s
-        self._stack = AsyncExitStack()
-        self._changing = asyncio.Lock()
-        self._turn: _Turn | None = None
+    Its public methods return their failures, since Ray would wrap them in a class of its own. Those that begin with
+    `_do_` are reached through `call`.
+    """
 
-    async def next_turn(self, seed: Sequence[Awaitable[bytes]]) -> str | Exception:
-        """End the last turn, or start the desktop. It gives the new turn's key.
+    _episodes: Path
+    _lease: PoolLease
+    _connections: NodeConnections
 
-        `seed` holds the packed seed's reference, if there is one. In a list, Ray fetches it only when it is awaited.
-        """
-        async with self._changing:
-            last, self._turn = self._turn, None
+    def __init__(self, config: DesktopConfig) -> None:
+        self._config = config
+        self._folders = AsyncExitStack()
+        self._lock = asyncio.Lock()
+        self._host: WorkerHost | None = None
+        self._trouble = asyncio.Event()
+        self._key: str | None = None
+        self._calls = TaskScope("a lease's call")
+
+    async def start(self, seed: Sequence[Awaitable[bytes]]) -> ServerInfo | Exception:
+        """`seed` holds the packed seed's reference, if any. In a list, Ray fetches it only when it is awaited."""
+        async with self._lock:
+            await self._end_lease()
             try:
-                self._turn = (last and await last.next()) or await self._start(seed)
+                host = self._host = self._host or await self._make_host(seed)
+                await host.stop()
+                return self._begin_lease(host, await host.start())
             except (PoolError, UsageError, OSError) as error:
-                await self._stack.aclose()
                 return error
-            return self._turn.key
+
+    async def hand_over(self) -> ServerInfo | Exception:
+        async with self._lock:
+            await self._end_lease()
+            if self._host is None:
+                return PoolError("its actor was restarted")
+            try:
+                return self._begin_lease(self._host, await self._host.hand_over())
+            except (PoolError, UsageError) as error:
+                return error
+
+    async def watch(self) -> Exception | None:
+        """Answers at the desktop's next fault, or with the reason when it is lost."""
+        if self._host is None:
+            return PoolError("its actor was restarted")
+        if not self._host.loss:
+            await self._trouble.wait()
+        self._trouble.clear()
+        return self._host.loss
 
     async def call(self, key: str, method: str, *arguments: Any) -> Any:
-        """The key keeps a late call, even one from before a restart, out of another's turn."""
-        if self._turn is None or self._turn.key != key:
-            return LeaseEndedError("the lease has ended: its actor has moved on; lease another desktop")
-        return await self._turn.run(method, *arguments)
+        """`key` is the lease's control token. It keeps a late call, even across a restart, out of another lease."""
+        if key == self._key:
+            call = self._calls.start(getattr(self, f"_do_{method}")(*arguments), awaited=True)
+            await asyncio.wait([call])
+            if not call.cancelled():
+                return call.exception() or call.result()
+        return lease_ended("its actor has moved on")
 
     async def stop(self) -> None:
-        async with self._changing:
-            if self._turn:
-                await self._turn.end()
-            await self._stack.aclose()
+        async with self._lock, self._folders:
+            await self._end_lease()
+            if self._host:
+                await self._host.stop()
 
-    async def _start(self, seed: Sequence[Awaitable[bytes]]) -> "_Turn":
-        await self._stack.aclose()
-        scratch = scratch_folder(self._stack)
-        self._config.state = scratch / "state"
+    async def _make_host(self, seed: Sequence[Awaitable[bytes]]) -> WorkerHost:
+        await self._folders.aclose()
+        files, scratch = scratch_folder(self._folders), scratch_folder(self._folders)
+        self._episodes = files / "state" / "episodes"
         if seed:
-            self._config.seed = scratch / "seed"
-            await asyncio.to_thread(unpack_seed, await seed[0], scratch / "seed")
-        pool = _PoolOfOne(self._config, size=1, idle_s=self._idle_s, processes=0)
-        return _Turn(await self._stack.enter_async_context(pool), scratch / "state" / "episodes")
+            self._config.seed = files / "seed"
+            await asyncio.to_thread(unpack_seed, await seed[0], files / "seed")
+        plan = make_plan(self._config, files / "state", scratch, is_in_caller=True)
+        host = WorkerHost(Worker(scratch, is_process=False), plan, asyncio.Semaphore())
+        host.on_trouble = self._trouble.set
+        return host
 
+    def _begin_lease(self, host: WorkerHost, info: ServerInfo) -> ServerInfo:
+        address = urlsplit(info.url)
+        self._connections = NodeConnections(str(address.hostname), address.port or 0)
+        self._key, self._lease = info.control_token, PoolLease(host, info)
+        self._trouble.clear()  # Earlier faults ended with the reset.
+        return info
 
-class _PoolOfOne(Pool):
-    async def take(self, *, can_expire: bool) -> Lease:
-        return await self._take(None, can_expire=can_expire)
+    async def _end_lease(self) -> None:
+        if self._key:
+            self._key = None
+            await self._calls.aclose()
+            self._connections.close()
+            self._lease.end("its block was left")
+            await self._lease.client.aclose()
 
-    @property
-    def is_down(self) -> bool:
-        return self._is_down()
+    async def _do_ping(self) -> None:
+        pass
 
+    async def _do_idle_s(self) -> float:
+        return await self._lease.host.idle_s()
 
-class _Turn:
-    """One lease or one attempt, and the calls that its caller may make."""
+    async def _do_invalidate_episode(self) -> None:
+        await self._lease.host.invalidate_episode()
 
-    def __init__(self, pool: _PoolOfOne, episodes: Path) -> None:
-        self.key = secrets.token_hex(8)
-        self._pool, self._episodes = pool, episodes
-        self._calls: set[asyncio.Task[Any]] = set()
-        self._lease: asyncio.Future[Lease] = asyncio.get_running_loop().create_future()
-        self._outlet: Outlet | None = None
+    async def _do_relay(self, method: str, *arguments: Any) -> Any:
+        return await getattr(self._connections, method)(*arguments)
 
-    async def run(self, method: str, *arguments: Any) -> Any:
-        call = asyncio.create_task(getattr(self, method)(*arguments))
-        self._calls.add(call)
-        call.add_done_callback(self._calls.discard)
-        await asyncio.wait([call])
-        if call.cancelled():
-            return LeaseEndedError("the lease has ended: its turn is over; lease another desktop")
-        return call.exception() or call.result()
-
-    async def end(self) -> None:
-        self.key = ""
-        for call in self._calls:
-            call.cancel()
-        await asyncio.gather(*self._calls, return_exceptions=True)
-        if self._outlet:
-            self._outlet.close()
-        if self._lease.done():
-            self._lease.result().end("its block was left")
-
-    async def next(self) -> "_Turn | None":
-        """None if the desktop no longer starts, since such turns would each fail at once."""
-        await self.end()
-        return None if self._pool.is_down else _Turn(self._pool, self._episodes)
-
-    async def watch(self) -> str | None:
-        """Answers only if the node ends the lease, with the reason."""
-        lease = await asyncio.shield(self._lease)
-        await lease.ended.wait()
-        return lease.ending
-
-    async def lend(self, can_expire: bool) -> ServerInfo:
-        lease = await self._pool.take(can_expire=can_expire)
-        self._lease.set_result(lease)
-        address = urlsplit(lease.client.info.url)
-        self._outlet = Outlet(str(address.hostname), address.port or 0)
-        return lease.client.info
-
-    async def outlet(self, method: str, *arguments: Any) -> Any:
-        return await getattr(self._outlet, method)(*arguments)
-
-    async def attempt(self, job: bytes) -> tuple[Summary | None, bytes]:
+    async def _do_attempt(self, job: bytes) -> tuple[Summary | None, bytes]:
         """Gives the episode, and the pickle of the rollout's value and error."""
         try:
             attempt: Attempt[Any, Any] = await asyncio.to_thread(pickle.loads, job)
         except Exception as error:
             raise UsageError(f"a node can't load the rollout ({error!r}); give its modules in runtime_env") from None
-        result = await attempt.run_on(self._lease.result().client)
+        result = await attempt.run_on(self._lease.client)
         return result.episode, await asyncio.to_thread(_pack, result)
 
-    async def end_episode(self) -> None:
-        """One that the holder left running."""
+    async def _do_end_episode(self) -> None:
+        """End one that the holder left running."""
         with suppress(NoEpisodeError):
-            await self._lease.result().client.episodes.end()
+            await self._lease.client.episodes.end()
 
-    async def finished_episodes(self) -> list[str]:
-        """All that are still here."""
+    async def _do_finished_episodes(self) -> list[str]:
+        """The ids of those that are still on this node."""
 
         def find() -> list[str]:
             files = sorted(self._episodes.glob(f"*/{SUMMARY}"))
@@ -156,16 +155,16 @@ class _Turn:
 
         return await asyncio.to_thread(find)
 
-    async def sizes(self, episode_id: str) -> dict[str, int]:
+    async def _do_sizes(self, episode_id: str) -> dict[str, int]:
         return await asyncio.to_thread(sizes_under, self._episodes / episode_id)
 
-    async def read(self, episode_id: str, path: str, offset: int) -> bytes:
+    async def _do_read(self, episode_id: str, path: str, offset: int) -> bytes:
         return await asyncio.to_thread(read_piece, self._episodes / episode_id / path, offset)
 
-    async def upload(self, episode_id: str, paths: list[str], grant: WriteNamespaceGrant) -> None:
+    async def _do_upload(self, episode_id: str, paths: list[str], grant: WriteNamespaceGrant) -> None:
         await upload_files(grant, self._episodes / episode_id, paths)
 
-    async def remove(self, episode_id: str) -> None:
+    async def _do_remove(self, episode_id: str) -> None:
         await asyncio.to_thread(shutil.rmtree, self._episodes / episode_id, ignore_errors=True)
 
 

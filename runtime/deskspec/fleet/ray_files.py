@@ -2,13 +2,12 @@
 
 import asyncio
 import io
-import shutil
 import tarfile
-import tempfile
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from deskspec._util.concurrency import run_blocking
+from deskspec._util.files import atomic_path
 from deskspec.contract import UsageError
 from deskspec.data.seed import special_file_error
 from deskspec.data.uploads import NamespaceUploader
@@ -60,16 +59,12 @@ def read_piece(file: Path, offset: int) -> bytes:
 
 
 async def fetch_folder(sizes: dict[str, int], read: Callable[[str, int], Awaitable[bytes]], folder: Path) -> None:
-    """It appears whole, or not at all."""
+    """Copy a folder from a node. It appears whole, or not at all."""
     await asyncio.to_thread(folder.parent.mkdir, parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".deskspec-draft-", dir=folder.parent))
-    try:
+    with atomic_path(folder) as draft:
         for path, size in sizes.items():
             for offset in range(0, max(size, 1), PIECE_BYTES):
-                await run_blocking(_append, draft / folder.name / path, await read(path, offset))
-        await run_blocking((draft / folder.name).rename, folder)
-    finally:
-        await run_blocking(shutil.rmtree, draft, ignore_errors=True)
+                await run_blocking(_append, draft / path, await read(path, offset))
 
 
 def _append(file: Path, piece: bytes) -> None:
@@ -79,7 +74,7 @@ def _append(file: Path, piece: bytes) -> None:
 
 
 async def upload_files(grant: WriteNamespaceGrant, folder: Path, paths: Iterable[str]) -> None:
-    """To `<root_path>/<the folder's name>/`."""
+    """Upload to `<root_path>/<the folder's name>/`."""
     async with NamespaceUploader(grant) as uploader:
         for path in paths:
             with await asyncio.to_thread((folder / path).open, "rb") as file:

@@ -9,16 +9,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.fleet.errors import PoolError
 
 Call: TypeAlias = Callable[..., Awaitable[Any]]
-"""Calls a method of the `Outlet`, by its name."""
+"""Calls a method on the node, by its name."""
 
 PIECE_BYTES = 1 << 20  # Most screenshots in one call. A connection has one piece under way in each direction.
 
 
-class Outlet:
-    """The node's end."""
+class NodeConnections:
+    """The node's end of the relay: its connections to the desktop."""
 
     def __init__(self, host: str, port: int) -> None:
         self._address = host, port
@@ -54,32 +55,27 @@ class Outlet:
 @asynccontextmanager
 async def relay(call: Call) -> AsyncIterator[int]:
     """The caller's end. It gives the port."""
-    carriers: set[asyncio.Task[None]] = set()
+    tasks = TaskScope("relaying a connection")
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        carrier = asyncio.create_task(_carry(call, reader, writer))
-        carriers.add(carrier)
-        carrier.add_done_callback(carriers.discard)
-        carrier.add_done_callback(lambda _: writer.close())
+        tasks.start(_forward(call, reader, writer)).add_done_callback(lambda _: writer.close())
 
     server = await asyncio.start_server(accept, "127.0.0.1", 0, limit=PIECE_BYTES)
     try:
         yield server.sockets[0].getsockname()[1]
     finally:
         server.close()
-        for carrier in carriers:
-            carrier.cancel()
-        await asyncio.gather(*carriers, return_exceptions=True)
+        await tasks.aclose()
 
 
-async def _carry(call: Call, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    async def there(key: str) -> None:
+async def _forward(call: Call, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def send(key: str) -> None:
         with suppress(OSError):
             while piece := await reader.read(PIECE_BYTES):
                 await call("send", key, piece)
         await call("disconnect", key)
 
-    async def back(key: str) -> None:
+    async def receive(key: str) -> None:
         while piece := await call("receive", key):
             writer.write(piece)
             await writer.drain()
@@ -88,7 +84,7 @@ async def _carry(call: Call, reader: asyncio.StreamReader, writer: asyncio.Strea
     try:
         key = await call("connect")
         async with asyncio.TaskGroup() as directions:
-            directions.create_task(there(key))
-            directions.create_task(back(key))
+            directions.create_task(send(key))
+            directions.create_task(receive(key))
     except* (OSError, PoolError):
         pass  # The client sees its connection end, as it would if a desktop here had died.

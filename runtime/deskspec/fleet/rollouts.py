@@ -1,8 +1,12 @@
-"""One attempt at a rollout, and how it went."""
+"""One attempt at a rollout, its result, and how `map` reports on them."""
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable
+import logging
+import sys
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -12,6 +16,8 @@ from deskspec.desktop import AsyncDesktopClient
 from deskspec.fleet.errors import LeaseEndedError
 from deskspec.generated import core
 from deskspec.generated.episode_format import Summary
+
+logger = logging.getLogger(__name__)
 
 ItemT = TypeVar("ItemT")
 ValueT = TypeVar("ValueT")
@@ -99,3 +105,45 @@ async def _outcome(
 
 def is_environments_fault(result: RolloutResult[ItemT, ValueT]) -> bool:
     return not result.episode.valid if result.episode else isinstance(result.error, _DESKTOP_FAILURES)
+
+
+def log_failures(results: Sequence[RolloutResult[ItemT, ValueT]]) -> None:
+    if raised := [result for result in results if result.counts and not result.ok]:
+        logger.error(
+            "%d of %d rollouts raised in a valid episode. Count them as failures: an agent may have broken the grader. "
+            "The first is in %s",
+            *(len(raised), len(results), raised[0].folder),
+            exc_info=raised[0].error,
+        )
+    if dropped := [result for result in results if not result.counts]:
+        first = dropped[0]
+        why = (first.episode and first.episode.finished and first.episode.cause) or first.error or "a person took over"
+        logger.warning("%d of %d rollouts can't be scored; the first: %r", len(dropped), len(results), why)
+
+
+@contextmanager
+def progress_bar(total: int, *, is_wanted: bool) -> Iterator[Callable[[bool, int], None]]:
+    """Gives a function to call as each item ends, with whether it is ok and how often it was retried."""
+    if not (is_wanted and sys.stderr and sys.stderr.isatty()):
+        yield lambda is_ok, retries: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    tally = Counter(failed=0, retries=0)
+    columns = (
+        "Rollouts",
+        BarColumn(),
+        MofNCompleteColumn(),
+        "failed: {task.fields[failed]}, retries: {task.fields[retries]}",
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    # What a rollout prints goes above the bar, unless it was meant for a file or a pipe.
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("", total=total, failed=0, retries=0)
+
+        def count(is_ok: bool, retries: int) -> None:
+            tally.update(failed=int(not is_ok), retries=retries)
+            bar.update(task, advance=1, failed=tally["failed"], retries=tally["retries"])
+
+        yield count

@@ -2,122 +2,97 @@
 
 import asyncio
 import logging
-import shutil
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from typing import NoReturn
 
 from deskspec._util.concurrency import run_shielded
+from deskspec._util.supervision import Backoff, supervise
 from deskspec.contract import UsageError
-from deskspec.fleet.channel import Plan
 from deskspec.fleet.errors import PoolError
-from deskspec.fleet.leases import Lease, LeaseQueue
-from deskspec.fleet.workers import Remote, Worker
+from deskspec.fleet.host import Host
+from deskspec.fleet.leases import LeaseQueue, PoolLease
 from deskspec.generated.launch import ServerInfo
 
 logger = logging.getLogger(__name__)
 
-TRIES = 3
-"""After this many failed starts in a row, callers are told the reason."""
-_FIRST_PAUSE_S = 0.1
-_LONGEST_PAUSE_S = 30
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shared:
-    """What the slots of a pool have in common."""
-
-    plan: Plan
-    line: LeaseQueue
-    starts: asyncio.Semaphore
-    idle_s: float | None
-    on_start: Callable[[], None]
-    """Called after each start, whether it worked or not."""
-
 
 class Slot:
-    def __init__(self, worker: Worker, shared: Shared) -> None:
-        self._worker, self._shared = worker, shared
-        self._home: str | None = None
-        self._pause_s = _FIRST_PAUSE_S
+    """Keeps a desktop running on one host, and offers its leases to the queue, one after another.
+
+    `on_start` is called after each start, whether it worked or not.
+    """
+
+    def __init__(
+        self, host: Host, queue: LeaseQueue, backoff: Backoff, idle_s: float | None, on_start: Callable[[], None]
+    ) -> None:
+        self._host, self._queue, self._backoff, self._idle_s, self._on_start = host, queue, backoff, idle_s, on_start
+        self._info: ServerInfo | None = None
         self.has_started = False
-        self.failed_starts: list[Exception] = []
-        """The last few, since the last one that worked."""
+        self.failed_starts = 0
+        """Since the last one that worked."""
+        self.start_error: Exception | None = None
 
-    async def keep_filled(self) -> NoReturn:
-        while True:
-            try:
-                await self._lend(*await self._start())
-            except (PoolError, UsageError, OSError) as error:
-                if self.has_started:
-                    logger.warning("a desktop of the pool is replaced in %.1f s: %s", self._pause_s, error)
-            await asyncio.sleep(self._pause_s)
-            self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S)
+    async def run(self) -> NoReturn:
+        await self._start()
+        await supervise(self._lend_until_lost, self._start, self._backoff)
 
-    async def remove_home(self) -> None:
-        """A worker that was killed couldn't."""
-        if self._home:
-            await asyncio.to_thread(shutil.rmtree, self._home, ignore_errors=True)
-            self._home = None
-
-    async def _start(self) -> tuple[Remote, ServerInfo]:
+    async def _start(self) -> bool:
         try:
-            async with self._shared.starts:
-                remote = await self._worker.reserve()
-                await self.remove_home()
-                info: ServerInfo = await remote.ask("start", self._shared.plan)
+            self._info = await self._host.start()
+            self.has_started, self.failed_starts, self.start_error = True, 0, None
         except (PoolError, UsageError, OSError) as error:
-            self.failed_starts = [*self.failed_starts[-TRIES:], error]
-            self._shared.on_start()
-            raise
-        self.has_started, self.failed_starts, self._home = True, [], info.home
-        self._shared.on_start()
-        return remote, info
+            self.failed_starts, self.start_error = self.failed_starts + 1, error
+            self._log_replacement(error)
+        self._on_start()
+        return self.start_error is None
 
-    async def _lend(self, remote: Remote, info: ServerInfo) -> NoReturn:
-        while not remote.loss:
-            lease = await self._lend_once(remote, info)
-            if lease.taken_at is None:  # It failed by itself, and may do so again and again.
-                await asyncio.sleep(self._pause_s)
-            info = await remote.ask("hand_over")
-            self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S) if lease.taken_at is None else _FIRST_PAUSE_S
-        raise remote.loss
+    async def _lend_until_lost(self) -> None:
+        try:
+            while self._info:
+                if self._host.loss:
+                    raise self._host.loss
+                lease = await self._lend_once(self._info)
+                if lease.taken_at is None:  # It failed by itself, and may do so again and again.
+                    await asyncio.sleep(self._backoff.take(time.monotonic()))
+                self._info = await self._host.hand_over()
+                if lease.taken_at is not None:
+                    self._backoff.reset()
+        except (PoolError, UsageError, OSError) as error:
+            self._log_replacement(error)
 
-    async def _lend_once(self, remote: Remote, info: ServerInfo) -> Lease:
-        lease = Lease(info)
+    def _log_replacement(self, error: Exception) -> None:
+        if self.has_started:
+            logger.warning("a desktop of the pool is replaced in %.1f s: %s", self._backoff.next_s, error)
+
+    async def _lend_once(self, info: ServerInfo) -> PoolLease:
+        host, lease = self._host, PoolLease(self._host, info)
 
         def on_trouble() -> None:
             # After a mere fault a holder keeps the desktop, to end the episode and read its cause.
-            if remote.loss or lease.taken_at is None:
-                lease.end(f"the desktop was lost, since {remote.loss or 'it had a fault'}")
+            if host.loss or lease.taken_at is None:
+                lease.end(f"the desktop was lost, since {host.loss or 'it had a fault'}")
 
-        remote.on_trouble, lease.end_episode = on_trouble, partial(remote.tell, "end_episode")
-        self._shared.line.offer(lease)
+        host.on_trouble = on_trouble
+        self._queue.offer(lease)
         try:
-            await self._until_ended(lease, remote)
+            await self._until_ended(lease)
         finally:
             lease.end("the pool was closed")
-            self._shared.line.withdraw(lease)
+            self._queue.withdraw(lease)
             await run_shielded(lease.client.aclose())
         return lease
 
-    async def _until_ended(self, lease: Lease, remote: Remote) -> None:
-        limit_s = self._shared.idle_s
-        if limit_s is None:
-            await lease.ended.wait()
-            return
-        idle_s = 0.0
-        while idle_s < limit_s and lease.ending is None:
-            try:
-                async with asyncio.timeout(limit_s - idle_s):
-                    await lease.ended.wait()
-            except TimeoutError:
-                quiet_s = await remote.ask("idle_s")  # Of any lease, since this is also how a stuck worker is found.
-                if lease.taken_at is not None and lease.can_expire:
-                    idle_s = min(quiet_s, time.monotonic() - lease.taken_at)
-        if lease.ending is None:
+    async def _until_ended(self, lease: PoolLease) -> None:
+        limit_s, idle_s = self._idle_s, 0.0
+        while limit_s is None or idle_s < limit_s:
+            await asyncio.wait([lease.ended], timeout=limit_s and limit_s - idle_s)
+            if lease.ended.done():
+                return
+            quiet_s = await self._host.idle_s()  # Of any lease, since this is also how a stuck worker is found.
+            if lease.taken_at is not None and lease.can_expire:
+                idle_s = min(quiet_s, time.monotonic() - lease.taken_at)
+        if not lease.ended.done():
             logger.warning("a lease expired: its desktop had no call for %g s", limit_s)
             lease.end(f"it expired, since the desktop had no call for {limit_s:g} s (the pool's idle_s)")
-            remote.tell("invalidate_episode")
+            await self._host.invalidate_episode()

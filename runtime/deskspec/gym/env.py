@@ -1,7 +1,12 @@
 """The Gymnasium environment."""
 
+import asyncio
 import copy
-from contextlib import ExitStack
+import multiprocessing
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,13 +15,17 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from deskspec._util.concurrency import entered_on_own_loop
+from deskspec.computer import Fault
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop, DesktopClient
+from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.drivers import screen_size
+from deskspec.desktop.lease import run_desktop
 from deskspec.desktop.state import open_state
+from deskspec.generated.episode_format import Cause
+from deskspec.generated.launch import ServerInfo
 from deskspec.gym.actions import Action
-from deskspec.gym.hosting import Invalidate, host_desktop, unwinding_if_terminated
-from deskspec.gym.run import Run
+from deskspec.gym.run import EpisodeRun, Invalidate
 from deskspec.gym.screen import Pixels, kind_of
 from deskspec.gym.spaces import action_space
 from deskspec.gym.task import Task
@@ -53,11 +62,11 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
         self._size = width, height = _observation_size(observation_size, task.desktop)
         self.observation_space = gymnasium.spaces.Box(0, 255, (height, width, 3), np.uint8)
         self.action_space = action_space(self._size)
-        self._running, self._lasting = ExitStack(), ExitStack()
+        self._desktop_scope, self._env_scope = ExitStack(), ExitStack()
         self._state: Path | None = None
         self._desktop: DesktopClient | None = None
-        self._spoil: Invalidate
-        self._run: Run | None = None
+        self._invalidate: Invalidate
+        self._run: EpisodeRun | None = None
         self._is_closing = False
 
     @property
@@ -74,12 +83,12 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
         last, self._run = self._run, None
         if last:
             last.abandon()
-        is_sound = last is not None and last.cause is None
-        if not is_sound:  # Whatever broke, a new desktop doesn't have it.
+        is_healthy = last is not None and last.cause is None
+        if not is_healthy:  # Whatever broke, a new desktop doesn't have it.
             self._stop()
             self._start()
-        run = Run(self.task, self.desktop, self._size, self._spoil)
-        if is_sound:
+        run = EpisodeRun(self.task, self.desktop, self._size, self._invalidate)
+        if is_healthy:
             run.reset_desktop()
         run.begin(self.np_random, seed, video=self._video)
         self._run = run
@@ -112,7 +121,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
     def close(self) -> None:
         self._is_closing = True
         last, self._run, self._state = self._run, None, None
-        with self._lasting:
+        with self._env_scope:
             try:
                 if last:
                     last.abandon()
@@ -121,7 +130,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
 
     def _start(self) -> None:
         self._is_closing = False
-        self._lasting.enter_context(unwinding_if_terminated(lambda: self._is_closing))
+        self._env_scope.enter_context(_exit_on_sigterm(lambda: self._is_closing))
         config = copy.copy(self.task.desktop)
         if config.sandbox is None:
             config.sandbox = True
@@ -129,14 +138,14 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
             config.keep_files = False
         if config.state is None:  # Ours, so that all the episodes are in one folder though desktops are replaced.
             opening = open_state(None, Path(), keep_files=self.task.desktop.keep_files)
-            self._state = self._state or self._lasting.enter_context(opening).path
+            self._state = self._state or self._env_scope.enter_context(opening).path
             config.state = self._state
-        info, self._spoil = self._running.enter_context(entered_on_own_loop(host_desktop(config)))
-        self._desktop = self._running.enter_context(DesktopClient(info))
+        info, self._invalidate = self._desktop_scope.enter_context(entered_on_own_loop(_host_desktop(config)))
+        self._desktop = self._desktop_scope.enter_context(DesktopClient(info))
 
     def _stop(self) -> None:
         self._desktop = None
-        self._running.close()
+        self._desktop_scope.close()
 
 
 class GradeAtTimeLimit(gymnasium.Wrapper[Pixels, Action, Pixels, Action], gymnasium.utils.RecordConstructorArgs):
@@ -151,6 +160,37 @@ class GradeAtTimeLimit(gymnasium.Wrapper[Pixels, Action, Pixels, Action], gymnas
         if truncated and not terminated and not info["invalid"]:
             return cast("DesktopEnv", self.unwrapped)._last_step()
         return pixels, float(reward), terminated, truncated and not terminated, info
+
+
+@asynccontextmanager
+async def _host_desktop(config: DesktopConfig) -> AsyncIterator[tuple[ServerInfo, Invalidate]]:
+    loop = asyncio.get_running_loop()
+    async with run_desktop(config) as running:
+
+        def invalidate(cause: Cause) -> None:
+            loop.call_soon_threadsafe(running.activity.fault, Fault(part=cause.part, message=cause.message))
+
+        yield running.info, invalidate
+
+
+@contextmanager
+def _exit_on_sigterm(is_closing: Callable[[], bool]) -> Iterator[None]:
+    """A vector's worker gets SIGTERM when its script exits. As an exception, that lets it close its environment."""
+    is_worker = multiprocessing.current_process().daemon and threading.current_thread() is threading.main_thread()
+    if not is_worker or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+
+    def unwind(number: int, frame: object) -> None:
+        signal.signal(number, lambda *_: None)  # A second one would cut the closing short.
+        if not is_closing():  # As it is after Ctrl-C, which reaches the worker and its script alike.
+            raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _observation_size(size: tuple[int, int] | None, desktop: Desktop) -> tuple[int, int]:

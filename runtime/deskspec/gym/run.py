@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,11 +15,13 @@ from deskspec.episodes.running import UNFINISHED
 from deskspec.generated import core
 from deskspec.generated.episode_format import Cause, Summary
 from deskspec.gym.actions import Action
-from deskspec.gym.hosting import Invalidate
 from deskspec.gym.screen import Pixels, Screen
 from deskspec.gym.task import Task
 
 logger = logging.getLogger(__name__)
+
+Invalidate = Callable[[Cause], None]
+"""Makes the running episode invalid, ahead of any later call. Any thread may call it."""
 
 # After any other error, the server may be about to report a fault.
 _AGENTS_MISTAKES = (
@@ -39,15 +41,17 @@ _ABANDONED = Cause(part="shutdown", message="the environment was reset or closed
 _TAKEN_OVER = Cause(part="person", message="a person took over, so the result isn't the agent's")
 
 
-class Run:
-    """No failure of the desktop or the task is raised. The first becomes `cause`, and then nothing more is done.
+class EpisodeRun:
+    """Runs one episode of a task.
+
+    No failure of the desktop or the task is raised. The first becomes `cause`, and then nothing more is done.
 
     Once the agent has acted, an error is a failure only if the server has a fault that explains it. The agent may have
     brought about any other, and must not escape its grade that way.
     """
 
     def __init__(self, task: Task, desktop: DesktopClient, size: tuple[int, int], invalidate: Invalidate) -> None:
-        self._spoil = invalidate
+        self._invalidate = invalidate
         self._task, self._desktop, self._screen = task, desktop, Screen(desktop, size)
         self._goal: Any = None
         self._prompt = self._folder = ""
@@ -81,17 +85,17 @@ class Run:
             self.cause = Cause(part="reset", message=error.message)
 
     def begin(self, rng: np.random.Generator, seed: int | None, *, video: bool) -> None:
-        with self._blaming("desktop", CodedError):
+        with self._recording_failure("desktop", CodedError):
             metadata = {} if seed is None else {"seed": seed}
             self._folder = self._desktop.episodes.begin(name=self._task.name, metadata=metadata, video=video).folder
         self._check()
         if self.cause is None:
-            with self._blaming("setup", Exception):
+            with self._recording_failure("setup", Exception):
                 self._set_up(rng)
         if self.cause is None:
-            with self._blaming("desktop", CodedError):
+            with self._recording_failure("desktop", CodedError):
                 self._note("prompt", self._prompt)
-                self.pixels = self._screen.look()
+                self.pixels = self._screen.observe()
             self._check()
 
     def act(self, action: Action) -> None:
@@ -118,7 +122,7 @@ class Run:
         return math.nan if self.cause else score
 
     def abandon(self) -> None:
-        """Its summary is invalid, as it has no grade. That leaves `cause` alone, since the desktop is sound."""
+        """Its summary is invalid, as it has no grade. That leaves `cause` alone, since the desktop is healthy."""
         if not self.is_over:
             self._end("abandoned", _ABANDONED.message, cut_off=_ABANDONED)
 
@@ -126,10 +130,10 @@ class Run:
         self._refusal = error
         self.cause = None if isinstance(error, _AGENTS_MISTAKES) else self._fault_behind(error)
         if self.cause is None:
-            with self._blaming("desktop", CodedError):
+            with self._recording_failure("desktop", CodedError):
                 self._note("refusal", str(error))
             with suppress(CodedError):  # The last observation stands.
-                self.pixels = self._screen.look()
+                self.pixels = self._screen.observe()
 
     def _grade(self) -> float:
         try:
@@ -138,7 +142,7 @@ class Run:
             reward = float(self._task.fallback_reward)
             logger.exception("the grader failed, so the reward is %g if the episode is valid: %s", reward, self._folder)
             self._grader_error = f"{type(error).__name__}: {error}"
-            with self._blaming("desktop", CodedError):
+            with self._recording_failure("desktop", CodedError):
                 self._note("grader_error", self._grader_error)
             return reward
 
@@ -153,14 +157,14 @@ class Run:
     def _end(self, kind: str, text: str, data: dict[str, Any] | None = None, cut_off: Cause | None = None) -> None:
         self.is_over = True
         self._check()
-        with self._blaming("desktop", CodedError):
+        with self._recording_failure("desktop", CodedError):
             if self.cause:
                 if self._running().cause == UNFINISHED:
-                    self._spoil(self.cause)
+                    self._invalidate(self.cause)
                 self._note("invalid", self.cause.message, {"part": self.cause.part})
             else:
                 if cut_off:
-                    self._spoil(cut_off)
+                    self._invalidate(cut_off)
                 self._note(kind, text, data)
             summary = self._desktop.episodes.end()
             if summary.cause != cut_off:
@@ -173,7 +177,7 @@ class Run:
 
     def _check(self) -> None:
         """A fault needn't fail any call: the X server may be back before the next one."""
-        with self._blaming("desktop", CodedError):
+        with self._recording_failure("desktop", CodedError):
             self.cause = self.cause or self._fault()
 
     def _fault(self) -> Cause | None:
@@ -191,7 +195,7 @@ class Run:
         return running
 
     @contextmanager
-    def _blaming(self, part: str, errors: type[Exception]) -> Iterator[None]:
+    def _recording_failure(self, part: str, errors: type[Exception]) -> Iterator[None]:
         """The server's own account of a fault comes first, since an error is often only its effect."""
         try:
             yield

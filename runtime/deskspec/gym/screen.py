@@ -1,4 +1,4 @@
-"""A desktop as the agent has it: pixels of one size, and actions aimed at those."""
+"""Observations of a fixed size, and actions whose points are in their pixels."""
 
 import io
 import re
@@ -33,41 +33,45 @@ _NEEDED_FIELDS = {
 
 
 class Screen:
-    """Call `look` before the first `act`."""
+    """Turns actions into calls, and screenshots into observations. Call `observe` before the first `act`."""
 
     _frame: Frame | ScreenshotResponse
 
     def __init__(self, desktop: Client, size: tuple[int, int]) -> None:
         self._desktop, self._size = desktop, size
 
-    def look(self) -> Pixels:
+    def observe(self) -> Pixels:
         shot = self._desktop.computer.screenshot()
-        return self._show(shot, shot.image)
+        return self._to_pixels(shot, shot.image)
 
     def act(self, action: Action) -> Pixels:
         """The screen after the action. A refusal is raised as its coded error."""
         result = self._send(action)
-        return self._show(result.frame, result.image) if result and result.frame else self.look()
+        return self._to_pixels(result.frame, result.image) if result and result.frame else self.observe()
 
     def _send(self, action: Action) -> InputResult | WaitResponse | None:
         computer = self._desktop.computer
-        aimed: dict[str, Any] = {"frame_id": self._frame.frame_id, "space": "frame", "screenshot": True}
+        common: dict[str, Any] = {"frame_id": self._frame.frame_id, "space": "frame", "screenshot": True}
         match kind_of(action):
             case "click":
                 x, y = self._on_screen(action["point"])
                 button = _chosen(action, "button", BUTTONS)
-                return computer.click(x=x, y=y, button=button, count=action["count"], modifiers=_held(action), **aimed)
+                return computer.click(
+                    x=x, y=y, button=button, count=action["count"], modifiers=_modifiers(action), **common
+                )
             case "move":
                 x, y = self._on_screen(action["point"])
-                return self._desktop.computer_pointer.move(x=x, y=y, **aimed)
+                return self._desktop.computer_pointer.move(x=x, y=y, **common)
             case "drag":
                 path = [self._on_screen(action["point"]), self._on_screen(action["end"])]
                 button = _chosen(action, "button", BUTTONS)
-                return computer.drag(path=path, button=button, modifiers=_held(action), **aimed)
+                return computer.drag(path=path, button=button, modifiers=_modifiers(action), **common)
             case "scroll":
                 x, y = self._on_screen(action["point"])
                 direction, amount = _chosen(action, "direction", DIRECTIONS), action["amount"]
-                return computer.scroll(x=x, y=y, direction=direction, amount=amount, modifiers=_held(action), **aimed)
+                return computer.scroll(
+                    x=x, y=y, direction=direction, amount=amount, modifiers=_modifiers(action), **common
+                )
             case "type":
                 return computer.type_text(text=action["text"], screenshot=True)
             case "key":
@@ -84,7 +88,7 @@ class Screen:
             raise OutOfBoundsError(f"({x}, {y}) is outside the observation, which is {width}x{height}")
         return [int((int(x) + 0.5) * self._frame.width / width), int((int(y) + 0.5) * self._frame.height / height)]
 
-    def _show(self, frame: Frame | ScreenshotResponse, image: Image | None) -> Pixels:
+    def _to_pixels(self, frame: Frame | ScreenshotResponse, image: Image | None) -> Pixels:
         if image is None:
             raise InternalError("a screenshot came without its picture")
         self._frame = frame
@@ -107,5 +111,5 @@ def _chosen(action: Action, field: str, choices: Sequence[_T]) -> _T:
     return choices[int(action[field])]
 
 
-def _held(action: Action) -> list[str]:
+def _modifiers(action: Action) -> list[str]:
     return [name for name, is_held in zip(MODIFIERS, action["modifiers"], strict=True) if is_held]

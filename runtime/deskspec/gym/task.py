@@ -14,7 +14,7 @@ from deskspec.desktop import Desktop, DesktopClient
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """One task may serve many environments: each starts a desktop of its own from `desktop`."""
+    """A prompt, a set-up and a grader. Each environment that runs it starts a desktop of its own from `desktop`."""
 
     prompt: str | Callable[[Any], str]
     """The text, or a function of the goal that gives it."""

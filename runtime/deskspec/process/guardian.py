@@ -6,17 +6,24 @@ import errno
 import os
 import signal
 import socket
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from deskspec._util.concurrency import run_shielded
 from deskspec.process.daemon.channel import MAX_FDS
+from deskspec.process.daemon.sweep import KILL_TIMEOUT_S
 from deskspec.process.errors import Field, GuardianError, SpawnError, explain
-from deskspec.process.link import Link
+from deskspec.process.rpc import Peer, PeerLostError
 from deskspec.process.user import User
 
 GRACE_S = 2.0  # From SIGTERM to SIGKILL: enough for Xvfb to remove its lock, or a browser to save its profile.
+
+# `daemon` is imported as a package of its own, because importing ours would bring in asyncio and pydantic.
+_BOOT = "import sys; sys.path.append(sys.argv[2]); from daemon.main import main; main(*sys.argv[3:])"
+_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # The interpreter may need these to start at all.
 
 StrPath = str | os.PathLike[str]
 
@@ -33,16 +40,16 @@ class Limits(NamedTuple):
 class Child:
     """A process that the guardian started. `pid` is for showing; signals go through the methods."""
 
-    def __init__(self, link: Link, key: int) -> None:
+    def __init__(self, guardian: "Guardian", key: int) -> None:
         self.pid = 0
         self.returncode: int | None = None  # -N after signal N.
-        self._link, self._key = link, key
-        self._settled = asyncio.Event()
+        self._guardian, self._key = guardian, key
+        self._ended = asyncio.Event()
 
     async def wait(self) -> int:
-        await self._settled.wait()
+        await self._ended.wait()
         if self.returncode is None:
-            raise self._link.error()
+            raise self._guardian._error()
         return self.returncode
 
     async def send_signal(self, sig: int) -> None:
@@ -50,7 +57,7 @@ class Child:
         if sig not in signal.valid_signals():
             raise ValueError(f"{sig} is not a signal")
         if self.returncode is None:
-            await self._link.ask("signal", self._key, int(sig))[1]
+            await self._guardian._call("signal", self._key, int(sig))
 
     async def stop(self, grace_s: float = GRACE_S) -> None:
         """End this process, its session and their descendants, and wait until they are gone.
@@ -59,25 +66,30 @@ class Child:
         code: without a guardian it signals nothing and returns.
         """
         with contextlib.suppress(GuardianError):
-            await self._link.ask("stop", self._key, float(grace_s if self._link.gives_grace else 0))[1]
+            await self._guardian._call("stop", self._key, float(grace_s if self._guardian._gives_grace else 0))
 
 
 class Guardian:
     """The parent of every child. Leaving the block, or the death of this process, ends all their descendants."""
 
+    _process: subprocess.Popen[bytes]
+
     def __init__(self, *, grace_s: float = GRACE_S) -> None:
         self._grace_s = grace_s
-        self._started: Link | None = None
+        self._gives_grace = True
+        self._peer: Peer | None = None
+        self._is_closing = False
         self._children: dict[int, Child] = {}
         self.on_death: Callable[[], None] | None = None
         """Called if the guardian's process ends before the block does."""
 
     async def __aenter__(self) -> Self:
-        if self._started:
+        if self._peer:
             raise GuardianError("a guardian can be started only once")
-        self._started = Link(self._grace_s, self._on_exit, self._on_lost)
+        self._process, connection = _start_daemon(self._grace_s)
+        self._peer = Peer(connection, listeners={"exit": self._on_exit}, on_lost=self._on_lost)
         try:
-            await self._started.ready
+            await self._call("ping")
         except BaseException:
             await self.__aexit__()
             raise
@@ -85,11 +97,12 @@ class Guardian:
 
     async def __aexit__(self, *_: object) -> None:
         self.on_death = None
-        await run_shielded(self._link.close())
+        if self._peer:
+            await run_shielded(self._close(self._peer))
 
     @property
     def pid(self) -> int:
-        return self._link.pid
+        return self._process.pid
 
     @property
     def children(self) -> list[Child]:
@@ -99,11 +112,11 @@ class Guardian:
     @contextlib.contextmanager
     def without_grace(self) -> Iterator[None]:
         """In this block, stopping a child kills it at once."""
-        self._link.gives_grace = False
+        self._gives_grace = False
         try:
             yield
         finally:
-            self._link.gives_grace = True
+            self._gives_grace = True
 
     async def spawn(
         self,
@@ -130,10 +143,12 @@ class Guardian:
             raise ValueError(f"a child can be given at most {MAX_FDS} descriptors")
         ids = user and (user.uid, user.gid, tuple(user.groups))
         confinement = sandboxed, limits and tuple(limits), is_service
-        key, reply = self._link.ask("spawn", *command, ids, list(places), *confinement, fds=list(places.values()))
-        child = self._children[key] = Child(self._link, key)
+        key, reply = self._open_peer().request(
+            "spawn", *command, ids, list(places), *confinement, fds=[*places.values()]
+        )
+        child = self._children[key] = Child(self, key)
         try:
-            result = await reply
+            result = await self._result(reply)
         except asyncio.CancelledError:
             await run_shielded(child.stop(grace_s=0))
             raise
@@ -147,7 +162,7 @@ class Guardian:
     async def end_all(self, keep: Iterable[Child] = (), *, grace_s: float | None = None) -> None:
         """End every descendant but the processes of `keep` themselves, and any child spawned after this call."""
         grace_s = self._grace_s if grace_s is None else grace_s
-        await self._link.ask("end_all", [child._key for child in keep], float(grace_s))[1]
+        await self._call("end_all", [child._key for child in keep], float(grace_s))
 
     def disown(self, child: Child) -> None:
         """Leave a child out of `children`. It can no longer be waited for."""
@@ -155,15 +170,15 @@ class Guardian:
 
     async def join_sandbox(self, init: int) -> None:
         """Have `sandboxed` children start in the namespaces of this process, which `end_all` then spares."""
-        _raise_errno(await self._link.ask("join_sandbox", init)[1])
+        _raise_errno(await self._call("join_sandbox", init))
 
     async def sandbox_socket(self) -> socket.socket:
         """A new TCP socket of the sandbox's network, which doesn't block."""
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                _, reply = self._link.ask("sandbox_socket", fds=[theirs.fileno()])
-            _raise_errno(await reply)
+                _, reply = self._open_peer().request("sandbox_socket", fds=[theirs.fileno()])
+            _raise_errno(await self._result(reply))
             loop, arrived = asyncio.get_running_loop(), asyncio.Event()
             loop.add_reader(ours, arrived.set)
             try:
@@ -180,28 +195,77 @@ class Guardian:
 
     def remove_on_abandon(self, path: StrPath) -> None:
         """Have this folder removed if the owner dies without leaving the block."""
-        self._link.tell("remove_on_abandon", os.fsencode(Path(path).absolute()))
+        self._open_peer().notify("remove_on_abandon", os.fsencode(Path(path).absolute()))
 
     def discard_output(self, pipe: int) -> None:
         """Have a pipe read until its writers close it, so that they neither block nor get SIGPIPE."""
-        self._link.tell("discard", fds=[pipe])
+        self._open_peer().notify("discard", fds=[pipe])
 
-    @property
-    def _link(self) -> Link:
-        if self._started is None:
+    async def _close(self, peer: Peer) -> None:
+        """Have the guardian end everything, then reap it."""
+        peer.notify("close")
+        self._is_closing = True
+        self._process.send_signal(signal.SIGCONT)  # In case a child stopped it.
+        try:
+            async with asyncio.timeout(self._grace_s + 2 * KILL_TIMEOUT_S):
+                await peer.lost.wait()
+        except TimeoutError:
+            self._process.kill()
+            await peer.lost.wait()
+        await asyncio.to_thread(self._process.wait)
+
+    async def _call(self, method: str, *arguments: object) -> Any:
+        return await self._result(self._open_peer().request(method, *arguments)[1])
+
+    async def _result(self, reply: asyncio.Future[Any]) -> Any:
+        try:
+            return await reply
+        except PeerLostError:
+            raise self._error() from None
+
+    def _open_peer(self) -> Peer:
+        if self._peer is None:
             raise GuardianError("the process guardian is not running: use it in `async with`")
-        return self._started
+        if self._is_closing or self._peer.lost.is_set():
+            raise self._error()
+        return self._peer
+
+    def _error(self) -> GuardianError:
+        if self._is_closing:
+            return GuardianError("the process guardian has been closed")
+        return GuardianError(f"the process guardian (pid {self.pid}) has died")
 
     def _on_exit(self, key: int, returncode: int) -> None:
         if child := self._children.pop(key, None):
             child.returncode = returncode
-            child._settled.set()
+            child._ended.set()
 
     def _on_lost(self) -> None:
         if self.on_death:
             self.on_death()
         while self._children:
-            self._children.popitem()[1]._settled.set()
+            self._children.popitem()[1]._ended.set()
+
+
+def _start_daemon(grace_s: float) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    ours, theirs = socket.socketpair()
+    arguments = ("deskspec-guardian", Path(__file__).parent, theirs.fileno(), os.getpid(), grace_s)
+    with theirs:
+        try:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _BOOT, *map(str, arguments)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                cwd="/",
+                env={name: os.environ[name] for name in _LOADER_VARIABLES if name in os.environ},
+                start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
+            )
+        except OSError as error:
+            ours.close()
+            raise GuardianError(f"the process guardian could not be started: {error}") from error
+    return process, ours
 
 
 def _raise_errno(code: int | None) -> None:

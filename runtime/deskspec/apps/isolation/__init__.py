@@ -1,7 +1,7 @@
 """Running an app's Python in a server process of its own.
 
 The lifecycle stays in the desktop's server, so the app's program and its launch log outlive this process. `proxy`
-stands in for the app there, `server` is the other process, and `peer` is the Unix socket between them.
+represents the app there, and `server` is the other process. They talk through `process.rpc`.
 """
 
 from deskspec.apps.isolation.proxy import isolated_app

@@ -1,13 +1,13 @@
-"""Describing a handler in plain values, and building its stand-in in a process that lacks its code."""
+"""Describing a handler in plain values, and building a proxy for it in a process that lacks its code."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
 from dataclasses import asdict, fields
 from typing import Any
 
-from deskspec.apps.isolation.peer import coded_class
 from deskspec.contract import Context, Extension, Handler, Image, JsonObject, Model, ModelWithImage, Operation, Schemas
 from deskspec.generated import core
+from deskspec.process.rpc import coded_class
 
 _NOT_PLAIN = {"request", "response", "schemas", "errors", "failure", "needs"}
 
@@ -30,14 +30,16 @@ def pack_reply(handler: Handler, response: Model) -> tuple[object, ...]:
     return response.to_wire(), image and (image.data, image.mime_type), _live(handler)
 
 
-def stand_in(description: JsonObject, forward: Forward) -> Handler:
+def proxy_handler(description: JsonObject, forward: Forward) -> Handler:
     operations = tuple(map(_operation, description["operations"]))
     extension = Extension(**description["extension"], operations=operations)
-    handler: Handler = type("AppHandler", (_StandIn,), {"extension": extension})(description, forward)
+    handler: Handler = type("AppHandler", (_ProxyHandler,), {"extension": extension})(description, forward)
     return handler
 
 
-class _StandIn(Handler):
+class _ProxyHandler(Handler):
+    """Forwards each operation to a handler in the app's process."""
+
     def __init__(self, description: JsonObject, forward: Forward) -> None:
         self._entry = description["entry"]
         self._live: Mapping[str, object] = description["live"]
@@ -67,6 +69,8 @@ class _StandIn(Handler):
 
 
 class _GivenSchemas(Schemas):
+    """An operation's schemas, as the app's process sent them."""
+
     def __init__(self, schemas: Mapping[str, JsonObject]) -> None:
         self._schemas = schemas
 

@@ -7,29 +7,29 @@ import os
 import pickle
 import socket
 import sys
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from deskspec._util.concurrency import TaskScope, in_background
+from deskspec._util.supervision import Backoff, supervise
 from deskspec.apps.app import App, AppHost, Command, Hook, Program
 from deskspec.apps.declaration import AppDefinition
-from deskspec.apps.isolation.handlers import stand_in
-from deskspec.apps.isolation.peer import Method, Peer, PeerLostError, RemoteError
+from deskspec.apps.isolation.handlers import proxy_handler
 from deskspec.apps.isolation.server import SOCKET_FD
 from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import CodedError, Handler, JsonObject, UsageError
 from deskspec.generated import core
 from deskspec.process import Child, SpawnError
+from deskspec.process.rpc import Method, Peer, PeerLostError, RemoteError
 from deskspec.skills import Skill
 
 logger = logging.getLogger(__name__)
 
 _BOOT = "from deskspec.apps.isolation.server import main; main()"
 _START_TIMEOUT_S = 60
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 30  # between restarts; it doubles while the server keeps dying young
 
 
 @asynccontextmanager
@@ -40,18 +40,17 @@ async def isolated_app(
     app = _IsolatedApp(definition, host)
     try:
         await app.start()
-        supervising = asyncio.create_task(app.supervise(on_crash, on_restart))
-        try:
+        restarts = supervise(partial(app.until_ended, on_crash), partial(app.restart, on_restart), Backoff(0.1))
+        async with in_background(restarts, f"restarting the server of the app {host.name}"):
             yield app
-        finally:
-            supervising.cancel()
-            await asyncio.wait([supervising])
     finally:
         await app.stop()
 
 
 @dataclass
 class _Launch:
+    """One `launched` block, which both processes are in."""
+
     started: asyncio.Future[Program]
     left: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -76,17 +75,19 @@ class _RemoteWork(WorkSource):
 
     async def _ask(self, method: str, *arguments: float) -> Any:
         with suppress(CodedError):
-            return await self._call("work", method, *arguments, patient=method == "take_input")
+            return await self._call("work", method, *arguments, join=method == "take_input")
 
 
 class _IsolatedApp(App):
+    """A proxy for an app that runs in a server process of its own."""
+
     def __init__(self, definition: AppDefinition, host: AppHost) -> None:
         super().__init__(host)
         self._definition = definition
         self._process: Child | None = None
         self._peer: Peer | None = None
         self._description: JsonObject = {}
-        self._absence: str | None = "it has not started"
+        self._why_down: str | None = "it has not started"
         self._programs: dict[int, Program] = {}
         self._launches: dict[int, _Launch] = {}
         self._launch_numbers = itertools.count()
@@ -105,11 +106,13 @@ class _IsolatedApp(App):
             "launched": self._hold_launch,
             "launches": self._launch_log,
             "part_bytes": self._part_bytes,
-            "report_fault": self._report_fault,
-            "report_event": self._report_event,
+        }
+        listeners: dict[str, Callable[..., None]] = {
+            "report_fault": self.host.report_fault,
+            "report_event": self.host.report_event,
         }
         ours, theirs = socket.socketpair()
-        self._peer = Peer(ours, methods)
+        self._peer = Peer(ours, methods, listeners)
         try:
             with theirs:
                 self._process = await session.guardian.spawn(
@@ -124,7 +127,7 @@ class _IsolatedApp(App):
         self.quit_signal = self._description["quit_signal"]
         if self._description["reports_work"] and not self.work_source:
             self.work_source = _RemoteWork(self._call)
-        self._absence = None
+        self._why_down = None
 
     async def stop(self) -> None:
         if self._peer:
@@ -132,55 +135,53 @@ class _IsolatedApp(App):
         if self._process:
             await self._process.stop()
 
-    async def supervise(self, on_crash: Callable[[str], None], on_restart: Callable[[], Awaitable[None]]) -> None:
-        pause_s = _FIRST_PAUSE_S
-        while self._peer:
-            since = time.monotonic()
-            await self._peer.lost.wait()
-            if self._absence is None:
-                self._absence = "it ended, and is being restarted"
-                on_crash(f"the server of the app {self.host.name} ended, and is being restarted")
+    async def until_ended(self, on_crash: Callable[[str], None]) -> None:
+        assert self._peer
+        await self._peer.lost.wait()
+        self._why_down = "it ended, and is being restarted"
+        on_crash(f"the server of the app {self.host.name} ended, and is being restarted")
+        await self.stop()
+
+    async def restart(self, on_restart: Callable[[], Awaitable[None]]) -> bool:
+        try:
+            await self.start()
+        except UsageError as error:
+            self._why_down = str(error)
+            logger.warning("%s", error)
             await self.stop()
-            pause_s = _FIRST_PAUSE_S if time.monotonic() - since > _LONGEST_PAUSE_S else pause_s
-            await asyncio.sleep(pause_s)
-            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
-            try:
-                await self.start()
-            except UsageError as error:
-                self._absence = str(error)
-                logger.warning("%s", error)
-                await self.stop()
-                continue
-            try:
-                await on_restart()
-            except Exception:
-                logger.exception("the app %s wasn't relaunched after its server's restart", self.host.name)
+            return False
+        try:
+            await on_restart()
+        except Exception:
+            logger.exception("the app %s wasn't relaunched after its server's restart", self.host.name)
+        return True
 
     def hooks(self) -> Collection[Hook]:
         return list(self._description["hooks"])
 
     def handlers(self) -> Sequence[Handler]:
         described = enumerate(self._description["handlers"])
-        return [stand_in(handler, partial(self._call, "operate", index)) for index, handler in described]
+        return [proxy_handler(handler, partial(self._call, "operate", index)) for index, handler in described]
 
     @asynccontextmanager
     async def launched(self, command: Command) -> AsyncIterator[Program]:
         number, launch = next(self._launch_numbers), _Launch(asyncio.get_running_loop().create_future())
         self._launches[number] = launch
-        remote = asyncio.create_task(self._call("launch", number, list(command.argv), dict(command.env)))
-        try:
-            await asyncio.wait([launch.started, remote], return_when=asyncio.FIRST_COMPLETED)
-            if not launch.started.done():
-                await remote  # raises why the launch failed
-            yield launch.started.result()
-        finally:
-            launch.left.set()
-            if not launch.started.done():
-                remote.cancel()
-            # The program may have outlived the server that launched it.
-            await asyncio.gather(remote, return_exceptions=True)
-            del self._launches[number]
-            self._programs = {pid: program for pid, program in self._programs.items() if program.returncode is None}
+        async with TaskScope("a launch") as tasks:
+            remote = tasks.start(self._call("launch", number, list(command.argv), dict(command.env)), awaited=True)
+            try:
+                await asyncio.wait([launch.started, remote], return_when=asyncio.FIRST_COMPLETED)
+                if not launch.started.done():
+                    await remote  # raises why the launch failed
+                yield launch.started.result()
+            finally:
+                launch.left.set()
+                if not launch.started.done():
+                    remote.cancel()
+                # The program may have outlived the server that launched it.
+                await asyncio.gather(remote, return_exceptions=True)
+                del self._launches[number]
+                self._programs = {pid: each for pid, each in self._programs.items() if each.returncode is None}
 
     async def launch_again(self) -> bool:
         return bool(await self._call("launch_again"))
@@ -201,21 +202,21 @@ class _IsolatedApp(App):
         return Skill(*await self._call("skill"))
 
     async def add_data(self, request: core.DataAddRequest) -> None:
-        await self._call("add_data", request.to_wire(), patient=True)
+        await self._call("add_data", request.to_wire(), join=True)
 
     async def get_data(self, request: core.DataGetRequest) -> Sequence[core.Part]:
-        parts = await self._call("get_data", request.to_wire(), patient=True)
+        parts = await self._call("get_data", request.to_wire(), join=True)
         return core.DataGetResponse.from_wire({"parts": parts}).parts
 
     async def reset_data(self) -> None:
-        await self._call("reset_data", patient=True)
+        await self._call("reset_data", join=True)
 
-    async def _call(self, method: str, *arguments: object, patient: bool = False) -> Any:
-        if self._absence or not self._peer:
-            message = f"the app's server is down: {self._absence}"
+    async def _call(self, method: str, *arguments: object, join: bool = False) -> Any:
+        if self._why_down or not self._peer:
+            message = f"the app's server is down: {self._why_down}"
             raise core.DeliveryFailedError(message, applied="no", retryable=True)
         try:
-            return await self._peer.call(method, *arguments, patient=patient)
+            return await self._peer.call(method, *arguments, join=join)
         except PeerLostError:
             raise core.DeliveryFailedError("the app's server ended during the call") from None
 
@@ -235,12 +236,6 @@ class _IsolatedApp(App):
 
     async def _launch_log(self) -> list[JsonObject]:
         return [entry.to_wire() for entry in await self.host.launches()]
-
-    async def _report_fault(self, message: str) -> None:
-        self.host.report_fault(message)
-
-    async def _report_event(self, event: JsonObject) -> None:
-        self.host.report_event(event)
 
     async def _part_bytes(self, part: JsonObject) -> bytes:
         return await self.host.part_bytes(core.FilePart.from_wire(part))

@@ -9,7 +9,6 @@ from dataclasses import asdict
 
 from deskspec.apps.app import App, AppHost, Command, Program, own_problems
 from deskspec.apps.isolation.handlers import describe, pack_reply
-from deskspec.apps.isolation.peer import Peer, RemoteError
 from deskspec.computer.settling.work import WorkReport
 from deskspec.contract import CodedError, Context, Handler, JsonObject
 from deskspec.data import Home
@@ -17,6 +16,7 @@ from deskspec.generated import core
 from deskspec.generated.computer_app import LaunchEntry
 from deskspec.process import Session
 from deskspec.process.guardian import Guardian
+from deskspec.process.rpc import Peer, RemoteError
 from deskspec.server import CallFormatter
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.logs import logged_as
@@ -27,6 +27,8 @@ SOCKET_FD = 3
 
 
 class _RemoteProgram:
+    """A program that the desktop's process started for this app."""
+
     def __init__(self, peer: Peer, pid: int) -> None:
         self._peer = peer
         self.pid = pid
@@ -39,6 +41,8 @@ class _RemoteProgram:
 
 
 class _RemoteHost(AppHost):
+    """An `AppHost` that forwards to the real one, in the desktop's process."""
+
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
 
@@ -50,17 +54,17 @@ class _RemoteHost(AppHost):
         return list(map(LaunchEntry.from_wire, await self._peer.call("launches")))
 
     def report_fault(self, message: str) -> None:
-        self._peer.tell("report_fault", message)
+        self._peer.notify("report_fault", message)
 
     def report_event(self, event: JsonObject) -> None:
-        self._peer.tell("report_event", event)
+        self._peer.notify("report_event", event)
 
     async def part_bytes(self, part: core.FilePart) -> bytes:
         return bytes(await self._peer.call("part_bytes", part.to_wire()))
 
 
 class _AppServer:
-    """Each method without an underscore is one that the desktop calls."""
+    """Serves the app. Each method without an underscore is one that the desktop calls."""
 
     _app: App
     _handlers: Sequence[Handler]

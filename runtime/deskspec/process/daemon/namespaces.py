@@ -13,7 +13,7 @@ _NS_GET_USERNS = 0xB701
 
 
 class Namespaces:
-    """Those of a sandbox's first process that aren't ours too. They are held open, so its pid may be reused."""
+    """The namespaces of a sandbox's first process, except ours. They are held open, so its pid may be reused."""
 
     def __init__(self, init: int) -> None:
         self.init = init
@@ -67,11 +67,11 @@ class Namespaces:
             for fd in (reader, writer, adopted, adopting):
                 os.close(fd)
 
-    def send_socket(self, line: int) -> None:
-        """Send a new TCP socket down `line`. It belongs to the sandbox's network, whoever holds it."""
+    def send_socket(self, connection: int) -> None:
+        """Send a new TCP socket over `connection`. It belongs to the sandbox's network, whoever holds it."""
         if self.fork() == 0:
             try:
                 made = socket.socket()
-                socket.send_fds(socket.socket(fileno=line), [b"."], [made.fileno()])
+                socket.send_fds(socket.socket(fileno=connection), [b"."], [made.fileno()])
             finally:
                 os._exit(0)

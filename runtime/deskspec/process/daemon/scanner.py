@@ -1,4 +1,4 @@
-"""Finding our descendants, and signalling them without ever hitting a stranger."""
+"""Finding our descendants, and signalling them without ever hitting an unrelated process."""
 
 # ruff: noqa: PTH115, PTH123, PTH208  (pathlib would bring `re` and more into the guardian)
 
@@ -8,7 +8,9 @@ from collections.abc import Callable, Collection
 
 from . import kernel
 
-RESCANS = 4  # Catches a process that forks and exits under the scan, and still ends on a machine that never rests.
+RESCANS = (
+    4  # Catches a process that forks and exits under the scan, and still ends on a machine that forks all the time.
+)
 
 
 class Process:
@@ -34,7 +36,7 @@ def with_descendants(processes: Collection[Process], is_root: Callable[[Process]
 
 
 class ProcScanner:
-    """Linux: we adopt orphans, so every descendant hangs below us in /proc, whatever its session."""
+    """Finds descendants in Linux's /proc. We adopt orphans, so each is below us there, whatever its session."""
 
     def descendants(self, sessions: Collection[int]) -> list[Process]:
         table: dict[int, Process | None] = {}
@@ -48,7 +50,7 @@ class ProcScanner:
         us = os.getpid()
         return with_descendants([p for p in table.values() if p], lambda process: process.parent == us)
 
-    def inhabited(self, sessions: Collection[int]) -> set[int]:
+    def with_members(self, sessions: Collection[int]) -> set[int]:
         """Which of these sessions, whose leaders we have reaped, still have members."""
         pids = _pids()
         found = set()
@@ -75,12 +77,12 @@ class ProcScanner:
 
 
 class GroupScanner:
-    """Elsewhere: each child's process group counts as one process, and what leaves the group is lost."""
+    """The fallback without /proc. Each child's process group counts as one process, and what leaves it is lost."""
 
     def descendants(self, sessions: Collection[int]) -> list[Process]:
-        return [Process(group, os.getpid(), group) for group in self.inhabited(sessions)]
+        return [Process(group, os.getpid(), group) for group in self.with_members(sessions)]
 
-    def inhabited(self, sessions: Collection[int]) -> set[int]:
+    def with_members(self, sessions: Collection[int]) -> set[int]:
         found = set()
         for group in sessions:
             try:
@@ -94,10 +96,10 @@ class GroupScanner:
         os.killpg(process.pid, number)
 
 
-Census = ProcScanner | GroupScanner
+Scanner = ProcScanner | GroupScanner
 
 
-def best_census() -> Census:
+def best_scanner() -> Scanner:
     return ProcScanner() if kernel.adopt_orphans() and _proc_is_ours() else GroupScanner()
 
 

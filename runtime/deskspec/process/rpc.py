@@ -1,4 +1,8 @@
-"""Calls in both directions over a Unix socket, with descriptors, cancellation and errors."""
+"""Calls in both directions over a Unix socket, with descriptors, cancellation and errors.
+
+The guardian, isolated apps and pool workers are all reached this way. A message is `(kind, id, body)`. The kinds are
+`call`, `cancel`, `result`, `error` and `notify`.
+"""
 
 import asyncio
 import itertools
@@ -7,10 +11,11 @@ import socket
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
+from deskspec._util.concurrency import TaskScope
 from deskspec.contract import CodedError, UsageError
 from deskspec.generated import core
-from deskspec.process import SpawnError
 from deskspec.process.daemon.channel import Channel, close_all
+from deskspec.process.errors import SpawnError
 
 logger = logging.getLogger(__name__)
 
@@ -27,45 +32,59 @@ class RemoteError(Exception):
 
 
 class Peer:
-    def __init__(self, connection: socket.socket, methods: Mapping[str, Method]) -> None:
+    """One end of a connection.
+
+    Each call of one of its `methods` runs in a task. `listeners` take notifications at once, so before any later
+    message. `on_lost` is called once, when either end has hung up.
+    """
+
+    def __init__(
+        self,
+        connection: socket.socket,
+        methods: Mapping[str, Method] | None = None,
+        listeners: Mapping[str, Callable[..., None]] | None = None,
+        on_lost: Callable[[], None] = lambda: None,
+    ) -> None:
         self._loop = asyncio.get_running_loop()
         self._channel = Channel(connection)
-        self._methods = methods
+        self._methods, self._listeners, self._on_lost = methods or {}, listeners or {}, on_lost
         self._ids = itertools.count()
-        self._ours: dict[int, asyncio.Future[Any]] = {}
-        self._theirs: dict[int, asyncio.Task[None]] = {}
+        self._replies: dict[int, asyncio.Future[Any]] = {}
+        self._serving: dict[int, asyncio.Task[None]] = {}
+        self._tasks = TaskScope("serving a call")
         self.lost = asyncio.Event()
         self._loop.add_reader(self._channel.fileno(), self._receive)
 
-    async def call(self, method: str, *arguments: object, fds: Sequence[int] = (), patient: bool = False) -> Any:
-        """Cancelling this cancels the other side's work. If `patient`, it then waits until that has unwound."""
-        if self.lost.is_set():
-            raise PeerLostError
-        number, reply = next(self._ids), self._loop.create_future()
-        self._send(("call", number, (method, arguments)), fds)
-        self._ours[number] = reply
+    async def call(self, method: str, *arguments: object, fds: Sequence[int] = (), join: bool = False) -> Any:
+        """Cancelling this cancels the other side's work. With `join`, it then waits until that has unwound."""
+        number, reply = self.request(method, *arguments, fds=fds)
         try:
             return await asyncio.shield(reply)
         except asyncio.CancelledError:
             self._send(("cancel", number, None))
-            reply.add_done_callback(asyncio.Future.exception)  # nobody wants the outcome now
-            if patient:
+            if join:
                 await asyncio.wait([reply])
             raise
 
-    def tell(self, method: str, *arguments: object) -> None:
-        """Call without waiting for the outcome."""
-        if not self.lost.is_set():
-            number = next(self._ids)
-            self._send(("call", number, (method, arguments)))
-            self._ours[number] = self._loop.create_future()
-            self._ours[number].add_done_callback(asyncio.Future.exception)
+    def request(self, method: str, *arguments: object, fds: Sequence[int] = ()) -> tuple[int, asyncio.Future[Any]]:
+        """Send a call now. Give its id and its reply, which may be ignored or cancelled without stopping the work."""
+        number, reply = next(self._ids), self._loop.create_future()
+        reply.add_done_callback(lambda _: reply.cancelled() or reply.exception())  # Marks a failure as seen.
+        if self.lost.is_set():
+            reply.set_exception(PeerLostError())
+        else:
+            self._send(("call", number, (method, arguments)), fds)
+            self._replies[number] = reply
+        return number, reply
+
+    def notify(self, listener: str, *arguments: object, fds: Sequence[int] = ()) -> None:
+        """Send a message that has no reply."""
+        self._send(("notify", None, (listener, arguments)), fds)
 
     async def close(self) -> None:
         """Hang up, and wait for the other side's calls to unwind."""
         self._lose()
-        if self._theirs:
-            await asyncio.wait(self._theirs.values())
+        await self._tasks.join()
 
     def _send(self, message: tuple[object, ...], fds: Sequence[int] = ()) -> None:
         if not self.lost.is_set():
@@ -88,25 +107,32 @@ class Peer:
     def _handle(self, kind: str, number: int, body: Any, fds: list[int]) -> None:
         if kind == "call":
             method, arguments = body
-            self._theirs[number] = task = asyncio.create_task(self._serve(number, method, arguments, fds))
+            self._serving[number] = task = self._tasks.start(self._serve(number, method, arguments, fds))
             task.add_done_callback(lambda _: self._finish(number, fds))
+        elif kind == "notify":
+            listener, arguments = body
+            try:
+                self._listeners[listener](*arguments)
+            except Exception:  # The messages behind it must still be handled.
+                logger.exception("%s failed", listener)
         elif kind == "cancel":
-            if number in self._theirs:
-                self._theirs[number].cancel()
-        elif kind == "result":
-            self._ours.pop(number).set_result(body)
-        else:
-            self._ours.pop(number).set_exception(_rebuilt(*body))
+            if number in self._serving:
+                self._serving[number].cancel()
+        elif not (reply := self._replies.pop(number)).cancelled():
+            if kind == "result":
+                reply.set_result(body)
+            else:
+                reply.set_exception(_decode_error(*body))
 
     async def _serve(self, number: int, method: str, arguments: Sequence[object], fds: list[int]) -> None:
         try:
             self._send(("result", number, await self._methods[method](*arguments, *([fds] if fds else []))))
         except Exception as error:
-            self._send(("error", number, _flattened(error, method)))
+            self._send(("error", number, _encode_error(error, method)))
 
     def _finish(self, number: int, fds: list[int]) -> None:
         close_all(fds)
-        if self._theirs.pop(number).cancelled():
+        if self._serving.pop(number).cancelled():
             self._send(("error", number, ("other", "the call was cancelled")))
 
     def _lose(self) -> None:
@@ -116,10 +142,12 @@ class Peer:
         self._loop.remove_reader(self._channel.fileno())
         self._loop.remove_writer(self._channel.fileno())
         self._channel.close()
-        while self._ours:
-            self._ours.popitem()[1].set_exception(PeerLostError())
-        for task in self._theirs.values():
+        while self._replies:
+            if not (reply := self._replies.popitem()[1]).cancelled():
+                reply.set_exception(PeerLostError())
+        for task in self._serving.values():
             task.cancel()
+        self._on_lost()
 
 
 def coded_class(code: str, status: int) -> type[CodedError]:
@@ -127,7 +155,7 @@ def coded_class(code: str, status: int) -> type[CodedError]:
     return core.ERRORS.get(code) or type("AppError", (CodedError,), {"code": code, "status": status})
 
 
-def _flattened(error: Exception, method: str) -> tuple[str, object]:
+def _encode_error(error: Exception, method: str) -> tuple[str, object]:
     if isinstance(error, CodedError):
         return "coded", {**error.to_wire(), "status": error.status}
     if isinstance(error, SpawnError):
@@ -141,7 +169,7 @@ def _flattened(error: Exception, method: str) -> tuple[str, object]:
     return "other", f"{type(error).__name__}: {error}"
 
 
-def _rebuilt(kind: str, detail: Any) -> Exception:
+def _decode_error(kind: str, detail: Any) -> Exception:
     if kind == "coded":
         return coded_class(detail.pop("code"), detail.pop("status"))(**detail)
     if kind == "spawn":
