@@ -7,7 +7,7 @@ from deskspec.contract import UsageError
 from tests.support.fake_driver import FakeDriver
 
 
-class Fragile(FakeDriver):
+class FaultyDriver(FakeDriver):
     """Typing "break" is a fault, and "crash" one that an agent could cause.
 
     The files `no-start` and `no-reset` in `switches` make those fail.
@@ -18,7 +18,7 @@ class Fragile(FakeDriver):
         self.switches = switches
 
     def __reduce__(self):
-        return Fragile, (self.switches,)
+        return FaultyDriver, (self.switches,)
 
     @asynccontextmanager
     async def running(self, session):

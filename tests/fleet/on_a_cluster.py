@@ -18,7 +18,7 @@ from deskspec.episodes import read_episode
 from deskspec.fleet import LeaseEndedError, PoolTimeoutError
 from deskspec.fleet.ray import RayPool
 from deskspec.generated import core
-from tests.fleet.drivers import Fragile
+from tests.fleet.drivers import FaultyDriver
 from tests.fleet.test_interface import TestAnyPool  # noqa: F401
 from tests.support.cluster import add_node, ray_cluster
 from tests.support.store import serving_store, trusted_tls
@@ -118,7 +118,7 @@ async def test_episodes_go_up_through_a_grant_or_come_back_if_it_is_refused(clus
 
 
 async def test_an_actor_whose_desktop_no_longer_starts_is_given_no_items(cluster, tmp_path):
-    config = Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None, keep_files=False)
+    config = Desktop(driver=FaultyDriver(tmp_path), sandbox=False, recording=None, keep_files=False)
     async with RayPool(config, size=2, cpus=0.5) as pool:
         async with pool.lease():
             (tmp_path / "no-reset").touch()
@@ -132,7 +132,7 @@ async def test_an_actor_whose_desktop_no_longer_starts_is_given_no_items(cluster
 
 
 async def test_an_episode_that_cannot_be_stored_here_keeps_its_value(cluster, tmp_path):
-    config = Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None, state=tmp_path / "state")
+    config = Desktop(driver=FaultyDriver(tmp_path), sandbox=False, recording=None, state=tmp_path / "state")
     async with RayPool(config, size=1) as pool:
         (tmp_path / "state/episodes").touch()
         [result] = await pool.map(lambda desktop, item: asyncio.sleep(0, item), ["earned"])

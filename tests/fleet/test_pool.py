@@ -24,7 +24,7 @@ from deskspec.fleet.worker import HostedDesktop
 from deskspec.fleet.worker_host import Worker, WorkerHost
 from deskspec.generated import core, episodes
 from tests.episodes.test_view_socket import watching
-from tests.fleet.drivers import Fragile
+from tests.fleet.drivers import FaultyDriver
 from tests.support.command import CHECKOUT
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually, wait_until
@@ -33,7 +33,7 @@ from tests.support.waiting import eventually, wait_until
 @pytest.fixture
 def fake_pool(tmp_path):
     def make(size=1, idle_s=600, **chosen):
-        chosen = {"driver": Fragile(tmp_path), "sandbox": False, "recording": None, "keep_files": False, **chosen}
+        chosen = {"driver": FaultyDriver(tmp_path), "sandbox": False, "recording": None, "keep_files": False, **chosen}
         return Pool(Desktop(**chosen), size=size, idle_s=idle_s, processes=0)
 
     return make
@@ -78,7 +78,7 @@ async def layouts(desktop):
 
 
 async def test_each_lease_has_the_state_folders_snapshots_and_cannot_change_them(fake_pool, tmp_path):
-    async with Desktop(driver=Fragile(tmp_path), state=tmp_path / "runs") as desktop:
+    async with Desktop(driver=FaultyDriver(tmp_path), state=tmp_path / "runs") as desktop:
         (home(desktop) / "note").write_text("prepared")
         await desktop.snapshots.save(name="ready")
 
@@ -373,7 +373,7 @@ async def test_a_worker_that_is_stuck_is_replaced_and_its_rollout_is_told_why(tm
             told.append(str(ended.value))
 
     async with Pool(
-        Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None, keep_files=False), size=1, idle_s=0.1
+        Desktop(driver=FaultyDriver(tmp_path), sandbox=False, recording=None, keep_files=False), size=1, idle_s=0.1
     ) as pool:
         (result,) = await pool.map(rollout, ["freeze"])
 
@@ -386,7 +386,7 @@ async def test_a_desktop_that_fails_between_requests_is_not_waited_for(tmp_path,
         raise OSError("it broke")
 
     monkeypatch.setattr(HostedDesktop, "end_episode", fail)
-    config = Desktop(driver=Fragile(tmp_path), recording=None)
+    config = Desktop(driver=FaultyDriver(tmp_path), recording=None)
     async with aclosing(Worker(tmp_path, is_process=False)) as worker:
         host = WorkerHost(worker, DesktopPlan(pickle.dumps(config), tmp_path, is_in_caller=False), asyncio.Semaphore())
         async with host.lend(PoolLease(host, await host.start())):

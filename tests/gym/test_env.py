@@ -25,7 +25,7 @@ from deskspec.episodes import read_episode
 from deskspec.generated import core
 from deskspec.gym import Task, actions
 from tests.episodes.test_view_socket import watching
-from tests.fleet.drivers import Fragile
+from tests.fleet.drivers import FaultyDriver
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import processes_with_home, reachable_folder
 from tests.support.waiting import wait_until
@@ -268,14 +268,14 @@ def test_a_setup_that_fails_or_a_fault_during_grading_gives_no_score():
             assert (summary.valid, summary.cause.part) == (False, part)
 
 
-def fragile(tmp_path, **fields):
-    desktop = Desktop(driver=Fragile(tmp_path), sandbox=False, recording=None, keep_files=False)
+def faulty_env(tmp_path, **fields):
+    desktop = Desktop(driver=FaultyDriver(tmp_path), sandbox=False, recording=None, keep_files=False)
     return made(observation_size=(64, 48), desktop=desktop, **fields)
 
 
 def test_a_grader_that_fails_gives_the_fallback_reward_and_says_so(tmp_path, caplog):
     graders = iter([lambda: 1 / 0, lambda: None, lambda: math.nan])
-    with fragile(tmp_path, grade=lambda *_: next(graders)(), fallback_reward=-1) as env:
+    with faulty_env(tmp_path, grade=lambda *_: next(graders)(), fallback_reward=-1) as env:
         for words in ("ZeroDivision", "None", "nan"):
             env.reset()
             _, *outcome, info = env.step(actions.done())
@@ -289,7 +289,7 @@ def test_a_grader_that_fails_gives_the_fallback_reward_and_says_so(tmp_path, cap
 
 def test_a_crash_or_a_failed_action_is_the_agents_but_a_crash_in_setup_is_not(tmp_path):
     texts = iter(["calm", "crash"])
-    with fragile(tmp_path, setup=lambda desktop, rng: desktop.computer.type_text(text=next(texts)).summary) as env:
+    with faulty_env(tmp_path, setup=lambda desktop, rng: desktop.computer.type_text(text=next(texts)).summary) as env:
         driver = env.unwrapped.task.desktop.driver
         env.reset()
         assert env.step(actions.type_text("crash"))[1:4] == (0, False, False)
@@ -309,7 +309,7 @@ def test_an_episode_that_a_person_took_over_has_no_reward(tmp_path):
         async with watching(desktop, in_control=True):
             pass
 
-    with fragile(tmp_path) as env:
+    with faulty_env(tmp_path) as env:
         env.reset()
         env.step(actions.wait(0))
         with ThreadPoolExecutor() as thread:

@@ -20,8 +20,8 @@ _FILE_RIGHTS_SINCE = {1: 13, 2: 14, 3: 15, 5: 16, 9: 17}  # How many there are, 
 
 ABSTRACT_SOCKETS, SIGNALS = 1, 2
 """Scopes, which keep a process to those that have its own limits."""
-WITH_TRUNCATION, WITH_TCP, WITH_SCOPES, WITH_SOCKET_FILES, WITH_UDP = 3, 4, 6, 9, 10
-"""The first version that can limit each: Linux 6.2, 6.7, 6.12, 7.1 and 7.2."""
+WITH_TRUNCATION, WITH_TCP, WITH_SCOPES, WITH_UDP = 3, 4, 6, 10
+"""The first version that can limit each: Linux 6.2, 6.7, 6.12 and 7.2."""
 
 
 def version() -> int:
