@@ -88,10 +88,10 @@ class Machine:
     async def _empty_sandbox(self) -> None:
         session = self.session
         # What a driver keeps running may need its files.
-        if not (session.enclosure and session.enclosure.init) or self.kept_children:
+        if not (session.sandbox and session.sandbox.init) or self.kept_children:
             return
-        for folder, mounts in session.enclosure.scratch.items():
-            mirror, empty = Mirror(session.enclosure.reach(folder), None), Folder({}, _SHARED_MODE, time.time_ns())
+        for folder, mounts in session.sandbox.scratch.items():
+            mirror, empty = Mirror(session.sandbox.reach(folder), None), Folder({}, _SHARED_MODE, time.time_ns())
             await run_blocking(mirror.restore, empty, lambda path, file: io.BytesIO(), mounts)
         with suppress(SpawnError):  # System V shared memory outlives its programs.
             await session.run(["ipcrm", "--all"], timeout_s=_CLEAN_UP_S, output_limit=0)

@@ -49,14 +49,14 @@ async def confined(
             init = await stack.enter_async_context(in_namespaces(session.guardian, sandbox, mounts))
         except NoNamespacesError as error:
             limits = await asyncio.to_thread(_landlock_limits, sandbox, mounts, own_ports, str(error))
-            session.enclosure = RunningSandbox(None, {}, protected, limits)
+            session.sandbox = RunningSandbox(None, {}, protected, limits)
             session.env["TMPDIR"] = str(session.runtime_dir)
         else:
             # Abstract sockets belong to the network, so with the machine's they would lead to its other X servers.
             needs_scope = sandbox.network and landlock.version() >= landlock.WITH_SCOPES
             scoped = Limits(None, landlock.ABSTRACT_SOCKETS, None) if needs_scope else None
             scratch = {folder: mounts.names_in(folder) for folder in SCRATCH}
-            session.enclosure = RunningSandbox(init, scratch, protected, scoped)
+            session.sandbox = RunningSandbox(init, scratch, protected, scoped)
         yield
 
 

@@ -75,8 +75,8 @@ class Enforcer:
         self._quotas, self._session, self._spared, self._on_breach = quotas, session, spared, on_breach
         self._tree = ProcessTree(session.guardian.pid)
         self._usage: dict[Process, tuple[int, Mapping[bytes, int]]] = {}
-        enclosure = session.enclosure
-        self._in_memory = [enclosure.reach(folder) for folder in enclosure.scratch] if enclosure else []
+        sandbox = session.sandbox
+        self._in_memory = [sandbox.reach(folder) for folder in sandbox.scratch] if sandbox else []
         self._limited: set[int] = set()
         self._limiting = threading.Lock()
         self._home = [session.home, session.runtime_dir]
@@ -182,8 +182,8 @@ class Enforcer:
             self._limited = wanted
 
     def _killable(self) -> list[Process]:
-        enclosure = self._session.enclosure
-        init = next((process for process in self._usage if enclosure and process.pid == enclosure.init), None)
+        sandbox = self._session.sandbox
+        init = next((process for process in self._usage if sandbox and process.pid == sandbox.init), None)
         spared = {*self._spared(), *(process.pid for process in (init.lineage() if init else ()))}
         return [process for process in self._usage if process.pid not in spared]
 

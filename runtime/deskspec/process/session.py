@@ -63,7 +63,7 @@ class Session:
         self.home = home.absolute()
         self.runtime_dir = runtime_dir.absolute()
         self.user = user
-        self.enclosure: RunningSandbox | None = None
+        self.sandbox: RunningSandbox | None = None
         self.needs_confinement = False
         """Whether the user expects its programs to be confined, by our sandbox or by their own."""
         name = user.name if user else own_name()
@@ -93,9 +93,9 @@ class Session:
 
         In a sandbox, a service such as the X server is out of the other programs' reach.
         """
-        enclosure, display = self.enclosure, self.env.get("DISPLAY", "").removeprefix(":")
+        sandbox, display = self.sandbox, self.env.get("DISPLAY", "").removeprefix(":")
         # Xvfb has its keymap compiled in /tmp, whatever TMPDIR says.
-        limits = enclosure.limits_with([X_SOCKETS / f"X{display}"], [TMP] if is_service else []) if enclosure else None
+        limits = sandbox.limits_with([X_SOCKETS / f"X{display}"], [TMP] if is_service else []) if sandbox else None
         return await self.guardian.spawn(
             argv,
             env={**self.env, **(env or {})},
@@ -105,14 +105,14 @@ class Session:
             stdout=stdout,
             stderr=stderr,
             fds=fds,
-            sandboxed=bool(enclosure and enclosure.init),
+            sandboxed=bool(sandbox and sandbox.init),
             limits=limits,
             is_service=is_service,
         )
 
     async def new_socket(self) -> socket.socket:
         """A TCP socket that doesn't block, whose 127.0.0.1 is that of the session's programs."""
-        if self.enclosure and self.enclosure.init:
+        if self.sandbox and self.sandbox.init:
             return await self.guardian.sandbox_socket()
         made = socket.socket()
         made.setblocking(False)
@@ -153,7 +153,7 @@ class Session:
 
     def write_protected_file(self, name: str, data: bytes) -> Path:
         """Like `write_runtime_file`, for one that a sandbox's programs must not change."""
-        return self._write_file(self.enclosure.protected_dir if self.enclosure else self.runtime_dir, name, data, 0o600)
+        return self._write_file(self.sandbox.protected_dir if self.sandbox else self.runtime_dir, name, data, 0o600)
 
     def _write_file(self, path: Path, name: str, data: bytes, mode: int) -> Path:
         if name in ("", ".", "..") or "/" in name:

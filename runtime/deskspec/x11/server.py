@@ -40,7 +40,7 @@ async def virtual_server(
         server = None
         with suppress(OSError):
             make_socket_folder()  # Xvfb makes it only as root.
-        if session.enclosure:
+        if session.sandbox:
             name = stack.enter_context(_reserved(preferred))
             # "local" is the abstract socket, which knows no bounds but the network's.
             server = await stack.enter_async_context(_xvfb(session, size, name, "-nolisten", "local"))
@@ -102,8 +102,8 @@ async def _xvfb(session: Session, size: tuple[int, int], *options: str) -> Async
             os.close(reader)
             os.close(writer)
         number, held = int(announced), None
-        if session.enclosure and session.enclosure.init:
-            held = stack.enter_context(held_socket(session.enclosure.reach(X_SOCKETS / f"X{number}")))
+        if session.sandbox and session.sandbox.init:
+            held = stack.enter_context(held_socket(session.sandbox.reach(X_SOCKETS / f"X{number}")))
         yield DisplayAddress(f":{number}", authority, held, is_ours=True), child
 
 

@@ -118,7 +118,7 @@ class XvfbSupervisor(DisplaySupervisor):
 
     def _report_exit(self, part: str, name: str, service: Child) -> None:
         # A sandbox's programs can't signal a service, but as X clients they can make one exit or crash.
-        agent_could_cause = self._session.enclosure is not None and service.returncode != -signal.SIGKILL
+        agent_could_cause = self._session.sandbox is not None and service.returncode != -signal.SIGKILL
         self._report_loss(part, f"{name} {describe(service)}, and is being restarted", agent_could_cause)
 
     async def _supervise(
