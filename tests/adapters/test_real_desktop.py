@@ -44,7 +44,7 @@ async def watched_desktop(app, **settings):
 
 
 @pytest.fixture(scope="module")
-async def stage():
+async def desktop_and_witness():
     async with watched_desktop(witnesses.tk, settle_quiet_ms=0, drag_duration_ms=0, default_space="norm") as both:
         yield both
 
@@ -196,8 +196,8 @@ OPENAI_PRESSES = [
 
 
 @every_way(claude, ANTHROPIC_TOOLS)
-async def test_every_anthropic_action_arrives(stage, endpoint, model, tool):
-    desktop, witness = stage
+async def test_every_anthropic_action_arrives(desktop_and_witness, endpoint, model, tool):
+    desktop, witness = desktop_and_witness
     async with model(desktop, tool, endpoint) as turn:
 
         async def act(name, **arguments):
@@ -254,8 +254,8 @@ async def test_every_anthropic_action_arrives(stage, endpoint, model, tool):
 
 
 @every_way(gpt, OPENAI_TOOLS)
-async def test_every_openai_action_arrives(stage, endpoint, model, tool):
-    desktop, witness = stage
+async def test_every_openai_action_arrives(desktop_and_witness, endpoint, model, tool):
+    desktop, witness = desktop_and_witness
     async with model(desktop, tool, endpoint) as turn:
 
         async def act(name, **fields):

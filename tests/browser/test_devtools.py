@@ -11,19 +11,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskspec.browser import BrowserGoneError, DevTools, DevToolsError, DevToolsTimeoutError, Event
-from deskspec.browser.devtools import DISCONNECTED, Framer
+from deskspec.browser.devtools import DISCONNECTED, MessageSplitter
 from tests.support.waiting import eventually
 
 
 @given(st.lists(st.binary(max_size=12).map(lambda data: data.replace(b"\0", b""))), st.lists(st.integers(0, 99)))
 def test_however_a_stream_is_cut_it_gives_the_messages_within_the_limit(messages, cuts):
-    stream, framer = b"".join(message + b"\0" for message in messages), Framer(limit=8)
+    stream, framer = b"".join(message + b"\0" for message in messages), MessageSplitter(limit=8)
     reads = [stream[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
     assert [each for read in reads for each in framer.feed(read)] == [each for each in messages if len(each) <= 8]
 
 
 def test_a_message_split_inside_a_character_and_two_in_one_read():
-    framer = Framer()
+    framer = MessageSplitter()
     reads = [b'"caf', b"\xc3", b'\xa9"\0', b"1\x002\0"]
     assert [[json.loads(each) for each in framer.feed(read)] for read in reads] == [[], [], ["café"], [1, 2]]
 

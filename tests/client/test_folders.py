@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from deskspec.client import Client, batches
-from deskspec.client.protocol import Protocol
+from deskspec.client.protocol import ClientProtocol
 from deskspec.data import Home
 from deskspec.data.handler import HomeData
 from deskspec.data.streams import HomeStreams
@@ -191,14 +191,14 @@ async def test_a_server_that_goes_away_between_batches_does_not_hide_what_was_wr
     monkeypatch.setattr(batches, "BATCH_FILES", 2)
     with socket.socket() as deaf, Client(server.url, token=server.access.control_token) as client:
         deaf.bind(("127.0.0.1", 0))
-        ports, request = iter([server.http.base_url.port, deaf.getsockname()[1]]), Protocol._request
+        ports, request = iter([server.http.base_url.port, deaf.getsockname()[1]]), ClientProtocol._request
 
         def moved(*arguments):
             made = request(*arguments)
             made.url = made.url.copy_with(port=next(ports))
             return made
 
-        monkeypatch.setattr(Protocol, "_request", moved)
+        monkeypatch.setattr(ClientProtocol, "_request", moved)
         with pytest.raises(core.UnreachableError, match="the first 2 of 4 files") as caught:
             await (server.client.upload(source) if is_async else asyncio.to_thread(client.upload, source))
     assert caught.value.applied == "unknown"

@@ -5,12 +5,12 @@ import json
 import httpx
 import pytest
 
-from deskspec.client.protocol import Protocol, Reply, Target
+from deskspec.client.protocol import ClientProtocol, Reply, Target
 from deskspec.generated import computer_ready, core
 
 
 def reply_to(result):
-    exchange = Protocol("http://127.0.0.1", {}).untyped(Target("tool", "lamp_adjust"), {})
+    exchange = ClientProtocol("http://127.0.0.1", {}).untyped(Target("tool", "lamp_adjust"), {})
     request = next(exchange)
     while True:
         is_call = json.loads(request.content)["method"] == "tools/call"
@@ -50,7 +50,7 @@ def test_a_malformed_result_is_a_coded_error(result):
 
 @pytest.mark.parametrize("result", [None, {}, {"protocolVersion": 3}])
 def test_a_malformed_handshake_is_a_coded_error(result):
-    exchange = Protocol("http://127.0.0.1", {}).untyped(Target("tool", "lamp_adjust"), {})
+    exchange = ClientProtocol("http://127.0.0.1", {}).untyped(Target("tool", "lamp_adjust"), {})
     request = next(exchange)
     with pytest.raises(core.InternalError, match="no protocol version") as raised:
         exchange.send(httpx.Response(200, json={"result": result}, request=request))
@@ -59,11 +59,11 @@ def test_a_malformed_handshake_is_a_coded_error(result):
 
 @pytest.mark.parametrize(
     "begin",
-    [Protocol.card, lambda protocol: protocol.typed(computer_ready.STATUS, computer_ready.StatusRequest())],
+    [ClientProtocol.card, lambda protocol: protocol.typed(computer_ready.STATUS, computer_ready.StatusRequest())],
     ids=["card", "method"],
 )
 def test_an_answer_of_another_shape_is_a_coded_error(begin):
-    exchange = begin(Protocol("http://127.0.0.1", {}))
+    exchange = begin(ClientProtocol("http://127.0.0.1", {}))
     with pytest.raises(core.InternalError, match=r"doesn't fit its spec \((name|ready): ") as raised:
         exchange.send(httpx.Response(200, json={"hello": "world"}, request=next(exchange)))
     assert raised.value.applied == "unknown"

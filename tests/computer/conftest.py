@@ -1,11 +1,11 @@
 import pytest
 
-from tests.computer.rig import rig
+from tests.computer.harness import harness
 
 
 @pytest.fixture
 async def desk():
     """A 200x100 computer on which the default role has taken frame f1."""
-    async with rig() as desk:
+    async with harness() as desk:
         await desk("screenshot")
         yield desk

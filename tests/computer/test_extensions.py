@@ -5,7 +5,7 @@ from deskspec.contract import UsageError
 from deskspec.generated.computer_exec import MAX_RUNNING
 from deskspec.process import SpawnError
 from examples.canvas import Canvas
-from tests.computer.rig import cancel, decoded, rig
+from tests.computer.harness import cancel, decoded, harness
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ def test_bad_settings_are_one_line(text, cause):
 
 
 async def test_tools_wait_for_the_checks_to_pass_once():
-    async with rig() as desk:
+    async with harness() as desk:
         desk.driver.fail("display", OSError(), times=2)
         checks = (await desk("ready/status")).checks
         assert [(check.name, check.ok) for check in checks] == [("display", False), ("capture", False)]
@@ -63,7 +63,7 @@ async def test_too_many_commands_are_refused(desk):
 
 
 async def test_the_canvas_serves_the_base_tools_only():
-    async with rig(Canvas()) as desk:
+    async with harness(Canvas()) as desk:
         assert len(desk.dispatcher.endpoints["tool"]) == 7
         assert {path.split("/")[3] for path in desk.dispatcher.endpoints["method"] if "computer" in path} == {
             "computer-ready",

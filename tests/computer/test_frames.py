@@ -3,7 +3,7 @@ import re
 import pytest
 
 from deskspec.contract import CodedError
-from tests.computer.rig import decoded, rig
+from tests.computer.harness import decoded, harness
 from tests.support.fake_driver import FakeDriver
 
 
@@ -41,7 +41,7 @@ async def test_crops_nest_and_are_exact_even_from_a_jpeg(desk):
     ],
 )
 async def test_points_map_to_the_screen(scale, point, expected):
-    async with rig(FakeDriver(200, 100, scale)) as desk:
+    async with harness(FakeDriver(200, 100, scale)) as desk:
         await desk("screenshot")
         await desk("click", **point)
         assert desk.driver.at == expected

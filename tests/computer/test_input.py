@@ -5,7 +5,7 @@ import pytest
 from deskspec.computer import KeyTiming
 from deskspec.generated.computer import Effect
 from deskspec.generated.core import DeviceUnavailableError
-from tests.computer.rig import cancel, rig
+from tests.computer.harness import cancel, harness
 from tests.support.waiting import eventually
 
 
@@ -100,7 +100,7 @@ async def test_turns_are_in_order_and_looking_needs_none(desk):
 
 
 async def test_a_long_wait_for_a_turn_is_input_busy():
-    async with rig(queue_wait_s=0.01) as desk, desk.computer.queue.turn():
+    async with harness(queue_wait_s=0.01) as desk, desk.computer.queue.turn():
         assert (await desk.refusal("key", keys=["a"])).code == "input_busy"
 
 
@@ -115,7 +115,7 @@ async def test_a_long_wait_for_a_turn_is_input_busy():
     ],
 )
 async def test_nothing_stays_down_after_a_cancelled_call(name, arguments, stalled):
-    async with rig(settle_quiet_ms=60000, settle_timeout_ms=60000, max_hold_ms=600000) as desk:
+    async with harness(settle_quiet_ms=60000, settle_timeout_ms=60000, max_hold_ms=600000) as desk:
         desk.driver.stall(stalled)
         call = await desk.start(name, **arguments)
         await eventually(lambda: desk.driver.keys_down or desk.driver.buttons_down)
@@ -125,7 +125,7 @@ async def test_nothing_stays_down_after_a_cancelled_call(name, arguments, stalle
 
 async def test_held_keys_go_up_by_themselves_in_reverse_even_if_that_fails_once(monkeypatch):
     monkeypatch.setattr("deskspec.computer.holding.RETRY_RELEASE_S", 0.01)
-    async with rig(max_hold_ms=10) as desk:
+    async with harness(max_hold_ms=10) as desk:
         desk.driver.fail("keyboard.up", OSError())
         await desk("keyboard_down", keys=["Control", "a"])
         await eventually(lambda: desk.driver.inputs[-1] == ("keyboard.up", ["a", "Control"]))
@@ -139,7 +139,7 @@ async def test_a_late_pointer_up_says_so(desk, monkeypatch):
 
 
 async def test_leaving_releases_everything():
-    async with rig() as desk:
+    async with harness() as desk:
         await desk("keyboard_down", keys=["Shift"], role="other")
         await desk("pointer_down", button="right")
     assert desk.driver.inputs[-2:] == [("pointer.up", "right"), ("keyboard.up", ["Shift"])]

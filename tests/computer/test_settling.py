@@ -7,7 +7,7 @@ from deskspec.computer.settling.drawing import StillnessDetector
 from deskspec.computer.settling.work import WorkSource
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
-from tests.computer.rig import decoded, rig
+from tests.computer.harness import decoded, harness
 from tests.support.fake_driver import FakeDriver
 
 
@@ -48,7 +48,7 @@ async def test_an_800_ms_animation_ends_in_its_final_picture(without):
                 self.paint((0, 0, min(200, 1 + int((now - self.started) / 0.8 * 200)), 20), 255)
             return await super().capture()
 
-    async with rig(Animated(200, 100, without=without), settle_timeout_ms=60000) as desk:
+    async with harness(Animated(200, 100, without=without), settle_timeout_ms=60000) as desk:
         result = await desk("click", screenshot=True)
         assert (result.settled, result.changed) == (True, True)
         assert decoded(result)[:20, :, 2].all()
@@ -60,7 +60,7 @@ async def test_a_screen_that_never_rests_is_not_settled():
             self.paint((0, 0, 200, 100), len(self.calls) % 256)
             return await super().capture()
 
-    async with rig(Restless(200, 100), settle_timeout_ms=150) as desk:
+    async with harness(Restless(200, 100), settle_timeout_ms=150) as desk:
         result = await desk("click", screenshot=True)
         assert (result.settled, result.busy) == (False, ["drawing"])
         assert "Not settled" in result.summary
@@ -68,7 +68,7 @@ async def test_a_screen_that_never_rests_is_not_settled():
 
 
 async def test_a_screenshot_waits_for_an_earlier_input_and_for_nothing_else():
-    async with rig(settle_quiet_ms=300) as desk:
+    async with harness(settle_quiet_ms=300) as desk:
         await desk("key", keys=["a"])
         desk.driver.paint((0, 0, 200, 100), 255)
         waited, later = await desk("screenshot"), await desk("screenshot")
@@ -82,7 +82,7 @@ async def test_an_area_that_never_rests_holds_up_only_the_first_action():
             self.paint((0, 0, 60, 70), len(self.calls) % 256)
             return await super().capture()
 
-    async with rig(WithVideo(200, 100, without=("changes",)), settle_timeout_ms=600) as desk:
+    async with harness(WithVideo(200, 100, without=("changes",)), settle_timeout_ms=600) as desk:
         assert [(await desk("click", screenshot=True)).settled for _ in range(3)] == [False, True, True]
 
 

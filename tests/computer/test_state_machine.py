@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from tests.computer.rig import cancel, rig
+from tests.computer.harness import cancel, harness
 
 roles = st.sampled_from(["ann", "bob"])
 keys = st.lists(st.sampled_from(["Shift", "Control", "a"]), min_size=1, max_size=3, unique=True)
@@ -18,7 +18,7 @@ class Computer(RuleBasedStateMachine):
         super().__init__()
         self.loop, self.stack = asyncio.new_event_loop(), AsyncExitStack()
         self.run = self.loop.run_until_complete
-        self.desk = self.run(self.stack.enter_async_context(rig(max_hold_ms=600000)))
+        self.desk = self.run(self.stack.enter_async_context(harness(max_hold_ms=600000)))
         self.size = (200, 100)
         self.frames, self.latest, self.inputs = {}, {}, Counter()
         self.held = {"ann": [], "bob": []}

@@ -9,7 +9,7 @@ from deskspec.client import AsyncClient
 from deskspec.computer.computer import open_computer
 from deskspec.computer.settings import load_settings
 from deskspec.generated import clipboard, core, windows
-from tests.computer.rig import rig
+from tests.computer.harness import harness
 from tests.support.fake_driver import FakeDriver
 from tests.support.lamp import list_tools
 from tests.support.serving import served
@@ -36,7 +36,7 @@ async def server(computer):
 
 
 async def test_agents_get_the_tools_only_by_name_and_the_methods_never(server):
-    async with rig(FakeDriver(without=("windows", "clipboard"))) as plain:
+    async with harness(FakeDriver(without=("windows", "clipboard"))) as plain:
         usual = {tool.operation.name for tool in plain.dispatcher.tools_for("default")}
     await server.client.enable_tool.enable(role="*", tools="*")
     assert set(await list_tools(server.http)) == usual

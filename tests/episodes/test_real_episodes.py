@@ -19,7 +19,7 @@ from deskspec.recording import join_recording
 from deskspec.viewer.replay import prepared_replay
 from tests.browser.driving import LOOPBACK_ONLY
 from tests.faults.mounts import as_seen_by, small_disk, with_mounts
-from tests.faults.test_display import Scene
+from tests.faults.test_display import BreakableDriver
 from tests.support.command import started
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
@@ -56,8 +56,8 @@ def test_a_kill_leaves_it_readable_and_invalid(tmp_path):
 
 @pytest.mark.slow
 def test_the_video_goes_on_through_a_reset_and_the_x_servers_death_is_a_fault():
-    scene = Scene((320, 240))
-    with Desktop(driver=scene, keep_files=False) as desktop:
+    driver = BreakableDriver((320, 240))
+    with Desktop(driver=driver, keep_files=False) as desktop:
         folder = desktop.episodes.begin().folder
         wait_until(lambda: has_video(folder))
         desktop.core.data_reset()
@@ -69,17 +69,17 @@ def test_the_video_goes_on_through_a_reset_and_the_x_servers_death_is_a_fault():
         assert times[0] < episode.calls[0].t < reset_at < times[-1]
 
         desktop.episodes.begin(video=False)
-        scene.kill("x_server")
+        driver.kill("x_server")
         summary = desktop.episodes.end()
         assert (summary.valid, summary.cause.part) == (False, "x_server")
 
 
 def test_end_sees_an_x_server_that_was_killed_just_before():
-    scene = Scene((320, 240))
-    with Desktop(driver=scene, keep_files=False) as desktop:
+    driver = BreakableDriver((320, 240))
+    with Desktop(driver=driver, keep_files=False) as desktop:
         desktop.episodes.begin(video=False)
         desktop.computer.screenshot()
-        psutil.Process(scene.services["x_server"].pid).kill()
+        psutil.Process(driver.services["x_server"].pid).kill()
         summary = desktop.episodes.end()
     assert (summary.valid, summary.cause.part) == (False, "x_server")
 

@@ -109,7 +109,7 @@ def test_the_grader_wants_the_receipt_as_it_was_downloaded(tmp_path, monkeypatch
     async def finisher(tools, prompt):
         await tools.click(RECEIPT)
 
-    async def scene():
+    async def scenario():
         async with running(tmp_path / "state") as (desktop, shop):
             with monkeypatch.context() as patch:
                 patch.setattr(grader, "DOWNLOAD_WAIT_S", 1)
@@ -118,7 +118,7 @@ def test_the_grader_wants_the_receipt_as_it_was_downloaded(tmp_path, monkeypatch
             Path(desktop.info.home, "Downloads/receipt-1001.txt").write_text("Total: $0")
             assert await grader.grade(desktop, shop) == Grade(0, "The receipt in Downloads is gone or was changed.")
 
-    asyncio.run(scene())
+    asyncio.run(scenario())
 
 
 @pytest.mark.slow
@@ -132,9 +132,9 @@ def test_an_attempt_whose_display_dies_is_not_scored(tmp_path):
         os.kill(display.pid, signal.SIGKILL)
         await shopper(tools, prompt)
 
-    async def scene():
+    async def scenario():
         async with running(tmp_path / "state") as (desktop, shop):
             return await task.attempt(desktop, shop, unlucky)
 
-    attempt = asyncio.run(scene())
+    attempt = asyncio.run(scenario())
     assert (attempt.grade, attempt.episode.valid, attempt.episode.cause.part) == (None, False, "x_server")

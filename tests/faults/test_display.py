@@ -38,7 +38,7 @@ ready = { window = true }
 BACK_WITHIN_S = 60  # The pause before a restart doubles while a slow machine gets through a test.
 
 
-class Scene(X11Driver):
+class BreakableDriver(X11Driver):
     """The real driver, with what a test needs to break its desktop and to look at it."""
 
     @asynccontextmanager
@@ -89,15 +89,15 @@ class Scene(X11Driver):
 
 
 @contextmanager
-def scene_of(*, app=None, display=None, sandbox=None):
-    scene = Scene((800, 600), display)
+def breakable_desktop(*, app=None, display=None, sandbox=None):
+    driver = BreakableDriver((800, 600), display)
     with reachable_folder() as parent:
         apps = [write_app(parent, "small", app)] if app else []
         with Desktop(
-            driver=scene, apps=apps, keep_files=False, recording={"max_segment_s": 1}, sandbox=sandbox
-        ) as scene.client:
-            scene.client.computer.screenshot()
-            yield scene
+            driver=driver, apps=apps, keep_files=False, recording={"max_segment_s": 1}, sandbox=sandbox
+        ) as driver.client:
+            driver.client.computer.screenshot()
+            yield driver
 
 
 @contextmanager
@@ -127,18 +127,18 @@ def width_of(video):
 
 
 @contextmanager
-def in_mid_drag(scene):
+def in_mid_drag(driver):
     """Give the future of a long drag's outcome, once the pointer is on its way."""
-    with DesktopClient(scene.client.info) as other, ThreadPoolExecutor(1) as thread:
-        scene.client.computer_pointer.move(x=0, y=0)
+    with DesktopClient(driver.client.info) as other, ThreadPoolExecutor(1) as thread:
+        driver.client.computer_pointer.move(x=0, y=0)
         drag = thread.submit(outcome, other.computer.drag, path=[[100, 300], [700, 300]], duration_ms=5000)
-        wait_until(lambda: scene.client.computer_pointer.position().screen.x > 100)
+        wait_until(lambda: driver.client.computer_pointer.position().screen.x > 100)
         yield drag
 
 
 def test_a_killed_x_server_comes_back_with_all_that_depends_on_it(caplog):
-    with scene_of(app=APP) as scene:
-        desktop, app = scene.client, scene.client.app("small")
+    with breakable_desktop(app=APP) as driver:
+        desktop, app = driver.client, driver.client.app("small")
         desktop.computer_display.set(width=640, height=480)
         desktop.computer_keyboard.set(layout="de")
         recording = desktop.computer_recording.start(request_id="through")
@@ -146,56 +146,56 @@ def test_a_killed_x_server_comes_back_with_all_that_depends_on_it(caplog):
         desktop.computer_keyboard.down(keys=["Shift"])
         desktop.computer_pointer.down(x=5, y=470)
 
-        scene.kill("x_server")
-        scene.wait_until_back()
+        driver.kill("x_server")
+        driver.wait_until_back()
 
         assert "environment fault: the X server was ended by SIGKILL" in caplog.text
-        assert scene.faults_of("window_manager") == 0
+        assert driver.faults_of("window_manager") == 0
         assert outcome(desktop.computer.click, x=5, y=5, frame_id=old.frame_id) == ("stale_frame", "no")
         assert desktop.computer.screenshot().width == 640
-        scene.assert_terminal_works()
+        driver.assert_terminal_works()
         assert "Shift" not in desktop.computer_keyboard.down(keys=["Control"]).summary
         desktop.computer_keyboard.up()
         desktop.computer_pointer.move(x=7, y=9)
         assert desktop.computer_pointer.position().screen.y == 9
-        assert re.search(r"layout: +de", scene.run("setxkbmap", "-query").stdout)
+        assert re.search(r"layout: +de", driver.run("setxkbmap", "-query").stdout)
 
         wait_until(lambda: len(launch_events(app)) == 2)
         assert launch_events(app)[1].startswith("exit")
-        assert list(scene.failed_checks()) == ["app small"]
-        wallpaper = scene.colour_at(25, 37)
+        assert list(driver.failed_checks()) == ["app small"]
+        wallpaper = driver.colour_at(25, 37)
         desktop.computer.click(x=5, y=5, button="right")
-        wait_until(lambda: scene.colour_at(25, 37) != wallpaper)
+        wait_until(lambda: driver.colour_at(25, 37) != wallpaper)
         desktop.computer.click(x=25, y=37)
-        wait_until(lambda: not scene.failed_checks())
+        wait_until(lambda: not driver.failed_checks())
         assert launch_events(app)[2:] == ["launch launch"]
 
         desktop.computer_display.set(width=800, height=600)
-        wait_until(lambda: 800 in map(width_of, scene.session.home.rglob("*[0-9].mp4")))
+        wait_until(lambda: 800 in map(width_of, driver.session.home.rglob("*[0-9].mp4")))
         manifest = desktop.computer_recording.end(recording_id=recording.recording_id)
         assert (manifest.ended_by, manifest.segments[0].width, manifest.segments[-1].width) == ("end", 640, 800)
 
 
 @pytest.mark.slow
 def test_the_browser_ends_with_the_x_server_and_can_be_launched_on_the_new_one(monkeypatch):
-    scene = Scene((800, 600))
-    with browsing(driver=scene) as agent:
-        scene.client = agent.desktop
+    driver = BreakableDriver((800, 600))
+    with browsing(driver=driver) as agent:
+        driver.client = agent.desktop
         agent.wait_for_title("start")
 
-        scene.kill("x_server")
+        driver.kill("x_server")
         assert not agent.app.computer_app.ready().ready
-        scene.wait_until_back()
+        driver.wait_until_back()
         wait_until(lambda: len(launch_events(agent.app)) == 2)
-        assert list(scene.failed_checks()) == ["app chromium"]
+        assert list(driver.failed_checks()) == ["app chromium"]
         record = agent.record()
         assert (record.tabs, [(tab.title, tab.closed_by) for tab in record.closed_tabs]) == ([], [("start", "exit")])
         assert refusal(agent.app.browser.navigate, url=agent.site.url).code == "device_unavailable"
-        scene.client.computer.screenshot()
-        scene.assert_terminal_works()
+        driver.client.computer.screenshot()
+        driver.assert_terminal_works()
 
         agent.app.computer_app.launch()
-        wait_until(lambda: not scene.failed_checks())
+        wait_until(lambda: not driver.failed_checks())
         agent.press_until_reported("a", "key a")
         agent.type("ж")
         agent.wait_for_report("key ж")
@@ -212,43 +212,43 @@ def test_the_browser_ends_with_the_x_server_and_can_be_launched_on_the_new_one(m
         with monkeypatch.context() as patch:
             patch.setattr(Browser, "open_tab", die_and_open_tab)
             assert agent.app.computer_app.launch().pid != old_pid
-        wait_until(lambda: not scene.failed_checks())
+        wait_until(lambda: not driver.failed_checks())
         agent.press_until_reported("b", "key b")
         assert launch_events(agent.app)[3:] == ["exit SIGKILL", "launch launch"]
 
 
 def test_a_display_that_cannot_start_says_so_and_is_tried_less_and_less_often(caplog):
-    with scene_of() as scene:
-        computer = scene.client.computer
-        with scene.broken("Xvfb"):
-            with in_mid_drag(scene) as drag:
-                scene.kill("x_server")
+    with breakable_desktop() as driver:
+        computer = driver.client.computer
+        with driver.broken("Xvfb"):
+            with in_mid_drag(driver) as drag:
+                driver.kill("x_server")
                 assert drag.result() == ("device_unavailable", "unknown")
             wait_until(lambda: "the next try is in 0.5 s" in caplog.text)
             assert "the next try is in 0.25 s" in caplog.text
             for call in (computer.screenshot, partial(computer.click, x=5, y=5), partial(computer.key, keys=["a"])):
                 assert outcome(call) == ("device_unavailable", "no")
-            failed = scene.failed_checks()
+            failed = driver.failed_checks()
             assert failed["x_server"] == "was ended by SIGKILL"
             assert "out of order" in failed["display"]
-        scene.wait_until_back()
-        scene.assert_terminal_works()
-        assert scene.faults_of("x_server") == 1
+        driver.wait_until_back()
+        driver.assert_terminal_works()
+        assert driver.faults_of("x_server") == 1
 
 
 def test_a_display_whose_number_is_taken_moves_and_commands_follow():
-    with scene_of() as scene, socket.socket(socket.AF_UNIX) as squatter:
-        old_name = scene.address.name
-        with scene.broken("Xvfb"):
-            scene.kill("x_server")
+    with breakable_desktop() as driver, socket.socket(socket.AF_UNIX) as squatter:
+        old_name = driver.address.name
+        with driver.broken("Xvfb"):
+            driver.kill("x_server")
             is_taken = False
             with suppress(OSError):  # Another test's desktop may have got there first.
                 squatter.bind(f"\0/tmp/.X11-unix/X{old_name[1:]}")
                 is_taken = True
-        scene.wait_until_back()
-        assert scene.address.name != old_name or not is_taken
-        assert scene.run("printenv", "DISPLAY").stdout.strip() == scene.address.name
-        assert scene.run("xterm", "-e", "true").exit_code == 0
+        driver.wait_until_back()
+        assert driver.address.name != old_name or not is_taken
+        assert driver.run("printenv", "DISPLAY").stdout.strip() == driver.address.name
+        assert driver.run("xterm", "-e", "true").exit_code == 0
 
 
 def test_the_pause_grows_to_a_limit_and_a_steady_run_ends_it():
@@ -261,33 +261,33 @@ def test_the_pause_grows_to_a_limit_and_a_steady_run_ends_it():
 
 
 def test_a_killed_window_manager_comes_back_to_the_same_windows(caplog):
-    with scene_of(app=APP) as scene:
-        computer, server = scene.client.computer, scene.services["x_server"]
+    with breakable_desktop(app=APP) as driver:
+        computer, server = driver.client.computer, driver.services["x_server"]
         computer.key(keys=["Control", "Alt", "t"])  # This terminal is the window manager's own child.
 
         def is_in_new_terminal():
             with suppress(CodedError):
                 computer.type_text(text="kept=yes; echo $kept > marked\n")
-            return text_of(scene.session.home / "marked")
+            return text_of(driver.session.home / "marked")
 
         wait_until(is_in_new_terminal)
-        with scene.broken("openbox"):
-            scene.kill("window_manager")
+        with driver.broken("openbox"):
+            driver.kill("window_manager")
             assert outcome(computer.key, keys=["a"]) == ("device_unavailable", "no")
-            assert scene.failed_checks()["window_manager"] == "was ended by SIGKILL"
-        wait_until(lambda: not scene.failed_checks(), BACK_WITHIN_S)
+            assert driver.failed_checks()["window_manager"] == "was ended by SIGKILL"
+        wait_until(lambda: not driver.failed_checks(), BACK_WITHIN_S)
 
         assert "environment fault: the window manager was ended by SIGKILL" in caplog.text
-        assert scene.services["x_server"] is server
-        assert launch_events(scene.client.app("small")) == ["launch boot"]
+        assert driver.services["x_server"] is server
+        assert launch_events(driver.client.app("small")) == ["launch boot"]
         computer.type_text(text="echo $kept > still\n")
-        scene.wait_for_file("still", "yes\n")
+        driver.wait_for_file("still", "yes\n")
 
 
 def test_someone_elses_display_is_reported_and_not_restarted(monkeypatch):
-    with scene_of(sandbox=False) as owner:
+    with breakable_desktop(sandbox=False) as owner:
         monkeypatch.setenv("XAUTHORITY", str(owner.address.authority))
-        with scene_of(display=owner.address.name) as external:
+        with breakable_desktop(display=owner.address.name) as external:
             owner.kill("x_server")
             wait_until(lambda: external.faults_of("x_server"))
             owner.wait_until_back()
@@ -297,45 +297,45 @@ def test_someone_elses_display_is_reported_and_not_restarted(monkeypatch):
 
 
 def test_a_stalled_x_server_is_an_error_and_one_fault_and_leaves_no_button_down(monkeypatch, caplog):
-    with scene_of() as scene:
-        computer = scene.client.computer
+    with breakable_desktop() as driver:
+        computer = driver.client.computer
         with ExitStack() as stack:
             patch = stack.enter_context(monkeypatch.context())
             patch.setattr(connection, "STALL_TIMEOUT_S", 2)
-            drag = stack.enter_context(in_mid_drag(scene))
-            assert scene.is_button_down()
-            stack.enter_context(stopped(scene.services["x_server"].pid))
+            drag = stack.enter_context(in_mid_drag(driver))
+            assert driver.is_button_down()
+            stack.enter_context(stopped(driver.services["x_server"].pid))
             patch.setattr(connection, "STALL_TIMEOUT_S", 0.2)
             assert drag.result() == ("device_unavailable", "unknown")
-            assert scene.faults_of("display") == 1
+            assert driver.faults_of("display") == 1
             for call in (computer.screenshot, partial(computer.click, x=5, y=5), partial(computer.type_text, text="a")):
                 assert outcome(call) == ("device_unavailable", "no")
-            assert "did not answer" in scene.failed_checks()["display"]
-        wait_until(lambda: not scene.failed_checks())
-        wait_until(lambda: not scene.is_button_down())
-        scene.assert_terminal_works()
-        [fault] = scene.heard
+            assert "did not answer" in driver.failed_checks()["display"]
+        wait_until(lambda: not driver.failed_checks())
+        wait_until(lambda: not driver.is_button_down())
+        driver.assert_terminal_works()
+        [fault] = driver.heard
         assert (fault.spoils_frames, fault.drops_input) == (False, False)
-        assert f"environment fault: the X server on {scene.address.name} did not answer" in caplog.text
+        assert f"environment fault: the X server on {driver.address.name} did not answer" in caplog.text
 
         wait_until(lambda: "the X server answers again" in caplog.text)
-        with stopped(scene.services["x_server"].pid), monkeypatch.context() as patch:
+        with stopped(driver.services["x_server"].pid), monkeypatch.context() as patch:
             patch.setattr(connection, "STALL_TIMEOUT_S", 0.3)
             patch.setattr(readiness, "CHECK_TIMEOUT_S", 0.1)  # This caller gives up first.
-            wait_until(lambda: "display" in scene.failed_checks() and scene.faults_of("display") == 2)
+            wait_until(lambda: "display" in driver.failed_checks() and driver.faults_of("display") == 2)
 
 
 def test_a_stalled_window_manager_fails_its_check_and_is_one_fault_for_each_stall(monkeypatch, caplog):
     for module in (x_input, window_manager):
         monkeypatch.setattr(module, "InputTimeouts", partial(InputTimeouts, stall_s=0.2, manager_s=0.2, brief_s=0.1))
-    scene = Scene((800, 600))
-    with Desktop(driver=scene, keep_files=False) as scene.client:
-        computer = scene.client.computer
-        wait_until(lambda: not scene.failed_checks())
+    driver = BreakableDriver((800, 600))
+    with Desktop(driver=driver, keep_files=False) as driver.client:
+        computer = driver.client.computer
+        wait_until(lambda: not driver.failed_checks())
         computer.screenshot()
 
         def check():
-            assert scene.failed_checks() == {"window_manager": "did not answer within 0.2 s"}
+            assert driver.failed_checks() == {"window_manager": "did not answer within 0.2 s"}
 
         def click():
             assert outcome(computer.click, x=400, y=300) == ("delivery_failed", "unknown")
@@ -343,37 +343,37 @@ def test_a_stalled_window_manager_fails_its_check_and_is_one_fault_for_each_stal
         for find_out in (check, partial(computer.key, keys=["Control", "e"]), click):
             # Counted against the log, as a loaded machine can cause stalls of its own with so short a timeout.
             def open_stalls():
-                return scene.faults_of("window_manager") - caplog.text.count("the window manager answers again")
+                return driver.faults_of("window_manager") - caplog.text.count("the window manager answers again")
 
             wait_until(lambda: open_stalls() == 0)
-            with stopped(scene.services["window_manager"].pid):
+            with stopped(driver.services["window_manager"].pid):
                 find_out()
                 assert open_stalls() == 1
                 check()
                 assert open_stalls() == 1
-        wait_until(lambda: not scene.failed_checks())
-        assert not any(fault.spoils_frames or fault.drops_input for fault in scene.heard)
+        wait_until(lambda: not driver.failed_checks())
+        assert not any(fault.spoils_frames or fault.drops_input for fault in driver.heard)
 
 
 def test_a_stalled_app_is_an_error_and_a_killed_one_waits_for_a_launch(monkeypatch, caplog):
     # Only an app that has answered once is taken for stalled, so its first answer is waited for.
     monkeypatch.setattr(x_input, "InputTimeouts", partial(InputTimeouts, brief_s=30, stall_s=2))
-    with scene_of(app=APP) as scene:
-        computer, app = scene.client.computer, scene.client.app("small")
+    with breakable_desktop(app=APP) as driver:
+        computer, app = driver.client.computer, driver.client.app("small")
         computer.type_text(text="one\n")
-        scene.wait_for_file("read", "one\n")
+        driver.wait_for_file("read", "one\n")
         with stopped(latest_pid(app)):
             error = refusal(computer.type_text, text="lost\n")
             assert (error.code, error.applied) == ("delivery_failed", "no")
             assert "has not responded for 2 s" in error.message
             assert computer.screenshot().width == 800
         computer.type_text(text="two\n")
-        scene.wait_for_file("read", "one\ntwo\n")
+        driver.wait_for_file("read", "one\ntwo\n")
 
         os.kill(latest_pid(app), signal.SIGKILL)
-        wait_until(lambda: scene.faults_of("app small"))
+        wait_until(lambda: driver.faults_of("app small"))
         assert "environment fault: the app small was ended by SIGKILL" in caplog.text
-        assert "was ended by SIGKILL" in scene.failed_checks()["app small"]
+        assert "was ended by SIGKILL" in driver.failed_checks()["app small"]
         assert launch_events(app) == ["launch boot", "exit SIGKILL"]
         app.computer_app.launch()
-        wait_until(lambda: not scene.failed_checks())
+        wait_until(lambda: not driver.failed_checks())

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from deskspec.apps.declaration import load_app
 from deskspec.apps.settings import deployed_settings
 from deskspec.browser.devtools import DevTools, DevToolsError
-from deskspec.client.protocol import Protocol, Target
+from deskspec.client.protocol import ClientProtocol, Target
 from deskspec.codegen.lint import lint_spec
 from deskspec.computer.settings import load_settings
 from deskspec.contract import CodedError, UsageError
@@ -252,7 +252,7 @@ def test_no_devtools_message_breaks_the_connection(noise):
 
 
 def read_stream(content):
-    exchange = Protocol("http://127.0.0.1", {}).untyped(Target("rpc", "data/get"), {})
+    exchange = ClientProtocol("http://127.0.0.1", {}).untyped(Target("rpc", "data/get"), {})
     headers = {"content-type": "text/event-stream"}
     try:
         exchange.send(httpx.Response(200, content=content, headers=headers, request=next(exchange)))

@@ -15,7 +15,7 @@ SECRET = "hunter2"
 TYPED = f"my '{SECRET}' \"é\"\n"
 
 
-class Indiscreet(FakeDriver):
+class LeakyDriver(FakeDriver):
     """Fails, and quotes what it was given."""
 
     has_typed = False
@@ -88,7 +88,7 @@ def test_each_call_is_logged_under_its_id_without_tokens_secrets_or_typed_text()
 
 
 def test_a_drivers_failure_has_the_id_and_the_cause_but_not_the_text():
-    with started("--verbose", "--driver", "tests.faults.test_logs:Indiscreet") as up:
+    with started("--verbose", "--driver", "tests.faults.test_logs:LeakyDriver") as up:
         typing, looking = Caller(up).tool("computer_type", text=TYPED), Caller(up).tool("computer_screenshot")
         log = discreet_log(up)
     assert f"{looking} the driver's capture() failed\nTraceback" in log

@@ -10,7 +10,7 @@ import pytest
 
 from deskspec.process import guardian as guardian_module
 from deskspec.process.daemon import sweep
-from deskspec.process.daemon.scanner import Process, ProcScanner
+from deskspec.process.daemon.scanner import ProcScanner, ScannedProcess
 from deskspec.process.guardian import Guardian, GuardianError
 from tests.process.probes import FAMILY, exists, family_in, has_ended, pid_in, survivors
 from tests.support.waiting import eventually
@@ -108,7 +108,7 @@ def test_the_grace_runs_from_sigterm_however_late_a_busy_guardian_sends_it(monke
     scanner = SimpleNamespace(send=lambda process, number: sent.append((now, number)))
     ending = sweep.Sweep(scanner, lambda descendants, known: descendants, grace_s=2)
     for now in (5, 6, 7):  # noqa: B007 (the clock reads it)
-        ending.advance([Process(9, parent=1, session=9)])
+        ending.advance([ScannedProcess(9, parent=1, session=9)])
     assert sent == [(5, signal.SIGTERM), (5, signal.SIGCONT), (7, signal.SIGKILL)]
 
 
@@ -134,7 +134,7 @@ async def test_end_all_keeps_only_the_named_processes(session, folder):
 
 async def test_a_recycled_pid_is_not_signalled(session):
     child = await session.spawn(["sleep", "600"])
-    earlier_holder = Process(child.pid, parent=1, session=1, started=1)
+    earlier_holder = ScannedProcess(child.pid, parent=1, session=1, started=1)
     with pytest.raises(ProcessLookupError):
         ProcScanner().send(earlier_holder, signal.SIGKILL)
     await child.send_signal(signal.SIGUSR1)

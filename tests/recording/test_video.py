@@ -155,11 +155,11 @@ async def test_a_capture_that_hangs_does_not_pass_for_a_still_screen(tmp_path, m
         assert seconds_between(*(harness.on_disk(recording)[key] for key in ("started_at", "ended_at"))) < 10
 
 
-class Camera(Recorder):
+class CopyingRecorder(Recorder):
     """A native recorder, which has one file at once and finishes another when it is stopped."""
 
-    def __init__(self, film):
-        self.film = film
+    def __init__(self, mp4_path):
+        self.mp4_path = mp4_path
 
     async def record(self, hints):
         self.directory = hints.directory
@@ -171,16 +171,16 @@ class Camera(Recorder):
             yield self.finished(hints.directory / "last.mp4")
 
     def finished(self, path):
-        shutil.copy(self.film, path)
+        shutil.copy(self.mp4_path, path)
         now = time.monotonic()
         return RecordedSegment(path=path, started_at=now - 3, ended_at=now, width=64, height=48, frames=7)
 
 
 async def test_a_native_recorders_files_are_taken_as_they_are_the_last_one_too(harness):
-    film = harness.root / (await harness.end(await harness.start())).segments[0].path
-    async with open_harness(harness.root.parent, Camera(film)) as native:
+    mp4_path = harness.root / (await harness.end(await harness.start())).segments[0].path
+    async with open_harness(harness.root.parent, CopyingRecorder(mp4_path)) as native:
         manifest = await native.end(await native.start())
-    assert [(harness.root / segment.path).read_bytes() for segment in manifest.segments] == [film.read_bytes()] * 2
+    assert [(harness.root / segment.path).read_bytes() for segment in manifest.segments] == [mp4_path.read_bytes()] * 2
     last = manifest.segments[1]
     assert (last.frames, last.path) == (7, f"{manifest.recording_id}/0001.mp4")
     assert seconds_between(last.started_at, last.ended_at) == pytest.approx(3, abs=0.002)

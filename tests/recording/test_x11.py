@@ -129,7 +129,7 @@ async def test_a_stream_of_anothers_display_follows_its_size(monkeypatch):
     async with covered_desktop() as (owner, _):
         await owner.modes.set(Display(width=640, height=480, scale=1))
         monkeypatch.setenv("XAUTHORITY", str(owner.address.authority))
-        async with x11_desktop(display=owner.address.name) as (guest, _), stream(guest) as frames:
+        async with x11_desktop(display=owner.address.name) as (attached, _), stream(attached) as frames:
             assert (await next_picture(frames)).width == 640
             for width, height in (SIZE, (640, 480)):
                 await owner.modes.set(Display(width=width, height=height, scale=1))

@@ -1,4 +1,4 @@
-"""Text that several packages must mend or word alike."""
+"""Repairing invalid Unicode, and describing how a program ended."""
 
 import signal
 

@@ -1,4 +1,4 @@
-"""Coding agents' command lines behind one contract. The events are in `deskspec.generated.agent_runs`."""
+"""Coding agents' command lines behind one interface. The events are in `deskspec.generated.agent_runs`."""
 
 from deskspec.agents.agent import Agent
 from deskspec.agents.kinds import KINDS

@@ -1,4 +1,4 @@
-"""What a declaration must keep to, beyond its schema."""
+"""Checks of an app's declaration that its schema can't express."""
 
 import os
 from collections.abc import Iterator

@@ -24,7 +24,7 @@ from deskspec.contract import Context, Handler, JsonObject, UsageError
 from deskspec.data import Home
 from deskspec.data.connections import Connections, TransferSettings
 from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
-from deskspec.data.incoming import Incoming
+from deskspec.data.incoming import IncomingFile
 from deskspec.data.streams import HomeStreams
 from deskspec.generated import computer_app as wire
 from deskspec.generated import core
@@ -69,7 +69,7 @@ class ComputerHost(AppHost):
         self._on_event(event)
 
     async def part_bytes(self, part: core.FilePart) -> bytes:
-        incoming, content = await run_blocking(Incoming.from_part, part, "part"), io.BytesIO()
+        incoming, content = await run_blocking(IncomingFile.from_part, part, "part"), io.BytesIO()
         async with aclosing(Connections(self._transfers)) as connections:
             await incoming.write_to(content, connections)
         return content.getvalue()

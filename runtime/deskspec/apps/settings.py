@@ -11,7 +11,7 @@ from typing import Any
 from deskspec.apps.toml_file import Key, check, config_error, schema_error
 from deskspec.contract import JsonObject, UsageError
 from deskspec.contract.schemas import walk
-from deskspec.contract.validation import Fault, Validator
+from deskspec.contract.validation import SchemaFault, Validator
 from deskspec.generated.app_files import APP_SETTINGS_VARIABLE, SCHEMAS
 
 
@@ -27,7 +27,7 @@ class SettingsLayer:
 class SettingError(UsageError):
     """A class refuses one of its settings. `AppDefinition.build` says where that was written."""
 
-    def __init__(self, fault: Fault) -> None:
+    def __init__(self, fault: SchemaFault) -> None:
         super().__init__(str(schema_error(fault, SettingsLayer.source)))
         self.fault = fault
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deskspec.contract import JsonObject, UsageError
-from deskspec.contract.validation import Fault, Validator, field_name
+from deskspec.contract.validation import SchemaFault, Validator, field_name
 
 Key = Sequence[str | int]
 
@@ -74,7 +74,7 @@ def _check_depth(value: object, source: Path | str) -> None:
     raise UsageError(f"{source}: values nest more than {MAX_DEPTH} deep; flatten them")
 
 
-def schema_error(fault: Fault, source: Path | str, key: Key = ()) -> UsageError:
+def schema_error(fault: SchemaFault, source: Path | str, key: Key = ()) -> UsageError:
     problem = fault.problem
     if fault.hint and problem.startswith("must match"):  # The hint says in words what the pattern asks.
         problem = "has the wrong form"

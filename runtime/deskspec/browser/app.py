@@ -19,7 +19,7 @@ from deskspec.browser.evidence import Evidence
 from deskspec.browser.executable import find_browser, sandbox_fault
 from deskspec.browser.handler import ServedBrowser
 from deskspec.contract import CodedError, Handler, UsageError
-from deskspec.contract.validation import Fault, Validator
+from deskspec.contract.validation import SchemaFault, Validator
 from deskspec.generated.browser import DOWNLOADS, PROXY_VARIABLE, SCHEMAS, UPLOADS, Settings
 from deskspec.skills import Skill
 
@@ -181,10 +181,10 @@ def read_settings(values: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def _setting_faults(settings: Settings) -> Iterator[Fault]:
+def _setting_faults(settings: Settings) -> Iterator[SchemaFault]:
     """What the schema can't say."""
     for index, flag in enumerate(settings.flags):
         if cure := flags.instead_of(flag):
-            yield Fault("value", ("flags", index), f"({flag.partition('=')[0]}) is set by deskspec", cure)
+            yield SchemaFault("value", ("flags", index), f"({flag.partition('=')[0]}) is set by deskspec", cure)
     if settings.time_zone != "UTC" and (zones := zoneinfo.available_timezones()) and settings.time_zone not in zones:
-        yield Fault("value", ("time_zone",), "is not a time zone", "give an IANA name, such as Europe/Berlin")
+        yield SchemaFault("value", ("time_zone",), "is not a time zone", "give an IANA name, such as Europe/Berlin")

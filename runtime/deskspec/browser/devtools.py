@@ -53,7 +53,7 @@ DISCONNECTED = "deskspec.disconnected"
 """The method of an event of our own, the last of each launch."""
 
 
-class Framer:
+class MessageSplitter:
     """Cuts a stream at its NUL bytes. A message of more than `limit` bytes is dropped, and those after it are kept."""
 
     def __init__(self, limit: int = LONGEST_MESSAGE) -> None:
@@ -75,7 +75,7 @@ class Framer:
 
 
 @dataclass(frozen=True)
-class _Call:
+class _PendingCall:
     """A call that awaits its answer."""
 
     method: str
@@ -89,7 +89,7 @@ class DevTools:
     def __init__(self) -> None:
         self._writer: asyncio.WriteTransport | None = None
         self._ids = itertools.count(1)
-        self._calls: dict[int, _Call] = {}
+        self._calls: dict[int, _PendingCall] = {}
         self._listeners: list[Listener] = []
         self._diverted: dict[str | None, Listener] = {}
 
@@ -119,7 +119,7 @@ class DevTools:
     ) -> asyncio.Future[JsonObject]:
         """A call with no time limit, whose answer need not be awaited."""
         key, answer = self._write(method, params, session), asyncio.get_running_loop().create_future()
-        self._calls[key] = _Call(method, session, answer)
+        self._calls[key] = _PendingCall(method, session, answer)
 
         def forget(_: object) -> None:
             del self._calls[key]
@@ -233,7 +233,7 @@ class _Reader(asyncio.Protocol):
     def __init__(self, on_message: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
         self.closed = asyncio.Event()
         self._on_message, self._on_end = on_message, on_end
-        self._framer = Framer()
+        self._framer = MessageSplitter()
 
     def data_received(self, data: bytes) -> None:
         for message in self._framer.feed(data):

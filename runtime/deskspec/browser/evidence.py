@@ -1,4 +1,4 @@
-"""What a grader reads of a browser, whatever has become of it.
+"""Reading a browser's page, cookies and storage for a grader, even after the browser has closed or hung.
 
 A browser that is killed has yet to write its newest cookies and storage, and one that is closed drops its session
 cookies. So a copy is kept here, out of the session's reach, and answers when the browser can't.

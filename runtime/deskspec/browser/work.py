@@ -1,4 +1,4 @@
-"""What the browser's pages are still doing about an action, for settling.
+"""Tracks the unfinished work that an action started in the browser's pages, for settling.
 
 Timers, animations and a script's requests are followed inside each frame and worker, by work.js. Navigations,
 downloads and the resources that a page loads are followed here. All of it goes over DevTools sessions of its own, so

@@ -10,13 +10,13 @@ import pybase64
 
 from deskspec._util.files import atomic_path
 from deskspec.client.batches import SizedPath, home_path, in_batches, is_wire_path, too_large
-from deskspec.client.protocol import Exchange, Protocol
+from deskspec.client.protocol import ClientProtocol, Exchange
 from deskspec.client.saving import Saver, leaves_folder
 from deskspec.generated import core, data_objects, episodes, files
 
 
 def download(
-    protocol: Protocol, paths: Sequence[str] | str | None, into: Path, *, missing_ok: bool
+    protocol: ClientProtocol, paths: Sequence[str] | str | None, into: Path, *, missing_ok: bool
 ) -> Exchange[list[Path]]:
     """A piece at a time, or by `data/get` from a server or an app that has only that."""
     tops = None if paths is None else list(map(home_path, [paths] if isinstance(paths, str) else paths))
@@ -61,7 +61,7 @@ def _unquoted(path: str) -> str:
     return os.fsdecode(unquote_to_bytes(path))
 
 
-def _inline(protocol: Protocol, tops: Sequence[str] | None, into: Path, saver: Saver) -> Exchange[None]:
+def _inline(protocol: ClientProtocol, tops: Sequence[str] | None, into: Path, saver: Saver) -> Exchange[None]:
     """One request if the files fit in it, and otherwise a listing and then batches."""
 
     def fetch(wanted: Sequence[str] | None) -> Exchange[None]:
@@ -105,7 +105,7 @@ def _decoded(text: str | None, path: str) -> bytes:
     raise core.InvalidTransferError(f"the server sent {path!r} without its content in base64")
 
 
-def download_episode(protocol: Protocol, episode_id: str, into: Path) -> Exchange[Path]:
+def download_episode(protocol: ClientProtocol, episode_id: str, into: Path) -> Exchange[Path]:
     """Copy an episode's folder, which appears whole or not at all."""
     listing = yield from protocol.typed(episodes.FILES, episodes.EpisodeChoice.unchecked(episode_id=episode_id))
     folder = into / episode_id
@@ -123,7 +123,7 @@ def download_episode(protocol: Protocol, episode_id: str, into: Path) -> Exchang
     return folder
 
 
-def _fetch(protocol: Protocol, episode_id: str, path: str, target: Path) -> Exchange[None]:
+def _fetch(protocol: ClientProtocol, episode_id: str, path: str, target: Path) -> Exchange[None]:
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("wb") as file:
         while True:

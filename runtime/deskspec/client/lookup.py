@@ -2,7 +2,7 @@
 
 import re
 
-from deskspec.client.protocol import Exchange, Protocol, Reply, Target
+from deskspec.client.protocol import ClientProtocol, Exchange, Reply, Target
 from deskspec.contract import JsonObject
 from deskspec.contract.validation import nearest
 from deskspec.generated import core
@@ -44,6 +44,6 @@ def find(card: core.Card, name: str) -> tuple[Target, JsonObject]:
     raise core.InvalidArgumentError(f"the server has no operation {name}", hint=hint)
 
 
-def call_by_name(protocol: Protocol, name: str, arguments: JsonObject) -> Exchange[Reply]:
+def call_by_name(protocol: ClientProtocol, name: str, arguments: JsonObject) -> Exchange[Reply]:
     target, _ = find((yield from protocol.card()), name)
     return (yield from protocol.untyped(target, arguments))

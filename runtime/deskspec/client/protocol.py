@@ -42,7 +42,7 @@ class Target:
     errors: Iterable[type[CodedError]] = ()
 
 
-class Protocol:
+class ClientProtocol:
     """Builds the HTTP requests of each kind of call, and reads their responses."""
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Generic, Self, TypeVar
 import httpx
 
 from deskspec.client import generators
-from deskspec.client.protocol import Exchange, Protocol
+from deskspec.client.protocol import ClientProtocol, Exchange
 from deskspec.contract import CodedError, Operation, UsageError
 from deskspec.contract.operation import RequestT, ResponseT
 from deskspec.generated import core
@@ -85,7 +85,7 @@ class _BaseTransport:
         token, role = _header_text("token", token), _header_text("role", role)
         headers = {"Authorization": token and f"Bearer {token}", core.ROLE_HEADER: role}
         self._headers = {name: value for name, value in headers.items() if value}
-        self.protocol = Protocol(url, self._headers)
+        self.protocol = ClientProtocol(url, self._headers)
         self._owns_pool = True
         self._timeout = httpx.Timeout(timeout_s, connect=_CONNECT_S)
         trust_env = address.host not in ("localhost", "127.0.0.1", "::1")  # a proxy can't reach our loopback
@@ -100,7 +100,7 @@ class _BaseTransport:
         """The same connections, for the environment at a path below this one. It closes with this one."""
         nested = copy.copy(self)
         nested.url, nested._owns_pool = self.url + path, False
-        nested.protocol = Protocol(nested.url, self._headers)
+        nested.protocol = ClientProtocol(nested.url, self._headers)
         return nested
 
     def _timed(self, request: httpx.Request) -> httpx.Request:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pybase64
 
 from deskspec.client.batches import BATCH_BYTES, BATCH_FILES, SizedPath, home_path, in_batches, is_wire_path, too_large
-from deskspec.client.protocol import Exchange, Protocol
+from deskspec.client.protocol import ClientProtocol, Exchange
 from deskspec.contract import CodedError
 from deskspec.generated import core, data_objects
 from deskspec.generated.files import APPEND, MAKE_FOLDERS, PIECE_BYTES, AppendRequest, MakeFoldersRequest
@@ -21,7 +21,7 @@ _ENVELOPE_BYTES = 256  # The JSON around one part's content and path.
 _SMALLEST_PIECE_BYTES = 1024
 
 
-def upload(protocol: Protocol, source: Path, to: str, max_body_bytes: int) -> Exchange[list[str]]:
+def upload(protocol: ClientProtocol, source: Path, to: str, max_body_bytes: int) -> Exchange[list[str]]:
     """Every file is checked before any is sent. Each batch is all or nothing."""
     to = home_path(to)
     if to and not is_wire_path(to):
@@ -90,7 +90,7 @@ def _checked(path: str, origin: Path) -> SizedPath:
         return SizedPath(_wire_path(path, origin), os.fstat(content.fileno()).st_size)
 
 
-def _make_folders(protocol: Protocol, paths: list[str]) -> Exchange[None]:
+def _make_folders(protocol: ClientProtocol, paths: list[str]) -> Exchange[None]:
     try:
         for start in range(0, len(paths), BATCH_FILES):
             yield from protocol.typed(MAKE_FOLDERS, MakeFoldersRequest(paths=paths[start : start + BATCH_FILES]))
@@ -98,7 +98,7 @@ def _make_folders(protocol: Protocol, paths: list[str]) -> Exchange[None]:
         logger.warning("this server takes no empty folders; left out: %d, such as %r", len(paths), paths[0])
 
 
-def _send_single(protocol: Protocol, file: SizedPath, origin: Path, max_body_bytes: int) -> Exchange[None]:
+def _send_single(protocol: ClientProtocol, file: SizedPath, origin: Path, max_body_bytes: int) -> Exchange[None]:
     """Inline if it is small, or if the server takes no drafts."""
     fits = file.size * 4 // 3 + len(file.path.encode()) + _ENVELOPE_BYTES <= max_body_bytes
     if fits and file.size <= BATCH_BYTES:
@@ -113,7 +113,7 @@ def _send_single(protocol: Protocol, file: SizedPath, origin: Path, max_body_byt
     yield from _add(protocol, [_part(file.path, origin, draft)])
 
 
-def _send_draft(protocol: Protocol, origin: Path, size: int) -> Exchange[str | None]:
+def _send_draft(protocol: ClientProtocol, origin: Path, size: int) -> Exchange[str | None]:
     """A piece that is too large for this server is halved."""
     draft, offset, piece_bytes = None, 0, PIECE_BYTES
     try:
@@ -133,7 +133,7 @@ def _send_draft(protocol: Protocol, origin: Path, size: int) -> Exchange[str | N
     return draft
 
 
-def _add(protocol: Protocol, parts: list[core.Part]) -> Exchange[None]:
+def _add(protocol: ClientProtocol, parts: list[core.Part]) -> Exchange[None]:
     yield from protocol.typed(core.DATA_ADD, core.DataAddRequest(parts=parts))
 
 

@@ -1,4 +1,4 @@
-"""A driver, served as a computer."""
+"""`Computer`, which builds the handlers of the computer extensions on a driver."""
 
 import asyncio
 import logging

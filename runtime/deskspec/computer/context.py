@@ -10,7 +10,7 @@ from deskspec.computer.coordinates import CoordinateResolver
 from deskspec.computer.driver import Driver
 from deskspec.computer.faults import Fault
 from deskspec.computer.holding import HeldInput
-from deskspec.computer.inputs import Inputs, ShortcutHooks
+from deskspec.computer.inputs import InputRunner, ShortcutHooks
 from deskspec.computer.queue import InputQueue
 from deskspec.computer.readiness import Readiness
 from deskspec.computer.screen import Frames, Screen
@@ -40,7 +40,7 @@ class ComputerContext:
         self.coordinates = CoordinateResolver(self.screen, frames, queue, settings)
         self.holding = HeldInput(driver, queue)
         self.settler = Settler(driver, self.screen, settings, root)
-        self.inputs = Inputs(queue, frames, self.screen, self.coordinates, self.holding, self.settler)
+        self.inputs = InputRunner(queue, frames, self.screen, self.coordinates, self.holding, self.settler)
         self.shortcut_hooks = ShortcutHooks()
         self.commands = CommandCache()
 

@@ -108,7 +108,7 @@ class PointRequest(FramedRequest, Protocol):
 
 
 @dataclass(frozen=True)
-class Aim:
+class CheckedCoordinates:
     """A request's `Coordinates`, whose frame was current when `turns_ended` input turns had ended."""
 
     coordinates: Coordinates
@@ -124,7 +124,7 @@ class CoordinateResolver:
         self._queue = queue
         self._settings = settings
 
-    async def frame(self, caller: str, request: FramedRequest) -> Aim:
+    async def frame(self, caller: str, request: FramedRequest) -> CheckedCoordinates:
         try:
             frame, turns_ended = self._frames.find(caller, request.frame_id), self._queue.turns_ended
         except StaleFrameError:
@@ -134,18 +134,18 @@ class CoordinateResolver:
         settings = self._settings.current
         is_norm = (request.space or settings.default_space) == "norm"
         norm_scale = (request.norm_scale or settings.default_norm_scale) if is_norm else None
-        return Aim(Coordinates(frame, norm_scale), turns_ended)
+        return CheckedCoordinates(Coordinates(frame, norm_scale), turns_ended)
 
-    async def point(self, caller: str, request: PointRequest) -> tuple[Aim, Point]:
+    async def point(self, caller: str, request: PointRequest) -> tuple[CheckedCoordinates, Point]:
         if request.x is None or request.y is None:
             raise InvalidArgumentError(f"{'x' if request.x is None else 'y'}: it is missing", hint="give both x and y")
-        aim = await self.frame(caller, request)
-        return aim, aim.coordinates.to_screen(request.x, request.y)
+        checked = await self.frame(caller, request)
+        return checked, checked.coordinates.to_screen(request.x, request.y)
 
-    async def confirm(self, aim: Aim) -> None:
-        """With the turn held, refuse an aim that went stale during the wait for it."""
-        frame = aim.coordinates.frame
-        nothing_came_between = aim.turns_ended == self._queue.turns_ended
+    async def confirm(self, checked: CheckedCoordinates) -> None:
+        """With the turn held, refuse coordinates whose frame went stale during the wait for it."""
+        frame = checked.coordinates.frame
+        nothing_came_between = checked.turns_ended == self._queue.turns_ended
         self._frames.require_current(frame, frame.display if nothing_came_between else await self._screen.display())
 
     def default_space(self) -> str:

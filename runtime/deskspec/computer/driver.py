@@ -1,4 +1,4 @@
-"""What a computer needs from the thing that it drives.
+"""The `Driver` interface: capturing a screen and sending input to it, with its optional parts.
 
 Arguments arrive validated: points are whole screen units inside the display, keys are canonical W3C key values, and
 the caller holds the input turn. An action leaves no key or button of its own down, however it ends, cancellation

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from deskspec.computer.coordinates import Aim, CoordinateResolver
+from deskspec.computer.coordinates import CheckedCoordinates, CoordinateResolver
 from deskspec.computer.holding import HeldInput
 from deskspec.computer.queue import InputQueue
 from deskspec.computer.screen import Frames, Screen
@@ -48,7 +48,7 @@ InputAction = Callable[[Steps], Awaitable[str]]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputRunner:
     """Runs an input action in its turn, starts its settling, and builds its result."""
 
     queue: InputQueue
@@ -59,16 +59,22 @@ class Inputs:
     settler: Settler
 
     async def perform(
-        self, context: Context, action: InputAction, *, screenshot: bool, aim: Aim | None = None, keys: int = 0
+        self,
+        context: Context,
+        action: InputAction,
+        *,
+        screenshot: bool,
+        checked: CheckedCoordinates | None = None,
+        keys: int = 0,
     ) -> InputResult:
         """`keys` is how many it presses, if that is many."""
         caller, steps = context.role, Steps()
         async with self.queue.turn(caller):
             # This call may have been ahead of the release in the queue, and must not meet a key that should be up.
             await self.holding.release_due()
-            if aim:
-                await self.coordinates.confirm(aim)
-            seen = aim.coordinates.frame if aim else self.frames.latest(caller)
+            if checked:
+                await self.coordinates.confirm(checked)
+            seen = checked.coordinates.frame if checked else self.frames.latest(caller)
             others = self.queue.others_since(seen.stamp.inputs, caller) if seen else 0
             before = await self._picture_before() if screenshot else None
             generation = self.frames.generation

@@ -10,7 +10,7 @@ from deskspec.codegen.generate import load_modules
 from deskspec.codegen.model import Module, Operation
 from deskspec.codegen.spec import installed_spec
 from deskspec.conformance.routing import cards_in, entries_of, methods_of, tools_of
-from deskspec.conformance.wire import Wire
+from deskspec.conformance.wire import RawClient
 from deskspec.contract import JsonObject
 from deskspec.contract.schemas import with_bounds
 from deskspec.generated import computer_app, core
@@ -44,7 +44,7 @@ class Offer:
         optional = [name for name in schema["properties"] if name not in schema.get("required", ())]
         return [name for name in optional if name not in known] if isinstance(known, dict) else []
 
-    def call(self, wire: Wire, arguments: JsonObject) -> Any:
+    def call(self, wire: RawClient, arguments: JsonObject) -> Any:
         if self.operation.kind == "tool":
             return wire.tool(self.operation.name, arguments)
         if self.operation.kind == "rpc":

@@ -11,7 +11,7 @@ from deskspec.conformance.deriving import Place, breakages, requests_for, sample
 from deskspec.conformance.routing import cards_in, entries_of
 from deskspec.conformance.safety import harmless, is_wait, unusable_requests
 from deskspec.conformance.subject import Subject
-from deskspec.conformance.wire import Refusal, Wire, expect_fit, quoted
+from deskspec.conformance.wire import RawClient, Refusal, expect_fit, quoted
 from deskspec.contract import JsonObject
 from deskspec.contract.schemas import types_of, walk
 from deskspec.contract.validation import Validator, field_name
@@ -70,7 +70,7 @@ def _each_offer(catalogue: Catalogue, module: Module, operation: Operation, tria
     found = list(offers(module, operation, subject.card))
     if not found:
         raise NotApplicable("no card offers it")
-    if operation.kind == "tool" and operation.name not in Wire.of(subject).tools:
+    if operation.kind == "tool" and operation.name not in RawClient.of(subject).tools:
         if operation.hidden:
             raise NotApplicable("it is hidden by default; enable it for this caller to have it checked")
         raise Unverified("it is on the card, but tools/list doesn't give it to this caller")
@@ -97,7 +97,7 @@ def _valid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
     requests = list({repr(request): request for request in requests}.values())
     allowed, refusals = _declared_codes(catalogue, offer) | _OF_ANY_CALL, []
     for request in requests:
-        answer = offer.call(Wire.of(subject), request)
+        answer = offer.call(RawClient.of(subject), request)
         if isinstance(answer, Refusal):
             expect(answer.code in allowed, f"the valid {quoted(request)} got {answer}, which the spec doesn't declare")
             _expect_status(catalogue, request, answer)
@@ -112,7 +112,7 @@ def _valid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
 
 
 def _invalid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
-    operation, wire = offer.operation, Wire.of(subject)
+    operation, wire = offer.operation, RawClient.of(subject)
     requests = list(_invalid_requests(offer))
     allowed = _declared_codes(catalogue, offer) | {_INVALID_PARAMS, _INVALID_ARGUMENT}
     for place, rule, request in requests:
@@ -134,7 +134,7 @@ def _invalid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
     return len(requests) + _unreadable_bodies(wire, offer)
 
 
-def _unreadable_bodies(wire: Wire, offer: Offer) -> int:
+def _unreadable_bodies(wire: RawClient, offer: Offer) -> int:
     """A careless server takes these for the empty request, so they go only where that may."""
     operation = offer.operation
     is_safe = operation.effect == "read" or {} in unusable_requests(offer.schema, operation.effect)

@@ -11,7 +11,7 @@ from deskspec.conformance.check import Check, NotApplicable, Unverified, expect
 from deskspec.conformance.routing import cards_in, declared_uris, entries_of, mcp_path, methods_of, tools_of
 from deskspec.conformance.safety import unusable_requests
 from deskspec.conformance.subject import Subject
-from deskspec.conformance.wire import Refusal, Wire, expect_fit, json_of, mcp_result, quoted
+from deskspec.conformance.wire import RawClient, Refusal, expect_fit, json_of, mcp_result, quoted
 from deskspec.contract import jsonrpc
 from deskspec.generated import core, disable_tool
 
@@ -31,7 +31,7 @@ def envelope_checks(catalogue: Catalogue) -> list[Check]:
 
 
 def _card(subject: Subject) -> None:
-    body = json_of(Wire.of(subject).send("GET", core.CARD_PATH))
+    body = json_of(RawClient.of(subject).send("GET", core.CARD_PATH))
     expect_fit(body, core.SCHEMAS["Card"], "the card")
     for card in cards_in(core.Card.from_wire(body)):
         expect(card.name, "a card's name is empty")
@@ -59,7 +59,7 @@ def _known(catalogue: Catalogue, subject: Subject) -> None:
 
 def _routes(subject: Subject) -> None:
     for path, wanted in ((f"/{_NOTHING}", httpx.codes.NOT_FOUND), (subject.card.url, httpx.codes.METHOD_NOT_ALLOWED)):
-        status = Wire.of(subject).send("GET", path).status_code
+        status = RawClient.of(subject).send("GET", path).status_code
         expect(status == wanted, f"GET {path} got status {status}, not {wanted.value}")
 
 
@@ -76,15 +76,15 @@ def _rpc(subject: Subject) -> None:
         (json.dumps({**unknown, "id": "seven"}), "seven", jsonrpc.METHOD_NOT_FOUND),
     ]
     for body, request_id, code in cases:
-        reply = Wire.of(subject).envelope(subject.card.url, body.encode(), request_id)
+        reply = RawClient.of(subject).envelope(subject.card.url, body.encode(), request_id)
         expect(reply.get("error", {}).get("code") == code, f"{body!r} got {quoted(reply)}, not the code {code}")
 
 
-def _mcp(subject: Subject) -> Wire:
+def _mcp(subject: Subject) -> RawClient:
     card = subject.card
     if not (tools_of(card) or any(way.transport == core.MCP_TRANSPORT for way in card.additional_interfaces)):
         raise NotApplicable("the card has neither tools nor an MCP interface")
-    return Wire.of(subject)
+    return RawClient.of(subject)
 
 
 def _handshake(subject: Subject) -> str:
@@ -127,7 +127,7 @@ def _is_withheld(catalogue: Catalogue, subject: Subject, name: str) -> bool:
     requests = [{}] if operation.effect == "read" else unusable_requests(operation.request_schema, operation.effect)
     if not requests:
         return False
-    answer = Wire.of(subject).tool(name, requests[0])
+    answer = RawClient.of(subject).tool(name, requests[0])
     is_denied = isinstance(answer, Refusal) and answer.code == core.PermissionDeniedError.code
     expect(is_denied, f"{missing}, and it isn't disabled")
     return True

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from deskspec import generated
-from deskspec.client.protocol import Exchange, Protocol
+from deskspec.client.protocol import ClientProtocol, Exchange
 from deskspec.contract import Extension, JsonObject, Operation
 from deskspec.contract.operation import RequestT, ResponseT
 from deskspec.generated import core
@@ -93,8 +93,8 @@ def mcp_path(card: core.Card) -> str:
     return next(paths, core.MCP_PATH)
 
 
-class CardProtocol(Protocol):
-    """A `Protocol` that follows a card's routes."""
+class CardProtocol(ClientProtocol):
+    """A `ClientProtocol` that follows a card's routes."""
 
     def __init__(self, url: str, headers: Mapping[str, str], card: core.Card, coverage: Coverage) -> None:
         super().__init__(url, headers)

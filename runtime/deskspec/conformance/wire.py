@@ -55,7 +55,7 @@ def json_of(response: httpx.Response) -> Any:
         raise Failed(f"{response.request.url.path} answered with {told}, which isn't JSON") from None
 
 
-class Wire:
+class RawClient:
     """Sends raw requests to the server under test, and checks the form of each reply."""
 
     def __init__(self, subject: Subject) -> None:
@@ -64,7 +64,7 @@ class Wire:
         self._ids = itertools.count(1000)  # clear of the handshake's
 
     @staticmethod
-    def of(subject: Subject) -> "Wire":
+    def of(subject: Subject) -> "RawClient":
         return subject.shared(_opened)
 
     def send(
@@ -200,8 +200,8 @@ def _admitted(response: httpx.Response) -> httpx.Response:
 
 
 @contextmanager
-def _opened(subject: Subject) -> Iterator[Wire]:
-    yield Wire(subject)
+def _opened(subject: Subject) -> Iterator[RawClient]:
+    yield RawClient(subject)
 
 
 class ToolSession:

@@ -12,7 +12,7 @@ from deskspec.contract.schemas import field_lists, published
 
 @dataclass(frozen=True)
 class Context:
-    """Who is calling."""
+    """What a handler is told about a call's sender."""
 
     role: str = "default"
     correlation_id: str = ""

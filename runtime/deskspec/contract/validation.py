@@ -21,7 +21,7 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from deskspec.contract.model import JsonObject
 from deskspec.contract.schemas import DEFS, branches_of, resolved, types_of
 
-__all__ = ["Fault", "Validator", "field_name", "nearest"]
+__all__ = ["SchemaFault", "Validator", "field_name", "nearest"]
 
 FaultKind = Literal["unknown", "missing", "type", "value"]
 
@@ -50,7 +50,7 @@ _TYPE_NAMES = {"integer": "an integer", "array": "an array", "object": "an objec
 
 
 @dataclass(frozen=True)
-class Fault:
+class SchemaFault:
     """One way in which a value misses its schema."""
 
     kind: FaultKind
@@ -72,36 +72,36 @@ class Validator:
         self._validator = _Dialect(schema, format_checker=_FORMATS)
         self._schema = schema
 
-    def faults(self, value: object) -> Iterator[Fault]:
+    def faults(self, value: object) -> Iterator[SchemaFault]:
         for error in self._validator.iter_errors(value):
             yield from self._explain(error)
 
-    def fault(self, value: object) -> Fault | None:
+    def fault(self, value: object) -> SchemaFault | None:
         """The most telling fault, or None if the value fits."""
         faults = islice(self.faults(value), _FAULTS_COMPARED)
         return min(faults, key=lambda fault: _MOST_TELLING_FIRST.index(fault.kind), default=None)
 
-    def _explain(self, error: Any) -> Iterator[Fault]:
+    def _explain(self, error: Any) -> Iterator[SchemaFault]:
         path = tuple(error.absolute_path)
         keyword, schema = error.validator, error.schema
         code = self._own_code(error)
         if error.context:
             yield from self._explain_union(error)
         elif keyword == "required":
-            yield from (Fault("missing", (*path, name), "is missing", None, code) for name in error.cause.args)
+            yield from (SchemaFault("missing", (*path, name), "is missing", None, code) for name in error.cause.args)
         elif keyword == "additionalProperties":
             known = list(schema.get("properties", ()))
             for name in (name for name in error.instance if name not in known):
-                yield Fault("unknown", (*path, name), "is not a known field", _choices_hint(name, known), code)
+                yield SchemaFault("unknown", (*path, name), "is not a known field", _choices_hint(name, known), code)
         elif keyword == "type":
-            yield Fault("type", path, f"must be {_type_names(types_of(schema))}", None, code)
+            yield SchemaFault("type", path, f"must be {_type_names(types_of(schema))}", None, code)
         elif _is_of_a_name(error):
             problem, hint = _broken_rule(error)
-            yield Fault("value", (*path, error.instance), f"is a bad name: it {problem}", hint, code)
+            yield SchemaFault("value", (*path, error.instance), f"is a bad name: it {problem}", hint, code)
         else:
-            yield Fault("value", path, *_broken_rule(error), code)
+            yield SchemaFault("value", path, *_broken_rule(error), code)
 
-    def _explain_union(self, error: Any) -> Iterator[Fault]:
+    def _explain_union(self, error: Any) -> Iterator[SchemaFault]:
         """Report on the branch that the value was meant for, since faults against the others only confuse."""
         by_branch = defaultdict(list)
         for inner in error.context:
@@ -116,11 +116,11 @@ class Validator:
             tags = [next(filter(is_wrong_tag, errors)) for errors in same_type]
             values = [[tag.validator_value] if _is_const(tag) else tag.validator_value for tag in tags]
             choices = _describe_choices(tags[0].instance, list(chain(*values)))
-            yield Fault("value", tuple(tags[0].absolute_path), *choices, self._own_code(error))
+            yield SchemaFault("value", tuple(tags[0].absolute_path), *choices, self._own_code(error))
         else:
             types = [name for branch in branches_of(error.schema) for name in types_of(branch)]
             problem = f"must be {_type_names(types)}" if types else "has the wrong type"
-            yield Fault("type", tuple(error.absolute_path), problem, None, self._own_code(error))
+            yield SchemaFault("type", tuple(error.absolute_path), problem, None, self._own_code(error))
 
     def _own_code(self, error: Any) -> str | None:
         """The innermost `x-error` above the fault. It covers a value's content, not the value's own type."""

@@ -13,7 +13,7 @@ from deskspec._util.concurrency import entered_in_thread, run_blocking
 from deskspec.contract import CodedError, Context, UsageError
 from deskspec.data.connections import TransferSettings
 from deskspec.data.home import Entry, Home
-from deskspec.data.incoming import Incoming, add_files
+from deskspec.data.incoming import IncomingFile, add_files
 from deskspec.data.pending import PendingTransfers
 from deskspec.data.tree import MAX_DEPTH, PathError, check_path, is_relative_path, is_under
 from deskspec.data.uploads import OCTET_STREAM, NamespaceUploader
@@ -76,9 +76,9 @@ class HomeData(core.CoreHandler):
             parts = await run_blocking(_inline_parts, self.home, paths, self._max_bytes, self._max_files)
         return core.DataGetResponse(parts=parts)
 
-    def incoming(self, parts: Sequence[core.Part]) -> list[Incoming]:
+    def incoming(self, parts: Sequence[core.Part]) -> list[IncomingFile]:
         """Check the parts of a `data/add` without touching the home. It blocks."""
-        files = [Incoming.from_part(part, f"parts[{index}]") for index, part in enumerate(parts)]
+        files = [IncomingFile.from_part(part, f"parts[{index}]") for index, part in enumerate(parts)]
         if (tops := self._add_only_under) is not None:
             for file in files:
                 if not is_under(file.path, tops):

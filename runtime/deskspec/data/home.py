@@ -18,7 +18,7 @@ from deskspec.data.tree import (
     MAX_DEPTH,
     READ,
     PathError,
-    Place,
+    ResolvedPath,
     Tree,
     check_local_path,
     check_path,
@@ -157,7 +157,7 @@ class Home:
                 yield found
 
     @contextlib.contextmanager
-    def _reading(self, path: str) -> Iterator[Place]:
+    def _reading(self, path: str) -> Iterator[ResolvedPath]:
         with self._lock, self._reading_tree.locate(path) as place:
             yield place
 

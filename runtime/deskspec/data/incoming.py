@@ -32,7 +32,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Incoming:
+class IncomingFile:
     """A file part that has been checked. Nothing has been fetched yet."""
 
     part_field: str
@@ -121,7 +121,7 @@ def from_base64(text: str, text_field: str) -> bytes:
 
 
 async def add_files(
-    home: Home, files: Sequence[Incoming], settings: TransferSettings, drafts: PendingTransfers[BinaryIO]
+    home: Home, files: Sequence[IncomingFile], settings: TransferSettings, drafts: PendingTransfers[BinaryIO]
 ) -> None:
     """Fetch every file, then put them all in place. The last for a path wins."""
     by_path = await run_blocking(lambda: {file.path: file for file in files})
@@ -150,7 +150,7 @@ async def add_files(
         raise core.AddFailedError(f"the home can't be written: {str(error.strerror).lower()}", applied="no") from None
 
 
-def _stage_inline(staging: Staging, files: Iterable[Incoming]) -> None:
+def _stage_inline(staging: Staging, files: Iterable[IncomingFile]) -> None:
     for file in files:
         assert isinstance(file.source, bytes)
         with staging.open(file.path, executable=file.executable) as draft:

@@ -29,6 +29,8 @@ _TICK_POLL_S = 0.001
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """The description of a regular file."""
+
     content: str
     """A random name for these bytes, which the file keeps for as long as it is unchanged."""
     size: int
@@ -38,11 +40,15 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """The description of a symbolic link."""
+
     target: str
 
 
 @dataclass(frozen=True, slots=True)
 class Folder:
+    """The description of a folder and everything in it."""
+
     entries: Mapping[str, "File | Link | Folder"]
     mode: int
     mtime_ns: int
@@ -67,7 +73,9 @@ Sink = Callable[[File, Callable[[], BinaryIO]], None]
 
 
 @dataclass(frozen=True, slots=True)
-class _Known:
+class _KnownFile:
+    """A file as it was last seen, with what tells whether it has changed since."""
+
     file: File
     stamp: Stamp
     digest: bytes | None
@@ -75,17 +83,17 @@ class _Known:
 
 
 class Mirror:
-    """Remembers each file as it was when last described or restored. Its methods block, and raise `OSError`."""
+    """Describes and restores a folder, remembering each file as last seen. Its methods block, and raise `OSError`."""
 
     def __init__(self, path: Path, user: User | None) -> None:
         self._tree = Tree(path, user)
-        self._known: dict[str, _Known] = {}
+        self._known: dict[str, _KnownFile] = {}
         self.restored: Folder | None = None
         """What the folder was last made to match."""
 
     def describe(self, sink: Sink | None = None, skips: Callable[[str], bool] = lambda path: False) -> Folder:
         """FIFOs, sockets, devices, and what the user couldn't read, are left out."""
-        known: dict[str, _Known] = {}
+        known: dict[str, _KnownFile] = {}
 
         def describe_folder(parent: int, name: str, status: os.stat_result, path: str) -> Folder:
             if path.count("/") > MAX_DEPTH:
@@ -109,7 +117,7 @@ class Mirror:
                 known[path] = self._known[path]
             else:
                 file = File(os.urandom(16).hex(), status.st_size, status.st_mode & 0o777, status.st_mtime_ns)
-                known[path] = _Known(file, stamp(status), self._digest(folder, name, status))
+                known[path] = _KnownFile(file, stamp(status), self._digest(folder, name, status))
             if sink:
                 sink(known[path].file, lambda: _open_file(folder, name, status))
             return known[path].file
@@ -123,7 +131,7 @@ class Mirror:
 
     def restore(self, image: Folder, source: Source, spare: Collection[str] = ()) -> None:
         """`spare` names entries at the top that stay as they are."""
-        known: dict[str, _Known] = {}
+        known: dict[str, _KnownFile] = {}
 
         def restore_folder(parent: int, name: str, status: os.stat_result | None, wanted: Folder, path: str) -> None:
             if status and stat.S_ISDIR(status.st_mode):
@@ -151,7 +159,7 @@ class Mirror:
                 remove(folder, name)
                 with source(path, wanted) as content:
                     status = self._write(folder, name, wanted, content)
-                known[path] = _Known(wanted, stamp(status), self._digest(folder, name, status))
+                known[path] = _KnownFile(wanted, stamp(status), self._digest(folder, name, status))
 
         with self._parent() as (parent, name):
             restore_folder(parent, name, self._own_root(parent, name), image, "")
@@ -220,7 +228,7 @@ class Mirror:
         os.utime(fd, ns=(wanted.mtime_ns, wanted.mtime_ns))
         self._tree.hand_over(fd, wanted.mode)
 
-    def _remember(self, known: dict[str, _Known], parent: int, name: str) -> None:
+    def _remember(self, known: dict[str, _KnownFile], parent: int, name: str) -> None:
         """Wait for the file system's clock to tick, or a change within the same tick would keep a file's stamp."""
         newest = max((entry.stamp[-1] for entry in known.values()), default=0)
         deadline = time.monotonic() + _LONGEST_TICK_S

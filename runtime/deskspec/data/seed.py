@@ -72,7 +72,7 @@ def _copy_file(tree: Tree, file: Path, status: os.stat_result, folder: int) -> N
 
 
 class Seed:
-    """A home as it was first filled. Its files are not copied again: they are read from the seed folder when needed."""
+    """A home's first contents. Its files are not copied again: they are read from the seed folder when needed."""
 
     def __init__(self, image: Folder, folder: Path | None) -> None:
         """This blocks."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from deskspec._util.files import draft_name
-from deskspec.data.tree import WRITE, PathError, Place, Tree, check_path, create
+from deskspec.data.tree import WRITE, PathError, ResolvedPath, Tree, check_path, create
 
 NEW_FILE_MODE = 0o644
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
@@ -90,7 +90,7 @@ class Staging:
             raise
 
     @contextlib.contextmanager
-    def _locate(self, path: str, made: list[str] | None = None) -> Iterator[Place]:
+    def _locate(self, path: str, made: list[str] | None = None) -> Iterator[ResolvedPath]:
         try:
             with self._tree.locate(path, made) as place:
                 yield place
@@ -99,7 +99,7 @@ class Staging:
                 raise
             raise PathError(path, f"cannot be written: {str(error.strerror).lower()}") from error
 
-    def _move_beside(self, draft: str, place: Place) -> None:
+    def _move_beside(self, draft: str, place: ResolvedPath) -> None:
         """Do all that may fail, so that only a rename within one folder is left."""
         if place.status and not stat.S_ISREG(place.status.st_mode):
             raise OSError(errno.EEXIST, "a folder or a special file is in its place")
@@ -119,7 +119,7 @@ class Staging:
             else:
                 self._tree.hand_over(content.fileno(), mode)
 
-    def _keep_previous(self, place: Place) -> str | None:
+    def _keep_previous(self, place: ResolvedPath) -> str | None:
         """Link the file that is about to be replaced into the scratch folder, and give its name there."""
         if place.status is None:
             return None

@@ -59,7 +59,7 @@ def is_under(path: str, tops: Iterable[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Place:
+class ResolvedPath:
     """Where a path leads: a name that is not a link, in an open folder. `status` is None if nothing is there."""
 
     folder: int
@@ -83,7 +83,7 @@ class Tree:
             yield fd
 
     @contextlib.contextmanager
-    def locate(self, path: str, made: list[str] | None = None) -> Iterator[Place]:
+    def locate(self, path: str, made: list[str] | None = None) -> Iterator[ResolvedPath]:
         """Resolve a path. Given `made`, missing parents are created, and their real paths are added to it."""
         with contextlib.ExitStack() as locks:
 
@@ -102,7 +102,7 @@ class Tree:
 
     def _resolve(
         self, path: str, root: int, trail: list[tuple[str, int]], made: list[str] | None, unlock: _Unlock
-    ) -> Place:
+    ) -> ResolvedPath:
         ahead, links = path.split("/")[::-1], 0
         while True:
             name = ahead.pop() if ahead else "."
@@ -127,7 +127,7 @@ class Tree:
                 else:
                     ahead += reversed(target.parts)
             elif not ahead:
-                return Place(folder, name, real_path, status)
+                return ResolvedPath(folder, name, real_path, status)
             elif len(trail) >= MAX_DEPTH:
                 raise OSError(errno.ENAMETOOLONG, f"it lies more than {MAX_DEPTH} folders deep")
             else:

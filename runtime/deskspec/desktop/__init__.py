@@ -1,4 +1,4 @@
-"""One whole computer, and the Python entry point."""
+"""`Desktop`, and the three nested scopes in which one runs: machine, lease and boot."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""What a sandbox must show of the machine for its apps to run."""
+"""The paths and ports that a sandbox must allow for its apps to run."""
 
 import re
 import shutil

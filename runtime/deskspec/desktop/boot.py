@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # A desktop without apps starts sooner for not importing them
 
 
 @dataclass(frozen=True)
-class Services:
+class LeaseServices:
     """The parts of a lease that each of its boots uses."""
 
     computer: Computer
@@ -36,14 +36,14 @@ class Services:
 class BootScope(AsyncExitStack):
     """Holds all that one boot has opened, until it is closed."""
 
-    def __init__(self, machine: Machine, services: Services) -> None:
+    def __init__(self, machine: Machine, services: LeaseServices) -> None:
         super().__init__()
         self._machine, self._services = machine, services
         self._apps: list[RunningApp] = []
 
     async def start(self) -> None:
         """Return once the boot apps are ready, with the window of the last one in front."""
-        machine, services, shown = self._machine, self._services, self._machine.equipment.shown_app
+        machine, services, shown = self._machine, self._services, self._machine.driver_and_apps.shown_app
         handlers = await self.enter_async_context(services.computer.booted())
         fresh = machine.fresh_home
         streams = HomeStreams(services.files, was_seeded=fresh.was_seeded) if fresh else HomeStreams(services.files)
@@ -53,7 +53,7 @@ class BootScope(AsyncExitStack):
         computer.settler.note_boot()
         if shown and isinstance(machine.driver, AppDriver):
             await self._show(shown, machine.driver)
-        if others := [app for app in machine.equipment.apps if app is not shown]:
+        if others := [app for app in machine.driver_and_apps.apps if app is not shown]:
             await self._launch(others)
         self.push_async_callback(computer.stop_work)  # While the apps that it acts on are still there.
 

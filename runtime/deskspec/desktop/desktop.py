@@ -1,4 +1,4 @@
-"""The Python entry point."""
+"""`Desktop`, which starts a desktop from Python, and the clients that it gives."""
 
 import asyncio
 import threading

@@ -19,7 +19,7 @@ HEADLESS = "browser"
 
 
 @dataclass(frozen=True)
-class Equipment:
+class DriverAndApps:
     """A desktop's driver and its apps."""
 
     driver: Driver
@@ -28,13 +28,13 @@ class Equipment:
     """The one of `apps` that an `AppDriver` shows."""
 
 
-def equip(config: DesktopConfig, driver: Driver, user: User | None = None) -> Equipment:
+def load_driver_apps(config: DesktopConfig, driver: Driver, user: User | None = None) -> DriverAndApps:
     """Load the apps. `user` is the session's, if it isn't us. This blocks."""
     if not isinstance(driver, AppDriver):
-        return Equipment(driver, config.load_apps(user))
+        return DriverAndApps(driver, config.load_apps(user))
     apps = config.load_apps(user, driver.missing_apps)
     shown = driver.choose_app(apps)
-    return Equipment(driver, [shown if app.name == shown.name else app for app in apps], shown)
+    return DriverAndApps(driver, [shown if app.name == shown.name else app for app in apps], shown)
 
 
 def screen_size(config: DesktopConfig) -> tuple[int, int] | None:
@@ -43,7 +43,7 @@ def screen_size(config: DesktopConfig) -> tuple[int, int] | None:
         return config.size if config.driver is None else None
     from deskspec.headless import HeadlessDriver
 
-    driver = equip(config, make_driver(config)).driver
+    driver = load_driver_apps(config, make_driver(config)).driver
     assert isinstance(driver, HeadlessDriver)
     return driver.size
 
@@ -67,7 +67,7 @@ def require_proxy(config: DesktopConfig, variable: str) -> None:
     """Whoever sets one of those variables counts on the proxy to keep the browser to its sites."""
     from deskspec.generated.browser import PROXY_VARIABLE
 
-    browser = equip(config, make_driver(config)).shown_app
+    browser = load_driver_apps(config, make_driver(config)).shown_app
     if not ((browser and browser.settings.get("proxy")) or os.environ.get(PROXY_VARIABLE)):
         raise UsageError(f"{variable} needs a proxy; set {PROXY_VARIABLE}, or unset it and give --driver browser")
 

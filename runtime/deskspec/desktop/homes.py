@@ -43,7 +43,7 @@ _BROWSER_PROFILE = {"Local State", "Default"}  # Chromium's, wherever an app of 
 
 
 class FreshHome:
-    """A home of our own making. Its methods block."""
+    """A home folder that deskspec creates, and so may restore or remove. Its methods block."""
 
     def __init__(self, user: User | None) -> None:
         self.home = Home(Path(tempfile.mkdtemp(prefix="deskspec-home-", dir=scratch_folder(user))), user)

@@ -11,7 +11,7 @@ from deskspec.computer.computer import Computer, open_computer
 from deskspec.data.connections import TransferSettings
 from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
 from deskspec.data.tree import is_under
-from deskspec.desktop.boot import Services
+from deskspec.desktop.boot import LeaseServices
 from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.machine import Machine, open_machine
 from deskspec.desktop.reset import BootLoop, ResettableData, Snapshots
@@ -59,9 +59,11 @@ async def open_lease(machine: Machine, snapshots: Path) -> AsyncIterator[Lease]:
         dispatcher.around = lambda endpoint: settled_call(computer.context.settler, endpoint)
 
         transfers = TransferSettings(allow_private_urls=config.allow_private_urls)
-        is_apps_own = partial(is_under, tops=[path for app in machine.equipment.apps for path in app.declaration.paths])
+        is_apps_own = partial(
+            is_under, tops=[path for app in machine.driver_and_apps.apps for path in app.declaration.paths]
+        )
         files = HomeData(machine.home, machine.settings.data_paths, get_skips=is_apps_own, transfers=transfers)
-        boots = BootLoop(machine, Services(computer, dispatcher, activity, files, transfers))
+        boots = BootLoop(machine, LeaseServices(computer, dispatcher, activity, files, transfers))
         if machine.fresh_home and not driver.is_users_screen:
             dispatcher.add(ResettableData(files, machine.fresh_home, boots))
             dispatcher.add(Snapshots(snapshots, machine.fresh_home, boots))

@@ -18,14 +18,14 @@ from deskspec.contract import Handler, UsageError
 from deskspec.data import Home
 from deskspec.data.mirror import Folder, Mirror, Source
 from deskspec.desktop.config import DesktopConfig
-from deskspec.desktop.drivers import Equipment, equip, make_driver
+from deskspec.desktop.drivers import DriverAndApps, load_driver_apps, make_driver
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
-from deskspec.desktop.state import State, open_state, require_outside
+from deskspec.desktop.state import StateFolder, open_state, require_outside
 from deskspec.generated.computer import Display, Settings
 from deskspec.hosting.loading import load_handlers
 from deskspec.process import Child, Session, SpawnError, User
 from deskspec.process.confinement import NoSandboxError, confined
-from deskspec.process.quotas import Enforcer, Quotas, enforced
+from deskspec.process.quotas import QuotaEnforcer, Quotas, enforced
 from deskspec.process.sandbox import Sandbox
 from deskspec.process.session import open_session
 from deskspec.process.user import session_user
@@ -43,14 +43,14 @@ class Machine:
     settings: Settings
     """Those with which each lease begins."""
     own_handlers: Sequence[Handler]
-    equipment: Equipment
+    driver_and_apps: DriverAndApps
     listener: Listener
     home: Home
     fresh_home: FreshHome | None
     """The same home, if we made it and so may restore it."""
-    state: State
+    state: StateFolder
     session: Session
-    quotas: Enforcer | None
+    quotas: QuotaEnforcer | None
     app_baselines: Path | None
     """Holds a copy of each app's first data."""
     first_display: Display | None
@@ -61,7 +61,7 @@ class Machine:
 
     @property
     def driver(self) -> Driver:
-        return self.equipment.driver
+        return self.driver_and_apps.driver
 
     @asynccontextmanager
     async def stopped(self, *, gently: bool) -> AsyncIterator[None]:
@@ -104,7 +104,7 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
     own_handlers = load_handlers(config.handlers)
     user = session_user(config.user)
     driver = make_driver(config)
-    equipment = await asyncio.to_thread(equip, config, driver, user)
+    driver_and_apps = await asyncio.to_thread(load_driver_apps, config, driver, user)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(Listener(config.host, config.port))
         home, fresh_home = await stack.enter_async_context(_open_home(config, user))
@@ -114,7 +114,7 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
         session.needs_confinement = config.sandbox is not False
         if sandbox := _choose_sandbox(config, driver, listener.port):
             try:
-                await stack.enter_async_context(_confined(session, sandbox, equipment, state))
+                await stack.enter_async_context(_confined(session, sandbox, driver_and_apps, state))
             except NoSandboxError:
                 if config.sandbox is not None or not driver.has_own_sandbox:
                     raise
@@ -124,7 +124,7 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
         )
         await stack.enter_async_context(driver.running(session))
         app_baselines = None
-        if equipment.apps:
+        if driver_and_apps.apps:
             from deskspec.apps.running import private_folder
 
             app_baselines = await private_folder(stack, session)
@@ -133,7 +133,7 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
             config=config,
             settings=settings,
             own_handlers=own_handlers,
-            equipment=equipment,
+            driver_and_apps=driver_and_apps,
             listener=listener,
             home=home,
             fresh_home=fresh_home,
@@ -190,9 +190,11 @@ def _choose_sandbox(config: DesktopConfig, driver: Driver, own_port: int) -> San
 
 
 @asynccontextmanager
-async def _confined(session: Session, sandbox: Sandbox, equipment: Equipment, state: State) -> AsyncIterator[None]:
+async def _confined(
+    session: Session, sandbox: Sandbox, driver_and_apps: DriverAndApps, state: StateFolder
+) -> AsyncIterator[None]:
     shown, ports = [], []
-    if apps := equipment.apps:
+    if apps := driver_and_apps.apps:
         from deskspec.desktop.app_needs import needed_paths, own_ports
 
         shown, ports = await asyncio.to_thread(needed_paths, apps, [state.path]), own_ports(apps)

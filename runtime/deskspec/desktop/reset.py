@@ -18,7 +18,7 @@ from deskspec.contract import CodedError, Context, UsageError
 from deskspec.data.handler import HomeData
 from deskspec.data.mirror import Folder, Source
 from deskspec.data.snapshots import PENDING, SnapshotStore
-from deskspec.desktop.boot import BootScope, Services
+from deskspec.desktop.boot import BootScope, LeaseServices
 from deskspec.desktop.homes import FreshHome, is_recording
 from deskspec.desktop.machine import Machine
 from deskspec.episodes.handler import failed_check
@@ -50,7 +50,7 @@ class _Damage:
 class BootLoop:
     """The one task that enters and leaves a lease's boots. Handlers send it requests, which it serves in order."""
 
-    def __init__(self, machine: Machine, services: Services) -> None:
+    def __init__(self, machine: Machine, services: LeaseServices) -> None:
         self.recordings: HomeRecordings | None = None
         """Those that a reset ends."""
         self._machine, self._services = machine, services
@@ -206,7 +206,7 @@ class BootLoop:
 
 
 class ResettableData(core.CoreHandler):
-    """The data plane of a home that we made."""
+    """Serves `data/add`, `data/get` and `data/reset` for a home that deskspec made, and so may restore."""
 
     def __init__(self, files: HomeData, home: FreshHome, boots: BootLoop) -> None:
         self._files, self._home, self._boots = files, home, boots

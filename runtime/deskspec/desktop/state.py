@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class State:
+class StateFolder:
     """The state folder and its three subfolders, each of which is made by whoever first writes to it."""
 
     path: Path
@@ -35,13 +35,13 @@ class State:
 
 
 @contextmanager
-def open_state(chosen: Path | str | None, home: Path, *, keep_files: bool) -> Iterator[State]:
+def open_state(chosen: Path | str | None, home: Path, *, keep_files: bool) -> Iterator[StateFolder]:
     """The chosen folder, or else a temporary one. Entering and leaving block."""
     if chosen is not None:
         require_outside(Path(chosen), home, "home")
-        yield State(_adopt(Path(chosen).resolve()))
+        yield StateFolder(_adopt(Path(chosen).resolve()))
         return
-    state = State(Path(tempfile.mkdtemp(prefix="deskspec-state-")).resolve())
+    state = StateFolder(Path(tempfile.mkdtemp(prefix="deskspec-state-")).resolve())
     try:
         yield state
     finally:

@@ -1,4 +1,4 @@
-"""Many desktops, for training."""
+"""Pools of desktops, on this machine or on a Ray cluster."""
 
 from typing import TYPE_CHECKING
 

@@ -27,8 +27,9 @@ __all__ = ["RayPool"]
 
 
 class RayPool(Pool):
-    """`Pool` on the cluster that `ray.init` connected to. Each desktop is an actor that asks for `cpus`,
-    `memory_bytes` and the custom `resources`.
+    """A `Pool` on the cluster that `ray.init` connected to.
+
+    Each desktop is an actor that asks for `cpus`, `memory_bytes` and the custom `resources`.
 
     Episodes come back to the desktop's `state` folder on this machine, or go up through `grant`. The seed is sent to
     the nodes, unless `send_seed` is false. Ray has `start_timeout_s` to find room for the actors.

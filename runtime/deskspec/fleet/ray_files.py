@@ -1,4 +1,4 @@
-"""Folders on their way between the caller and a node: the seed out, and episodes back or up to a store."""
+"""Sending the seed to a Ray node, and its episodes back to the caller or to an object store."""
 
 import asyncio
 import io

@@ -15,7 +15,7 @@ from deskspec.episodes.running import UNFINISHED
 from deskspec.generated import core
 from deskspec.generated.episode_format import Cause, Summary
 from deskspec.gym.actions import Action
-from deskspec.gym.screen import Pixels, Screen
+from deskspec.gym.screen import Pixels, ScaledScreen
 from deskspec.gym.task import Task
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class EpisodeRun:
 
     def __init__(self, task: Task, desktop: DesktopClient, size: tuple[int, int], invalidate: Invalidate) -> None:
         self._invalidate = invalidate
-        self._task, self._desktop, self._screen = task, desktop, Screen(desktop, size)
+        self._task, self._desktop, self._screen = task, desktop, ScaledScreen(desktop, size)
         self._goal: Any = None
         self._prompt = self._folder = ""
         self._refusal: CodedError | None = None

@@ -32,7 +32,7 @@ _NEEDED_FIELDS = {
 }
 
 
-class Screen:
+class ScaledScreen:
     """Turns actions into calls, and screenshots into observations. Call `observe` before the first `act`."""
 
     _frame: Frame | ScreenshotResponse

@@ -19,7 +19,7 @@ from deskspec.generated.browser import DOWNLOADS, SCHEMAS, UPLOADS, Window
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.headless.input import CdpInput, with_shift
-from deskspec.headless.page import Interrupted, Page, coded_failures
+from deskspec.headless.page import Page, PageInterrupted, coded_failures
 from deskspec.headless.screencast import Screencast
 from deskspec.headless.shortcuts import page_takes, shortcut_for
 from deskspec.headless.tools import BrowserTools, Toolbar
@@ -169,7 +169,7 @@ class HeadlessDriver(AppDriver):
 
     async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
         page, shortcut = await self.viewport.page(), shortcut_for(with_shift(keys))
-        with coded_failures(), suppress(Interrupted):
+        with coded_failures(), suppress(PageInterrupted):
             if shortcut and (shortcut.is_reserved or page.tab in page.browser.crashed):
                 return Effect(detail=await shortcut.act(Toolbar(self.viewport)))
             refuse_crashed(page.browser, page.tab)
@@ -203,8 +203,8 @@ class HeadlessDriver(AppDriver):
             if dialog := self.viewport.dialog(page):
                 raise dialog.refusal()
             async with AsyncExitStack() as stack:
-                stack.enter_context(suppress(Interrupted))
-                with suppress(Interrupted):
+                stack.enter_context(suppress(PageInterrupted))
+                with suppress(PageInterrupted):
                     await stack.enter_async_context(self._input.holding(page, modifiers))
                 yield page
 

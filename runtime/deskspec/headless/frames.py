@@ -1,4 +1,4 @@
-"""Reaching into a tab's frames, and finding the focused control in any of them.
+"""Reaching into a tab's iframes, and finding the focused control in any of them.
 
 A frame of another site is in a process of its own, which the tab's session doesn't reach. Our scripts run in an
 isolated world, which the page can neither see nor alter.
@@ -28,7 +28,7 @@ _INNER = """function () {
 
 @dataclass(frozen=True)
 class _Remote:
-    """A frame that has a session. `parent` is the session of the frame around it."""
+    """An iframe with its own DevTools session. `parent` is the session of the frame around it."""
 
     frame: str
     tab: str

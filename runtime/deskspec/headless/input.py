@@ -12,7 +12,7 @@ from deskspec._util.concurrency import run_shielded
 from deskspec.computer import KeyTiming, Point
 from deskspec.computer.driver import Pace, next_burst
 from deskspec.generated.computer import Button, Direction
-from deskspec.headless.page import Interrupted, Page
+from deskspec.headless.page import Page, PageInterrupted
 
 _MODIFIER_BITS = {"Alt": 1, "Control": 2, "Meta": 4, "Shift": 8}
 _LEFT_SIDE = 1
@@ -94,7 +94,7 @@ _TYPED_KEYS = {"\n": "Enter", "\t": "Tab"}
 
 
 @dataclass(frozen=True)
-class _Key:
+class _PhysicalKey:
     """A physical key, as a page's key events describe it."""
 
     code: str = ""
@@ -138,14 +138,14 @@ def key_event(key: str, down: Collection[str], *, pressed: bool) -> dict[str, ob
     return event
 
 
-def _physical(key: str) -> _Key:
+def _physical(key: str) -> _PhysicalKey:
     if code := _CODE_OF.get(key):
-        return _Key(code, _PRINTING[code][2])
+        return _PhysicalKey(code, _PRINTING[code][2])
     if key in _MODIFIER_CODES:
-        return _Key(f"{key}Left", _MODIFIER_CODES[key], _LEFT_SIDE)
+        return _PhysicalKey(f"{key}Left", _MODIFIER_CODES[key], _LEFT_SIDE)
     if key in _VIRTUAL_CODES:
-        return _Key(key, _VIRTUAL_CODES[key])
-    return _Key()
+        return _PhysicalKey(key, _VIRTUAL_CODES[key])
+    return _PhysicalKey()
 
 
 class CdpInput:
@@ -168,7 +168,7 @@ class CdpInput:
     async def key_up(self, page: Page, key: str) -> None:
         with suppress(ValueError):
             self.keys.remove(key)
-        with suppress(Interrupted):
+        with suppress(PageInterrupted):
             await page.call("Input.dispatchKeyEvent", key_event(key, self.keys, pressed=False))
 
     @asynccontextmanager
@@ -199,7 +199,7 @@ class CdpInput:
                     await asyncio.sleep(timing.type_delay_ms / 1000)
                 if page.is_blocked:
                     return typed
-                with suppress(Interrupted):
+                with suppress(PageInterrupted):
                     await self._tap(page, [_TYPED_KEYS.get(character, character)], timing, pace)
                 typed += 1
             events = 1 if pace.is_polled else 2 * len(burst)
@@ -219,7 +219,7 @@ class CdpInput:
     async def button_up(self, page: Page, button: Button, click_count: int = 1) -> None:
         with suppress(ValueError):
             self._buttons.remove(button)
-        with suppress(Interrupted):
+        with suppress(PageInterrupted):
             await self._mouse(page, "mouseReleased", button=button, clickCount=click_count)
 
     async def click(self, page: Page, point: Point, button: Button, count: int) -> None:
@@ -262,7 +262,7 @@ class CdpInput:
 
     async def _cancel_drag(self, page: Page) -> None:
         """Or the release would drop the thing halfway."""
-        with suppress(Interrupted):
+        with suppress(PageInterrupted):
             # The move in flight may be starting the drag, which can't be cancelled until the browser knows of it.
             await self.move(page, self.position)
             await page.call("Input.cancelDragging")

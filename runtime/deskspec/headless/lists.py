@@ -13,7 +13,7 @@ from deskspec.headless import picking
 from deskspec.headless.dialogs import quoted
 from deskspec.headless.frames import Element, FrameSessions, focused_control
 from deskspec.headless.input import NOTCH_PIXELS
-from deskspec.headless.page import Interrupted, Page
+from deskspec.headless.page import Page, PageInterrupted
 from deskspec.headless.popup import KEYS, Popup
 
 ROW_HEIGHT = 28
@@ -111,7 +111,7 @@ class ListInput:
             await self.remark(page)
 
     async def remark(self, page: Page) -> str | None:
-        with suppress(Interrupted, DevToolsError, TimeoutError):
+        with suppress(PageInterrupted, DevToolsError, TimeoutError):
             async with self._control(page, _TIMEOUT_S) as (control, has_popup):
                 if control and has_popup:
                     with suppress(TimeoutError):  # Its document is easiest to find while it is new.
@@ -178,7 +178,7 @@ class ListInput:
         """The control in focus, if the page says so in time, and whether it has a popup."""
         async with AsyncExitStack() as stack:
             control, has_popup = None, False
-            with suppress(Interrupted, DevToolsError, TimeoutError):
+            with suppress(PageInterrupted, DevToolsError, TimeoutError):
                 async with asyncio.timeout(timeout_s):
                     control = await stack.enter_async_context(focused_control(page, self._frames))
                     has_popup = bool(control and await control.run(_HAS_POPUP))

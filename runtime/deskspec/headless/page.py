@@ -15,13 +15,13 @@ from deskspec.generated.core import DeliveryFailedError, DeviceUnavailableError
 ANSWER_TIMEOUT_S = 10.0
 
 
-class Interrupted(Exception):  # noqa: N818 (it is no failure)
+class PageInterrupted(Exception):  # noqa: N818 (it is no failure)
     """The tab shows a dialog or has closed, quite possibly because of the call."""
 
 
 @dataclass(frozen=True)
 class Page:
-    """One tab of the browser. A call to it raises `Interrupted` once it shows a dialog or closes."""
+    """One tab of the browser. A call to it raises `PageInterrupted` once it shows a dialog or closes."""
 
     browser: Browser
     tab: str
@@ -61,7 +61,7 @@ class Page:
                 raise
         if not devtools.is_connected:
             raise BrowserGoneError("the browser has ended")
-        raise Interrupted
+        raise PageInterrupted
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The mouse in a list or picker, as the keys that do the same. Points are in the popup's own pixels.
+"""Translates mouse input in a list or picker into key presses. Points are in the popup's own pixels.
 
 The browser sets the value itself, so the page gets trusted events.
 """

@@ -10,7 +10,7 @@ from deskspec.contract.model import JsonObject
 from deskspec.generated import browser_tools
 from deskspec.generated.core import UnsupportedError
 from deskspec.headless.input import unshifted
-from deskspec.headless.page import Interrupted, Page
+from deskspec.headless.page import Page, PageInterrupted
 from deskspec.headless.tools import Toolbar
 
 # A page that is being replaced answers nothing until the next one arrives, and input must not wait for that.
@@ -100,7 +100,7 @@ async def page_takes(page: Page, press: Callable[[], Awaitable[None]]) -> bool:
 
 
 async def _ask(page: Page, method: str, params: JsonObject) -> JsonObject:
-    with suppress(Interrupted, DevToolsError, TimeoutError):
+    with suppress(PageInterrupted, DevToolsError, TimeoutError):
         answer = await page.call(method, params, _PROBE_TIMEOUT_S)
         return {} if "exceptionDetails" in answer else dict(answer.get("result", {}))
     return {}

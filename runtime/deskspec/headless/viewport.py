@@ -1,4 +1,4 @@
-"""The screen of a browser without a window: its active tab, and words for what a picture of that can't show."""
+"""Capturing a headless browser's active tab, and describing what its screenshot can't show."""
 
 import asyncio
 import base64
@@ -16,7 +16,7 @@ from deskspec.generated.core import DeviceUnavailableError, InvalidArgumentError
 from deskspec.headless.dialogs import Login, Logins, OpenDialog, quoted
 from deskspec.headless.frames import FrameSessions
 from deskspec.headless.lists import ListInput
-from deskspec.headless.page import Interrupted, Page
+from deskspec.headless.page import Page, PageInterrupted
 from deskspec.imaging import Pixels
 
 # A capture that meets a navigation is refused or never answered, so it is tried again, each time with a longer timeout.
@@ -85,7 +85,7 @@ class Viewport:
             refuse_crashed(self.browser, page.tab)
             if isinstance(dialog := self.dialog(page), OpenDialog):
                 return await self.with_dialog(self.last_picture_of(page), dialog)
-            with suppress(Interrupted, DevToolsError, BrowserGoneError, TimeoutError):
+            with suppress(PageInterrupted, DevToolsError, BrowserGoneError, TimeoutError):
                 answer = await page.call("Page.captureScreenshot", {"optimizeForSpeed": True}, wait_s)
                 if pixels := await self.decode(answer["data"]):
                     self._last_picture, self._is_stuck = (page.tab, pixels), False

@@ -1,4 +1,4 @@
-"""The guardian and its children, as their owner sees them."""
+"""The client of the guardian: the process that starts every child, and ends them all when its owner ends."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ StrPath = str | os.PathLike[str]
 
 
 class Limits(NamedTuple):
-    """What Landlock keeps a program to. None leaves files, or the network, as they are."""
+    """The files and ports to which Landlock restricts a program. None leaves files, or the network, as they are."""
 
     files: tuple[list[bytes], list[bytes]] | None
     """Those that it may read, and those that it may write."""

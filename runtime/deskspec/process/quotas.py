@@ -45,13 +45,13 @@ class Quotas:
 @asynccontextmanager
 async def enforced(
     quotas: Quotas, session: Session, spared: Callable[[], Collection[int]], on_breach: Callable[[str], None]
-) -> AsyncIterator["Enforcer | None"]:
+) -> AsyncIterator["QuotaEnforcer | None"]:
     """`spared` gives the ids of processes that count but are never killed. `on_breach` runs on the event loop."""
     if not ProcessTree.is_available():
         yield None
         return
     loop = asyncio.get_running_loop()
-    enforcer = Enforcer(quotas, session, spared, lambda message: loop.call_soon_threadsafe(on_breach, message))
+    enforcer = QuotaEnforcer(quotas, session, spared, lambda message: loop.call_soon_threadsafe(on_breach, message))
     thread = threading.Thread(target=enforcer.run, name="deskspec-quotas", daemon=True)
     thread.start()
     try:
@@ -61,7 +61,7 @@ async def enforced(
         await asyncio.to_thread(thread.join)
 
 
-class Enforcer:
+class QuotaEnforcer:
     """Measures one session on a thread of its own, and kills the programs that pass its quotas."""
 
     def __init__(

@@ -32,7 +32,7 @@ class RemoteError(Exception):
 
 
 class Peer:
-    """One end of a connection.
+    """One end of an RPC connection, which both makes calls and serves them.
 
     Each call of one of its `methods` runs in a task. `listeners` take notifications at once, so before any later
     message. `on_lost` is called once, when either end has hung up.

@@ -1,4 +1,4 @@
-"""What can be played of a recording's folder, and when. docs/evidence/recording.md describes the folder."""
+"""Finding the playable video in a recording's folder. docs/evidence/recording.md describes the folder."""
 
 import hashlib
 import json

@@ -9,7 +9,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from deskspec.imaging import Pixels
-from deskspec.recording.repeats import Repeats
+from deskspec.recording.repeats import RepeatFrameWriter
 from deskspec.recording.segmenter import Size
 
 _MILLISECOND = Fraction(1, 1000)
@@ -35,7 +35,7 @@ _FRAGMENTED = {
 
 
 class Converter:
-    """Makes the pictures that the encoder takes."""
+    """Converts pixels into the video encoder's format."""
 
     def __init__(self, max_edge: int | None) -> None:
         self._max_edge = max_edge
@@ -69,7 +69,7 @@ class SegmentWriter:
             codec.width, codec.height, codec.pix_fmt = size.width, size.height, "yuv420p"
             codec.time_base, codec.gop_size, codec.thread_count = _MILLISECOND, 2 * fps, 1
             self._plain.start_encoding()
-            self._repeats = Repeats(size, codec.extradata or b"")
+            self._repeats = RepeatFrameWriter(size, codec.extradata or b"")
             self._fragmented = stack.enter_context(
                 av.open(_path_of(fragmented), "w", "mp4", container_options=_FRAGMENTED)
             )

@@ -21,8 +21,8 @@ _MACROBLOCK = 16
 _FALSE_START_CODE = re.compile(rb"\x00\x00(?=[\x00-\x03])")
 
 
-class Repeats:
-    """Numbers all frames since a keyframe, the encoder's and our own."""
+class RepeatFrameWriter:
+    """Writes repeat frames, and numbers all frames since a keyframe, the encoder's and our own."""
 
     def __init__(self, size: Size, parameters: bytes) -> None:
         self.are_possible = bool(_KNOWN_PARAMETERS.search(parameters))

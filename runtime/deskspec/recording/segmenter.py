@@ -30,7 +30,7 @@ class ClosedSegment:
     frames: int
 
 
-class Placement(NamedTuple):
+class SegmentPosition(NamedTuple):
     """The segment that a frame closes, if any, and the frame's time in the one that it is part of."""
 
     closes: ClosedSegment | None
@@ -49,7 +49,7 @@ class Segmenter:
         self._first_ms = 0
         self._frames = 0
 
-    def place(self, at_ms: int, size: Size) -> Placement:
+    def place(self, at_ms: int, size: Size) -> SegmentPosition:
         at_ms = max(at_ms, self.last_ms + 1)
         closes = None
         if at_ms - self.last_ms > MAX_GAP_S * 1000:
@@ -60,7 +60,7 @@ class Segmenter:
             self._size, self._first_ms = size, at_ms
         self._frames += 1
         self.last_ms = at_ms
-        return Placement(closes, at_ms - self._first_ms)
+        return SegmentPosition(closes, at_ms - self._first_ms)
 
     def close(self, until_ms: int | None = None) -> ClosedSegment | None:
         frames, self._frames = self._frames, 0

@@ -7,7 +7,7 @@ from typing import Any
 
 from deskspec.contract import CodedError, Context, Handler, JsonObject, Model, Operation, UsageError
 from deskspec.contract.schemas import published, write_only_fields
-from deskspec.contract.validation import Fault, Validator
+from deskspec.contract.validation import SchemaFault, Validator
 from deskspec.generated import core
 from deskspec.server.coercion import Coercion, TextRule
 
@@ -61,7 +61,7 @@ class Endpoint:
         request: Model = self.operation.request.from_wire(coerced)
         return request
 
-    def _refusal(self, fault: Fault) -> type[CodedError]:
+    def _refusal(self, fault: SchemaFault) -> type[CodedError]:
         if self.operation.kind == "rpc":
             return core.InvalidParamsError
         if fault.code:

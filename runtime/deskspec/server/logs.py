@@ -17,20 +17,20 @@ _SHORTEST_BARE = 4  # A shorter string is part of too many words, so it is withh
 
 
 @dataclass
-class _Call:
+class _CurrentCall:
     """The call that the current task is serving."""
 
     correlation_id: str
     arguments: object
 
 
-_current: ContextVar[_Call | None] = ContextVar("deskspec_call", default=None)
+_current: ContextVar[_CurrentCall | None] = ContextVar("deskspec_call", default=None)
 
 
 @contextmanager
 def logged_as(correlation_id: str, arguments: object) -> Iterator[None]:
     """What this task logs in the block, or the tasks that it starts do meanwhile, belongs to this call."""
-    call = _Call(correlation_id, arguments)
+    call = _CurrentCall(correlation_id, arguments)
     token = _current.set(call)
     try:
         yield

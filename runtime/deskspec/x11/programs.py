@@ -1,4 +1,4 @@
-"""What a display of our own needs from the system."""
+"""The system programs that a virtual display needs."""
 
 from collections.abc import Mapping
 

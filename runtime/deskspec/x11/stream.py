@@ -34,7 +34,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Patch:
-    """What a cursor covered."""
+    """The pixels that a painted cursor covers."""
 
     area: tuple[slice, slice]
     pixels: Samples

@@ -103,7 +103,7 @@ def _command_line(argv: Sequence[str]) -> str:
     return shlex.join(argv).replace("~", "''~")
 
 
-class ManagerStalls:
+class StallReporter:
     """Reports one fault each time that the window manager stops answering, however many calls run into that."""
 
     def __init__(self, faults: Faults) -> None:

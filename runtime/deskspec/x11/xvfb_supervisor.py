@@ -1,4 +1,4 @@
-"""A desktop of our own: starting it, and starting again what dies."""
+"""Starting Xvfb and the window manager, and restarting either if it dies."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ from deskspec.x11.supervisor import (
 )
 from deskspec.x11.terminal import Terminal
 from deskspec.x11.wallpaper import paint_wallpaper
-from deskspec.x11.window_manager import ManagerStalls, WindowManager
+from deskspec.x11.window_manager import StallReporter, WindowManager
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class XvfbSupervisor(DisplaySupervisor):
         self._name = name
         self._terminal = Terminal(session)
         self.window_manager = WindowManager(session, self._terminal.command())
-        self._manager_stalls = ManagerStalls(faults)
+        self._manager_stalls = StallReporter(faults)
 
     def successor(self) -> "XvfbSupervisor":
         """The supervisor for after a reset. Only the display's number and the keyboard layout carry over."""

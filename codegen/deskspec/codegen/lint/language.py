@@ -9,7 +9,7 @@ from deskspec.codegen.lint.partial import PartialSpec, fault_text, value_at
 from deskspec.codegen.load import Document, Location, meta_schema
 from deskspec.codegen.problems import Problem
 from deskspec.codegen.spec import schemas_of
-from deskspec.contract.validation import Fault, Validator
+from deskspec.contract.validation import SchemaFault, Validator
 
 RULE_IDS = ("unknown-key", "meta-schema")
 
@@ -41,7 +41,7 @@ def _make_counts_whole(document: Document) -> None:
         keys.update({key: int(keys[key]) for key in _COUNTS if key in keys})
 
 
-def _common_mistake_hint(document: Document, fault: Fault) -> str | None:
+def _common_mistake_hint(document: Document, fault: SchemaFault) -> str | None:
     """The cure, if the fault is one of the usual mistakes in writing YAML or JSON Schema."""
     key, parent = fault.path[-1] if fault.path else None, value_at(document, fault.path[:-1])
     if not (isinstance(key, str) and isinstance(parent, dict) and key in parent):
@@ -55,7 +55,7 @@ def _common_mistake_hint(document: Document, fault: Fault) -> str | None:
     return None
 
 
-def _repair(spec: PartialSpec, document: Document, fault: Fault, *, is_typo: bool) -> None:
+def _repair(spec: PartialSpec, document: Document, fault: SchemaFault, *, is_typo: bool) -> None:
     parent = value_at(document, fault.path[:-1])
     if parent is None:
         return
@@ -67,7 +67,7 @@ def _repair(spec: PartialSpec, document: Document, fault: Fault, *, is_typo: boo
         spec.cut(document, fault.path)
 
 
-def _meant_key(document: Document, fault: Fault) -> Location | None:
+def _meant_key(document: Document, fault: SchemaFault) -> Location | None:
     """The absent key that an unknown one is a typo for."""
     match = re.fullmatch(r"did you mean (.+)\?", fault.hint or "") if fault.kind == "unknown" else None
     if match is None or match[1] in (value_at(document, fault.path[:-1]) or {}):

@@ -8,7 +8,7 @@ from typing import Any
 
 from deskspec.codegen.load import Document, Location
 from deskspec.codegen.spec import Spec, split_reference, stem_of
-from deskspec.contract.validation import Fault
+from deskspec.contract.validation import SchemaFault
 
 Findings = Iterator[tuple[Location, str | None]]
 """Places and what is wrong there. No message means that it follows from a fault that is already reported."""
@@ -84,5 +84,5 @@ def value_at(document: Document, location: Location) -> Any:
     return value
 
 
-def fault_text(fault: Fault) -> str:
+def fault_text(fault: SchemaFault) -> str:
     return fault.message + (f" ({fault.hint})" if fault.hint else "")

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from deskspec.computer.context import ComputerContext
-from deskspec.computer.coordinates import Aim, PointRequest
+from deskspec.computer.coordinates import CheckedCoordinates, PointRequest
 from deskspec.computer.driver import KeyTiming, Point
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord, typeable
@@ -86,22 +86,22 @@ class ComputerTools(ComputerHandler):
     async def click(self, request: ClickRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         button, modifiers = request.button or "left", self._modifiers(request.modifiers)
-        aim, locate = await self._target(request, context)
+        checked, locate = await self._target(request, context)
 
         async def click(steps: Steps) -> str:
             await steps.send(self._driver.click(await locate(), button, request.count, modifiers))
             return f"Clicked {button}{_times(request.count)}."
 
-        return await self._computer.inputs.perform(context, click, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, click, screenshot=request.screenshot, checked=checked)
 
     async def drag(self, request: DragRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         button, modifiers = request.button or "left", self._modifiers(request.modifiers)
         usual_ms = min(self._computer.settings.current.drag_duration_ms, self._params.max_duration_ms)
         duration_ms = usual_ms if request.duration_ms is None else request.duration_ms
-        aim = await self._computer.coordinates.frame(context.role, request)
+        checked = await self._computer.coordinates.frame(context.role, request)
         path = [
-            aim.coordinates.to_screen(x, y, (f"path[{index}][0]", f"path[{index}][1]"))
+            checked.coordinates.to_screen(x, y, (f"path[{index}][0]", f"path[{index}][1]"))
             for index, (x, y) in enumerate(request.path)
         ]
 
@@ -109,18 +109,18 @@ class ComputerTools(ComputerHandler):
             await steps.send(self._driver.drag(path, button, duration_ms, modifiers))
             return f"Dragged {button} through {len(path)} points."
 
-        return await self._computer.inputs.perform(context, drag, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, drag, screenshot=request.screenshot, checked=checked)
 
     async def scroll(self, request: ScrollRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         modifiers = self._modifiers(request.modifiers)
-        aim, locate = await self._target(request, context)
+        checked, locate = await self._target(request, context)
 
         async def scroll(steps: Steps) -> str:
             await steps.send(self._driver.scroll(await locate(), request.direction, request.amount, modifiers))
             return f"Scrolled {request.direction} by {request.amount}."
 
-        return await self._computer.inputs.perform(context, scroll, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, scroll, screenshot=request.screenshot, checked=checked)
 
     async def type_text(self, request: TypeTextRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
@@ -169,16 +169,16 @@ class ComputerTools(ComputerHandler):
 
     async def _target(
         self, request: PointRequest, context: Context
-    ) -> tuple[Aim | None, Callable[[], Awaitable[Point]]]:
+    ) -> tuple[CheckedCoordinates | None, Callable[[], Awaitable[Point]]]:
         """Where to act. It is asked for with the turn held, since until then others may move the pointer."""
         if self._driver.pointer and request.x is None and request.y is None and request.frame_id is None:
             return None, self._driver.pointer.position
-        aim, point = await self._computer.coordinates.point(context.role, request)
+        checked, point = await self._computer.coordinates.point(context.role, request)
 
         async def given() -> Point:
             return point
 
-        return aim, given
+        return checked, given
 
 
 def _times(count: int) -> str:

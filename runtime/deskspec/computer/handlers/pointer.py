@@ -3,7 +3,7 @@
 import asyncio
 
 from deskspec.computer.context import ComputerContext
-from deskspec.computer.coordinates import Aim, to_frame
+from deskspec.computer.coordinates import CheckedCoordinates, to_frame
 from deskspec.computer.driver import Point, Pointer
 from deskspec.computer.holding import HeldButton
 from deskspec.computer.inputs import Steps
@@ -40,18 +40,18 @@ class PointerTools(ComputerPointerHandler):
 
     async def move(self, request: MoveRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
-        aim, point = await self._computer.coordinates.point(context.role, request)
+        checked, point = await self._computer.coordinates.point(context.role, request)
 
         async def move(steps: Steps) -> str:
             await steps.send(self._pointer.move(point))
             return "Moved the pointer."
 
-        return await self._computer.inputs.perform(context, move, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, move, screenshot=request.screenshot, checked=checked)
 
     async def down(self, request: ButtonRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         button, holding = request.button or "left", self._computer.holding
-        aim, point = await self._optional_point(request, context)
+        checked, point = await self._optional_point(request, context)
         pressed: list[HeldButton] = []
 
         async def press(steps: Steps) -> str:
@@ -62,7 +62,7 @@ class PointerTools(ComputerPointerHandler):
             return f"Holding the {button} button."
 
         try:
-            return await self._computer.inputs.perform(context, press, screenshot=request.screenshot, aim=aim)
+            return await self._computer.inputs.perform(context, press, screenshot=request.screenshot, checked=checked)
         except asyncio.CancelledError:
             # The caller will never hear that the button is down.
             holding.abandon(pressed)
@@ -71,7 +71,7 @@ class PointerTools(ComputerPointerHandler):
     async def up(self, request: ButtonRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         button, holding = request.button or "left", self._computer.holding
-        aim, point = await self._optional_point(request, context)
+        checked, point = await self._optional_point(request, context)
 
         async def release(steps: Steps) -> str:
             late = holding.timed_out(button)
@@ -85,7 +85,7 @@ class PointerTools(ComputerPointerHandler):
                 )
             return f"Released the {button} button."
 
-        return await self._computer.inputs.perform(context, release, screenshot=request.screenshot, aim=aim)
+        return await self._computer.inputs.perform(context, release, screenshot=request.screenshot, checked=checked)
 
     async def position(self, request: PositionRequest, context: Context) -> PositionResponse:
         await self._computer.readiness.require()
@@ -104,7 +104,9 @@ class PointerTools(ComputerPointerHandler):
         only = PointerEntry(id="default", kind="foreground", label="System pointer", default=True)
         return ListPointersResponse(summary="There is one pointer, the system's own.", pointers=[only])
 
-    async def _optional_point(self, request: ButtonRequest, context: Context) -> tuple[Aim | None, Point | None]:
+    async def _optional_point(
+        self, request: ButtonRequest, context: Context
+    ) -> tuple[CheckedCoordinates | None, Point | None]:
         if request.x is None and request.y is None:
             return None, None
         return await self._computer.coordinates.point(context.role, request)

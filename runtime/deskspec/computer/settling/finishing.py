@@ -110,7 +110,7 @@ async def finish(action: Action, observers: Observers, settings: Settings) -> Ou
 
 
 class _Pending(NamedTuple):
-    """What one round found still going."""
+    """The unfinished work that one round of checks found."""
 
     busy: set[BusyKind]
     deadline: float

@@ -1,4 +1,4 @@
-"""Comparing, waiting and being refused, with failures that say what was expected and what was seen."""
+"""Assertions on values, conditions and refusals, whose failures say what was expected and what was seen."""
 
 import time
 from collections.abc import Callable

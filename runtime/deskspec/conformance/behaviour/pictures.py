@@ -15,14 +15,14 @@ from deskspec.generated import computer, computer_pointer
 Colour = tuple[int, int, int]
 
 
-class Aim(TypedDict):
+class FrameArguments(TypedDict):
     """The arguments that make a point mean the same whatever the computer's defaults and latest frame."""
 
     frame_id: str
     space: computer.Space
 
 
-def aim_at(frame: computer.ScreenshotResponse) -> Aim:
+def frame_arguments(frame: computer.ScreenshotResponse) -> FrameArguments:
     return {"frame_id": frame.frame_id, "space": "frame"}
 
 
@@ -52,4 +52,4 @@ def pointer_put_back(subject: Subject) -> Iterator[None]:
         frame = client.computer.screenshot()
         x, y = (was.x + 0.5) * frame.width / frame.display.width, (was.y + 0.5) * frame.height / frame.display.height
         if 0 <= x < frame.width and 0 <= y < frame.height:
-            client.computer_pointer.move(x=x, y=y, **aim_at(frame))
+            client.computer_pointer.move(x=x, y=y, **frame_arguments(frame))

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 from deskspec.conformance.behaviour.expecting import features_of, poll, same
-from deskspec.conformance.behaviour.pictures import aim_at, colour_at, picture_of
-from deskspec.conformance.behaviour.window import Event, Window
+from deskspec.conformance.behaviour.pictures import colour_at, frame_arguments, picture_of
+from deskspec.conformance.behaviour.window import InputEvent, Window
 from deskspec.conformance.check import Check, NotApplicable, expect
 from deskspec.conformance.subject import Subject
 from deskspec.generated import computer, computer_pointer
@@ -20,7 +20,7 @@ _END_PX, _WAYPOINT_PX = 2, 8
 def click_in_frame_space(subject: Subject) -> None:
     window = Window(subject)
     x, y = window.centre("pad")
-    window.input().computer.click(x=x, y=y, **window.aim)
+    window.input().computer.click(x=x, y=y, **window.frame_args)
     _clicked(window, _LEFT, [(x, y)])
     black = (0, 0, 0)
     seen = poll(lambda: colour_at(picture_of(subject.client.computer.screenshot()), x + 50, y - 50), black.__eq__)
@@ -40,17 +40,17 @@ def click_in_norm_space(subject: Subject) -> None:
 def click_through_a_crop(subject: Subject) -> None:
     window = Window(subject)
     x, y = window.centre("pad")
-    crop = subject.client.computer.screenshot(region=[x - 30, y - 20, x + 60, y + 50], **window.aim)
-    window.input().computer.click(x=41, y=13, **aim_at(crop))
+    crop = subject.client.computer.screenshot(region=[x - 30, y - 20, x + 60, y + 50], **window.frame_args)
+    window.input().computer.click(x=41, y=13, **frame_arguments(crop))
     _clicked(window, _LEFT, [(x + 11, y - 7)])
 
 
 def click_in_an_older_frame(subject: Subject) -> None:
     window = Window(subject)
     x, y = window.centre("pad")
-    window.input().computer.click(x=x - 40, y=y, screenshot=True, **window.aim)
-    subject.client.computer.screenshot(region=[20, 20, x + 90, y + 90], **window.aim)
-    window.input().computer.click(x=x + 40, y=y, **window.aim)
+    window.input().computer.click(x=x - 40, y=y, screenshot=True, **window.frame_args)
+    subject.client.computer.screenshot(region=[20, 20, x + 90, y + 90], **window.frame_args)
+    window.input().computer.click(x=x + 40, y=y, **window.frame_args)
     _clicked(window, _LEFT, [(x - 40, y), (x + 40, y)])
 
 
@@ -59,7 +59,7 @@ def right_click(subject: Subject) -> None:
         raise NotApplicable("the card declares no right button")
     window = Window(subject)
     x, y = window.centre("pad")
-    window.input().computer.click(x=x, y=y, button="right", **window.aim)
+    window.input().computer.click(x=x, y=y, button="right", **window.frame_args)
     _clicked(window, _RIGHT, [(x, y)])
 
 
@@ -69,7 +69,7 @@ def double_click(subject: Subject) -> None:
     window = Window(subject)
     x, y = window.centre("pad")
     x += 100  # Away from earlier clicks, with which these could pair up.
-    window.input().computer.click(x=x, y=y, count=2, **window.aim)
+    window.input().computer.click(x=x, y=y, count=2, **window.frame_args)
     _clicked(window, _LEFT, [(x, y)] * 2)
     same("the number of double clicks", len(window.events("double", 1)), 1)
 
@@ -80,7 +80,7 @@ def concurrent_clicks(subject: Subject) -> None:
     points = [(x + 20 + 20 * index, y + 20 + 15 * index) for index in range(_CONCURRENT_CLICKS)]
     tools = window.input().computer
     with ThreadPoolExecutor(_CONCURRENT_CLICKS) as threads:
-        list(threads.map(lambda point: tools.click(x=point[0], y=point[1], **window.aim), points))
+        list(threads.map(lambda point: tools.click(x=point[0], y=point[1], **window.frame_args), points))
     for kind in ("down", "up"):
         same(f"where the button went {kind}", sorted(_places(window.events(kind, len(points)))), points)
 
@@ -88,14 +88,14 @@ def concurrent_clicks(subject: Subject) -> None:
 def widgets_react(subject: Subject) -> None:
     window = Window(subject)
     for x, y in map(window.centre, ("button", "checkbox")):
-        window.input().computer.click(x=x, y=y, **window.aim)
+        window.input().computer.click(x=x, y=y, **window.frame_args)
     window.shows("the button's presses and the checkbox", lambda state: (state.presses, state.checked), (1, True))
 
 
 def list_scrolls(subject: Subject) -> None:
     window = Window(subject)
     x, y = window.centre("list")
-    window.input().computer.scroll(direction="down", amount=1, x=x, y=y, **window.aim)
+    window.input().computer.scroll(direction="down", amount=1, x=x, y=y, **window.frame_args)
     row = window.until(lambda state: state.first_row > 0).first_row
     expect(row > 0, "a list that is scrolled down: expected a later row at its top, saw the first")
 
@@ -107,7 +107,7 @@ def notches_are_exact(subject: Subject) -> None:
     for direction, wanted in amounts.items():
         amount = min(wanted, features_of(subject).max_scroll_amount)
         window.ask("reset")
-        window.input().computer.scroll(direction=direction, amount=amount, x=x, y=y, **window.aim)
+        window.input().computer.scroll(direction=direction, amount=amount, x=x, y=y, **window.frame_args)
         notches = window.events("wheel", amount)
         same(f"the notches of a scroll by {amount}", [notch.detail for notch in notches], [direction] * amount)
         same("where the wheel turned", set(_places(notches)), {(x, y)})
@@ -119,7 +119,7 @@ def drag_follows_its_path(subject: Subject) -> None:
     # A busy Tk merges motion events, but not across a widget's edge. So the path turns just outside the pad.
     start, waypoint, end = (x - 120, y + 80), (x, window.blank.boxes["pad"][1] - 3), (x + 130, y + 70)
     path = [start, waypoint, end] if features.max_drag_points > 2 else [start, end]
-    window.input().computer.drag(path=path, duration_ms=min(400, features.max_duration_ms), **window.aim)
+    window.input().computer.drag(path=path, duration_ms=min(400, features.max_duration_ms), **window.frame_args)
     state = window.until(lambda state: state.of_kind("up"))
     for kind, point in (("down", start), ("up", end)):
         seen = _places(state.of_kind(kind))
@@ -137,7 +137,7 @@ def press_and_release(subject: Subject) -> None:
     x, y = window.centre("button")
     pointer = window.input().computer_pointer
     try:
-        pointer.down(x=x, y=y, **window.aim)
+        pointer.down(x=x, y=y, **window.frame_args)
         same("where the button went down", _places(window.events("down", 1)), [(x, y)])
         same("the releases before `pointer_up`", _places(window.state().of_kind("up")), [])
     finally:
@@ -154,7 +154,7 @@ def _clicked(window: Window, button: str, points: Sequence[tuple[int, int]]) -> 
         same(f"the X button that went {kind}", {event.detail for event in events}, {button})
 
 
-def _places(events: Sequence[Event]) -> list[tuple[int, int]]:
+def _places(events: Sequence[InputEvent]) -> list[tuple[int, int]]:
     return [(event.x, event.y) for event in events]
 
 

@@ -3,7 +3,7 @@
 from PIL import ImageChops
 
 from deskspec.conformance.behaviour.expecting import same
-from deskspec.conformance.behaviour.pictures import aim_at, colour_at, picture_of
+from deskspec.conformance.behaviour.pictures import colour_at, frame_arguments, picture_of
 from deskspec.conformance.behaviour.window import Window
 from deskspec.conformance.check import Check, NotApplicable, expect
 from deskspec.conformance.subject import Subject
@@ -26,7 +26,7 @@ def crops_exactly(subject: Subject) -> None:
     # Nearly all of it, so that whatever the screen shows can betray a shift.
     box = (3, 2, frame.width - 4, frame.height - 5)
     expected = picture_of(frame).crop(box)
-    crop = subject.client.computer.screenshot(region=box, **aim_at(frame))
+    crop = subject.client.computer.screenshot(region=box, **frame_arguments(frame))
     same(f"the frame size of the crop {box}", (crop.width, crop.height), expected.size)
     same(f"the image size of the crop {box}", (seen := picture_of(crop)).size, expected.size)
     same("the crop's `parent_frame_id`", crop.parent_frame_id, frame.frame_id)

@@ -1,7 +1,7 @@
 """The default space, the keyboard's pace, and where the pointer is."""
 
 from deskspec.conformance.behaviour.expecting import poll, same
-from deskspec.conformance.behaviour.pictures import aim_at, pointer_put_back
+from deskspec.conformance.behaviour.pictures import frame_arguments, pointer_put_back
 from deskspec.conformance.check import Check, NotApplicable, Unverified, expect
 from deskspec.conformance.subject import Subject
 from deskspec.conformance.wire import ToolSession
@@ -44,7 +44,7 @@ def pointer_is_where_it_went(subject: Subject) -> None:
         y * display.height // frame.height * frame.height // display.height,
     )
     with pointer_put_back(subject):
-        pointer.move(x=x, y=y, **aim_at(frame))
+        pointer.move(x=x, y=y, **frame_arguments(frame))
         at = poll(lambda: pointer.position(frame_id=frame.frame_id), lambda at: (at.x, at.y) == expected)
         same(f"the position after a move to {x, y}", (at.x, at.y), expected)
         same("`inside_frame`", at.inside_frame, True)

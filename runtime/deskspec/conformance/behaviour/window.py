@@ -11,7 +11,14 @@ from pydantic import BaseModel
 
 from deskspec.client import Client
 from deskspec.conformance.behaviour.expecting import poll, same
-from deskspec.conformance.behaviour.pictures import Aim, Colour, aim_at, colour_at, picture_of, pointer_put_back
+from deskspec.conformance.behaviour.pictures import (
+    Colour,
+    FrameArguments,
+    colour_at,
+    frame_arguments,
+    picture_of,
+    pointer_put_back,
+)
 from deskspec.conformance.behaviour.shell import Scratch, last_error_line, output, require, run, scratch_folder
 from deskspec.conformance.check import Unverified
 from deskspec.conformance.subject import Subject
@@ -30,7 +37,7 @@ connection.sendall(sys.argv[2].encode())
 while piece := connection.recv(65536): sys.stdout.buffer.write(piece)"""
 
 
-class Event(BaseModel):
+class InputEvent(BaseModel):
     """An input event that the test window received."""
 
     kind: str
@@ -40,7 +47,7 @@ class Event(BaseModel):
     y: int
 
 
-class Placement(BaseModel):
+class WindowPlacement(BaseModel):
     """Where the window is among the others."""
 
     area: tuple[int, int, int, int]
@@ -50,18 +57,18 @@ class Placement(BaseModel):
     """The corner and the cell size of a row of black and white cells, which spells this run's random bits."""
 
 
-class State(BaseModel):
+class WindowState(BaseModel):
     """What the window shows, and what it has received since its last reset."""
 
     boxes: dict[str, tuple[int, int, int, int]]
     markers: list[tuple[int, int, Colour]]
-    events: list[Event]
+    events: list[InputEvent]
     text: str
     presses: int
     checked: bool
     first_row: int
 
-    def of_kind(self, kind: str) -> list[Event]:
+    def of_kind(self, kind: str) -> list[InputEvent]:
         return [event for event in self.events if event.kind == kind]
 
 
@@ -71,9 +78,9 @@ class Window:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self.scratch = subject.shared(_opened)
-        self.blank = State.model_validate(self.ask("reset"))
+        self.blank = WindowState.model_validate(self.ask("reset"))
         self.frame = subject.client.computer.screenshot()
-        self.aim: Aim = aim_at(self.frame)
+        self.frame_args: FrameArguments = frame_arguments(self.frame)
 
     def input(self) -> Client:
         """The client for the next input. If anything else could receive that, the check stops here."""
@@ -82,7 +89,7 @@ class Window:
 
     def require_unobstructed(self) -> None:
         if obstacle := _obstacle(
-            Placement.model_validate(self.ask("placement")), (self.frame.width, self.frame.height)
+            WindowPlacement.model_validate(self.ask("placement")), (self.frame.width, self.frame.height)
         ):
             raise Unverified(f"the check stopped, since {obstacle}")
 
@@ -94,17 +101,17 @@ class Window:
             raise Unverified("the test window's answer is longer than the computer's `max_output_bytes`")
         return json.loads(result.stdout)
 
-    def state(self) -> State:
-        return State.model_validate(self.ask("state"))
+    def state(self) -> WindowState:
+        return WindowState.model_validate(self.ask("state"))
 
-    def until(self, is_done: Callable[[State], object]) -> State:
+    def until(self, is_done: Callable[[WindowState], object]) -> WindowState:
         """The state once it is done, or else after the time that an effect may take."""
         return poll(self.state, is_done)
 
-    def shows(self, what: str, look: Callable[[State], object], expected: object) -> None:
+    def shows(self, what: str, look: Callable[[WindowState], object], expected: object) -> None:
         same(what, look(self.until(lambda state: look(state) == expected)), expected)
 
-    def events(self, kind: str, count: int) -> list[Event]:
+    def events(self, kind: str, count: int) -> list[InputEvent]:
         """The events of a kind, once there are at least so many."""
         return self.until(lambda state: len(state.of_kind(kind)) >= count).of_kind(kind)
 
@@ -142,7 +149,7 @@ def _await_window(scratch: Scratch, badge: str) -> None:
     def obstacle() -> str | None:
         if not (answer := _ask(scratch, "placement").stdout):
             return "the test window doesn't answer"
-        placement = Placement.model_validate_json(answer)
+        placement = WindowPlacement.model_validate_json(answer)
         picture = picture_of(subject.client.computer.screenshot())
         if found := _obstacle(placement, picture.size):
             return found
@@ -158,7 +165,7 @@ def _await_window(scratch: Scratch, badge: str) -> None:
         raise Unverified(f"no input was sent, since {found}")
 
 
-def _obstacle(placement: Placement, size: tuple[int, int]) -> str | None:
+def _obstacle(placement: WindowPlacement, size: tuple[int, int]) -> str | None:
     if size[0] < _LEAST_SIZE[0] or size[1] < _LEAST_SIZE[1]:
         return "the test window needs a screen of at least {}x{}".format(*_LEAST_SIZE)
     if placement.area != (0, 0, *size):

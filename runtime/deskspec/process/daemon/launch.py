@@ -1,4 +1,4 @@
-"""From fork to exec."""
+"""Starting a child: what the guardian does between fork and exec."""
 
 import errno
 import fcntl

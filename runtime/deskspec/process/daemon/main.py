@@ -15,7 +15,7 @@ from . import kernel
 from .channel import READ_BYTES, Channel, close_all
 from .launch import Launch
 from .namespaces import Namespaces
-from .scanner import Process, Scanner, best_scanner, with_descendants
+from .scanner import ScannedProcess, Scanner, best_scanner, with_descendants
 from .sweep import Chooser, Identities, Sweep
 
 SWEEP_INTERVAL_S = 0.02  # Only our own children announce their end; the others have to be looked for.
@@ -192,14 +192,14 @@ class Daemon:
             self._sessions = {child: session for child, session in self._sessions.items() if session not in empty}
 
     def _tree_of(self, child: int) -> Chooser:
-        def choose(descendants: list[Process], known: Identities) -> list[Process]:
+        def choose(descendants: list[ScannedProcess], known: Identities) -> list[ScannedProcess]:
             session = self._sessions.get(child)
             return with_descendants(descendants, lambda p: session in (p.session, p.pid) or p.identity in known)
 
         return choose
 
     def _all_but(self, keep: list[int], request: int) -> Chooser:
-        def choose(descendants: list[Process], known: Identities) -> list[Process]:
+        def choose(descendants: list[ScannedProcess], known: Identities) -> list[ScannedProcess]:
             newer = {session for child, session in self._sessions.items() if child > request}
             spared = {p.pid for p in with_descendants(descendants, lambda p: bool(newer & {p.session, p.pid}))}
             spared.update(pid for pid, child in self._running.items() if child in keep)

@@ -13,7 +13,7 @@ RESCANS = (
 )
 
 
-class Process:
+class ScannedProcess:
     """One process at one moment. Its pid and its start time together are never reused."""
 
     def __init__(self, pid: int, parent: int, session: int, started: int = 0, running: bool = True) -> None:
@@ -21,9 +21,11 @@ class Process:
         self.identity = (pid, started)
 
 
-def with_descendants(processes: Collection[Process], is_root: Callable[[Process], bool]) -> list[Process]:
+def with_descendants(
+    processes: Collection[ScannedProcess], is_root: Callable[[ScannedProcess], bool]
+) -> list[ScannedProcess]:
     """The processes that `is_root` picks, and all below them, parents first."""
-    children: dict[int, list[Process]] = {}
+    children: dict[int, list[ScannedProcess]] = {}
     found = []
     for process in processes:
         if is_root(process):
@@ -38,8 +40,8 @@ def with_descendants(processes: Collection[Process], is_root: Callable[[Process]
 class ProcScanner:
     """Finds descendants in Linux's /proc. We adopt orphans, so each is below us there, whatever its session."""
 
-    def descendants(self, sessions: Collection[int]) -> list[Process]:
-        table: dict[int, Process | None] = {}
+    def descendants(self, sessions: Collection[int]) -> list[ScannedProcess]:
+        table: dict[int, ScannedProcess | None] = {}
         for _ in range(RESCANS):
             if not (new := [pid for pid in _pids() if pid not in table]):
                 break
@@ -61,7 +63,7 @@ class ProcScanner:
                 continue
         return found.intersection(sessions).difference(pids)  # A live leader means that the number was reused.
 
-    def send(self, process: Process, number: int) -> None:
+    def send(self, process: ScannedProcess, number: int) -> None:
         pidfd = kernel.open_pidfd(process.pid)
         try:
             now = _read(process.pid)  # After the pidfd is open, so a match proves whose it is.
@@ -79,8 +81,8 @@ class ProcScanner:
 class GroupScanner:
     """The fallback without /proc. Each child's process group counts as one process, and what leaves it is lost."""
 
-    def descendants(self, sessions: Collection[int]) -> list[Process]:
-        return [Process(group, os.getpid(), group) for group in self.with_members(sessions)]
+    def descendants(self, sessions: Collection[int]) -> list[ScannedProcess]:
+        return [ScannedProcess(group, os.getpid(), group) for group in self.with_members(sessions)]
 
     def with_members(self, sessions: Collection[int]) -> set[int]:
         found = set()
@@ -92,7 +94,7 @@ class GroupScanner:
             found.add(group)
         return found
 
-    def send(self, process: Process, number: int) -> None:
+    def send(self, process: ScannedProcess, number: int) -> None:
         os.killpg(process.pid, number)
 
 
@@ -115,7 +117,7 @@ def _pids() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
 
-def _read(pid: int) -> Process | None:
+def _read(pid: int) -> ScannedProcess | None:
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
             fields = file.read(4096).rpartition(b")")[2].split()  # The name before ")" may hold anything.
@@ -125,4 +127,4 @@ def _read(pid: int) -> Process | None:
         return None
     state, parent, session, threads, started = fields[0], *(int(fields[index]) for index in (1, 3, 17, 19))
     # A process whose main thread has ended shows as a zombie while its other threads run.
-    return Process(pid, parent, session, started, running=state not in b"ZX" or threads > 1)
+    return ScannedProcess(pid, parent, session, started, running=state not in b"ZX" or threads > 1)

@@ -4,12 +4,12 @@ import signal
 import time
 from collections.abc import Callable
 
-from .scanner import Process, Scanner
+from .scanner import ScannedProcess, Scanner
 
 KILL_TIMEOUT_S = 10.0  # After SIGKILL. What outlasts it is stuck in the kernel, and waiting on would hang the owner.
 
 Identities = set[tuple[int, int]]
-Chooser = Callable[[list[Process], Identities], list[Process]]
+Chooser = Callable[[list[ScannedProcess], Identities], list[ScannedProcess]]
 
 
 class Sweep:
@@ -27,7 +27,7 @@ class Sweep:
         self._known: Identities = set()
         self._out_of_reach: Identities = set()
 
-    def advance(self, descendants: list[Process]) -> bool:
+    def advance(self, descendants: list[ScannedProcess]) -> bool:
         """Send the signals that are due, and say whether the sweep is over."""
         now = time.monotonic()
         if self._began is None:  # Not earlier: on a busy machine, finding the targets could use up their grace.

@@ -69,7 +69,7 @@ def _add(boxes: list[Box], box: Box) -> None:
 
 @dataclass(frozen=True)
 class Update:
-    """What brings a viewer up to picture `serial`."""
+    """The changes that a viewer needs in order to show picture `serial`."""
 
     serial: int
     message: Picture | NoPicture

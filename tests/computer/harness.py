@@ -16,7 +16,9 @@ from deskspec.server.dispatcher import Dispatcher
 from tests.support.fake_driver import FakeDriver
 
 
-class Rig:
+class Harness:
+    """Calls a computer's tools and methods by their short names."""
+
     def __init__(self, driver, computer, handlers):
         self.driver = driver
         self.computer = computer
@@ -42,13 +44,13 @@ class Rig:
 
 
 @asynccontextmanager
-async def rig(driver=None, **settings):
+async def harness(driver=None, **settings):
     driver = driver or FakeDriver(200, 100)
     async with (
         open_computer(driver, load_settings(json.dumps(settings)), {"DISPLAY": ":1"}) as computer,
         computer.booted() as handlers,
     ):
-        yield Rig(driver, computer.context, handlers)
+        yield Harness(driver, computer.context, handlers)
 
 
 async def cancel(task):
