@@ -1,5 +1,6 @@
 """Apps on a computer: their declarations, their programs' lifecycle, and their data."""
 
 from deskspec.apps.app import App, AppHost, Command, Installation, InstallStep, Program
+from deskspec.apps.driver import AppDriver
 
-__all__ = ["App", "AppHost", "Command", "InstallStep", "Installation", "Program"]
+__all__ = ["App", "AppDriver", "AppHost", "Command", "InstallStep", "Installation", "Program"]

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from deskspec._util.concurrency import TaskScope
-from deskspec.apps import App, AppHost
-from deskspec.apps.driver import AppDriver
+from deskspec.apps import App, AppDriver, AppHost
 from deskspec.computer.computer import Computer
 from deskspec.data.connections import TransferSettings
 from deskspec.data.handler import HomeData
