@@ -255,8 +255,8 @@ def test_a_setup_that_fails_or_a_fault_during_grading_gives_no_score():
     with made(setup=lambda *_: next(goals), grade=lambda desktop, goal: next(graders)(desktop)) as wrapped:
         env = wrapped.unwrapped
         for part, words in [
-            ("x_server", "signal 9"),
-            ("x_server", "signal 9"),
+            ("x_server", "SIGKILL"),
+            ("x_server", "SIGKILL"),
             ("setup", "Stop"),
         ]:
             env.reset()
