@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from deskspec._util.concurrency import in_background
+from deskspec._util.concurrency import TaskScope
 from deskspec.contract import jsonrpc
 from deskspec.generated import core
 from deskspec.server.access import Caller
@@ -42,6 +42,7 @@ class McpOverHttp:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._server = McpServer(dispatcher)
         self._ended = _EndedSessions()
+        self._watchers = TaskScope("watching for a disconnect")
 
     def end_session(self, request: Request) -> Response:
         if session := request.headers.get(jsonrpc.MCP_SESSION_HEADER):
@@ -60,7 +61,7 @@ class McpOverHttp:
 
     async def _answer(self, request: Request, message: Any, sender: Sender) -> Response:
         try:
-            answer = await _unless_disconnected(request, self._server.answer(message, sender))
+            answer = await self._unless_disconnected(request, self._server.answer(message, sender))
             if answer is None:
                 return Response(status_code=202)
             response = json_response(answer.reply, answer.status)
@@ -72,6 +73,20 @@ class McpOverHttp:
             is_plain = drops_images(message.get("params") or {})
             response.headers[jsonrpc.MCP_SESSION_HEADER] = _new_session_id(plain_results=is_plain)
         return response
+
+    async def _unless_disconnected(self, request: Request, work: Awaitable[Any]) -> Any:
+        """Cancel the work if its client goes away, so that no input goes on for an agent that has given up."""
+        call = Interruptible()
+
+        async def watch() -> None:
+            await request.receive()  # The body has been read, so only the disconnect is left.
+            call.interrupt()
+
+        watcher = self._watchers.start(watch())
+        try:
+            return await call.run(work)
+        finally:
+            watcher.cancel()  # Waiting for it would let settling run ahead of the reply.
 
 
 class _ProgressResponse(Response):
@@ -112,18 +127,6 @@ def _sender(request: Request, caller: Caller, correlation_id: str) -> Sender:
         plain_results=asks_for_plain or _has_plain_results(session),
         may_time_out=asks_for_plain or is_javascript(header("user-agent", "")),
     )
-
-
-async def _unless_disconnected(request: Request, work: Awaitable[Any]) -> Any:
-    """Cancel the work if its client goes away, so that no input goes on for an agent that has given up."""
-    call = Interruptible()
-
-    async def watch() -> None:
-        await request.receive()  # the body has been read, so only the disconnect is left
-        call.interrupt()
-
-    async with in_background(watch(), "watching for a disconnect"):
-        return await call.run(work)
 
 
 def _new_session_id(*, plain_results: bool) -> str:
