@@ -302,3 +302,19 @@ async def test_a_program_that_will_not_quit_has_one_stop_in_the_log(monkeypatch)
             await running.lifecycle.quit()
             await running.lifecycle.stop()
             assert [entry.event for entry in await running.app.host.launches()] == ["launch", "stop"]
+
+
+@pytest.mark.parametrize("declaration", [IDLE, "own_process = true\n" + IDLE], ids=["in the server", "own process"])
+def test_an_app_catches_up_once_with_each_shortcut_also_after_a_reset(declaration):
+    python = """
+        async def catch_up(self):
+            with open(self.host.home.path / "caught", "a") as file:
+                file.write("x")
+    """
+    with desktop_with(declaration, python) as (desktop, _, home):
+        for _ in range(2):
+            desktop.computer.key(keys=["s"], screenshot=False)
+            assert text_of(home / "caught") == ""
+            desktop.computer.key(keys=["Control", "s"], screenshot=False)
+            assert wait_until(lambda: text_of(home / "caught")) == "x"
+            desktop.reset()

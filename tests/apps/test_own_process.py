@@ -11,9 +11,11 @@ import pytest
 
 from deskspec.apps.catalog import find_app
 from deskspec.codegen.generate import python_package
+from deskspec.computer.driver import Pace
 from deskspec.contract import CodedError, UsageError
 from deskspec.desktop import Desktop
 from deskspec.generated import core
+from tests.apps.small_apps import IDLE, desktop_with
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
 from tests.support.waiting import wait_until
@@ -129,6 +131,33 @@ def test_a_dead_server_is_restarted_and_the_program_is_left_alone(desktop, caplo
 def test_a_server_that_cannot_start_says_why():
     with pytest.raises(UsageError, match="No module named 'absent'"), lighting("import absent"):
         pass
+
+
+def test_its_work_source_paces_the_keys():
+    python = """
+        from deskspec.computer.settling.work import WorkSource
+
+        class Pacing(WorkSource):
+            async def keep_up(self, events):
+                from deskspec.computer.driver import Pace
+                return Pace(burst=events + 1, is_polled=True)
+
+            async def ignore(self, *arguments):
+                pass
+
+            watch = take_input = report = stop_watching = ignore
+
+        work_source = Pacing()
+    """
+    paces = []
+
+    class PacedDriver(FakeDriver):
+        async def type_text(self, text, timing):
+            paces.append(await timing.keep_up(len(text)))
+
+    with desktop_with("own_process = true\n" + IDLE, python, driver=PacedDriver()) as (desktop, _, _):
+        desktop.computer.type_text(text="abc", screenshot=False)
+    assert paces == [Pace(burst=4, is_polled=True)]
 
 
 def test_the_browser_is_relaunched_with_its_server():

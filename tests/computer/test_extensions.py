@@ -78,3 +78,14 @@ async def test_the_canvas_serves_the_base_tools_only():
         await desk("drag", path=[[5, 5], [90, 5]])
         await desk("scroll", x=0, y=0, direction="down")
         assert decoded(await desk("key", keys=["Control", "z"], repeat=4, screenshot=True)).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "applied", "in_force"),
+    [({}, [], "us"), ({"layout": "us"}, ["us"], "us"), ({"layout": "de"}, ["de"], "de"), ({"layout": "xx"}, [], "us")],
+)
+async def test_the_layout_setting_is_applied_at_the_start_if_the_keyboard_has_it(settings, applied, in_force, caplog):
+    async with harness(**settings) as computer:
+        assert computer.driver.inputs == [("keyboard.set_layout", layout) for layout in applied]
+        assert (await computer("keyboard/get")).layout == in_force
+    assert ("the layout setting 'xx' is ignored" in caplog.text) == (settings == {"layout": "xx"})

@@ -377,10 +377,11 @@ def test_the_example_scores_both_its_episodes():
 
 
 RAISES_BEFORE_CLOSING = """
-import gymnasium
+import gymnasium, signal
 from deskspec.desktop import Desktop
 from deskspec.gym import Task
 
+signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Measuring coverage installs a handler.
 task = Task(desktop=Desktop(size=(320, 240)), prompt="Wait.", grade=lambda desktop, goal: 0)
 envs = gymnasium.make_vec("deskspec/Desktop-v0", 2, "async", task=task)
 envs.reset()
@@ -415,6 +416,7 @@ from deskspec.desktop import Desktop
 from deskspec.gym import DesktopEnv, Task
 
 def work():
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Measuring coverage installs a handler.
     desktop = Desktop(size=(320, 240), keep_files=False)
     env = DesktopEnv(Task(desktop=desktop, prompt="Wait.", grade=lambda desktop, goal: 0))
     env.reset()

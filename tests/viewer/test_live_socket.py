@@ -251,6 +251,15 @@ async def test_a_persons_input_waits_its_turn_and_is_counted_and_told(desktop, d
         await viewer.next("picture", pointer={"x": 49, "y": 7})
 
 
+async def test_a_persons_scrolling_reaches_the_screen_and_is_logged(desktop, driver):
+    async with watching(desktop, in_control=True) as viewer:
+        await viewer.send("scroll", x=20, y=30, direction="down", amount=3, modifiers=["Shift"])
+        call = await viewer.finished_call()
+    assert driver.inputs == [("scroll", (20, 30), "down", 3, ["Shift"])]
+    assert (call["role"], call["name"], call["outcome"]) == ("person", "computer_scroll", "ok")
+    assert call["arguments"] == {"x": 20, "y": 30, "direction": "down", "amount": 3, "modifiers": ["Shift"]}
+
+
 async def test_an_agents_input_waits_until_all_of_the_persons_is_delivered(desktop, driver):
     await desktop.computer_keyboard.down(keys=["Shift"])
     async with watching(desktop, in_control=True) as viewer:

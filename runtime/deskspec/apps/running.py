@@ -139,7 +139,7 @@ async def open_app(
                 await lifecycle.server_restarted()
 
         if definition.own_process and not make_app:
-            from deskspec.apps.isolation import isolated_app
+            from deskspec.apps.isolation.proxy import isolated_app
 
             app = await stack.enter_async_context(isolated_app(definition, host, on_crash, on_restart))
         else:

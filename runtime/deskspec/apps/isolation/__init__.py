@@ -3,7 +3,3 @@
 The lifecycle stays in the desktop's server, so the app's program and its launch log outlive this process. `proxy`
 represents the app there, and `server` is the other process. They talk through `process.rpc`.
 """
-
-from deskspec.apps.isolation.proxy import isolated_app
-
-__all__ = ["isolated_app"]

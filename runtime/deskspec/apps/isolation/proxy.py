@@ -19,6 +19,7 @@ from deskspec.apps.app import App, AppHost, Command, Hook, Program
 from deskspec.apps.declaration import AppDefinition
 from deskspec.apps.isolation.handlers import proxy_handler
 from deskspec.apps.isolation.server import SOCKET_FD
+from deskspec.computer.driver import Pace
 from deskspec.computer.settling.work import WorkReport, WorkSource
 from deskspec.contract import CodedError, Handler, JsonObject, UsageError
 from deskspec.generated import core
@@ -63,6 +64,9 @@ class _RemoteWork(WorkSource):
 
     async def watch(self) -> None:
         await self._ask("watch")
+
+    async def keep_up(self, events: int) -> Pace:
+        return Pace(**await self._ask("keep_up", events) or {})
 
     async def take_input(self, since: float, keys: int) -> bool:
         return await self._ask("take_input", since, keys) is not False
@@ -184,10 +188,10 @@ class _IsolatedApp(App):
                 self._programs = {pid: each for pid, each in self._programs.items() if each.returncode is None}
 
     async def launch_again(self) -> bool:
-        return bool(await self._call("launch_again"))
+        return bool(await self._call("forward", "launch_again"))
 
     async def ask_to_quit(self) -> bool:
-        return bool(await self._call("ask_to_quit"))
+        return bool(await self._call("forward", "ask_to_quit"))
 
     async def problems(self) -> Sequence[str]:
         try:
@@ -196,7 +200,7 @@ class _IsolatedApp(App):
             return [error.message]
 
     async def catch_up(self) -> None:
-        await self._call("catch_up")
+        await self._call("forward", "catch_up")
 
     async def skill(self) -> Skill:
         return Skill(*await self._call("skill"))
@@ -209,7 +213,7 @@ class _IsolatedApp(App):
         return core.DataGetResponse.from_wire({"parts": parts}).parts
 
     async def reset_data(self) -> None:
-        await self._call("reset_data", join=True)
+        await self._call("forward", "reset_data", join=True)
 
     async def _call(self, method: str, *arguments: object, join: bool = False) -> Any:
         if self._why_down or not self._peer:

@@ -9,6 +9,7 @@ from dataclasses import asdict
 
 from deskspec.apps.app import App, AppHost, Command, Program, own_problems
 from deskspec.apps.isolation.handlers import describe, pack_reply
+from deskspec.computer.driver import Pace
 from deskspec.computer.settling.work import WorkReport
 from deskspec.contract import CodedError, Context, Handler, JsonObject
 from deskspec.data import Home
@@ -115,21 +116,16 @@ class _AppServer:
             if isinstance(program, _RemoteProgram):
                 program.returncode = returncode
 
-    async def launch_again(self) -> bool:
-        return await self._app.launch_again()
-
-    async def ask_to_quit(self) -> bool:
-        return await self._app.ask_to_quit()
+    async def forward(self, method: str) -> bool:
+        """Call a method of the app that takes nothing, and gives a bool or nothing."""
+        return bool(await getattr(self._app, method)())
 
     async def problems(self) -> list[str]:
         return await own_problems(self._app)
 
-    async def catch_up(self) -> None:
-        await self._app.catch_up()
-
     async def work(self, method: str, *arguments: float) -> object:
-        report = await getattr(self._app.work_source, method)(*arguments)
-        return asdict(report) if isinstance(report, WorkReport) else report
+        answer = await getattr(self._app.work_source, method)(*arguments)
+        return asdict(answer) if isinstance(answer, WorkReport | Pace) else answer
 
     async def skill(self) -> object:
         skill = await self._app.skill()
@@ -140,9 +136,6 @@ class _AppServer:
 
     async def get_data(self, request: JsonObject) -> list[JsonObject]:
         return [part.to_wire() for part in await self._app.get_data(core.DataGetRequest.from_wire(request))]
-
-    async def reset_data(self) -> None:
-        await self._app.reset_data()
 
 
 async def _serve() -> None:
