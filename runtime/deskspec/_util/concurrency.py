@@ -96,6 +96,16 @@ async def run_blocking(work: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwar
     return await run_shielded(asyncio.to_thread(work, *args, **kwargs))
 
 
+async def until_readable(fd: int) -> None:
+    """Wait until a descriptor has something to read, or its other end has closed."""
+    loop, arrived = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(fd, arrived.set)
+    try:
+        await arrived.wait()
+    finally:
+        loop.remove_reader(fd)
+
+
 @asynccontextmanager
 async def entered_in_thread(manager: AbstractContextManager[_T]) -> AsyncIterator[_T]:
     """`with manager`, for one whose entry and exit block."""

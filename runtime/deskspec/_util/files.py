@@ -1,4 +1,4 @@
-"""Writing a file or a folder so that it appears whole, or not at all."""
+"""Opening a folder, and writing a file or a folder so that it appears whole, or not at all."""
 
 import os
 import secrets
@@ -15,6 +15,16 @@ DRAFT_PREFIX = ".deskspec-draft-"
 def draft_name() -> str:
     """A new name for a file that isn't finished."""
     return DRAFT_PREFIX + secrets.token_hex(8)
+
+
+@contextmanager
+def opened_folder(path: Path, *, follow_link: bool = True) -> Iterator[int]:
+    """A descriptor of the folder, for the length of the block."""
+    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY | (0 if follow_link else os.O_NOFOLLOW))
+    try:
+        yield fd
+    finally:
+        os.close(fd)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Table
 
+from deskspec._util.files import opened_folder
 from deskspec._util.files import atomic_write
 from deskspec.agents.adapter import SHAPE_ERRORS, McpConfigFile
 from deskspec.contract import JsonObject, UsageError
@@ -133,8 +134,7 @@ def _as_usage_error(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The lock is on the folder, since the file is replaced and a lock file would be litter."""
-    fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with opened_folder(folder) as fd:
         deadline = time.monotonic() + LOCK_TIMEOUT_S
         while True:
             with contextlib.suppress(BlockingIOError):
@@ -144,8 +144,6 @@ def _locked(folder: Path) -> Iterator[None]:
                 raise TimeoutError("another program keeps its folder locked")
             time.sleep(0.01)
         yield
-    finally:
-        os.close(fd)
 
 
 def _replace(target: Path, content: bytes) -> None:

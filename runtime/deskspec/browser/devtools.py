@@ -9,6 +9,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 
+from deskspec._util.listeners import registered
 from deskspec.contract.model import JsonObject
 
 log = logging.getLogger(__name__)
@@ -144,14 +145,9 @@ class DevTools:
         else:
             self._diverted.pop(session, None)
 
-    @contextlib.contextmanager
-    def listening(self, listener: Listener) -> Iterator[None]:
+    def listening(self, listener: Listener) -> contextlib.AbstractContextManager[None]:
         """`listen`, for the length of a block."""
-        self.listen(listener)
-        try:
-            yield
-        finally:
-            self._listeners.remove(listener)
+        return registered(listener, self._listeners)
 
     @contextlib.asynccontextmanager
     async def connected(self, reading: int, writing: int) -> AsyncIterator[None]:

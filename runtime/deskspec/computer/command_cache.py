@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 
 from deskspec._util.concurrency import TaskScope
 from deskspec.generated.computer_exec import MAX_RUNNING, REMEMBERED_BYTES, REMEMBERED_RESULTS
@@ -10,6 +10,8 @@ from deskspec.generated.core import DeviceUnavailableError, LimitExceededError
 from deskspec.process import Completed
 
 logger = logging.getLogger(__name__)
+
+_Run = Callable[[], Coroutine[None, None, Completed]]
 
 
 class CommandCache:
@@ -21,7 +23,7 @@ class CommandCache:
         self._finished: dict[str, Completed] = {}
         self._finished_bytes = 0
 
-    async def once(self, request_id: str, run: Callable[[], Awaitable[Completed]]) -> Completed:
+    async def once(self, request_id: str, run: _Run) -> Completed:
         if request_id in self._finished:
             return self._finished[request_id]
         task = self._running.get(request_id) or self._start(request_id, run)
@@ -34,14 +36,10 @@ class CommandCache:
         """Stop the running commands."""
         await self._tasks.aclose()
 
-    def _start(self, request_id: str, run: Callable[[], Awaitable[Completed]]) -> asyncio.Task[Completed]:
+    def _start(self, request_id: str, run: _Run) -> asyncio.Task[Completed]:
         if len(self._running) >= MAX_RUNNING:
             raise LimitExceededError(f"{MAX_RUNNING} commands are already running", hint="wait for one to end")
-
-        async def command() -> Completed:
-            return await run()
-
-        task = self._running[request_id] = self._tasks.start(command(), awaited=True)
+        task = self._running[request_id] = self._tasks.start(run(), awaited=True)
         task.add_done_callback(lambda _: self._finish(request_id))
         return task
 

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+
+from deskspec._util.listeners import registered
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +31,8 @@ class Faults:
     def __init__(self) -> None:
         self._listeners: list[Callable[[Fault], None]] = []
 
-    @contextmanager
-    def listening(self, listener: Callable[[Fault], None]) -> Iterator[None]:
-        self._listeners.append(listener)
-        try:
-            yield
-        finally:
-            self._listeners.remove(listener)
+    def listening(self, listener: Callable[[Fault], None]) -> AbstractContextManager[None]:
+        return registered(listener, self._listeners)
 
     def report(self, fault: Fault) -> None:
         logger.warning("environment fault: %s", fault.message)

@@ -107,8 +107,6 @@ async def _attempt(connections: Connections, request: Request, read: Callable[[h
             return await read(response)
 
     if staged := staging_url(request, connections.settings.staging_port):
-        try:
+        with suppress(NotConnectedError):
             return await send_to(staged)
-        except NotConnectedError:
-            pass
     return await send_to(request.url)

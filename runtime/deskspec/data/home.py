@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from deskspec.data.removal import names_in
 from deskspec.contract import UsageError
 from deskspec.data.folder import GuardedFolder
 from deskspec.data.seed import copy_into
@@ -89,7 +90,7 @@ class Home:
     def names_in(self, folder: str) -> list[str]:
         """The sorted names in a folder, or none if it isn't one. The home itself is ""."""
         with _skipping_bad_paths(), self._reading_folder(folder) as fd:
-            return _list(fd)
+            return sorted(names_in(fd))
         return []
 
     def nameless_file(self) -> BinaryIO:
@@ -147,7 +148,7 @@ class Home:
                         if linked_visits[place.real_path] > MAX_LINKED_VISITS:
                             continue
                     with closing(self._tree.open_folder(place.folder, place.name, READ | ENTER)) as folder:
-                        names = _list(folder)
+                        names = sorted(names_in(folder))
                     found = path, "folder"
                     if names and place.real_path.count("/") >= MAX_DEPTH:
                         found, names = (path, "too_deep"), []
@@ -171,11 +172,6 @@ class Home:
 
     def _is_readable_file(self, status: os.stat_result | None) -> bool:
         return status is not None and stat.S_ISREG(status.st_mode) and self._tree.allows(status, READ)
-
-
-def _list(folder: int) -> list[str]:
-    with os.scandir(folder) as entries:
-        return sorted(entry.name for entry in entries)
 
 
 def _join(folder: str, name: str) -> str:

@@ -17,6 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+from deskspec._util.files import opened_folder
 from deskspec._util.sparse import copy_with_holes, stretches
 from deskspec.data.removal import names_in, remove, unlock
 from deskspec.data.stamps import Stamp, stamp, stamps_mapped_writes
@@ -173,7 +174,7 @@ class Mirror:
     @contextmanager
     def _parent(self) -> Iterator[tuple[int, str]]:
         """The root is reached as any other entry, since its owner can remove it or put a link in its place."""
-        with closing(os.open(self._tree.root.parent, os.O_RDONLY | os.O_DIRECTORY)) as parent:
+        with opened_folder(self._tree.root.parent) as parent:
             yield parent, self._tree.root.name
 
     def _own_root(self, parent: int, name: str) -> os.stat_result | None:

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from deskspec._util.files import opened_folder
 from deskspec._util.files import atomic_write, draft_name
 from deskspec._util.sparse import copy_with_holes
 from deskspec.data.mirror import File, Folder, Link, Mirror
@@ -113,7 +114,7 @@ class SnapshotStore:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         self._files.mkdir(parents=True, exist_ok=True)
-        with closing(os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)) as lock:
+        with opened_folder(self._path) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
                 yield

@@ -3,17 +3,17 @@
 The kernel never follows a link for us. We read each one, and resolve its target by the same rules.
 """
 
-import contextlib
 import errno
 import os
 import re
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from deskspec._util.files import opened_folder
 from deskspec._util.files import draft_name
 from deskspec.process import User
 
@@ -77,15 +77,13 @@ class Tree:
     unlocks: bool = False
     """Whether `locate` opens what we own and may not read, for as long as its block runs."""
 
-    @contextlib.contextmanager
-    def open_root(self) -> Iterator[int]:
-        with closing(os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)) as fd:
-            yield fd
+    def open_root(self) -> AbstractContextManager[int]:
+        return opened_folder(self.root)
 
-    @contextlib.contextmanager
+    @contextmanager
     def locate(self, path: str, made: list[str] | None = None) -> Iterator[ResolvedPath]:
         """Resolve a path. Given `made`, missing parents are created, and their real paths are added to it."""
-        with contextlib.ExitStack() as locks:
+        with ExitStack() as locks:
 
             def unlock(folder: int | None, name: str, status: os.stat_result | None) -> None:
                 if self.unlocks and status and status.st_mode & _OWNER_READS != _OWNER_READS:
@@ -178,7 +176,7 @@ class Tree:
             os.fchown(fd, self.user.uid, self.user.gid)
 
 
-@contextlib.contextmanager
+@contextmanager
 def closing(fd: int) -> Iterator[int]:
     try:
         yield fd
@@ -186,7 +184,7 @@ def closing(fd: int) -> Iterator[int]:
         os.close(fd)
 
 
-@contextlib.contextmanager
+@contextmanager
 def private_folder(parent: int) -> Iterator[int]:
     """A scratch folder whose entries nobody else can swap."""
     name = draft_name()

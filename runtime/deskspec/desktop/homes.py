@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from deskspec._util.files import opened_folder
 from deskspec._util.files import atomic_write
 from deskspec._util.sparse import copy_with_holes
 from deskspec.contract import UsageError
@@ -190,7 +191,7 @@ def _copy_unless_there(content: BinaryIO, path: Path) -> None:
 
 def _remove(path: Path) -> None:
     try:
-        with closing(os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)) as parent:
+        with opened_folder(path.parent) as parent:
             remove(parent, path.name)
     except OSError as error:
         logger.warning("the home %s can't be removed: %s", path, error.strerror)

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import os
 import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -143,7 +144,7 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
             app_baselines=app_baselines,
             first_display=await driver.display() if driver.modes else None,
             kept_children=() if can_restart else session.guardian.children,
-            kept_files=() if can_restart else await run_blocking(_names_in, session.runtime_dir),
+            kept_files=() if can_restart else await run_blocking(os.listdir, session.runtime_dir),
         )
 
 
@@ -204,7 +205,3 @@ async def _confined(
 
 def _report_breach(driver: Driver, message: str) -> None:
     driver.faults.report(Fault(part="quota", message=message, agent_could_cause=True))
-
-
-def _names_in(folder: Path) -> list[str]:
-    return [path.name for path in folder.iterdir()]

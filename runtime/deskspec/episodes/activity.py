@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
+from deskspec._util.listeners import registered
 from deskspec.computer import Fault
 from deskspec.computer.coordinates import noting_points
 from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage
@@ -47,18 +48,12 @@ class Activity:
         self.person_has_control = False
         self.takeovers = 0
 
-    @contextmanager
-    def listening(self, on_event: Callable[[Event, Image | None], None], zero: float) -> Iterator[None]:
+    def listening(self, on_event: Callable[[Event, Image | None], None], zero: float) -> AbstractContextManager[None]:
         """Receive each event, with `t` counted from the monotonic time `zero`, and the picture that a call returned.
 
         A call comes as `running`, and again when it is over.
         """
-        listener = _Listener(on_event, zero)
-        self._listeners.append(listener)
-        try:
-            yield
-        finally:
-            self._listeners.remove(listener)
+        return registered(_Listener(on_event, zero), self._listeners)
 
     def publish(self, event: Event, image: Image | None = None) -> None:
         """`event.t` is a monotonic time. A listener doesn't get the end of a call that began before it listened."""

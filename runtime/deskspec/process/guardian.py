@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from deskspec._util.concurrency import run_shielded
+from deskspec._util.concurrency import run_shielded, until_readable
 from deskspec.process.daemon.channel import MAX_FDS
 from deskspec.process.daemon.sweep import KILL_TIMEOUT_S
 from deskspec.process.errors import Field, GuardianError, SpawnError, explain
@@ -179,12 +179,7 @@ class Guardian:
             with theirs:
                 _, reply = self._open_peer().request("sandbox_socket", fds=[theirs.fileno()])
             _raise_errno(await self._result(reply))
-            loop, arrived = asyncio.get_running_loop(), asyncio.Event()
-            loop.add_reader(ours, arrived.set)
-            try:
-                await arrived.wait()
-            finally:
-                loop.remove_reader(ours)
+            await until_readable(ours.fileno())
             _, fds, _, _ = socket.recv_fds(ours, 1, 1)
         if not fds:
             raise OSError(errno.EIO, "the sandbox gave no socket")

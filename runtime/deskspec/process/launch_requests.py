@@ -8,7 +8,8 @@ import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 
-from deskspec._util.concurrency import in_background
+from deskspec._util.files import opened_folder
+from deskspec._util.concurrency import in_background, until_readable
 from deskspec.contract import CodedError, UsageError
 from deskspec.process.pipes import READ_BYTES
 from deskspec.process.session import Session
@@ -33,14 +34,8 @@ async def launch_requests(
 
 
 async def _serve(fifo: int, name: str, launch: Callable[[], Awaitable[object]]) -> None:
-    loop, asked = asyncio.get_running_loop(), asyncio.Event()
     while True:
-        asked.clear()
-        loop.add_reader(fifo, asked.set)
-        try:
-            await asked.wait()
-        finally:
-            loop.remove_reader(fifo)
+        await until_readable(fifo)
         try:
             with suppress(BlockingIOError):
                 os.read(fifo, READ_BYTES)  # Requests that have piled up count as one.
@@ -54,20 +49,17 @@ async def _serve(fifo: int, name: str, launch: Callable[[], Awaitable[object]]) 
 
 @contextmanager
 def _fifo(session: Session, name: str) -> Iterator[int]:
-    folder = os.open(session.runtime_dir, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    fifo = None
-    try:
+    with opened_folder(session.runtime_dir, follow_link=False) as folder:
         os.mkfifo(name, 0o600, dir_fd=folder)
         # As a writer too, we never see the FIFO's end.
         fifo = os.open(name, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=folder)
-        if not stat.S_ISFIFO(os.fstat(fifo).st_mode):
-            raise UsageError(f"{session.runtime_dir / name} was replaced while it was being made; start again")
-        if session.user:
-            os.fchown(fifo, session.user.uid, session.user.gid)
-        yield fifo
-    finally:
-        if fifo is not None:
+        try:
+            if not stat.S_ISFIFO(os.fstat(fifo).st_mode):
+                raise UsageError(f"{session.runtime_dir / name} was replaced while it was being made; start again")
+            if session.user:
+                os.fchown(fifo, session.user.uid, session.user.gid)
+            yield fifo
+        finally:
             os.close(fifo)
             with suppress(OSError):
                 os.unlink(name, dir_fd=folder)
-        os.close(folder)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskspec._util.concurrency import run_blocking, run_shielded
-from deskspec._util.files import atomic_write
+from deskspec._util.files import atomic_write, opened_folder
 from deskspec.contract import UsageError
 from deskspec.process.guardian import Child, Guardian, Limits, StrPath
 from deskspec.process.mounts import TMP, X_SOCKETS
@@ -158,7 +158,7 @@ class Session:
     def _write_file(self, path: Path, name: str, data: bytes, mode: int) -> Path:
         if name in ("", ".", "..") or "/" in name:
             raise ValueError(f"{name!r} is not a plain file name")
-        with _open_folder(path) as folder, atomic_write(Path(name), mode=0o600, dir_fd=folder) as file:
+        with opened_folder(path, follow_link=False) as folder, atomic_write(Path(name), mode=0o600, dir_fd=folder) as file:
             file.write(data)
             file.flush()
             _hand_over(file.fileno(), self.user, mode)
@@ -186,22 +186,13 @@ def _prepare_runtime_dir(path: Path, user: User | None) -> bool:
         is_new = not os.path.lexists(path)
         if is_new:
             path.mkdir(0o700, parents=True)
-        with _open_folder(path) as folder:
+        with opened_folder(path, follow_link=False) as folder:
             if os.fstat(folder).st_uid not in (os.geteuid(), user and user.uid):
                 raise UsageError(f"the runtime folder {path} belongs to another user: remove it")
             _hand_over(folder, user, 0o700)
     except OSError as error:
         raise UsageError(f"cannot use {path} as the runtime folder: {error.strerror}") from error
     return is_new
-
-
-@contextlib.contextmanager
-def _open_folder(path: Path) -> Iterator[int]:
-    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        yield fd
-    finally:
-        os.close(fd)
 
 
 def _hand_over(fd: int, user: User | None, mode: int) -> None:

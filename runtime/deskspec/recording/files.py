@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import BinaryIO
 
-from deskspec._util.concurrency import run_shielded
+from deskspec._util.concurrency import run_blocking
 from deskspec.contract import CodedError
 from deskspec.data.folder import GuardedFolder
 from deskspec.generated.computer_recording import MANIFEST_NAME, MANIFEST_VERSION, EndedBy, Manifest, Segment
@@ -103,12 +103,10 @@ def _size(file: BinaryIO) -> int:
 
 
 def _digest(file: BinaryIO) -> str:
-    digest = hashlib.sha256()
     file.seek(0)
-    while block := file.read(2**20):
-        digest.update(block)
+    digest: str = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
-    return digest.hexdigest()
+    return digest
 
 
 def describe(error: BaseException) -> str:
@@ -157,7 +155,7 @@ class ManifestWriter:
         async with self._saving:
             try:
                 # Waited for when cancelled too, or an older manifest could land on a newer one.
-                await run_shielded(asyncio.to_thread(self._files.write_manifest, self.manifest()))
+                await run_blocking(self._files.write_manifest, self.manifest())
             except OSError as error:
                 logger.warning("can't write the manifest in %s: %s", self._files.folder.path, error)
 

@@ -16,6 +16,7 @@ from Xlib import error as xlib_error
 from Xlib.display import Display as XlibDisplay
 from Xlib.protocol import event as xlib_event
 
+from deskspec._util.concurrency import until_readable
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.x11.address import DisplayAddress, connecting_to
 
@@ -118,14 +119,7 @@ class Connection:
 
     async def readable(self) -> None:
         """Wait until the server sends something or hangs up. For a task that has the connection to itself."""
-        loop = asyncio.get_running_loop()
-        arrived = asyncio.Event()
-        descriptor = self._live_display().fileno()
-        loop.add_reader(descriptor, arrived.set)
-        try:
-            await arrived.wait()
-        finally:
-            loop.remove_reader(descriptor)
+        await until_readable(self._live_display().fileno())
 
     def connecting(self) -> AbstractContextManager[str]:
         """Give the name by which a library can connect to the same server in this block. It blocks."""

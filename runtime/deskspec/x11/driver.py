@@ -142,19 +142,19 @@ class X11Driver(Driver):
     async def capture(self) -> Pixels:
         return await self._client.screen.capture()
 
-    async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
+    async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> None:
         with self._client.input.acting() as x_input:
-            return await x_input.click(point, button, count, modifiers)
+            await x_input.click(point, button, count, modifiers)
 
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
-    ) -> Effect | None:
+    ) -> None:
         with self._client.input.acting() as x_input:
-            return await x_input.drag(path, button, duration_ms, modifiers)
+            await x_input.drag(path, button, duration_ms, modifiers)
 
-    async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> Effect | None:
+    async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
         with self._client.input.acting() as x_input:
-            return await x_input.scroll(point, direction, amount, modifiers)
+            await x_input.scroll(point, direction, amount, modifiers)
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
         with self._client.input.acting() as x_input:
@@ -189,17 +189,17 @@ class PointerProxy(Pointer):
     def __init__(self, supervisor: Callable[[], DisplaySupervisor]) -> None:
         self._supervisor = supervisor
 
-    async def move(self, point: Point) -> Effect | None:
+    async def move(self, point: Point) -> None:
         with self._supervisor().client.input.acting() as x_input:
-            return await x_input.pointer.move(point)
+            await x_input.pointer.move(point)
 
-    async def down(self, button: Button) -> Effect | None:
+    async def down(self, button: Button) -> None:
         with self._supervisor().client.input.acting() as x_input:
-            return await x_input.pointer.down(button)
+            await x_input.pointer.down(button)
 
-    async def up(self, button: Button) -> Effect | None:
+    async def up(self, button: Button) -> None:
         with self._supervisor().client.input.acting() as x_input:
-            return await x_input.pointer.up(button)
+            await x_input.pointer.up(button)
 
     async def position(self) -> Point:
         return await self._supervisor().client.input.pointer.position()
@@ -216,9 +216,9 @@ class KeyboardProxy(Keyboard):
         with self._supervisor().client.input.acting() as x_input:
             return await x_input.keyboard.down(keys)
 
-    async def up(self, keys: Sequence[str]) -> Effect | None:
+    async def up(self, keys: Sequence[str]) -> None:
         with self._supervisor().client.input.acting() as x_input:
-            return await x_input.keyboard.up(keys)
+            await x_input.keyboard.up(keys)
 
     async def set_layout(self, layout: str) -> None:
         await self._supervisor().client.input.keyboard.set_layout(layout)

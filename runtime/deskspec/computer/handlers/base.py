@@ -13,33 +13,16 @@ from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord, typeable
 from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
-from deskspec.generated.computer import (
-    DEFAULT_JPEG_QUALITY,
-    SETTLE_WORK_MS,
-    ClickRequest,
-    ComputerHandler,
-    DragRequest,
-    InputResult,
-    KeyRequest,
-    LiveValues,
-    Params,
-    Platform,
-    ScreenshotRequest,
-    ScreenshotResponse,
-    ScrollRequest,
-    TypeTextRequest,
-    WaitRequest,
-    WaitResponse,
-)
+from deskspec.generated import computer as wire
 from deskspec.generated.core import InvalidArgumentError
 
 _AFTER_WAIT_MS = 3000  # Of the time that a caller will wait, this much is kept for settling and the picture.
 
 
-class ComputerTools(ComputerHandler):
+class ComputerTools(wire.ComputerHandler):
     """Serves screenshot, click, drag, scroll, type, key and wait."""
 
-    def __init__(self, computer: ComputerContext, platform: Platform) -> None:
+    def __init__(self, computer: ComputerContext, platform: wire.Platform) -> None:
         self._computer = computer
         self._driver = computer.driver
         features = computer.driver.features
@@ -50,17 +33,17 @@ class ComputerTools(ComputerHandler):
             }
         )
 
-    def card_params(self) -> Params:
+    def card_params(self) -> wire.Params:
         return self._params
 
-    def live_values(self) -> LiveValues:
-        return LiveValues(default_space=self._computer.coordinates.default_space())
+    def live_values(self) -> wire.LiveValues:
+        return wire.LiveValues(default_space=self._computer.coordinates.default_space())
 
-    async def screenshot(self, request: ScreenshotRequest, context: Context) -> ScreenshotResponse:
+    async def screenshot(self, request: wire.ScreenshotRequest, context: Context) -> wire.ScreenshotResponse:
         await self._computer.readiness.require()
         if request.quality is not None and request.format != "jpeg":
             raise InvalidArgumentError("quality: a png has none", hint='leave it out, or set format to "jpeg"')
-        quality = (request.quality or DEFAULT_JPEG_QUALITY) if request.format == "jpeg" else None
+        quality = (request.quality or wire.DEFAULT_JPEG_QUALITY) if request.format == "jpeg" else None
         screen, outcome = self._computer.screen, None
         if request.region is not None:
             coordinates = (await self._computer.coordinates.frame(context.role, request)).coordinates
@@ -81,9 +64,9 @@ class ComputerTools(ComputerHandler):
             )
             summary = await screen.remarked(f"Frame {frame}.{outcome.describe() if outcome else ''}")
         settling = outcome.fields() if outcome else {}
-        return ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()), **settling)
+        return wire.ScreenshotResponse(summary=summary, image=image, **dict(frame.to_wire()), **settling)
 
-    async def click(self, request: ClickRequest, context: Context) -> InputResult:
+    async def click(self, request: wire.ClickRequest, context: Context) -> wire.InputResult:
         await self._computer.readiness.require()
         button, modifiers = request.button or "left", self._modifiers(request.modifiers)
         checked, locate = await self._target(request, context)
@@ -94,7 +77,7 @@ class ComputerTools(ComputerHandler):
 
         return await self._computer.inputs.perform(context, click, screenshot=request.screenshot, checked=checked)
 
-    async def drag(self, request: DragRequest, context: Context) -> InputResult:
+    async def drag(self, request: wire.DragRequest, context: Context) -> wire.InputResult:
         await self._computer.readiness.require()
         button, modifiers = request.button or "left", self._modifiers(request.modifiers)
         usual_ms = min(self._computer.settings.current.drag_duration_ms, self._params.max_duration_ms)
@@ -111,7 +94,7 @@ class ComputerTools(ComputerHandler):
 
         return await self._computer.inputs.perform(context, drag, screenshot=request.screenshot, checked=checked)
 
-    async def scroll(self, request: ScrollRequest, context: Context) -> InputResult:
+    async def scroll(self, request: wire.ScrollRequest, context: Context) -> wire.InputResult:
         await self._computer.readiness.require()
         modifiers = self._modifiers(request.modifiers)
         checked, locate = await self._target(request, context)
@@ -122,7 +105,7 @@ class ComputerTools(ComputerHandler):
 
         return await self._computer.inputs.perform(context, scroll, screenshot=request.screenshot, checked=checked)
 
-    async def type_text(self, request: TypeTextRequest, context: Context) -> InputResult:
+    async def type_text(self, request: wire.TypeTextRequest, context: Context) -> wire.InputResult:
         await self._computer.readiness.require()
         text = typeable(request.text)
 
@@ -132,7 +115,7 @@ class ComputerTools(ComputerHandler):
 
         return await self._computer.inputs.perform(context, type_text, screenshot=request.screenshot, keys=len(text))
 
-    async def key(self, request: KeyRequest, context: Context) -> InputResult:
+    async def key(self, request: wire.KeyRequest, context: Context) -> wire.InputResult:
         await self._computer.readiness.require()
         keys = canonical_keys(request.keys, "keys", self._params.keys)
 
@@ -144,22 +127,22 @@ class ComputerTools(ComputerHandler):
 
         return await self._computer.inputs.perform(context, press, screenshot=request.screenshot, keys=request.repeat)
 
-    async def wait(self, request: WaitRequest, context: Context) -> WaitResponse:
+    async def wait(self, request: wire.WaitRequest, context: Context) -> wire.WaitResponse:
         await self._computer.readiness.require()
         screen, settler = self._computer.screen, self._computer.settler
         available_ms = math.inf if context.patience_s is None else context.patience_s * 1000
         ms = int(min(request.ms, available_ms - _AFTER_WAIT_MS))
-        async with settler.action(int(min(SETTLE_WORK_MS, available_ms - ms))) if request.screenshot else nullcontext():
+        async with settler.action(int(min(wire.SETTLE_WORK_MS, available_ms - ms))) if request.screenshot else nullcontext():
             await asyncio.sleep(ms / 1000)
         summary = f"Waited {ms} ms."
         if ms < request.ms:
             summary += f" That is the most in one call: call again for the other {request.ms - ms} ms."
         if not request.screenshot:
-            return WaitResponse(summary=await screen.remarked(summary), waited_ms=ms)
+            return wire.WaitResponse(summary=await screen.remarked(summary), waited_ms=ms)
         outcome = await settler.finished() or Outcome()
         frame, image = await screen.keep(context.role, outcome.capture or await screen.grab())
         summary = await screen.remarked(f"{summary} Frame {frame}.{outcome.describe()}")
-        return WaitResponse(summary=summary, waited_ms=ms, frame=frame.to_wire(), image=image, **outcome.fields())
+        return wire.WaitResponse(summary=summary, waited_ms=ms, frame=frame.to_wire(), image=image, **outcome.fields())
 
     def _key_timing(self) -> KeyTiming:
         return replace(self._computer.settings.key_timing, keep_up=self._computer.settler.keep_up)

@@ -9,30 +9,10 @@ from deskspec.computer.inputs import Steps
 from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
 from deskspec.generated import computer_display, computer_exec, computer_ready, computer_spaces, settling
-from deskspec.generated.clipboard import (
-    MAX_TEXT_BYTES,
-    READ_TIMEOUT_S,
-    AgentReadRequest,
-    AgentWriteRequest,
-    ClipboardHandler,
-    ClipboardTooLargeError,
-    Content,
-    Params,
-    ReadRequest,
-    WriteRequest,
-    Written,
-)
+from deskspec.generated import clipboard
 from deskspec.generated.computer import Display, InputResult
 from deskspec.generated.core import InvalidArgumentError
-from deskspec.generated.windows import (
-    ActivateRequest,
-    AgentActivateRequest,
-    AgentListRequest,
-    ListRequest,
-    Window,
-    WindowList,
-    WindowsHandler,
-)
+from deskspec.generated import windows
 from deskspec.process import SpawnError
 
 
@@ -145,30 +125,30 @@ class ExecControl(computer_exec.ComputerExecHandler):
         )
 
 
-class WindowsControl(WindowsHandler):
+class WindowsControl(windows.WindowsHandler):
     """Lists and activates windows, as methods for the controller and as hidden tools."""
 
-    def __init__(self, computer: ComputerContext, windows: Windows) -> None:
+    def __init__(self, computer: ComputerContext, group: Windows) -> None:
         self._computer = computer
-        self._windows = windows
+        self._windows = group
 
-    async def list(self, request: ListRequest, context: Context) -> WindowList:
-        return WindowList(windows=[*await self._windows.list()])
+    async def list(self, request: windows.ListRequest, context: Context) -> windows.WindowList:
+        return windows.WindowList(windows=[*await self._windows.list()])
 
-    async def activate(self, request: ActivateRequest, context: Context) -> Window:
+    async def activate(self, request: windows.ActivateRequest, context: Context) -> windows.Window:
         window, _ = await self._activate(request.id, context, screenshot=False)
         return window
 
-    async def agent_list(self, request: AgentListRequest, context: Context) -> WindowList:
+    async def agent_list(self, request: windows.AgentListRequest, context: Context) -> windows.WindowList:
         await self._computer.readiness.require()
-        return await self.list(ListRequest(), context)
+        return await self.list(windows.ListRequest(), context)
 
-    async def agent_activate(self, request: AgentActivateRequest, context: Context) -> InputResult:
+    async def agent_activate(self, request: windows.AgentActivateRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         _, result = await self._activate(request.id, context, screenshot=request.screenshot)
         return result
 
-    async def _activate(self, window_id: int, context: Context, *, screenshot: bool) -> tuple[Window, InputResult]:
+    async def _activate(self, window_id: int, context: Context, *, screenshot: bool) -> tuple[windows.Window, InputResult]:
         activated = []
 
         async def step() -> None:
@@ -182,34 +162,34 @@ class WindowsControl(WindowsHandler):
         return activated[0], result
 
 
-class ClipboardControl(ClipboardHandler):
+class ClipboardControl(clipboard.ClipboardHandler):
     """Reads and writes the clipboard, as methods and as hidden tools. No error quotes the text."""
 
-    def __init__(self, computer: ComputerContext, clipboard: Clipboard) -> None:
+    def __init__(self, computer: ComputerContext, group: Clipboard) -> None:
         self._computer = computer
-        self._clipboard = clipboard
+        self._clipboard = group
 
-    def card_params(self) -> Params:
-        return Params(selections=list(self._clipboard.selections), max_text_bytes=MAX_TEXT_BYTES)
+    def card_params(self) -> clipboard.Params:
+        return clipboard.Params(selections=list(self._clipboard.selections), max_text_bytes=clipboard.MAX_TEXT_BYTES)
 
-    async def read(self, request: ReadRequest, context: Context) -> Content:
-        return await self._clipboard.read(request.selection, request.timeout_s or READ_TIMEOUT_S)
+    async def read(self, request: clipboard.ReadRequest, context: Context) -> clipboard.Content:
+        return await self._clipboard.read(request.selection, request.timeout_s or clipboard.READ_TIMEOUT_S)
 
-    async def write(self, request: WriteRequest, context: Context) -> Written:
-        if (size := len(request.text.encode())) > MAX_TEXT_BYTES:
-            raise ClipboardTooLargeError(f"text: it has {size} bytes as UTF-8, and the most is {MAX_TEXT_BYTES}")
+    async def write(self, request: clipboard.WriteRequest, context: Context) -> clipboard.Written:
+        if (size := len(request.text.encode())) > clipboard.MAX_TEXT_BYTES:
+            raise clipboard.ClipboardTooLargeError(f"text: it has {size} bytes as UTF-8, and the most is {clipboard.MAX_TEXT_BYTES}")
         # So that it can't come between the keys of another's paste.
         async with self._computer.queue.turn(context.role):
             await self._clipboard.write(request.selection, request.text)
-        return Written(length=len(request.text))
+        return clipboard.Written(length=len(request.text))
 
-    async def agent_read(self, request: AgentReadRequest, context: Context) -> Content:
+    async def agent_read(self, request: clipboard.AgentReadRequest, context: Context) -> clipboard.Content:
         await self._computer.readiness.require()
-        content = await self.read(ReadRequest(), context)
+        content = await self.read(clipboard.ReadRequest(), context)
         if content.text and len(content.text) > request.max_length:
-            return Content(kind="text", text=content.text[: request.max_length], truncated=True)
+            return clipboard.Content(kind="text", text=content.text[: request.max_length], truncated=True)
         return content
 
-    async def agent_write(self, request: AgentWriteRequest, context: Context) -> Written:
+    async def agent_write(self, request: clipboard.AgentWriteRequest, context: Context) -> clipboard.Written:
         await self._computer.readiness.require()
-        return await self.write(WriteRequest(text=request.text), context)
+        return await self.write(clipboard.WriteRequest(text=request.text), context)

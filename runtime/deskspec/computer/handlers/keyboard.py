@@ -9,43 +9,32 @@ from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord
 from deskspec.contract import Context
 from deskspec.generated.computer import InputResult
-from deskspec.generated.computer_keyboard import (
-    MAX_HOLD_MS,
-    MAX_PACE_MS,
-    ComputerKeyboardHandler,
-    DownRequest,
-    GetRequest,
-    KeyboardState,
-    Params,
-    Range,
-    SetRequest,
-    UpRequest,
-)
+from deskspec.generated import computer_keyboard as wire
 from deskspec.generated.core import InvalidArgumentError
 
 
-class KeyboardTools(ComputerKeyboardHandler):
+class KeyboardTools(wire.ComputerKeyboardHandler):
     """Serves the tools that hold and release keys, and the keyboard's settings."""
 
     def __init__(self, computer: ComputerContext, keyboard: Keyboard) -> None:
         self._computer = computer
         self._keyboard = keyboard
 
-    def card_params(self) -> Params:
-        pace, hold = Range(min=0, max=MAX_PACE_MS), Range(min=0, max=MAX_HOLD_MS)
-        return Params(tap_hold_ms=pace, type_delay_ms=pace, max_hold_ms=hold, layouts=list(self._keyboard.layouts))
+    def card_params(self) -> wire.Params:
+        pace, hold = wire.Range(min=0, max=wire.MAX_PACE_MS), wire.Range(min=0, max=wire.MAX_HOLD_MS)
+        return wire.Params(tap_hold_ms=pace, type_delay_ms=pace, max_hold_ms=hold, layouts=list(self._keyboard.layouts))
 
-    async def get(self, request: GetRequest, context: Context) -> KeyboardState:
+    async def get(self, request: wire.GetRequest, context: Context) -> wire.KeyboardState:
         return self._state()
 
-    async def set(self, request: SetRequest, context: Context) -> KeyboardState:
+    async def set(self, request: wire.SetRequest, context: Context) -> wire.KeyboardState:
         if request.layout is not None:
             async with self._computer.queue.turn():
                 await self._keyboard.set_layout(request.layout)
         self._computer.settings.change(**dict(request))
         return self._state()
 
-    async def down(self, request: DownRequest, context: Context) -> InputResult:
+    async def down(self, request: wire.DownRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         keys = canonical_keys(request.keys, "keys", self._computer.driver.features.keys)
         caller, holding = context.role, self._computer.holding
@@ -69,7 +58,7 @@ class KeyboardTools(ComputerKeyboardHandler):
             holding.abandon(pressed)
             raise
 
-    async def up(self, request: UpRequest, context: Context) -> InputResult:
+    async def up(self, request: wire.UpRequest, context: Context) -> InputResult:
         await self._computer.readiness.require()
         named = canonical_keys(request.keys or (), "keys", self._computer.driver.features.keys)
         holding = self._computer.holding
@@ -87,9 +76,9 @@ class KeyboardTools(ComputerKeyboardHandler):
 
         return await self._computer.inputs.perform(context, release, screenshot=request.screenshot)
 
-    def _state(self) -> KeyboardState:
+    def _state(self) -> wire.KeyboardState:
         settings = self._computer.settings.current
-        return KeyboardState(
+        return wire.KeyboardState(
             tap_hold_ms=settings.tap_hold_ms,
             type_delay_ms=settings.type_delay_ms,
             layout=settings.layout,

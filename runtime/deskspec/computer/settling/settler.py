@@ -5,8 +5,9 @@ import contextvars
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 
+from deskspec._util.listeners import registered
 from deskspec._util.concurrency import TaskScope
 from deskspec.computer.driver import Driver, Pace
 from deskspec.computer.screen import Screen
@@ -48,14 +49,9 @@ class Settler:
         self._progress = asyncio.Event()
         self._outcome = Outcome()
 
-    @contextmanager
-    def asking(self, source: WorkSource) -> Iterator[None]:
+    def asking(self, source: WorkSource) -> AbstractContextManager[None]:
         """In this block, an app's reports count as evidence."""
-        self._observers.sources.append(source)
-        try:
-            yield
-        finally:
-            self._observers.sources.remove(source)
+        return registered(source, self._observers.sources)
 
     @asynccontextmanager
     async def input(self, *, before: Pixels | None, was_delivered: Callable[[], bool]) -> AsyncIterator[Action]:

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from deskspec._util.listeners import registered
 from deskspec.contract import JsonObject
 from deskspec.episodes.activity import Activity
 from deskspec.generated import core
@@ -35,11 +36,8 @@ class History:
 
         for event in self._events.values():
             subscriber(event)
-        self._subscribers.append(subscriber)
-        try:
+        with registered(subscriber, self._subscribers):
             yield
-        finally:
-            self._subscribers.remove(subscriber)
 
     def _add(self, event: Event) -> None:
         if (shown := shown_to_viewers(event)) is None:

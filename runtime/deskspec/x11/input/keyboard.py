@@ -145,11 +145,10 @@ class XKeyboard(Keyboard):
         self._held.update(keysyms)
         return effect
 
-    async def up(self, keys: Sequence[str]) -> Effect | None:
+    async def up(self, keys: Sequence[str]) -> None:
         keysyms = [keysym_of(key) for key in keys]
         self._held.difference_update(keysyms)
         await run_shielded(self._connection.call(lambda _: self._keys.release(self, keysyms)))
-        return None
 
     async def set_layout(self, layout: str) -> None:
         if layout not in self.layouts:

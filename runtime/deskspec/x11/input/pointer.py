@@ -60,25 +60,22 @@ class XPointer(Pointer):
     async def position(self) -> Point:
         return (await self._connection.read(lambda _: self._devices.pointer())).point
 
-    async def move(self, point: Point) -> Effect | None:
+    async def move(self, point: Point) -> None:
         def move(display: Display) -> None:
             self._devices.move(point)
             display.sync()
 
         await self._connection.call(move)
-        return None
 
-    async def down(self, button: Button) -> Effect | None:
+    async def down(self, button: Button) -> None:
         try:
             await self._set(_BUTTONS[button], down=True)
         except BaseException:
             await self._release(_BUTTONS[button])
             raise
-        return None
 
-    async def up(self, button: Button) -> Effect | None:
+    async def up(self, button: Button) -> None:
         await run_shielded(self._set(_BUTTONS[button], down=False))
-        return None
 
     async def click(self, point: Point, button: Button, count: int) -> None:
         await self._tap(point, _BUTTONS[button], count)

@@ -43,22 +43,19 @@ class XInput:
                 raise
             raise DeviceUnavailableError(error.message, hint=error.hint, applied="unknown") from error
 
-    async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> Effect | None:
+    async def click(self, point: Point, button: Button, count: int, modifiers: Sequence[str]) -> None:
         async with self.keyboard.holding(modifiers):
             await self.pointer.click(point, button, count)
-        return None
 
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
-    ) -> Effect | None:
+    ) -> None:
         async with self.keyboard.holding(modifiers):
             await self.pointer.drag(path, button, duration_ms)
-        return None
 
-    async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> Effect | None:
+    async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
         async with self.keyboard.holding(modifiers):
             await self.pointer.scroll(point, direction, amount)
-        return None
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
         return await self._text_input.type_text(text, timing)
