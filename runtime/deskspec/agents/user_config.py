@@ -18,8 +18,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Table
 
-from deskspec._util.files import opened_folder
-from deskspec._util.files import atomic_write
+from deskspec._util.files import atomic_write, opened_folder
 from deskspec.agents.adapter import SHAPE_ERRORS, McpConfigFile
 from deskspec.contract import JsonObject, UsageError
 from deskspec.generated.agent_runs import McpServer

@@ -1,7 +1,7 @@
 """Failures of the environment, which must not be scored as the agent's."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from deskspec.data.removal import names_in
 from deskspec.contract import UsageError
 from deskspec.data.folder import GuardedFolder
+from deskspec.data.removal import names_in
 from deskspec.data.seed import copy_into
 from deskspec.data.staging import Staging, is_machine_fault
 from deskspec.data.tree import (

@@ -4,7 +4,6 @@ import errno
 import fcntl
 import json
 import logging
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,11 +11,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from deskspec._util.files import opened_folder
-from deskspec._util.files import atomic_write, draft_name
+from deskspec._util.files import atomic_write, draft_name, opened_folder
 from deskspec._util.sparse import copy_with_holes
 from deskspec.data.mirror import File, Folder, Link, Mirror
-from deskspec.data.tree import closing
 from deskspec.generated.core import TargetUnavailableError, UnsupportedError
 from deskspec.generated.snapshots import SNAPSHOT_VERSION, Snapshot
 

@@ -13,8 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from deskspec._util.files import opened_folder
-from deskspec._util.files import draft_name
+from deskspec._util.files import draft_name, opened_folder
 from deskspec.process import User
 
 MAX_LINKS = 40  # In one path, as in Linux.

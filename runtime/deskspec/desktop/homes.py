@@ -9,15 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from deskspec._util.files import opened_folder
-from deskspec._util.files import atomic_write
+from deskspec._util.files import atomic_write, opened_folder
 from deskspec._util.sparse import copy_with_holes
 from deskspec.contract import UsageError
 from deskspec.data import Home
 from deskspec.data.mirror import Folder, Mirror
 from deskspec.data.removal import remove
 from deskspec.data.seed import Seed
-from deskspec.data.tree import closing
 from deskspec.generated.computer_recording import RECORDINGS_FOLDER
 from deskspec.process import User
 

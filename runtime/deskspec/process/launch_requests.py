@@ -8,8 +8,8 @@ import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 
-from deskspec._util.files import opened_folder
 from deskspec._util.concurrency import in_background, until_readable
+from deskspec._util.files import opened_folder
 from deskspec.contract import CodedError, UsageError
 from deskspec.process.pipes import READ_BYTES
 from deskspec.process.session import Session

@@ -6,7 +6,7 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -158,7 +158,10 @@ class Session:
     def _write_file(self, path: Path, name: str, data: bytes, mode: int) -> Path:
         if name in ("", ".", "..") or "/" in name:
             raise ValueError(f"{name!r} is not a plain file name")
-        with opened_folder(path, follow_link=False) as folder, atomic_write(Path(name), mode=0o600, dir_fd=folder) as file:
+        with (
+            opened_folder(path, follow_link=False) as folder,
+            atomic_write(Path(name), mode=0o600, dir_fd=folder) as file,
+        ):
             file.write(data)
             file.flush()
             _hand_over(file.fileno(), self.user, mode)

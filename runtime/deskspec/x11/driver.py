@@ -146,9 +146,7 @@ class X11Driver(Driver):
         with self._client.input.acting() as x_input:
             await x_input.click(point, button, count, modifiers)
 
-    async def drag(
-        self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
-    ) -> None:
+    async def drag(self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]) -> None:
         with self._client.input.acting() as x_input:
             await x_input.drag(path, button, duration_ms, modifiers)
 

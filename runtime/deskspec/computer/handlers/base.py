@@ -132,7 +132,9 @@ class ComputerTools(wire.ComputerHandler):
         screen, settler = self._computer.screen, self._computer.settler
         available_ms = math.inf if context.patience_s is None else context.patience_s * 1000
         ms = int(min(request.ms, available_ms - _AFTER_WAIT_MS))
-        async with settler.action(int(min(wire.SETTLE_WORK_MS, available_ms - ms))) if request.screenshot else nullcontext():
+        async with (
+            settler.action(int(min(wire.SETTLE_WORK_MS, available_ms - ms))) if request.screenshot else nullcontext()
+        ):
             await asyncio.sleep(ms / 1000)
         summary = f"Waited {ms} ms."
         if ms < request.ms:

@@ -8,11 +8,17 @@ from deskspec.computer.driver import Clipboard, Commands, Windows
 from deskspec.computer.inputs import Steps
 from deskspec.computer.settling.finishing import Outcome
 from deskspec.contract import Context
-from deskspec.generated import computer_display, computer_exec, computer_ready, computer_spaces, settling
-from deskspec.generated import clipboard
+from deskspec.generated import (
+    clipboard,
+    computer_display,
+    computer_exec,
+    computer_ready,
+    computer_spaces,
+    settling,
+    windows,
+)
 from deskspec.generated.computer import Display, InputResult
 from deskspec.generated.core import InvalidArgumentError
-from deskspec.generated import windows
 from deskspec.process import SpawnError
 
 
@@ -148,7 +154,9 @@ class WindowsControl(windows.WindowsHandler):
         _, result = await self._activate(request.id, context, screenshot=request.screenshot)
         return result
 
-    async def _activate(self, window_id: int, context: Context, *, screenshot: bool) -> tuple[windows.Window, InputResult]:
+    async def _activate(
+        self, window_id: int, context: Context, *, screenshot: bool
+    ) -> tuple[windows.Window, InputResult]:
         activated = []
 
         async def step() -> None:
@@ -177,7 +185,9 @@ class ClipboardControl(clipboard.ClipboardHandler):
 
     async def write(self, request: clipboard.WriteRequest, context: Context) -> clipboard.Written:
         if (size := len(request.text.encode())) > clipboard.MAX_TEXT_BYTES:
-            raise clipboard.ClipboardTooLargeError(f"text: it has {size} bytes as UTF-8, and the most is {clipboard.MAX_TEXT_BYTES}")
+            raise clipboard.ClipboardTooLargeError(
+                f"text: it has {size} bytes as UTF-8, and the most is {clipboard.MAX_TEXT_BYTES}"
+            )
         # So that it can't come between the keys of another's paste.
         async with self._computer.queue.turn(context.role):
             await self._clipboard.write(request.selection, request.text)

@@ -8,8 +8,8 @@ from deskspec.computer.holding import HeldKey
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, chord
 from deskspec.contract import Context
-from deskspec.generated.computer import InputResult
 from deskspec.generated import computer_keyboard as wire
+from deskspec.generated.computer import InputResult
 from deskspec.generated.core import InvalidArgumentError
 
 

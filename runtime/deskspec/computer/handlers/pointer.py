@@ -8,8 +8,8 @@ from deskspec.computer.driver import Point, Pointer
 from deskspec.computer.holding import HeldButton
 from deskspec.computer.inputs import Steps
 from deskspec.contract import Context
-from deskspec.generated.computer import InputResult
 from deskspec.generated import computer_pointer as wire
+from deskspec.generated.computer import InputResult
 
 
 class PointerTools(wire.ComputerPointerHandler):
@@ -81,7 +81,9 @@ class PointerTools(wire.ComputerPointerHandler):
         point = await self._pointer.position()
         screen = wire.ScreenPoint(x=point.x, y=point.y)
         if frame is None:
-            return wire.PositionResponse(summary=f"The pointer is at ({point.x}, {point.y}) on the screen.", screen=screen)
+            return wire.PositionResponse(
+                summary=f"The pointer is at ({point.x}, {point.y}) on the screen.", screen=screen
+            )
         x, y = to_frame(frame, point)
         inside = 0 <= x < frame.box.width and 0 <= y < frame.box.height
         summary = f"The pointer is at pixel ({x}, {y}) of frame {frame.id}{'' if inside else ', which is outside it'}."

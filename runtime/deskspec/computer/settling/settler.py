@@ -4,11 +4,11 @@ import asyncio
 import contextvars
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 
-from deskspec._util.listeners import registered
 from deskspec._util.concurrency import TaskScope
+from deskspec._util.listeners import registered
 from deskspec.computer.driver import Driver, Pace
 from deskspec.computer.screen import Screen
 from deskspec.computer.settings import LiveSettings

@@ -14,7 +14,7 @@ from Xlib.display import Display
 
 from deskspec._util.concurrency import run_shielded
 from deskspec.computer.driver import Point, Pointer
-from deskspec.generated.computer import Button, Direction, Effect
+from deskspec.generated.computer import Button, Direction
 from deskspec.generated.core import DeliveryFailedError
 from deskspec.x11.connection import Connection
 from deskspec.x11.input.barrier import Barrier, InputTimeouts, poll

@@ -47,9 +47,7 @@ class XInput:
         async with self.keyboard.holding(modifiers):
             await self.pointer.click(point, button, count)
 
-    async def drag(
-        self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
-    ) -> None:
+    async def drag(self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]) -> None:
         async with self.keyboard.holding(modifiers):
             await self.pointer.drag(path, button, duration_ms)
 
