@@ -1,9 +1,11 @@
 """Failures of the environment, which must not be scored as the agent's."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+
+from deskspec._util.listeners import registered
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +31,8 @@ class Faults:
     def __init__(self) -> None:
         self._listeners: list[Callable[[Fault], None]] = []
 
-    @contextmanager
-    def listening(self, listener: Callable[[Fault], None]) -> Iterator[None]:
-        self._listeners.append(listener)
-        try:
-            yield
-        finally:
-            self._listeners.remove(listener)
+    def listening(self, listener: Callable[[Fault], None]) -> AbstractContextManager[None]:
+        return registered(listener, self._listeners)
 
     def report(self, fault: Fault) -> None:
         logger.warning("environment fault: %s", fault.message)
