@@ -1,5 +1,6 @@
 """After a change that is meant: `REFRESH_GOLDEN=1 .venv/bin/pytest tests/publish/test_command.py`; read the diff."""
 
+import json
 import os
 import shutil
 from fnmatch import fnmatch
@@ -10,6 +11,7 @@ import pytest
 from deskspec.codegen.publish import publication
 from tests.codegen.generating import SPECS, files_in
 from tests.support.command import deskspec
+from tests.support.node import run_tool
 
 GOLDEN = {
     "rich": ["reference/*", "schemas/library/amend.request.json", "schemas/*/Shapes.json", "vectors/*/look.*"],
@@ -38,6 +40,19 @@ def test_check_under_another_hash_seed_finds_the_edit_and_nothing_else(tmp_path)
     stale = publish("--check", seed="2")
     assert (stale.returncode, stale.stderr.splitlines()[:-1]) == (1, ["out/openapi.json: changed"])
     assert (tmp_path / "out/openapi.json").read_text() == "{}"
+
+
+def test_packing_and_naming_the_npm_package_leaves_it_fresh(tmp_path):
+    publication(SPECS / "small", tmp_path).write()
+    package = tmp_path / "typescript"
+    run_tool("npm", "pkg", "set", "name=@acme/switch", "version=1.2.3", cwd=package)
+    run_tool("npm", "pack", cwd=package)
+    (package / "package-lock.json").write_text("{}")  # as `npm install` leaves, which needs a registry
+    assert (package / "acme-switch-1.2.3.tgz").is_file()
+    assert not publication(SPECS / "small", tmp_path).drift()
+    (tmp_path / "vectors/old.tgz").touch()
+    assert publication(SPECS / "empty", tmp_path).write().orphaned == ["vectors/old.tgz"]
+    assert json.loads((package / "package.json").read_text())["version"] == "1.2.3"
 
 
 def test_only_writes_one_folder_in_place(tmp_path):

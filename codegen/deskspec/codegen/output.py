@@ -10,6 +10,8 @@ from deskspec.codegen.emit.rendering import json_text
 from deskspec.contract import UsageError
 
 MANIFEST = ".deskspec-generated.json"
+_BUILD_FOLDERS = ("__pycache__", "node_modules", "dist")
+_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,14 @@ class Output:
         # The walk doesn't enter a linked folder, and writing does.
         wanted = {name for name in self._files if _is_entry(self._folder / name)}
         folders = {folder for name in self._files for folder in Path(name).parents}
-        return wanted | {path.as_posix() for path in set(found) - folders if not any(map(_is_by_product, path.parts))}
+        return wanted | {path.as_posix() for path in set(found) - folders if not self._is_by_product(path)}
+
+    def _is_by_product(self, path: Path) -> bool:
+        """What running, building or packing the generated code leaves beside it."""
+        if any(name.startswith(".") or name in _BUILD_FOLDERS for name in path.parts):
+            return True
+        is_of_npm_package = path.with_name("package.json").as_posix() in self._files
+        return is_of_npm_package and (path.name in _LOCK_FILES or path.suffix in (".tgz", ".tsbuildinfo"))
 
     def _written_before(self) -> set[str]:
         # Line by line, so that a manifest with a merge conflict in it still tells which files are ours.
@@ -88,8 +97,3 @@ class Output:
 
 def _is_entry(path: Path) -> bool:
     return path.is_symlink() or path.is_file()
-
-
-def _is_by_product(name: str) -> bool:
-    """What running or building the generated code leaves beside it."""
-    return name.startswith(".") or name in ("__pycache__", "node_modules", "dist")

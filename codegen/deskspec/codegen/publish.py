@@ -1,9 +1,11 @@
 """A spec as others use it: schemas, OpenAPI, test vectors, a reference and a TypeScript package."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from deskspec.codegen.emit import json_schemas, openapi, reference, typescript, vectors
+from deskspec.codegen.emit.rendering import json_text
 from deskspec.codegen.generate import load_modules
 from deskspec.codegen.model import Module
 from deskspec.codegen.output import MANIFEST, Output
@@ -26,6 +28,24 @@ def publication(spec: Path, out: Path, only: str | None = None) -> Output:
     if only:
         if (out / MANIFEST).exists() and (out / only).is_dir():
             raise UsageError(f"{out} holds a whole publication, which {only} alone would replace; choose another --out")
-        return Output(out, _FOLDERS[only](modules)).apart_from(spec)
-    files = {f"{folder}/{name}": text for folder, emit in _FOLDERS.items() for name, text in emit(modules).items()}
+        return Output(out, _folder(only, modules, out)).apart_from(spec)
+    files = {
+        f"{folder}/{name}": text for folder in _FOLDERS for name, text in _folder(folder, modules, out / folder).items()
+    }
     return Output(out, {**files, **openapi.emit(modules)}).apart_from(spec)
+
+
+def _folder(name: str, modules: Sequence[Module], place: Path) -> dict[str, str]:
+    files = _FOLDERS[name](modules)
+    if "package.json" in files:
+        files["package.json"] = json_text(json.loads(files["package.json"]) | _identity(place / "package.json"))
+    return files
+
+
+def _identity(manifest: Path) -> dict[str, str]:
+    """The name and the version of the npm package that is there, which are its publisher's to set."""
+    try:
+        keys = json.loads(manifest.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return {key: keys[key] for key in ("name", "version") if isinstance(keys, dict) and isinstance(keys.get(key), str)}
