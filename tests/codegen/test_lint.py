@@ -103,6 +103,7 @@ BAD_SPECS = [
     ("name-clash", "generator", METHOD + "$defs:\n  SpecHandler: {} #!\n"),
 ]
 EXAMPLE = "    examples: [{}]\n"
+FORMAT = "summary: A.\n$defs:\n  A: {type: string, format: %s} #!\n"
 WARNED_SPECS = [
     ("no-description", "what a means", METHOD + EXAMPLE + FIELD + "{} #!\n"),
     ("no-example", "go", HEAD + "tools:\n  go: {summary: Go.} #!\n"),
@@ -110,6 +111,10 @@ WARNED_SPECS = [
     ("naming", "MyThing", "summary: A.\n$defs:\n  my_thing: {} #!\n"),
     ("naming", "MAX_SIZE", HEAD + "constants:\n  maxSize: {value: 1, summary: A.} #!\n"),
     ("naming", "go_on", HEAD + "tools:\n  goOn: {summary: Go., examples: [{}]} #!\n"),
+    ("unchecked-format", "A: the format datetime is not checked; write date-time", FORMAT % "datetime"),
+    ("unchecked-format", "write date-time", FORMAT % "timestamp"),
+    ("unchecked-format", "write uuid", FORMAT % "UUID4"),
+    ("unchecked-format", "write date,", FORMAT % "Date"),
     ("unused-definition", "A", HEAD + "$defs:\n  A: {} #!\n"),
 ]
 
@@ -138,6 +143,7 @@ GOOD_SPECS = {
     "bad-example": METHOD + FIELD + "{examples: [1]}\n    examples: [{request: {a: 1}}]\n",
     "name-clash": DEFS + "  B: {properties: {aB: {}, ab: {}}}\n",
     "no-description": METHOD + FIELD + "{$ref: '#/$defs/A'}\n$defs: {A: {description: A.}}",
+    "unchecked-format": DEFS + "  B: {format: date-time}\n  C: {format: uri}\n  D: {format: duration}\n",
     "no-example": METHOD + EXAMPLE,
     "naming": DEFS + "tools: {go_on: {summary: Go.}}\nconstants: {MAX_SIZE: {value: 1, summary: A.}}",
     "unused-definition": DEFS + "  B: {$comment: For drivers., items: {$ref: '#/$defs/A'}}\n",
@@ -159,6 +165,39 @@ def test_a_matter_of_style_is_a_warning_and_stops_nothing(tmp_path, rule, words,
     assert (problem.rule, problem.line, problem.is_warning) == (rule, text.partition("#!")[0].count("\n") + 1, True)
     assert words in problem.message
     assert problems_of(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        ("{allOf: [{}]}", "write the parts out"),
+        ("{allof: [{}]}", "write the parts out"),
+        ("{readOnly: true}", "say it in `description`"),
+        ("{patternProperties: {}}", "use `propertyNames`"),
+        ("{prefixItems: []}", "named properties"),
+        ("{minContains: 1}", "in the handler"),
+        ("{nullable: true}", 'add "null"'),
+        ("{x-order: 1}", "remove it"),
+        ("{maxSize: 1}", "a.maxSize"),
+        ("{size: {type: integer}}", "under `properties`"),
+        ("{type: [string, null]}", 'write "null" in quotes'),
+        ("{type: null}", 'write "null" in quotes'),
+        ("{type: float}", "write number"),
+        ("{exclusiveMinimum: true}", "give the limit itself"),
+        ("{minimum: '1'}", "no quotes"),
+        ("{items: [{}]}", "named properties"),
+        ("string", "write a schema"),
+        ("{type: string, maximum: 3}", "go.request.a: maximum limits nothing of type string; use maxLength"),
+        ("{items: {pattern: '['}}", "go.request.a[]: the pattern"),
+        ("{type: integer, default: x}", "go.request.a: the default"),
+    ],
+)
+def test_a_message_names_the_property_and_the_remedy_and_no_other_keyword(tmp_path, schema, words):
+    (tmp_path / "spec.yaml").write_text(METHOD + FIELD + schema)
+    [problem] = problems_of(tmp_path)
+    assert words in problem.message
+    assert re.match(r"(methods\.)?go\.request\.(properties\.)?a\b", problem.message)
+    assert "did you mean" not in problem.message
 
 
 @pytest.mark.parametrize("rule", GOOD_SPECS)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from deskspec.codegen.build import build
 from deskspec.codegen.lint import language, schemas, structure, style
-from deskspec.codegen.lint.partial import PartialSpec, Rule
+from deskspec.codegen.lint.partial import PartialSpec, Rule, schema_name
 from deskspec.codegen.model import Module
 from deskspec.codegen.problems import Problem
 from deskspec.codegen.spec import read_documents
 
 _READING_IDS = ("unreadable", "syntax", "duplicate-key", "too-deep", "too-large")
+_SELF_NAMING_IDS = ("empty-cycle", "no-description", "naming", "unused-definition")
 FAULT_IDS = frozenset(
     {*_READING_IDS, *language.RULE_IDS, *structure.BLOCKING_RULES, *structure.RULES, *schemas.RULES, "name-clash"}
 )
@@ -72,6 +73,9 @@ def _found(
     ]
     for document, location, rule_id, message in findings:
         if message:
+            name = schema_name(location)
+            if name and rule_id not in _SELF_NAMING_IDS:
+                message = f"{name}: {message}"
             yield document.problem(location, rule_id, message, is_warning=is_warning)
         if cut:
             spec.cut(document, location)

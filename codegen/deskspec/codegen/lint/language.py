@@ -1,10 +1,10 @@
 """Checking a file against the meta-schema, and leaving it in a shape that the other rules can rely on."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from deskspec.codegen.lint.hints import hint_for, suggested
 from deskspec.codegen.lint.partial import PartialSpec, fault_text, value_at
 from deskspec.codegen.load import Document, Location, meta_schema
 from deskspec.codegen.problems import Problem
@@ -18,20 +18,19 @@ _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "m
 
 def conform(spec: PartialSpec, document: Document) -> Iterator[Problem]:
     """Yield each departure from the meta-schema, and cut it out."""
-    faults = list(_validator().faults(document.data))
+    faults = _faults(document)
     meant = {location for fault in faults if (location := _meant_key(document, fault))}
     for fault in faults:
         if fault.path not in meant and fault.path not in document.unread:
             rule = "unknown-key" if fault.kind == "unknown" else "meta-schema"
-            hint = _common_mistake_hint(document, fault) or fault.hint
-            yield document.problem(fault.path, rule, fault_text(replace(fault, hint=hint)))
+            yield document.problem(fault.path, rule, fault_text(fault))
     for location in meant:
         spec.mark_faulty(document, location)
     # Cutting a key that is required makes a fault of its own, which the next round fills.
     while faults:
         for fault in faults:
             _repair(spec, document, fault, is_typo=_meant_key(document, fault) is not None)
-        faults = list(_validator().faults(document.data))
+        faults = _faults(document)
     _make_counts_whole(document)
 
 
@@ -41,18 +40,10 @@ def _make_counts_whole(document: Document) -> None:
         keys.update({key: int(keys[key]) for key in _COUNTS if key in keys})
 
 
-def _common_mistake_hint(document: Document, fault: SchemaFault) -> str | None:
-    """The cure, if the fault is one of the usual mistakes in writing YAML or JSON Schema."""
-    key, parent = fault.path[-1] if fault.path else None, value_at(document, fault.path[:-1])
-    if not (isinstance(key, str) and isinstance(parent, dict) and key in parent):
-        return None
-    if fault.kind == "unknown" and " " in key and parent[key] is None:
-        return "between braces, quote text that has a comma"
-    if key == "$ref" and parent[key] is None:
-        return "quote it, since # starts a comment"
-    if key == "required" and parent[key] is True:
-        return "name the property in its object's `required` list"
-    return None
+def _faults(document: Document) -> list[SchemaFault]:
+    """The first fault at each place, since a value of the wrong type also misses its `enum`."""
+    firsts = {fault.path: fault for fault in reversed(list(_validator().faults(document.data)))}
+    return [replace(fault, hint=hint_for(document, fault)) for fault in reversed(firsts.values())]
 
 
 def _repair(spec: PartialSpec, document: Document, fault: SchemaFault, *, is_typo: bool) -> None:
@@ -69,10 +60,10 @@ def _repair(spec: PartialSpec, document: Document, fault: SchemaFault, *, is_typ
 
 def _meant_key(document: Document, fault: SchemaFault) -> Location | None:
     """The absent key that an unknown one is a typo for."""
-    match = re.fullmatch(r"did you mean (.+)\?", fault.hint or "") if fault.kind == "unknown" else None
-    if match is None or match[1] in (value_at(document, fault.path[:-1]) or {}):
+    key = suggested(fault) if fault.kind == "unknown" else None
+    if key is None or key in (value_at(document, fault.path[:-1]) or {}):
         return None
-    return (*fault.path[:-1], match[1])
+    return (*fault.path[:-1], key)
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from deskspec.codegen.load import Document, Location
-from deskspec.codegen.spec import Spec, split_reference, stem_of
+from deskspec.codegen.spec import SECTIONS, Spec, split_reference, stem_of
 from deskspec.contract.validation import SchemaFault
 
 Findings = Iterator[tuple[Location, str | None]]
@@ -79,9 +79,33 @@ def value_at(document: Document, location: Location) -> Any:
     try:
         for step in location:
             value = value[step]
-    except LookupError:
+    except (LookupError, TypeError):
         return None
     return value
+
+
+def schema_name(location: Location) -> str | None:
+    """The schema at or around a place, as in `set.request.tags[]`. None outside any schema."""
+    match location:
+        case ("params", *steps):
+            name = "params"
+        case ("$defs", key, *steps):
+            name = str(key)
+        case (section, operation, "request" | "response" as side, *steps) if section in SECTIONS:
+            name = f"{operation}.{side}"
+        case _:
+            return None
+    while steps:
+        match steps:
+            case ["properties", key, *steps]:
+                name += f".{key}"
+            case ["oneOf" | "anyOf", _, *steps]:
+                pass
+            case ["items" | "additionalProperties" as keyword, *steps]:
+                name += "[]" if keyword == "items" else ".*"
+            case _:
+                break
+    return name
 
 
 def fault_text(fault: SchemaFault) -> str:

@@ -11,6 +11,13 @@ from deskspec.contract.validation import Validator
 
 MAX_INLINED = 20_000  # schemas in one, with references filled in; the card has about thirty
 
+_NO_CYCLE = (
+    "a tool's request can't hold a cycle, since many MCP clients refuse $ref; write out the levels that it needs"
+)
+_NO_UNION = (
+    "a tool's request can't hold a union, since many MCP clients refuse one; "
+    "give it one type, and make it optional in place of null"
+)
 _LIMITS = [
     ({"integer", "number"}, ("minimum", "maximum")),
     ({"integer", "number"}, ("exclusiveMinimum", "exclusiveMaximum")),
@@ -58,11 +65,11 @@ def _tools_not_flat(spec: PartialSpec, document: Document) -> Findings:
             continue
         for path, schema in walk({**request, "$defs": {}}):
             if "$ref" in schema:
-                yield (*location, *path), "a tool's request can't hold a cycle, since many MCP clients refuse $ref"
+                yield (*location, *path), _NO_CYCLE
             elif branches_of(schema) or len(types_of(schema)) > 1:
-                yield (*location, *path), "a tool's request can't hold a union, since many MCP clients refuse one"
+                yield (*location, *path), _NO_UNION
             elif types_of(schema) == ["array"] and "items" not in schema and spec.is_sound(document, location):
-                yield (*location, *path), "an array in a tool's request needs `items`"
+                yield (*location, *path), "an array in a tool's request needs `items`; {} allows any"
 
 
 def _unknown_properties(spec: PartialSpec, document: Document) -> Findings:
@@ -73,7 +80,7 @@ def _unknown_properties(spec: PartialSpec, document: Document) -> Findings:
         properties = whole.get("properties")
         for name in written.get("required", ()):
             if properties is not None and name not in properties:
-                yield (*location, "required"), f"{name} is required but isn't among the properties"
+                yield (*location, "required"), f"{name} is required but isn't among the properties; add it there"
         if (text := written.get("x-text")) is not None and not (
             text in whole.get("required", ()) and types_of((properties or {}).get(text, {})) == ["string"]
         ):
@@ -153,14 +160,27 @@ def _contradictions(spec: PartialSpec, document: Document) -> Findings:
         types = types_of(schema)
         for suited, (least, most) in _LIMITS:
             if least in schema and most in schema and schema[least] > schema[most]:
-                yield (*location, least), f"{least} is above {most}, so no value fits"
+                yield (*location, least), f"{least} is above {most}, so no value fits; swap or correct them"
             for keyword in (least, most):
                 if keyword in schema and types and not suited.intersection(types):
-                    yield (*location, keyword), f"{keyword} limits nothing of type {' or '.join(types)}"
+                    yield (
+                        (*location, keyword),
+                        f"{keyword} limits nothing of type {' or '.join(types)}; {_cure(keyword, types)}",
+                    )
         listed = {"enum": schema.get("enum", []), "const": [schema["const"]] if "const" in schema else []}
         for key, values in listed.items():
             if types and values and any(map(Validator({"type": types}).fault, values)):
-                yield (*location, key), f"a value of {key} isn't of type {' or '.join(types)}, so it can never be given"
+                cure = "; put it in quotes, or widen `type`" if "string" in types else "; remove it, or widen `type`"
+                yield (
+                    (*location, key),
+                    f"a value of {key} isn't of type {' or '.join(types)}, so it can never be given{cure}",
+                )
+
+
+def _cure(keyword: str, types: list[str]) -> str:
+    """For a limit that doesn't suit the type."""
+    end = int("max" in keyword.lower())
+    return next((f"use {limits[end]}" for suited, limits in _LIMITS if suited.intersection(types)), "remove it")
 
 
 RULES: dict[str, Rule] = {

@@ -3,9 +3,18 @@
 import re
 
 from deskspec.codegen import names
+from deskspec.codegen.lint.hints import is_slip
 from deskspec.codegen.lint.partial import Findings, PartialSpec, Rule
 from deskspec.codegen.load import Document
-from deskspec.codegen.spec import Definition, operations_of, roots_of
+from deskspec.codegen.spec import Definition, operations_of, roots_of, schemas_of
+
+# The formats that are checked, each with what else people call it.
+_CHECKED_FORMATS = {
+    "date": (),
+    "time": (),
+    "date-time": ("timestamp", "iso8601", "rfc3339", "iso-date-time"),
+    "uuid": ("guid",),
+}
 
 
 def _no_descriptions(spec: PartialSpec, document: Document) -> Findings:
@@ -54,9 +63,20 @@ def _unused_definitions(spec: PartialSpec, document: Document) -> Findings:
             )
 
 
+def _misspelt_formats(spec: PartialSpec, document: Document) -> Findings:
+    for location, schema in schemas_of(document):
+        if (given := schema.get("format")) is None or given in _CHECKED_FORMATS:
+            continue
+        for checked, others in _CHECKED_FORMATS.items():
+            if any(is_slip(given, name) for name in (checked, *others)):
+                yield (*location, "format"), f"the format {given} is not checked; write {checked}, which is"
+                break
+
+
 RULES: dict[str, Rule] = {
     "no-description": _no_descriptions,
     "no-example": _no_examples,
     "naming": _unusual_names,
+    "unchecked-format": _misspelt_formats,
     "unused-definition": _unused_definitions,
 }
