@@ -64,6 +64,7 @@ EDITS = [
     ("effect: write", "effect: write\n    failure: jammed", "unclassified", "unclassified"),
     ("Tree", "Bush", "name-removed type-replaced", "name-removed type-replaced"),
     ("effect: write", "effect: write\n    python_name: dim", "name-removed", "name-removed"),
+    ("  Tree: {", "  Tree: {additionalProperties: true, ", "", "typescript-changed"),
     ("PORT", "DOOR", "name-removed", "name-removed"),
     ("summary: Set.", "summary: Dim.", "text-changed", "text-changed"),
     ("[on, off]", "[off, on]", "", ""),
@@ -85,6 +86,7 @@ NEAR_MISSES = {
     "unclassified": ("maxLength: 3", "maxLength: 3, minLength: 0, title: Spare"),
     "name-removed": ("  look:", "  a_look:"),
     "type-replaced": ('tree: {$ref: "#/$defs/Tree"}', 'tree: {anyOf: [{$ref: "#/$defs/Tree"}]}'),
+    "typescript-changed": ("size: {type: integer}", "size: {type: integer}, image: {}"),
     "added": ("  Spare:", "  More: {}\n  Spare:"),
     "input-looser": ("maximum: 5", "maximum: 5.5"),
     "output-tighter": ("enum: [on, off]", "type: string, enum: [on, off]"),
@@ -161,6 +163,54 @@ def test_a_change_that_the_wire_bears_may_break_source(tmp_path, before, after, 
 def test_renaming_a_file_breaks_only_source(tmp_path, original):
     [change] = changes(original, modules_of(tmp_path / "new", b=SPEC))
     assert str(change) == "source: name-removed a: the generated package no longer has it"
+
+
+SHARED = """\
+summary: A.
+rpc:
+  get: {summary: Get., response: {$ref: "#/$defs/Pair"}}
+  put: {summary: Put., request: {$ref: "#/$defs/Pair"}}
+  cap: {summary: Cap., request: {type: object, properties: {to: {$ref: "#/$defs/Level", minimum: 1}}}}
+$defs:
+  Pair: {type: object, properties: {one: {$ref: "#/$defs/Level"}, all: {items: {$ref: "#/$defs/Level"}}}}
+  Level: {type: integer, maximum: 5}
+"""
+
+
+def test_a_change_is_reported_once_where_it_was_made(tmp_path):
+    edited = SHARED.replace("maximum: 5", "maximum: 4").replace("minimum: 1", "minimum: 2")
+    found = changes(modules_of(tmp_path / "old", a=SHARED), modules_of(tmp_path / "new", a=edited))
+    assert [(change.name, change.line, change.reached_by) for change in found] == [
+        ("input-tighter definition a.Level", 8, ("rpc cap request.to", "rpc put request.all[]", "rpc put request.one")),
+        ("input-tighter rpc cap request.to", 5, ()),
+    ]
+
+
+TOOL = """\
+extension: urn:acme:b/v1
+summary: B.
+tools:
+  look: {summary: Look., request: {$ref: "#/$defs/Ask"}, response: {type: object, x-image: true, properties: {}}}
+$defs:
+  Ask: {type: object, properties: {side: {enum: [left, right]}}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "line"),
+    [
+        ({"b": TOOL.replace("{}", "{image: {}}")}, "b.LookResponse: its image was the property image and is image_"),
+        ({"b": TOOL.replace("{}", "{asked: {$ref: '#/$defs/Ask'}}")}, "b.Ask.side: its enum is now Open"),
+        (
+            {"a": "extension: urn:acme:a/v1\nsummary: A.", "b": TOOL},
+            "package: its name was acme-b-client and is acme-a",
+        ),
+    ],
+)
+def test_an_addition_may_break_only_typescript(tmp_path, files, line):
+    found = changes(modules_of(tmp_path / "old", b=TOOL), modules_of(tmp_path / "new", **files))
+    [broken] = [change for change in found if change.is_breaking]
+    assert str(broken).startswith(f"source: typescript-changed {line}")
 
 
 def reversed_keys(value):

@@ -95,7 +95,7 @@ def test_a_merge_conflict_is_repaired(out, packages):
 
 @pytest.mark.parametrize("damage", ["broken", "missing"])
 def test_it_runs_when_our_own_package_is_unusable(tmp_path, damage):
-    for name in ("spec", "codegen", "templates", "runtime"):
+    for name in ("spec", "codegen", "templates", "runtime", "pyproject.toml"):
         (tmp_path / name).symlink_to(CHECKOUT / name)
     package = tmp_path / "generated" / "deskspec" / "generated"
     python_package(CHECKOUT / "spec", package).write()

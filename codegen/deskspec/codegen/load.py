@@ -35,11 +35,14 @@ class Document:
     unread: set[Location] = field(default_factory=set)
     """The places whose values those faults make unreliable."""
 
-    def problem(self, location: Location, rule: str, message: str, *, is_warning: bool = False) -> Problem:
-        """A problem at the location, or at the nearest place above it that the file has."""
+    def line_of(self, location: Location) -> int:
+        """The line of the location, or of the nearest place above it that the file has."""
         while location and location not in self.lines:
             location = location[:-1]
-        return Problem(self.path, self.lines.get(location, 1), rule, message, is_warning)
+        return self.lines.get(location, 1)
+
+    def problem(self, location: Location, rule: str, message: str, *, is_warning: bool = False) -> Problem:
+        return Problem(self.path, self.line_of(location), rule, message, is_warning)
 
 
 def meta_schema() -> JsonObject:

@@ -5,19 +5,18 @@ import signal
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from deskspec.cli.findings import Findings, format_option
 from deskspec.cli.serving import own_command
 
 if TYPE_CHECKING:
     from deskspec.codegen.output import Output
 
-_DEFAULT_SPEC = Path("spec")
-_CHECKOUT_PACKAGE = Path("generated/deskspec/generated")
-_CHECKOUT_GENERATOR = Path("codegen/deskspec/codegen")
 _FOLDERS = ("schemas", "vectors", "reference", "typescript")
 
 
@@ -50,14 +49,19 @@ def new(folder: Path) -> None:
 def generate(spec: Path | None, out: Path | None, check: bool, watch: bool) -> int:
     """Write the Python package of a spec.
 
-    SPEC is a folder or one file; `spec` when left out. In deskspec's own checkout, --out may be left out too.
+    SPEC is a folder or one file. Left out, it and --out come from [tool.deskspec] in pyproject.toml, and SPEC is
+    otherwise `spec`.
     """
-    spec = spec or _DEFAULT_SPEC
-    if out is None and not (spec.resolve() == _DEFAULT_SPEC.resolve() and _CHECKOUT_GENERATOR.is_dir()):
-        raise click.UsageError("Say where the package goes, with --out DIR.")
+    from deskspec.codegen.settings import read_settings
+
+    if spec is None or out is None:
+        settings = read_settings()
+        spec = spec or settings.spec
+        out = out or (settings.generate_out if settings.is_for(spec) else None)
+    if out is None:
+        raise click.UsageError("Say where the package goes, with --out DIR, or with generate.out in [tool.deskspec].")
     if check and watch:
         raise click.UsageError("Give --check or --watch, not both.")
-    out = out or _CHECKOUT_PACKAGE
     return _watch(spec, out) if watch else _generate(spec, out, check=check)
 
 
@@ -85,34 +89,46 @@ def _generate(spec: Path, out: Path, *, check: bool) -> int:
 
 
 @click.command()
-@click.argument("spec", default=_DEFAULT_SPEC, type=click.Path(path_type=Path))
-@click.option(
-    "--out", required=True, type=click.Path(path_type=Path, file_okay=False), metavar="DIR", help="Where it all goes."
-)
+@click.argument("spec", required=False, type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path, file_okay=False), metavar="DIR", help="Where it all goes.")
 @click.option("--only", type=click.Choice(_FOLDERS), help="Write one folder alone, as DIR itself.")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if DIR is stale.")
-def publish(spec: Path, out: Path, only: str | None, check: bool) -> int:
+def publish(spec: Path | None, out: Path | None, only: str | None, check: bool) -> int:
     """Write a spec's schemas, OpenAPI, vectors, reference and TypeScript.
 
-    SPEC is a folder or one file; `spec` when left out.
+    SPEC is a folder or one file. Left out, it and --out come from [tool.deskspec] in pyproject.toml, and SPEC is
+    otherwise `spec`.
     """
     from deskspec.codegen.publish import publication
+    from deskspec.codegen.settings import read_settings
 
-    return _write_or_check(lambda: publication(spec, out, only), out, check=check)
+    if spec is None or out is None:
+        settings = read_settings()
+        spec = spec or settings.spec
+        if out is None and settings.publish_out and settings.is_for(spec):
+            if only not in (None, settings.publish_only):
+                raise click.UsageError(f"Say where {only} goes, with --out DIR; {settings.publish_out} is not for it.")
+            out, only = settings.publish_out, settings.publish_only
+    if out is None:
+        raise click.UsageError("Say where it all goes, with --out DIR, or with publish.out in [tool.deskspec].")
+    return _write_or_check(partial(publication, spec, out, only), out, check=check)
 
 
 @click.command()
-@click.argument("spec", default="spec", type=click.Path(path_type=Path))
-def lint(spec: Path) -> int:
+@click.argument("spec", required=False, type=click.Path(path_type=Path))
+@format_option
+def lint(spec: Path | None, style: str) -> int:
     """Print every fault of a spec, and warnings.
 
-    SPEC is a folder or one file; `spec` when left out. A fault exits 1, and a warning doesn't.
+    SPEC is a folder or one file. Left out, it comes from [tool.deskspec] in pyproject.toml, or else is `spec`. A fault
+    exits 1, and a warning doesn't.
     """
     from deskspec.codegen.lint import lint_spec
+    from deskspec.codegen.settings import read_settings
 
+    spec = spec or read_settings().spec
     problems = lint_spec(spec)
-    for problem in problems:
-        click.echo(problem)
+    Findings(problems).echo(style)
     warnings = sum(problem.is_warning for problem in problems)
     faults = len(problems) - warnings
     click.echo(f"{spec}: {faults} fault{'s' * (faults != 1)}, {warnings} warning{'s' * (warnings != 1)}", err=True)
@@ -122,11 +138,20 @@ def lint(spec: Path) -> int:
 @click.command()
 @click.argument("old")
 @click.argument("new")
-def diff(old: str, new: str) -> int:
+@format_option
+@click.option(
+    "--fail-on",
+    type=click.Choice(["any", "wire"]),
+    default="any",
+    show_default=True,
+    help="Which breaks exit 1. `wire` lets those of generated source through.",
+)
+@click.option("--accept", multiple=True, metavar="'RULE SUBJECT'", help="Let this break through. It may be repeated.")
+def diff(old: str, new: str, style: str, fail_on: str, accept: tuple[str, ...]) -> int:
     """Classify each change between two versions of a spec.
 
     OLD and NEW are each a folder, a file, or a git revision with the spec's path in it, as in `v1.0:api/spec`. A
-    revision alone takes the other version's path, or else `spec`.
+    revision alone takes the other version's path, or else the project's spec.
 
     A change breaks the wire, breaks only generated source, or is safe. A break of either kind exits 1.
     """
@@ -136,14 +161,21 @@ def diff(old: str, new: str) -> int:
     try:
         found = changes(load_version(old, other=new), load_version(new, other=old))
     except SpecError as error:
-        click.echo(error, err=True)
+        if style == "text":
+            click.echo(error, err=True)
+        else:
+            Findings(error.problems).echo(style)
         return 1
-    for change in found:
-        click.echo(change)
+    findings = Findings((), found, ["wire"] if fail_on == "wire" else ["wire", "source"], accept)
+    findings.echo(style)
+    # No error, since a break leaves the comparison as soon as the old version has it too.
+    for name in sorted(set(accept) - {change.name for change in found if change.is_breaking}):
+        click.echo(f"--accept {name!r} names no break; give a rule and a subject as printed, or remove it", err=True)
     count = Counter(change.impact for change in found)
     summary = f"breaks of the wire: {count['wire']}, of generated source: {count['source']}; safe: {count['safe']}"
-    click.echo(summary if found else "no changes", err=True)
-    return int(any(change.is_breaking for change in found))
+    accepted = sum(map(findings.is_accepted, found))
+    click.echo(summary + f"; accepted: {accepted}" * bool(accepted) if found else "no changes", err=True)
+    return int(not findings.passed)
 
 
 def _write_or_check(make: "Callable[[], Output]", out: Path, *, check: bool) -> int:

@@ -10,10 +10,9 @@ from pathlib import Path
 from deskspec.codegen.generate import load_modules
 from deskspec.codegen.model import Module
 from deskspec.codegen.problems import SpecError
+from deskspec.codegen.settings import read_settings
 from deskspec.codegen.spec import is_spec_name
 from deskspec.contract import UsageError
-
-_DEFAULT_FOLDER = "spec"
 
 
 def load_version(name: str, *, other: str) -> list[Module]:
@@ -28,8 +27,12 @@ def load_version(name: str, *, other: str) -> list[Module]:
 
 def _place_of(version: str) -> str:
     if os.path.exists(version):  # noqa: PTH110
-        return f"./{Path(os.path.relpath(version)).as_posix()}"
-    return version.partition(":")[2] if ":" in version else f"./{_DEFAULT_FOLDER}"
+        return _from_here(version)
+    return version.partition(":")[2] if ":" in version else _from_here(read_settings().spec)
+
+
+def _from_here(path: str | Path) -> str:
+    return f"./{Path(os.path.relpath(path)).as_posix()}"
 
 
 def _load_revision(revision: str, path: str) -> list[Module]:

@@ -1,16 +1,20 @@
 """The table of what can change between two versions of a spec, and whom each change breaks."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Literal
 
-from deskspec.codegen.diff.keywords import Difference, Kind, change_of
+from deskspec.codegen.diff.keywords import Kind, change_of
+from deskspec.codegen.diff.origins import Site, Traced
+from deskspec.codegen.diff.typescript import typescript_breaks
 from deskspec.codegen.diff.versions import PLAIN_JSON, Versions
 from deskspec.codegen.model import Module, Operation
 
 Impact = Literal["wire", "source", "safe"]
-Findings = Iterator[tuple[str, str]]
+Findings = Iterator[tuple[str, str] | Traced]
 """What changed, and how."""
 
 _IMPACTS: Sequence[Impact] = ("wire", "source", "safe")
@@ -26,13 +30,24 @@ class Change:
     rule: str
     subject: str
     detail: str
+    reached_by: tuple[str, ...] = ()
+    """For a change in a definition, the paths that lead to it."""
+    file: Path | None = None
+    line: int | None = None
+
+    @property
+    def name(self) -> str:
+        """What a user accepts a break by."""
+        return f"{self.rule} {self.subject}"
 
     @property
     def is_breaking(self) -> bool:
         return self.impact != "safe"
 
     def __str__(self) -> str:
-        return f"{self.impact}: {self.rule} {self.subject}: {self.detail}"
+        more = f" and {len(self.reached_by) - 1} more" if len(self.reached_by) > 1 else ""
+        paths = f" (reached by {self.reached_by[0]}{more})" if self.reached_by else ""
+        return f"{self.impact}: {self.name}: {self.detail}{paths}"
 
 
 @dataclass(frozen=True)
@@ -48,12 +63,32 @@ class Rule:
 def changes(old: Sequence[Module], new: Sequence[Module]) -> list[Change]:
     """Every change from one typed model to another, the gravest first."""
     versions = Versions(old, new)
-    found = {Change(rule.impact, rule.id, *finding) for rule in RULES for finding in rule.find(versions)}
+    firsts: dict[tuple[str, str], tuple[Rule, Site | None]] = {}
+    paths: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for rule in RULES:  # They are in order of gravity, so a change that two rules find goes under the graver.
+        for finding in rule.find(versions):
+            if isinstance(finding, Traced):
+                key = finding.difference.path, finding.difference.detail
+                if firsts.setdefault(key, (rule, finding.site))[0] is rule and finding.reached_by:
+                    paths[key].add(finding.reached_by)
+            else:
+                firsts.setdefault(finding, (rule, versions.site_of(finding[0])))
+    found = [
+        Change(rule.impact, rule.id, *key, tuple(sorted(paths[key])), *_file_and_line(site))
+        for key, (rule, site) in firsts.items()
+    ]
     return sorted(found, key=lambda change: (_IMPACTS.index(change.impact), change.subject, change.rule, change.detail))
 
 
-def _of_kind(differences: Iterable[Difference], *kinds: Kind) -> Findings:
-    return ((difference.path, difference.detail) for difference in differences if difference.kind in kinds)
+def _file_and_line(site: Site | None) -> tuple[Path | None, int | None]:
+    # A git revision was read from a copy, which is gone.
+    if site is None or not site.document.path.exists():
+        return None, None
+    return site.document.path, site.document.line_of(site.location)
+
+
+def _of_kind(found: Iterable[Traced], *kinds: Kind) -> Findings:
+    return (traced for traced in found if traced.difference.kind in kinds)
 
 
 def _anywhere(versions: Versions, kind: Kind) -> Findings:
@@ -208,6 +243,12 @@ RULES = (
         "source",
         "A method, a field or an alias no longer uses a model, or uses one in place of plain JSON",
         _types_replaced,
+    ),
+    Rule(
+        "typescript-changed",
+        "source",
+        "The npm package is renamed, loses a namespace or an index signature, renames an image, or opens an enum",
+        lambda v: typescript_breaks(v.old.modules, v.new.modules),
     ),
     Rule("added", "safe", "An extension, an operation, an error code or a property is new", _added),
     Rule("input-looser", "safe", "A request may hold what it couldn't", lambda v: _of_kind(v.inputs, "looser")),

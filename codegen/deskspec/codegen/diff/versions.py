@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import TypeVar
 
 from deskspec.codegen import names
-from deskspec.codegen.diff.keywords import Difference
+from deskspec.codegen.diff.origins import Site, Traced, Tracer
 from deskspec.codegen.diff.schemas import differences
+from deskspec.codegen.load import Location
 from deskspec.codegen.model import Array, Map, Module, Named, Operation, Primitive, Record, Type, Union
-from deskspec.codegen.spec import NO_FIELDS, Spec, module_name
+from deskspec.codegen.spec import NO_FIELDS, SECTIONS, Spec, module_name
 from deskspec.contract import JsonObject
 
 Thing = TypeVar("Thing")
@@ -23,6 +24,7 @@ class Version:
 
     def __init__(self, modules: Sequence[Module]) -> None:
         self.modules = modules
+        self.spec = Spec([module.document for module in modules])
         self.extensions = {f"extension {module.uri}": module for module in modules if module.uri}
         self.operations = {_title(module, each): each for module in modules for each in module.operations}
         self.module_of = {_title(module, each): module for module in modules for each in module.operations}
@@ -33,8 +35,28 @@ class Version:
 
     @cached_property
     def unused(self) -> set[tuple[str, str]]:
-        spec = Spec([module.document for module in self.modules])
-        return {(module_name(each.document), names.type_name(each.key)) for each in spec.unused()}
+        return {(module_name(each.document), names.type_name(each.key)) for each in self.spec.unused()}
+
+    @cached_property
+    def sites(self) -> dict[str, Site]:
+        """Where each thing is written, by the subject of a change to it."""
+        sections = {kind: section for section, kind in SECTIONS.items()}
+        sites: dict[str, Site] = {}
+        for module in self.modules:
+            places: dict[str, Location] = {module.name: (), f"extension {module.uri}": ("extension",)}
+            places |= {f"error {error.code}": ("errors", error.code) for error in module.errors}
+            places |= {_title(module, each): (sections[each.kind], each.name) for each in module.operations}
+            for key in module.document.data.get("constants", ()):
+                places[f"constant {module.name}.{names.constant_name(key)}"] = ("constants", key)
+            for key in module.document.data.get("$defs", ()):
+                places[f"{module.name}.{names.type_name(key)}"] = ("$defs", key)
+            sites |= {subject: Site(module.document, location) for subject, location in places.items()}
+        return sites
+
+    def side(self, title: str, side: str) -> Site:
+        """Where an operation's request or response is written."""
+        document, location = self.sites[title]
+        return Site(document, (*location, side))
 
     @cached_property
     def source(self) -> dict[Place, frozenset[str]]:
@@ -90,36 +112,53 @@ class Versions:
         self.operations = list(_kept(self.old.operations, self.new.operations))
         self.errors = list(_kept(self.old.errors, self.new.errors))
         self.constants = list(_kept_or_moved(self.old.constants, self.new.constants))
+        self._tracer = Tracer(self.old.spec, self.new.spec)
 
     @cached_property
-    def inputs(self) -> list[Difference]:
+    def inputs(self) -> list[Traced]:
         """Differences in what callers send."""
-        return [
-            difference
-            for title, old, new in self.operations
-            for difference in _under(f"{title} request", old.request_schema, new.request_schema)
-        ]
-
-    @cached_property
-    def outputs(self) -> list[Difference]:
-        """Differences in what callers read: responses and the card's params."""
-        found: list[Difference] = []
+        found: list[Traced] = []
         for title, old, new in self.operations:
-            found += _under(f"{title} response", old.response_schema, new.response_schema)
-        for title, *modules in self.extensions:
-            before, after = (each.schemas["Params"] if each.params else NO_FIELDS for each in modules)
-            found += _under(f"{title} params", before, after)
+            sites = self.old.side(title, "request"), self.new.side(title, "request")
+            found += self._traced(f"{title} request", old.request_schema, new.request_schema, *sites)
         return found
 
     @cached_property
-    def undirected(self) -> list[Difference]:
+    def outputs(self) -> list[Traced]:
+        """Differences in what callers read: responses and the card's params."""
+        found: list[Traced] = []
+        for title, old, new in self.operations:
+            sites = self.old.side(title, "response"), self.new.side(title, "response")
+            found += self._traced(f"{title} response", old.response_schema, new.response_schema, *sites)
+        for title, *modules in self.extensions:
+            before, after = (each.schemas["Params"] if each.params else NO_FIELDS for each in modules)
+            found += self._traced(f"{title} params", before, after, *(Site(m.document, ("params",)) for m in modules))
+        return found
+
+    @cached_property
+    def undirected(self) -> list[Traced]:
         """Differences in definitions that no operation used, so that nothing says which way they travel."""
-        unused = {place: self.old.definitions[place] for place in self.old.unused}
-        return [
-            difference
-            for title, old, new in _kept_or_moved(unused, self.new.definitions, were=self.old.definitions)
-            for difference in _under(f"definition {title}", old, new)
-        ]
+        unused = {place: place for place in self.old.unused}
+        places = {place: place for place in self.new.definitions}
+        found: list[Traced] = []
+        for title, old, new in _kept_or_moved(unused, places, were=self.old.definitions):
+            sites = self.old.sites[".".join(old)], self.new.sites.get(".".join(new), self.new.sites[new[0]])
+            found += self._traced(f"definition {title}", self.old.definitions[old], self.new.definitions[new], *sites)
+        return found
+
+    def site_of(self, subject: str) -> Site | None:
+        """Where a subject is in the new version, or else what held it."""
+        name = subject
+        while name and name not in self.new.sites:
+            name = name.rpartition(".")[0] if " " not in name else ""
+        if name:
+            return self.new.sites[name]
+        was = self.old.sites.get(subject)
+        file = self.new.sites.get(module_name(was.document)) if was else None
+        return Site(file.document, was.location) if file and was else None
+
+    def _traced(self, title: str, old: JsonObject, new: JsonObject, *sites: Site) -> list[Traced]:
+        return [self._tracer.trace(title, difference, *sites) for difference in differences(old, new)]
 
 
 def _title(module: Module, operation: Operation) -> str:
@@ -129,10 +168,6 @@ def _title(module: Module, operation: Operation) -> str:
     )
 
 
-def _under(title: str, old: JsonObject, new: JsonObject) -> list[Difference]:
-    return [difference._replace(path=title + difference.path) for difference in differences(old, new)]
-
-
 def _kept(old: Mapping[str, Thing], new: Mapping[str, Thing]) -> Iterator[tuple[str, Thing, Thing]]:
     return ((title, old[title], new[title]) for title in old if title in new)
 
@@ -140,7 +175,7 @@ def _kept(old: Mapping[str, Thing], new: Mapping[str, Thing]) -> Iterator[tuple[
 def _kept_or_moved(
     old: Mapping[tuple[str, str], Thing],
     new: Mapping[tuple[str, str], Thing],
-    were: Mapping[tuple[str, str], Thing] | None = None,
+    were: Mapping[tuple[str, str], object] | None = None,
 ) -> Iterator[tuple[str, Thing, Thing]]:
     """Pair things by module and name, or else with one of that name that has appeared in another module."""
     arrived = {name: new[module, name] for module, name in new if (module, name) not in (were or old)}

@@ -54,12 +54,16 @@ def _module(environment: jinja2.Environment, source: Source, scope: Scope) -> st
     return environment.get_template("typescript/module.ts.j2").render(context, body=body)
 
 
-def _manifest(package: Package) -> JsonObject:
+def package_name(package: Package) -> str:
     modules = (source.module for source in package.own)
     uri = next((module.uri for module in modules if module.uri and not module.of_agent), "spec")
     name = "-".join(re.findall(r"[a-z0-9]+", names.slug(uri).lower())) if package.core.borrowed else "deskspec"
+    return f"{name or 'spec'}-client"
+
+
+def _manifest(package: Package) -> JsonObject:
     return {
-        "name": f"{name or 'spec'}-client",
+        "name": package_name(package),
         "version": "0.0.0",
         "description": NOTICE,
         "type": "module",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from deskspec.codegen.emit import typescript_syntax as syntax
 from deskspec.codegen.generate import load_modules
@@ -22,6 +23,7 @@ from deskspec.codegen.model import (
 from deskspec.codegen.spec import installed_spec, schemas_of
 
 _PRIMITIVES = {"integer": "number", "any": "unknown"}
+_load_installed = cache(load_modules)  # `diff` makes two packages
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +185,7 @@ def _borrowed_modules(modules: Sequence[Module]) -> list[Module]:
     if any(module.document.data.get("core") for module in modules):
         return []
     wanted = {"core"} | {named.module for module in modules for named in _all_references(module) if named.built_in}
-    installed = load_modules(installed_spec() / "core.json" if wanted == {"core"} else installed_spec())
+    installed = _load_installed(installed_spec() / "core.json" if wanted == {"core"} else installed_spec())
     wanted |= imported_by(wanted, installed)
     return [module for module in installed if module.name in wanted]
 
