@@ -608,6 +608,10 @@ $defs:
     required: [origin, localStorage]
     additionalProperties: false
     properties:
-      origin: {$ref: "#/$defs/Origin"}
+      origin:
+        type: string
+        description: >-
+          A scheme, a host and perhaps a port. `local_storage/set` takes http and https ones. `local_storage/get` may
+          give others, such as `file://`.
       localStorage: {type: array, items: {$ref: "#/$defs/StorageItem"}, description: Its items.}
       incognito: {type: boolean, description: "True for an incognito window's, and otherwise absent. `local_storage/set` ignores it."}

@@ -371,6 +371,16 @@ async def test_local_storage_is_reached_without_a_request_or_a_tab(call, site):
     assert await call("local_storage/get", origins=[site.url, "https://a.test"]) == {"origins": expected[1:]}
 
 
+async def test_storage_of_another_scheme_is_given_but_not_taken(call, monkeypatch):
+    async def found(origins):
+        return [OriginStorage.from_wire(storage("file://", k="v"))]
+
+    monkeypatch.setattr(LocalStorage, "get", lambda self, origins: found(origins))
+    assert await call("local_storage/get") == {"origins": [storage("file://", k="v")]}
+    error = await call.refused("local_storage/set", origins=[storage("file://", k="v")])
+    assert "origins[0].origin must match" in error["message"]
+
+
 async def test_storage_of_origins_seen_is_found_past_a_service_worker(call, site, monkeypatch):
     monkeypatch.setattr(call.browser.origins, "_seen", {})  # It has seen the site of every other test too.
     monkeypatch.setattr(call.browser.storage, "items", {})

@@ -8,10 +8,16 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qs
 
 SPEC = Path(__file__).with_suffix(".yaml")
 URI = "urn:test:kettle/v1"
 LOOK = {"name": "kettle_look", "description": "Look.", "inputSchema": {"type": "object"}}
+MISLISTED = {
+    "listed with another type": {"properties": {"sensor": {"type": "string"}}},
+    "listed with another bound": {"properties": {"sensor": {"maximum": 9}}},
+    "listed with another argument": {"properties": {"probe": {}}, "required": ["probe"]},
+}
 LIMITS = {"sensor": 3, "settle_ms": 60000}
 
 
@@ -23,6 +29,7 @@ class Kettle:
 
     def card(self):
         methods = {name: {"method": "POST", "endpoint": f"/k/{name}"} for name in ("read", "heat", "pour")}
+        methods["history"] = {"method": "GET", "endpoint": "/k/history"}
         if self.fault == "method missing":
             del methods["pour"]
         params = {"max_degrees": "hot" if self.fault == "params off schema" else 100, "methods": methods}
@@ -41,6 +48,8 @@ class Kettle:
     def answer(self, verb, path, body):
         if path == "/.well-known/agent-env.json":
             return 200, self.card()
+        if path.startswith("/k/history"):
+            return self.history(parse_qs(path.partition("?")[2]))
         routes = {"/rpc": self.rpc, "/tools": self.mcp, "/k/read": self.read, "/k/heat": self.heat}
         routes |= {"/k/pour": self.pour, "/inner/read": lambda _: (200, {})}
         if path not in routes:
@@ -50,6 +59,12 @@ class Kettle:
         except ValueError:
             message = ValueError
         return routes[path](message) if verb == "POST" else (405, None)
+
+    def history(self, query):
+        if query.keys() - {"kinds"}:
+            return refusal(400, "invalid_params")
+        is_refused = {*query.get("kinds", ())} - {"heat", "pour"} or (query and self.fault == "lists refused")
+        return refusal(400, "invalid_argument") if is_refused else (200, {})
 
     def rpc(self, message):
         if not isinstance(message, dict):
@@ -67,6 +82,8 @@ class Kettle:
         elif message["method"] == "tools/list":
             promised = {"required": ["litres" if self.fault == "off own schema" else "degrees"]}
             result = {"tools": [] if self.fault == "tool missing" else [{**LOOK, "outputSchema": promised}]}
+            if self.fault in MISLISTED:
+                result["tools"][0]["inputSchema"] = MISLISTED[self.fault]
         else:
             query = message["params"]["arguments"]
             result = {"content": [{"type": "text", "text": "no"}], "isError": True}

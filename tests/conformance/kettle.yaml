@@ -17,6 +17,15 @@ methods:
     request: {$ref: "#/$defs/Query"}
     response: {$ref: "#/$defs/Reading"}
     errors: [empty]
+  history:
+    summary: List what happened.
+    verb: GET
+    effect: read
+    request:
+      type: object
+      properties:
+        kinds: {type: array, items: {type: string, enum: [heat, pour]}, description: Which kinds.}
+    errors: [invalid_argument]
   heat:
     summary: Heat the water.
     effect: write

@@ -84,6 +84,10 @@ def test_a_lax_server_with_its_own_paths_passes_and_is_given_nothing_to_act_on()
     [
         ("id dropped", "rpc.envelope", "lacks the id 7"),
         ("tool missing", "mcp.listing", "kettle_look is on the card, but not in tools/list"),
+        ("listed with another type", "mcp.listing", "inputSchema.sensor has the type string"),
+        ("listed with another bound", "mcp.listing", "the maximum 9, and the spec has 3"),
+        ("listed with another argument", "mcp.listing", "requires probe"),
+        ("lists refused", "kettle.history.valid", "each request with a list for kinds was refused"),
         ("method missing", "kettle.entry", "lacks pour"),
         ("wrong code", "kettle.heat.invalid", "bad_request"),
         ("undeclared code", "kettle.read.valid", "dry"),

@@ -63,13 +63,15 @@ def test_a_rule_beside_a_reference_replaces_the_targets(tmp_path):
     assert [validator(document, body).fault({"level": level}) is None for level in (9, 10)] == [True, False]
 
 
-def test_a_get_takes_scalars_plainly_and_lists_as_json(tmp_path):
+def test_a_get_takes_scalars_plainly_their_lists_repeated_and_the_rest_as_json(tmp_path):
     fields = {"count": {"type": "integer"}, "names": {"type": "array", "items": {"type": "string"}}}
+    fields["mixed"] = {"type": "array", "items": {}}
     modules = spec_of(tmp_path, methods=taking(fields, verb="GET", examples=[{"request": {"count": 2}}]))
     operation = json.loads(openapi.emit(modules)["openapi.json"])["paths"]["/agentenv/ext/acme/demo/go"]["get"]
-    _, count, names = operation["parameters"]
+    _, count, names, mixed = operation["parameters"]
     assert (count["in"], count["schema"], count["examples"]) == ("query", fields["count"], {"1": {"value": 2}})
-    assert names["content"] == {JSON: {"schema": fields["names"]}}
+    assert (names["style"], names["explode"], names["schema"]) == ("form", True, fields["names"])
+    assert mixed["content"] == {JSON: {"schema": fields["mixed"]}}
 
 
 def test_a_real_server_answers_as_described():

@@ -68,7 +68,9 @@ class _ModuleBuilder:
             aliases=self._shapes.aliases,
             imports=self._shapes.imports,
         )
+        self._shapes.stored_names["params",] = "Params"
         for key, schema in data.get("$defs", {}).items():
+            self._shapes.stored_names["$defs", key] = names.type_name(key)
             self._shapes.define(names.type_name(key), schema, ("$defs", key))
             module.schemas[names.type_name(key)] = self._spec.standalone(schema, self._document)
         if "params" in data:
@@ -157,6 +159,7 @@ class _ModuleBuilder:
     def _side(self, keys: JsonObject, side: str, python_name: str, location: Location) -> tuple[Named, Record]:
         schema = keys.get(side, NO_FIELDS)
         if "$ref" not in schema:
+            self._shapes.stored_names[*location, side] = f"{python_name}.{side}"
             described = {"description": f"The {side} of `{location[-1]}`.", **schema}
             record = self._shapes.record(names.pascal(python_name) + side.title(), described, (*location, side))
             return self._shapes.named(self._document, record.name), record

@@ -49,10 +49,22 @@ class Map:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """Where a union's member has its schema."""
+
+    member: "Type"
+    union: tuple[str | int, ...]
+    """The name of a stored schema, and the path from there to the list of branches."""
+    index: int
+
+
+@dataclass(frozen=True)
 class Union:
     """One of several types."""
 
     members: tuple["Type", ...]
+    branches: tuple[Branch, ...] = field(default=(), compare=False)
+    """Given for the members that only their schemas can tell apart."""
 
 
 Type: TypeAlias = Primitive | Choice | Named | Array | Map | Union

@@ -1,16 +1,37 @@
 """From schemas to the types of the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Any, cast
 
 from deskspec.codegen import names
 from deskspec.codegen.load import Document, Location
-from deskspec.codegen.model import ANY, NULL, Alias, Array, Choice, Field, Map, Named, Primitive, Record, Type, Union
+from deskspec.codegen.model import (
+    ANY,
+    NULL,
+    Alias,
+    Array,
+    Branch,
+    Choice,
+    Field,
+    Map,
+    Named,
+    Primitive,
+    Record,
+    Type,
+    Union,
+)
 from deskspec.codegen.problems import Problem
 from deskspec.codegen.spec import Definition, Spec, module_name
 from deskspec.contract import JsonObject
 from deskspec.contract.schemas import branches_of, types_of
 from deskspec.contract.validation import Validator
+
+_NON_OBJECTS: dict[str, Type] = {
+    **{kind: Primitive(cast(Any, kind)) for kind in ("string", "integer", "number", "boolean", "null")},
+    "array": Array(ANY),
+}
+_ANY_TYPE = tuple(_NON_OBJECTS)
 
 
 class Shapes:
@@ -26,6 +47,8 @@ class Shapes:
         self.imports: set[str] = set()
         self.field_places: dict[str, Location] = {}
         """Where each field's name was first given."""
+        self.stored_names: dict[Location, str] = {}
+        """The names under which the generated package stores the schemas at these places."""
 
     def define(self, name: str, schema: JsonObject, location: Location) -> None:
         if is_record(schema):
@@ -75,8 +98,30 @@ class Shapes:
             default=default,
         )
 
-    def _type(self, schema: JsonObject, name: str, location: Location, *, nested: bool = False) -> Type:
-        """`name` is what an object here would be called."""
+    def _type(
+        self,
+        schema: JsonObject,
+        name: str,
+        location: Location,
+        *,
+        nested: bool = False,
+        among: Sequence[str] = _ANY_TYPE,
+    ) -> Type:
+        """`name` is what an object here would be called, and `among` the JSON types that can reach this place."""
+        type_ = self._declared_type(schema, name, location, nested=nested)
+        if not self._is_untyped_record(schema):
+            return type_
+        # `properties` says nothing of a value that isn't an object.
+        return union(type_, *(_NON_OBJECTS[kind] for kind in among if kind in _NON_OBJECTS))
+
+    def _is_untyped_record(self, schema: JsonObject) -> bool:
+        """Also through a reference, unless that is to an alias, whose type has the other values already."""
+        if "const" in schema or "enum" in schema:
+            return False
+        target = self._spec.target(schema, self._document).schema if "$ref" in schema else schema
+        return is_record(target) and not types_of(target)
+
+    def _declared_type(self, schema: JsonObject, name: str, location: Location, *, nested: bool) -> Type:
         if "const" in schema:
             return NULL if schema["const"] is None else Choice((schema["const"],), open=False)
         if "enum" in schema:
@@ -86,7 +131,7 @@ class Shapes:
             return self.reference(self._spec.target(schema, self._document))
         # Branches such as `{required: [a]}` only narrow a shape that is given beside them.
         if branches_of(schema) and "properties" not in schema and any(map(_gives_shape, branches_of(schema))):
-            return union(*self._branches(schema, name, location, nested=nested))
+            return self._union(schema, name, location, nested=nested)
         # An alias has taken `name` itself, so an object that it holds needs another.
         inner_name = name if nested else f"{name}Object"
         types = types_of(schema) or (["object"] if "properties" in schema else [])
@@ -103,13 +148,30 @@ class Shapes:
             return Map(self._type(values, f"{name}Value", where, nested=True) if isinstance(values, dict) else ANY)
         return Primitive(cast(Any, kind))
 
-    def _branches(self, schema: JsonObject, name: str, location: Location, *, nested: bool) -> list[Type]:
+    def _union(self, schema: JsonObject, name: str, location: Location, *, nested: bool) -> Type:
         keyword = "oneOf" if "oneOf" in schema else "anyOf"
-        return [
-            self._type(branch, name + label, (*location, keyword, index), nested=nested or bool(label))
+        among = types_of(schema) or _ANY_TYPE
+        if keyword == "oneOf" and sum(map(self._is_untyped_record, schema[keyword])) > 1:
+            among = ()  # What isn't an object fits several branches.
+        types = [
+            self._type(branch, name + label, (*location, keyword, index), nested=nested or bool(label), among=among)
             for index, branch in enumerate(schema[keyword])
             for label in [_branch_label(branch)]
         ]
+        whole = union(*types)
+        root = next((location[:size] for size in (1, 2, 3) if location[:size] in self.stored_names), None)
+        if root is None or not isinstance(whole, Union):
+            return whole
+        path = (self.stored_names[root], *location[len(root) :], keyword)
+        forms = [self._spec.standalone(branch, self._document) for branch in schema[keyword]]
+        pairs = (pair for pair in combinations(range(len(forms)), 2) if _look_alike(forms[pair[0]], forms[pair[1]]))
+        branches = (
+            Branch(member, path, index)
+            for index in sorted({index for pair in pairs for index in pair})
+            for member in _members(types[index])
+            if isinstance(member, Named | Array | Map) or member == ANY
+        )
+        return Union(whole.members, (*whole.branches, *branches))
 
 
 def is_record(schema: JsonObject) -> bool:
@@ -117,9 +179,30 @@ def is_record(schema: JsonObject) -> bool:
 
 
 def union(*members: Type) -> Type:
-    flat = (inner for member in members for inner in (member.members if isinstance(member, Union) else [member]))
-    distinct = tuple(dict.fromkeys(flat))
-    return distinct[0] if len(distinct) == 1 else Union(distinct)
+    distinct = tuple(dict.fromkeys(inner for member in members for inner in _members(member)))
+    branches = tuple(branch for member in members if isinstance(member, Union) for branch in member.branches)
+    return distinct[0] if len(distinct) == 1 else Union(distinct, branches)
+
+
+def _members(type_: Type) -> tuple[Type, ...]:
+    return type_.members if isinstance(type_, Union) else (type_,)
+
+
+def _look_alike(one: JsonObject, other: JsonObject) -> bool:
+    """Whether two branches may both be objects or both arrays, with no tag that tells them apart."""
+    ours, theirs = _tags(one), _tags(other)
+    is_tagged = any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())
+    return not is_tagged and not _containers(one).isdisjoint(_containers(other))
+
+
+def _containers(schema: JsonObject) -> set[str]:
+    both = set() if "const" in schema or "enum" in schema else {"object", "array"}
+    return both.intersection(types_of(schema) or both)
+
+
+def _tags(schema: JsonObject) -> JsonObject:
+    fields = schema.get("properties", {})
+    return {key: fields[key]["const"] for key in schema.get("required", ()) if "const" in fields.get(key, {})}
 
 
 def _gives_shape(schema: JsonObject) -> bool:

@@ -455,8 +455,10 @@ class StorageItem(Model):
 
 
 class OriginStorage(Model):
-    origin: Origin
-    """A scheme, a host and perhaps a port, such as `http://localhost:8000`."""
+    origin: str
+    """A scheme, a host and perhaps a port. `local_storage/set` takes http and https ones. `local_storage/get` may
+    give others, such as `file://`.
+    """
     local_storage: Annotated[list[StorageItem], wire_name("localStorage")]
     """Its items."""
     incognito: bool | None = None

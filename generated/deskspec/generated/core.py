@@ -26,6 +26,7 @@ from deskspec.contract import (
     Operation,
     Schemas,
     Transport,
+    branch,
     wire_default,
     wire_name,
 )
@@ -625,7 +626,10 @@ class FilePart(Model):
 
     kind: Literal["file"] = "file"
     """Tells the parts apart."""
-    file: FileWithBytes | FileWithUri
+    file: (
+        Annotated[FileWithBytes, branch(SCHEMAS, ["FilePart", "properties", "file", "anyOf"], 0)]
+        | Annotated[FileWithUri, branch(SCHEMAS, ["FilePart", "properties", "file", "anyOf"], 1)]
+    )
     """Its content, or where that is."""
     metadata: Metadata | None = None
     """What extensions say about a part, keyed by their URIs."""

@@ -11,7 +11,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from builtins import type as _type
 from collections.abc import Mapping, Sequence
-from typing import Final, Literal, TypeAlias
+from typing import Annotated, Final, Literal, TypeAlias
 
 from typing_extensions import TypeAliasType
 
@@ -26,6 +26,7 @@ from deskspec.contract import (
     Operation,
     Schemas,
     Transport,
+    branch,
 )
 
 from . import core as _core
@@ -105,7 +106,14 @@ Name: TypeAlias = str
 Ids: TypeAlias = list[str]
 """Every rule's id, in the order of registration."""
 
-Condition = TypeAliasType("Condition", "Step | EnvTrigger | Conversational | Group")
+Condition = TypeAliasType(
+    "Condition",
+    (
+        'Annotated[Step, branch(SCHEMAS, ["Condition", "oneOf"], 0)] | Annotated[EnvTrigger, branch(SCHEMAS, '
+        '["Condition", "oneOf"], 1)] | Annotated[Conversational, branch(SCHEMAS, ["Condition", "oneOf"], 2)] | '
+        'Annotated[Group, branch(SCHEMAS, ["Condition", "oneOf"], 3)]'
+    ),
+)
 """A test of a turn."""
 
 

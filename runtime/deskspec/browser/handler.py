@@ -8,8 +8,10 @@ from deskspec.browser.control import Browser
 from deskspec.browser.evidence import Evidence
 from deskspec.browser.record import require_complete
 from deskspec.contract import Context
+from deskspec.contract.validation import Validator
 from deskspec.generated import browser as wire
 from deskspec.generated.computer_app import LaunchEntry
+from deskspec.generated.core import InvalidArgumentError
 
 
 class ServedBrowser(wire.BrowserHandler):
@@ -98,6 +100,10 @@ class ServedBrowser(wire.BrowserHandler):
     async def local_storage_set(
         self, request: wire.LocalStorageSetRequest, context: Context
     ) -> wire.LocalStorageSetResponse:
+        validator = Validator(wire.SCHEMAS["Origin"])
+        for index, entry in enumerate(request.origins):
+            if fault := validator.fault(entry.origin):
+                raise InvalidArgumentError(f"origins[{index}].origin {fault.problem}", hint=fault.hint)
         await self._storage.set(request.origins)
         return wire.LocalStorageSetResponse()
 

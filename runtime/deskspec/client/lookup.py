@@ -4,6 +4,7 @@ import re
 
 from deskspec.client.protocol import ClientProtocol, Exchange, Reply, Target
 from deskspec.contract import JsonObject
+from deskspec.contract.query import repeated_fields
 from deskspec.contract.validation import nearest
 from deskspec.generated import core
 
@@ -23,7 +24,8 @@ def targets_of(card: core.Card) -> dict[str, tuple[Target, JsonObject]]:
         extension = re.sub(r"/v[0-9]+$", "", entry.uri).rpartition(":")[2]
         for name, wire in params.get("methods", {}).items():
             method = core.MethodEntry.from_wire(wire)
-            target = Target("method", name, method.method, method.endpoint or params.get("endpoint", ""))
+            repeated = repeated_fields(method.request or {}) if method.method == "GET" else {}
+            target = Target("method", name, method.method, method.endpoint or params.get("endpoint", ""), (), repeated)
             targets[f"{extension}.{name}"] = target, method.request or {}
     for child in card.children_environments or ():
         targets |= {

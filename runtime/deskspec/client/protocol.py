@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -13,6 +13,7 @@ import pydantic_core
 
 from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage, Operation, jsonrpc
 from deskspec.contract.operation import Kind, RequestT, ResponseT
+from deskspec.contract.query import query_of, repeated_fields
 from deskspec.generated import core
 
 _T = TypeVar("_T")
@@ -40,6 +41,8 @@ class Target:
     verb: str = "POST"
     path: str = ""
     errors: Iterable[type[CodedError]] = ()
+    repeated: Collection[str] = ()
+    """The lists that a GET writes as a repeated parameter. Any other is sent as JSON text."""
 
 
 class ClientProtocol:
@@ -55,7 +58,8 @@ class ClientProtocol:
         return _model(core.Card, _body((yield self._request("GET", core.CARD_PATH)), ()), core.CARD_PATH)
 
     def typed(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> Exchange[ResponseT]:
-        target = Target(operation.kind, operation.name, operation.verb, operation.path, operation.errors)
+        repeated = repeated_fields(operation.request_schema) if operation.verb == "GET" else {}
+        target = Target(operation.kind, operation.name, operation.verb, operation.path, operation.errors, repeated)
         with _refusing_surrogates():
             arguments = request.to_wire()
         reply = yield from self.untyped(target, arguments)
@@ -72,7 +76,7 @@ class ClientProtocol:
             return Reply(_result((yield self._request("POST", target.path or core.RPC_PATH, message)), target.errors))
         if target.verb == "GET":
             with _refusing_surrogates():
-                query = {name: _query_text(value) for name, value in arguments.items() if value is not None}
+                query = query_of(arguments, target.repeated, lambda value: _json(value).decode())
             return Reply(_body((yield self._request("GET", target.path, query=query)), target.errors))
         return Reply(_body((yield self._request(target.verb, target.path, arguments)), target.errors))
 
@@ -115,7 +119,7 @@ class ClientProtocol:
         path: str,
         body: JsonObject | None = None,
         *,
-        query: Mapping[str, str] | None = None,
+        query: Mapping[str, list[str]] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> httpx.Request:
         all_headers = {**self._headers, **(headers or {})}
@@ -150,10 +154,6 @@ def _plain(value: Any) -> object:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"{type(value).__name__} can't be sent as JSON")
-
-
-def _query_text(value: object) -> str:
-    return value if isinstance(value, str) else _json(value).decode()
 
 
 def _body(response: httpx.Response, errors: Iterable[type[CodedError]]) -> Any:

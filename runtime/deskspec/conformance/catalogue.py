@@ -12,6 +12,7 @@ from deskspec.codegen.spec import installed_spec
 from deskspec.conformance.routing import cards_in, entries_of, methods_of, tools_of
 from deskspec.conformance.wire import RawClient
 from deskspec.contract import JsonObject
+from deskspec.contract.query import repeated_fields
 from deskspec.contract.schemas import with_bounds
 from deskspec.generated import computer_app, core
 
@@ -44,12 +45,17 @@ class Offer:
         optional = [name for name in schema["properties"] if name not in schema.get("required", ())]
         return [name for name in optional if name not in known] if isinstance(known, dict) else []
 
+    @property
+    def repeated(self) -> list[str]:
+        """The lists that are sent as a repeated parameter of a query."""
+        return list(repeated_fields(self.operation.request_schema)) if self.verb == "GET" else []
+
     def call(self, wire: RawClient, arguments: JsonObject) -> Any:
         if self.operation.kind == "tool":
             return wire.tool(self.operation.name, arguments)
         if self.operation.kind == "rpc":
             return wire.rpc(self.path, self.operation.name, arguments)
-        return wire.method(self.verb, self.path, arguments)
+        return wire.method(self.verb, self.path, arguments, self.repeated)
 
 
 class Catalogue:

@@ -93,11 +93,15 @@ def _each_offer(catalogue: Catalogue, module: Module, operation: Operation, tria
 def _valid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
     schema = _harmless_schema(offer)
     examples = _examples(offer, schema)
-    requests = examples + sample(requests_for(schema, examples), _RANDOM_REQUESTS)
+    requests = (
+        examples + sample(requests_for(schema, examples), _RANDOM_REQUESTS) + _with_lists(offer, schema, examples)
+    )
     requests = list({repr(request): request for request in requests}.values())
     allowed, refusals = _declared_codes(catalogue, offer) | _OF_ANY_CALL, []
+    answers = []
     for request in requests:
         answer = offer.call(RawClient.of(subject), request)
+        answers.append((request, answer))
         if isinstance(answer, Refusal):
             expect(answer.code in allowed, f"the valid {quoted(request)} got {answer}, which the spec doesn't declare")
             _expect_status(catalogue, request, answer)
@@ -107,8 +111,34 @@ def _valid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
     if len(refusals) == len(requests):
         reason = f"each request was refused, first with {refusals[0]}" if refusals else "no valid request was found"
         raise Unverified(f"no response was seen: {reason}")
+    _expect_lists_read(offer, answers)
     subject.coverage.answered(offer.operation)
     return len(requests)
+
+
+def _with_lists(offer: Offer, schema: JsonObject, examples: list[JsonObject]) -> list[JsonObject]:
+    """Requests that repeat each list's parameter, which random ones may never do."""
+    requests = []
+    for name in (name for name in offer.repeated if name in schema["properties"]):
+        field = schema["properties"][name]
+        several = {**field, "minItems": max(field.get("minItems", 0), min(field.get("maxItems", 2), 2))}
+        narrow = {**schema, "properties": {**schema["properties"], name: several}}
+        drawn = sample(requests_for({**narrow, "required": [*schema["required"], name]}, []), _REQUESTS_TO_BREAK)
+        requests += [examples[0] | {name: each[name]} if examples else each for each in drawn]
+    return requests
+
+
+def _expect_lists_read(offer: Offer, answers: list[tuple[JsonObject, Any]]) -> None:
+    """A declared `invalid_argument` must not hide that a server can't read a list in a query."""
+    for name in offer.repeated:
+        tried = [(request, answer) for request, answer in answers if request.get(name)]
+        codes = {answer.code if isinstance(answer, Refusal) else None for _, answer in tried}
+        if tried and codes <= {_INVALID_PARAMS, _INVALID_ARGUMENT}:
+            told = f"each request with a list for {name} was refused: {quoted(tried[0][0])} got {tried[0][1]}"
+            # Random items may mean nothing to a server, but those that the spec names do.
+            is_named = "enum" in offer.schema["properties"][name].get("items", {})
+            is_named |= any(example.request == request for example in offer.operation.examples for request, _ in tried)
+            raise Failed(told) if is_named else Unverified(told)
 
 
 def _invalid(catalogue: Catalogue, subject: Subject, offer: Offer) -> int:
@@ -164,6 +194,8 @@ def _invalid_requests(offer: Offer) -> Iterator[tuple[Place, str, JsonObject]]:
                 continue
             seen.add((place, rule))
             may_wait = any(map(is_wait, place)) and "maximum" in rule.lower()
+            if place[0] in offer.repeated and request.get(str(place[0])) == []:
+                continue  # A repeated parameter can't be empty.
             if not may_wait and not (offer.verb == "GET" and _is_valid_as_text(schema, place, rule)):
                 yield place, rule, request
 
@@ -192,9 +224,11 @@ def _harmless_schema(offer: Offer) -> JsonObject:
     schema = harmless(offer.schema)
     if schema is None:
         raise Unverified("it needs an address or a grant, and none is ever sent")
-    if offer.verb == "GET":  # The wire has no way to write an array or an object in a query.
-        fields = schema["properties"].items()
-        kept = {k: v for k, v in fields if k in schema["required"] or v.get("type") not in ("array", "object")}
+    if offer.verb == "GET":  # JSON text in a query is deskspec's own, so an empty or a nested list can't be asked for.
+        fields, needed = schema["properties"].items(), {*schema["required"], *offer.repeated}
+        kept = {k: v for k, v in fields if k in needed or v.get("type") not in ("array", "object")}
+        for name in kept.keys() & offer.repeated:
+            kept[name] = {**kept[name], "minItems": kept[name].get("minItems") or min(kept[name].get("maxItems", 1), 1)}
         return {**schema, "properties": kept}
     return schema
 

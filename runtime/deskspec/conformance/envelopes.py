@@ -6,13 +6,14 @@ from functools import partial
 
 import httpx
 
-from deskspec.conformance.catalogue import Catalogue
+from deskspec.conformance.catalogue import Catalogue, offers
 from deskspec.conformance.check import Check, NotApplicable, Unverified, expect
+from deskspec.conformance.listings import disagreements
 from deskspec.conformance.routing import cards_in, declared_uris, entries_of, mcp_path, methods_of, tools_of
 from deskspec.conformance.safety import unusable_requests
 from deskspec.conformance.subject import Subject
 from deskspec.conformance.wire import RawClient, Refusal, expect_fit, json_of, mcp_result, quoted
-from deskspec.contract import jsonrpc
+from deskspec.contract import JsonObject, jsonrpc
 from deskspec.generated import core, disable_tool
 
 _NOTHING = "deskspec_check_no_such_thing"
@@ -25,7 +26,7 @@ def envelope_checks(catalogue: Catalogue) -> list[Check]:
         Check("http.routes", "An unknown path is 404, and a wrong verb 405", _routes),
         Check("rpc.envelope", "The data plane answers each malformed request with its JSON-RPC code", _rpc),
         Check("mcp.handshake", "MCP's initialize gives a known version and the server's name", _handshake),
-        Check("mcp.listing", "tools/list agrees with the card", partial(_listing, catalogue)),
+        Check("mcp.listing", "tools/list agrees with the card and the spec", partial(_listing, catalogue)),
         Check("mcp.unknown-tool", "An unknown tool is an error result", _unknown_tool),
     ]
 
@@ -111,10 +112,19 @@ def _listing(catalogue: Catalogue, subject: Subject) -> str:
         expect(isinstance(tool.get("inputSchema"), dict), f"{name} has no inputSchema in tools/list")
         is_same = (tool.get("description") or "") == (carded[name].description or "")
         expect(is_same, f"{name} has one description in tools/list and another on the card")
+    _expect_as_specified(catalogue, subject, listed)
     unexplained = [name for name in carded if name not in listed and not _is_withheld(catalogue, subject, name)]
     if unexplained:
         raise Unverified(f"not listed, and unsafe to call to see whether it is disabled: {', '.join(unexplained)}")
     return f"{len(listed)} tools"
+
+
+def _expect_as_specified(catalogue: Catalogue, subject: Subject, listed: dict[str, JsonObject]) -> None:
+    rows = ((module, each) for module in catalogue.modules for each in module.operations if each.kind == "tool")
+    found = {tool.name: offer for module, tool in rows for offer in offers(module, tool, subject.card)}
+    for name in sorted(found.keys() & listed.keys()):
+        problem = next(disagreements(found[name], listed[name]), None)
+        expect(not problem, f"tools/list disagrees with the spec on {name}: {problem}")
 
 
 def _is_withheld(catalogue: Catalogue, subject: Subject, name: str) -> bool:

@@ -113,7 +113,7 @@ class CardProtocol(ClientProtocol):
         return response
 
     def raw(
-        self, verb: str, path: str, content: bytes | None = None, query: Mapping[str, str] | None = None
+        self, verb: str, path: str, content: bytes | None = None, query: Mapping[str, list[str]] | None = None
     ) -> Exchange[httpx.Response]:
         """Any bytes to any path, and the response unread."""
         return (yield httpx.Request(verb, self._url + path, params=query, content=content, headers=self._headers))

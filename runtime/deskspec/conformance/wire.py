@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from referencing.exceptions import Unresolvable
 from deskspec.conformance.check import Failed, expect
 from deskspec.conformance.subject import Subject
 from deskspec.contract import JsonObject, jsonrpc
+from deskspec.contract.query import query_of
 from deskspec.contract.validation import Validator
 from deskspec.generated import core
 
@@ -68,18 +69,16 @@ class RawClient:
         return subject.shared(_opened)
 
     def send(
-        self, verb: str, path: str, content: bytes | None = None, query: dict[str, str] | None = None
+        self, verb: str, path: str, content: bytes | None = None, query: dict[str, list[str]] | None = None
     ) -> httpx.Response:
         return _admitted(self._transport.run(self._protocol.raw(verb, path, content, query)))
 
-    def method(self, verb: str, path: str, arguments: JsonObject | bytes) -> Any:
+    def method(self, verb: str, path: str, arguments: JsonObject | bytes, repeated: Collection[str] = ()) -> Any:
         """The response, or a `Refusal`."""
         if isinstance(arguments, bytes):
             response = self.send(verb, path, arguments)
         elif verb == "GET":
-            given = {name: value for name, value in arguments.items() if value is not None}
-            query = {name: value if isinstance(value, str) else json.dumps(value) for name, value in given.items()}
-            response = self.send(verb, path, query=query)
+            response = self.send(verb, path, query=query_of(arguments, repeated, json.dumps))
         else:
             response = self.send(verb, path, json.dumps(arguments).encode())
         body = json_of(response)

@@ -16,6 +16,7 @@ from deskspec.contract.model import (
 )
 from deskspec.contract.operation import AsyncTransport, Extension, Operation, Transport
 from deskspec.contract.schemas import Schemas
+from deskspec.contract.unions import branch
 
 __all__ = [
     "ABSENT",
@@ -36,6 +37,7 @@ __all__ = [
     "Schemas",
     "Transport",
     "UsageError",
+    "branch",
     "wire_default",
     "wire_name",
 ]

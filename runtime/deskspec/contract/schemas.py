@@ -46,6 +46,10 @@ class Schemas:
         # All at once, because the files may be regenerated or removed while a server runs.
         return {name: definition(self._path.name, name) for name in read(self._path.name)}
 
+    def load(self) -> None:
+        """Read them now, as their files are about to go."""
+        _ = self._definitions
+
     def __getitem__(self, name: str) -> JsonObject:
         """The schema of a named type or of an operation's side (`click.request`), complete in itself."""
         return standalone(self._definitions[name], self._definitions)

@@ -9,7 +9,7 @@ import json
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -21,7 +21,7 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from deskspec.contract.model import JsonObject
 from deskspec.contract.schemas import DEFS, branches_of, resolved, types_of
 
-__all__ = ["SchemaFault", "Validator", "field_name", "nearest"]
+__all__ = ["LIMIT_KEYWORDS", "TYPE_TESTS", "SchemaFault", "Validator", "field_name", "nearest"]
 
 FaultKind = Literal["unknown", "missing", "type", "value"]
 
@@ -46,6 +46,8 @@ _RULES = {
     "format": "must be a {}",
     "oneOf": "must fit exactly one of its forms",
 }
+LIMIT_KEYWORDS = frozenset(_RULES) - {"oneOf"}
+"""The keywords that limit a value, and hold no schema."""
 _TYPE_NAMES = {"integer": "an integer", "array": "an array", "object": "an object", "null": "null"}
 
 
@@ -71,6 +73,9 @@ class Validator:
     def __init__(self, schema: JsonObject) -> None:
         self._validator = _Dialect(schema, format_checker=_FORMATS)
         self._schema = schema
+
+    def fits(self, value: Any) -> bool:
+        return self._validator.is_valid(value)
 
     def faults(self, value: object) -> Iterator[SchemaFault]:
         for error in self._validator.iter_errors(value):
@@ -210,6 +215,17 @@ def _is_number(_checker: object, value: object) -> bool:
 
 def _is_integer(checker: object, value: Any) -> bool:
     return _is_number(checker, value) and value == int(value)
+
+
+TYPE_TESTS: dict[str, Callable[[Any], bool]] = {
+    "string": lambda value: isinstance(value, str),
+    "boolean": lambda value: isinstance(value, bool),
+    "array": lambda value: isinstance(value, list),
+    "object": lambda value: isinstance(value, dict),
+    "null": lambda value: value is None,
+    "number": partial(_is_number, None),
+    "integer": partial(_is_integer, None),
+}
 
 
 def _pattern(_validator: object, pattern: str, value: object, _schema: object) -> Iterator[ValidationError]:

@@ -28,7 +28,8 @@ _LONGEST_PICTURE_SIDE = 4096  # whatever an example claims, a picture stays chea
 def mock_handlers(spec: Path | str) -> list[Handler]:
     """One handler for each file of the spec. Raise `SpecError` if it has faults."""
     spec = Path(spec)
-    modules = [module for module in load_modules(spec) if module.has_stub and not module.of_agent]
+    every = load_modules(spec)
+    modules = [module for module in every if module.has_stub and not module.of_agent]
     modules = [module for module in modules if module.uri not in _SERVED_BY_EVERY_SERVER]
     if not modules:
         raise UsageError(f"{spec} has nothing to serve; give it an extension or an operation")
@@ -36,7 +37,10 @@ def mock_handlers(spec: Path | str) -> list[Handler]:
     with tempfile.TemporaryDirectory(prefix="deskspec-mock-") as folder:
         python_package(spec, Path(folder)).write()
         package = _import_package(Path(folder))
-        return [_handler(module, importlib.import_module(f"{package}.{module.name}")) for module in modules]
+        apis = {module.name: importlib.import_module(f"{package}.{module.name}") for module in every}
+        for api in apis.values():
+            api.SCHEMAS.load()
+        return [_handler(module, apis[module.name]) for module in modules]
 
 
 def _import_package(folder: Path) -> str:

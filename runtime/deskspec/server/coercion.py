@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from deskspec.contract import JsonObject
+from deskspec.contract.fitting import Test, fit_test
 from deskspec.contract.schemas import DEFS, branches_of, types_of
 from deskspec.server.limits import ValueGuard, count_values, parse_json
 
@@ -19,12 +20,14 @@ _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", 
 
 @dataclass(frozen=True)
 class Coercion:
-    """Drops null optional fields and the unknown ones that a schema ignores, and reads text as its declared type."""
+    """Drops null optional fields and the unknown arguments that a request ignores, and reads text as its type."""
 
     schema: JsonObject
     text: TextRule
     _guard: ValueGuard = field(default_factory=ValueGuard, init=False, compare=False)
     """Shared by all the JSON that one request holds as text."""
+    _tests: dict[int, Test] = field(default_factory=dict, init=False, compare=False)
+    """By the id of a part of the schema."""
 
     def __call__(self, arguments: object) -> Any:
         return Coercion(self.schema, self.text)._coerce(arguments, self.schema, 0)
@@ -34,12 +37,26 @@ class Coercion:
         if isinstance(value, str) and (self.text == "everything" or (self.text == "scalars" and depth == 1)):
             value = self._read(value, {name for form in forms for name in _types(form)})
         if isinstance(value, list):
-            items = next((form["items"] for form in forms if "items" in form), None)
-            return value if items is None else [self._coerce(item, items, depth + 1) for item in value]
+            form = self._best_form(value, [form for form in forms if "items" in form])
+            return value if form is None else [self._coerce(item, form["items"], depth + 1) for item in value]
         if isinstance(value, dict):
-            form = next((form for form in forms if len(forms) == 1 or _is_meant_for(value, form)), None)
-            return value if form is None else self._coerce_object(value, form, depth)
+            form = self._best_form(value, [form for form in forms if len(forms) == 1 or _is_meant_for(value, form)])
+            if form is None:
+                return value
+            # A client with one class for all the forms sends null for the fields of the others.
+            foreign = {name for each in forms if each is not form for name in each.get("properties", ())}
+            unset = {name for name in foreign.difference(form.get("properties", ())) if value.get(name, "") is None}
+            return self._coerce_object({name: item for name, item in value.items() if name not in unset}, form, depth)
         return value
+
+    def _best_form(self, value: object, forms: list[JsonObject]) -> JsonObject | None:
+        """The first that the value fits as it is, since another's conversions could spoil it. Otherwise the first."""
+        if len(forms) < 2:
+            return next(iter(forms), None)
+        for form in forms:
+            if id(form) not in self._tests:
+                self._tests[id(form)] = fit_test(form, self.schema.get("$defs", {}))
+        return next((form for form in forms if self._tests[id(form)](value)), forms[0])
 
     def _coerce_object(self, value: JsonObject, schema: JsonObject, depth: int) -> JsonObject:
         properties, others = schema.get("properties", {}), schema.get("additionalProperties")
@@ -52,7 +69,7 @@ class Coercion:
             ):
                 continue
             inner = properties.get(name, others)
-            if inner is None and "properties" in schema:
+            if inner is None and "properties" in schema and depth == 0:
                 continue
             coerced[name] = self._coerce(item, inner, depth + 1) if isinstance(inner, dict) else item
         return coerced
@@ -60,7 +77,9 @@ class Coercion:
     def _is_absent(self, value: object, schema: JsonObject) -> bool:
         if value is not None:
             return value == "" and schema.get("x-blank-is-absent", False)
-        null_is_a_value = any("null" in _types(form) or not _types(form) for form in self._forms(schema))
+        forms = self._forms(schema)
+        null_is_a_value = any("null" in _types(form) or not _types(form) for form in forms)
+        null_is_a_value |= len(forms) == 1 and "properties" in forms[0] and not types_of(forms[0])
         return not (null_is_a_value or "default" in schema or schema.get("x-refuse-null"))
 
     def _forms(self, schema: JsonObject) -> list[JsonObject]:

@@ -1,4 +1,4 @@
-"""The one path that every call takes: authorise, coerce, validate, build the model, call."""
+"""The one path that every call takes: authorise, coerce, validate, build the model, call, check the response."""
 
 import asyncio
 import logging
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from deskspec.contract import CodedError, Context, Handler, Model, UsageError
+from deskspec.contract import CodedError, Context, Handler, JsonObject, Model, UsageError
 from deskspec.contract.operation import Kind
 from deskspec.generated import core
 from deskspec.server.calls import RunningCalls
@@ -35,6 +35,13 @@ class WatchedCall:
     response: Model | None = None
     secret_fields: frozenset[str] = frozenset()
     """The names of the request's fields that its spec marks `writeOnly`."""
+
+
+class Answer(NamedTuple):
+    """A response, and its JSON value, which has been checked against its schema."""
+
+    response: Model
+    wire: JsonObject
 
 
 Watcher: TypeAlias = Callable[[WatchedCall], AbstractContextManager[None]]
@@ -149,19 +156,25 @@ class Dispatcher:
 
     async def call(self, endpoint: Endpoint, arguments: object, context: Context) -> Model:
         """Return the response. Whatever goes wrong is raised as a `CodedError`."""
+        return (await self.answer(endpoint, arguments, context)).response
+
+    async def answer(self, endpoint: Endpoint, arguments: object, context: Context) -> Answer:
+        """`call`, for a transport, which needs the JSON value too."""
         operation = endpoint.operation
         call = WatchedCall(
             operation.kind, endpoint.name, arguments, context, operation.effect == "read", self._app_of(endpoint)
         )
         call.secret_fields = endpoint.secret_fields
         with logged_as(context.correlation_id, arguments), self.watched(call):
-            call.response = await self._answer(endpoint, arguments, context)
-            return call.response
+            answer = await self._answer(endpoint, arguments, context)
+            call.response = answer.response
+            return answer
 
-    async def _answer(self, endpoint: Endpoint, arguments: object, context: Context) -> Model:
+    async def _answer(self, endpoint: Endpoint, arguments: object, context: Context) -> Answer:
         name = endpoint.operation.path or endpoint.operation.name
         try:
             response = await self.calls.run(endpoint, partial(self._call, endpoint, arguments, context))
+            answer = _checked(endpoint, response, context)
         except CodedError as error:
             logger.debug("%s %s: %s", context.correlation_id, name, error.code)
             raise
@@ -171,7 +184,7 @@ class Dispatcher:
         except Exception:
             raise endpoint.failure(log_crash(context.correlation_id, name)) from None
         logger.debug("%s %s: ok", context.correlation_id, name)
-        return response
+        return answer
 
     async def _call(self, endpoint: Endpoint, arguments: Any, context: Context) -> Model:
         operation = endpoint.operation
@@ -195,6 +208,19 @@ class Dispatcher:
 
     def _allows(self, role: str, tool: Endpoint) -> bool:
         return self._tool_access.allows(role, tool.operation.name, hidden=self.hides_tools and tool.operation.hidden)
+
+
+def _checked(endpoint: Endpoint, response: Model, context: Context) -> Answer:
+    """The handler has run to its end, so whatever it does has been done, even if its response is refused."""
+    wire, operation = response.to_wire(), endpoint.operation
+    if fault := endpoint.response_fault(wire):
+        problem = f"the response of {operation.path or operation.name} doesn't fit its schema"
+        logger.error("%s %s: %s", context.correlation_id, problem, fault.message)
+        raise core.InternalError(
+            f"{problem}; the server's log has it as {context.correlation_id}",
+            applied="no" if operation.effect == "read" else "yes",
+        )
+    return Answer(response, wire)
 
 
 def _key_of(handler: Handler) -> str:

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from deskspec.contract import CodedError, Context, Handler, JsonObject, Model, Operation, UsageError
+from deskspec.contract.fitting import Test, fit_test
+from deskspec.contract.query import repeated_fields
 from deskspec.contract.schemas import published, write_only_fields
 from deskspec.contract.validation import SchemaFault, Validator
 from deskspec.generated import core
@@ -38,6 +40,10 @@ class Endpoint:
     def secret_fields(self) -> frozenset[str]:
         return frozenset(write_only_fields(self.operation.request_schema))
 
+    @cached_property
+    def repeated_fields(self) -> dict[str, str]:
+        return repeated_fields(self.operation.request_schema)
+
     @property
     def description(self) -> str:
         live = self.operation.live_description
@@ -60,6 +66,14 @@ class Endpoint:
             raise self._refusal(fault)(fault.message if fault.path else f"the request {fault.problem}", hint=fault.hint)
         request: Model = self.operation.request.from_wire(coerced)
         return request
+
+    def response_fault(self, response: JsonObject) -> SchemaFault | None:
+        """How a response misses its schema, if it does."""
+        return None if self._response_fits(response) else Validator(self.operation.response_schema).fault(response)
+
+    @cached_property
+    def _response_fits(self) -> Test:
+        return fit_test(self.operation.response_schema)
 
     def _refusal(self, fault: SchemaFault) -> type[CodedError]:
         if self.operation.kind == "rpc":

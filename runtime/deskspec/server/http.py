@@ -22,6 +22,7 @@ from deskspec.server.endpoint import Endpoint
 from deskspec.server.limits import ValueGuard, parse_json
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
 from deskspec.server.mcp_http import McpOverHttp
+from deskspec.server.query import read_query
 
 _BYTES_PARSED_ON_THE_LOOP = 2**20
 
@@ -84,13 +85,14 @@ class DispatcherRoutes:
     async def _serve_method(self, endpoint: Endpoint, request: Request, correlation_id: str) -> Response:
         context = self._controller(request, correlation_id)
         try:
-            arguments = (
-                dict(request.query_params) if endpoint.operation.verb == "GET" else await self._json(request, {})
-            )
+            if endpoint.operation.verb == "GET":
+                arguments = read_query(request.query_params, endpoint.repeated_fields)
+            else:
+                arguments = await self._json(request, {})
         except ValueError as error:
             raise core.InvalidParamsError(f"the body isn't JSON: {error}") from None
         try:
-            return json_response((await self._dispatcher.call(endpoint, arguments, context)).to_wire())
+            return json_response((await self._dispatcher.answer(endpoint, arguments, context)).wire)
         except CodedError as error:  # The dispatcher has logged it.
             return error_response(error)
 
@@ -184,7 +186,7 @@ async def answer_rpc(dispatcher: Dispatcher, message: Any, context: Context) -> 
         return rpc_refusal(context.correlation_id, request_id, jsonrpc.METHOD_NOT_FOUND, problem)
     params = message.get("params")
     try:
-        response = await dispatcher.call(endpoint, {} if params in (None, []) else params, context)
+        answer = await dispatcher.answer(endpoint, {} if params in (None, []) else params, context)
     except CodedError as error:
         cause = core.Error.from_wire(error.to_wire())
         if isinstance(error, core.InvalidParamsError | core.RequestTooLargeError):
@@ -192,4 +194,4 @@ async def answer_rpc(dispatcher: Dispatcher, message: Any, context: Context) -> 
             return jsonrpc.failure(request_id, jsonrpc.INVALID_PARAMS, "invalid_request", data.to_wire())
         data = core.RpcErrorData(code=endpoint.failure.code, error=cause)
         return jsonrpc.failure(request_id, jsonrpc.SERVER_ERROR, error.message, data.to_wire())
-    return jsonrpc.success(request_id, response.to_wire())
+    return jsonrpc.success(request_id, answer.wire)

@@ -13,12 +13,12 @@ from itertools import count
 from typing import Any
 
 from deskspec._util.concurrency import TaskScope
-from deskspec.contract import CodedError, Context, JsonObject, Model, ModelWithImage, jsonrpc
+from deskspec.contract import CodedError, Context, JsonObject, ModelWithImage, jsonrpc
 from deskspec.contract.validation import field_name, nearest
 from deskspec.generated import core
 from deskspec.server.access import Caller
 from deskspec.server.calls import Interruptible
-from deskspec.server.dispatcher import Dispatcher, WatchedCall
+from deskspec.server.dispatcher import Answer, Dispatcher, WatchedCall
 from deskspec.server.encoding import Base64, to_json
 from deskspec.server.endpoint import Endpoint
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
@@ -172,7 +172,7 @@ class McpServer:
         try:
             tool = self._dispatcher.endpoints["tool"].get(name) or self._refuse_unknown(name, arguments, context)
             return self._render(
-                tool, await self._dispatcher.call(tool, {} if arguments is None else arguments, context), sender
+                tool, await self._dispatcher.answer(tool, {} if arguments is None else arguments, context), sender
             )
         except CodedError as error:
             if sender.plain_results:
@@ -187,8 +187,8 @@ class McpServer:
                 f"there is no tool {field_name([name])}", hint=match and f"did you mean {match}?"
             )
 
-    def _render(self, tool: Endpoint, response: Model, sender: Sender) -> JsonObject:
-        structured = response.to_wire()
+    def _render(self, tool: Endpoint, answer: Answer, sender: Sender) -> JsonObject:
+        response, structured = answer
         text_property = tool.operation.response_schema.get("x-text")
         content = [_text(structured[text_property] if text_property else to_json(structured).decode())]
         if isinstance(response, ModelWithImage) and (image := response.image):

@@ -10,6 +10,7 @@ from deskspec.codegen.emit.openapi_schemas import Components, call, failure, hol
 from deskspec.codegen.emit.rendering import NOTICE, json_text
 from deskspec.codegen.model import Error, Module, Operation
 from deskspec.contract import JsonObject, jsonrpc
+from deskspec.contract.query import repeated_fields
 from deskspec.contract.schemas import types_of
 from deskspec.contract.validation import Validator
 
@@ -124,10 +125,13 @@ class _OpenApiBuilder:
             body = {"required": _needs_arguments(method), "content": _content(schema, examples)}
             return {"parameters": [_ROLE], "requestBody": body}
         parameters: list[JsonObject] = [_ROLE]
+        repeated = repeated_fields(method.request_schema)
         for name, inner in schema["properties"].items():
             given = {key: {"value": each["value"][name]} for key, each in examples.items() if name in each["value"]}
             is_json = {"array", "object"} & {*types_of(method.request_schema["properties"][name])}
             value = {"content": _content(inner, given)} if is_json else _content(inner, given)[_JSON]
+            if name in repeated:
+                value = {"style": "form", "explode": True, **_content(inner, given)[_JSON]}
             about = {"description": inner["description"]} if "description" in inner else {}
             parameters.append({"name": name, "in": "query", "required": name in schema.get("required", ())})
             parameters[-1] |= about | value

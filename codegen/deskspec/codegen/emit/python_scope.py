@@ -13,7 +13,7 @@ _STANDARD = {
 _THIRD_PARTY = {"typing_extensions": "TypeAliasType"}
 _OURS = {
     "deskspec.contract": "ABSENT Absent AsyncTransport CodedError Context Extension Handler Model ModelWithImage "
-    "Nullable OpenEnum Operation Schemas Transport wire_default wire_name"
+    "Nullable OpenEnum Operation Schemas Transport branch wire_default wire_name",
 }
 _SOURCES = {
     name: source
@@ -81,7 +81,21 @@ class Scope:
             case Map(value):
                 return f"{self.use('Mapping' if for_caller else 'dict')}[{self.use('str')}, {inner(value)}]"
             case Union(members):
-                return " | ".join(map(inner, sorted(members, key=lambda member: member == NULL)))
+                ordered = sorted(members, key=lambda member: member == NULL)
+                return " | ".join(
+                    self._marked(inner(each), each, type_) if for_model else inner(each) for each in ordered
+                )
+
+    def _marked(self, annotation: str, member: Type, union: Union) -> str:
+        """A member of a union, with the branches that its values must fit."""
+        indexes = defaultdict(list)
+        for branch in union.branches:
+            if branch.member == member:
+                indexes[branch.union].append(str(branch.index))
+        marks = [
+            f"{self.use('branch')}(SCHEMAS, {literal(list(path))}, {', '.join(own)})" for path, own in indexes.items()
+        ]
+        return f"{self.use('Annotated')}[{annotation}, {', '.join(marks)}]" if marks else annotation
 
     def field(self, field: Field) -> str:
         """A field's line in a model."""
@@ -179,4 +193,4 @@ def _without_null(type_: Type) -> Type:
     if not isinstance(type_, Union):
         return type_
     members = tuple(member for member in type_.members if member != NULL)
-    return Union(members) if members else ANY
+    return Union(members, type_.branches) if members else ANY

@@ -20,6 +20,7 @@ from deskspec.codegen.model import (
     imported_by,
 )
 from deskspec.codegen.spec import installed_spec, schemas_of
+from deskspec.contract.query import repeated_fields
 
 _PRIMITIVES = {"integer": "number", "any": "unknown"}
 
@@ -151,6 +152,8 @@ class Scope:
         image_key = self.image_key(self._package.definition(operation.response, self._source))
         if image_key and operation.kind == "tool":
             arguments.append(syntax.literal(image_key))
+        if operation.verb == "GET" and (repeated := repeated_fields(operation.request_schema)):
+            arguments.append(syntax.literal(list(repeated)))
         return f"{operation.kind}({', '.join(arguments)})"
 
     def _spell(self, type_: Type, closed: bool) -> str:

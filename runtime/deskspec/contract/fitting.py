@@ -1,0 +1,77 @@
+"""A quick test of whether a value fits a schema, for where nearly all do. `Validator` says what is wrong."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+from deskspec.contract.model import JsonObject
+from deskspec.contract.schemas import DEFS, types_of
+from deskspec.contract.validation import LIMIT_KEYWORDS, TYPE_TESTS, Validator
+
+Test: TypeAlias = Callable[[Any], bool]
+
+
+def fit_test(schema: JsonObject, definitions: JsonObject | None = None) -> Test:
+    """Read the schema once, into a function. `definitions` are those of the schema that this one is a part of."""
+    known = schema.get("$defs", {}) if definitions is None else definitions
+
+    @cache
+    def defined(name: str) -> Test:
+        return compiled(known[name])
+
+    def compiled(part: JsonObject) -> Test:
+        tests = list(tests_of(part))
+        if len(tests) == 1:
+            return tests[0]
+
+        def passes_all(value: object) -> bool:
+            for test in tests:  # noqa: SIM110 - a generator would double the time
+                if not test(value):
+                    return False
+            return True
+
+        return passes_all
+
+    def tests_of(part: JsonObject) -> Iterator[Test]:
+        if types := [TYPE_TESTS[name] for name in types_of(part)]:
+            yield types[0] if len(types) == 1 else lambda value: any(test(value) for test in types)
+        if "$ref" in part:
+            yield lambda value: defined(part["$ref"].removeprefix(DEFS))(value)
+        if not part.keys().isdisjoint({"properties", "required", "additionalProperties"}):
+            yield _object_test(part, compiled)
+        if "items" in part:
+            item = compiled(part["items"])
+            yield lambda value: not isinstance(value, list) or all(map(item, value))
+        if "propertyNames" in part:
+            key = compiled(part["propertyNames"])
+            yield lambda value: not isinstance(value, dict) or all(map(key, value))
+        if any_of := list(map(compiled, part.get("anyOf", ()))):
+            yield lambda value: any(test(value) for test in any_of)
+        if one_of := list(map(compiled, part.get("oneOf", ()))):
+            yield lambda value: sum(test(value) for test in one_of) == 1
+        if "enum" in part:
+            yield _member_test(part["enum"])
+        if "const" in part:
+            yield _member_test([part["const"]])
+        if limits := {keyword: part[keyword] for keyword in LIMIT_KEYWORDS & part.keys()}:
+            yield Validator(limits).fits
+
+    return compiled(schema)
+
+
+def _object_test(schema: JsonObject, compiled: Callable[[JsonObject], Test]) -> Test:
+    fields = {name: compiled(inner) for name, inner in schema.get("properties", {}).items()}
+    required, others = frozenset(schema.get("required", ())), schema.get("additionalProperties", True)
+    other: Test = compiled(others) if isinstance(others, dict) else lambda value: bool(others)
+
+    def test(value: object) -> bool:
+        if not isinstance(value, dict):
+            return True
+        return value.keys() >= required and all(fields.get(name, other)(item) for name, item in value.items())
+
+    return test
+
+
+def _member_test(members: Sequence[object]) -> Test:
+    texts, validator = {member for member in members if isinstance(member, str)}, Validator({"enum": members})
+    return lambda value: value in texts if isinstance(value, str) else validator.fits(value)
