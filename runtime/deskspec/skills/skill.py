@@ -77,7 +77,7 @@ class ServedSkill(SkillHandler):
         skill = self._skill if isinstance(self._skill, Skill) else await self._skill()
         return GetResponse(
             name=request.name,
-            description=skill.description,
+            description=skill.description.strip(),  # as it was checked
             skill_md=skill.markdown(request.name),
             files=dict(skill.files) or None,
         )
