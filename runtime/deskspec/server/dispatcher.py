@@ -37,7 +37,7 @@ class WatchedCall:
     """The names of the request's fields that its spec marks `writeOnly`."""
 
 
-class Answer(NamedTuple):
+class CheckedResponse(NamedTuple):
     """A response, and its JSON value, which has been checked against its schema."""
 
     response: Model
@@ -158,7 +158,7 @@ class Dispatcher:
         """Return the response. Whatever goes wrong is raised as a `CodedError`."""
         return (await self.answer(endpoint, arguments, context)).response
 
-    async def answer(self, endpoint: Endpoint, arguments: object, context: Context) -> Answer:
+    async def answer(self, endpoint: Endpoint, arguments: object, context: Context) -> CheckedResponse:
         """`call`, for a transport, which needs the JSON value too."""
         operation = endpoint.operation
         call = WatchedCall(
@@ -170,7 +170,7 @@ class Dispatcher:
             call.response = answer.response
             return answer
 
-    async def _answer(self, endpoint: Endpoint, arguments: object, context: Context) -> Answer:
+    async def _answer(self, endpoint: Endpoint, arguments: object, context: Context) -> CheckedResponse:
         name = endpoint.operation.path or endpoint.operation.name
         try:
             response = await self.calls.run(endpoint, partial(self._call, endpoint, arguments, context))
@@ -210,7 +210,7 @@ class Dispatcher:
         return self._tool_access.allows(role, tool.operation.name, hidden=self.hides_tools and tool.operation.hidden)
 
 
-def _checked(endpoint: Endpoint, response: Model, context: Context) -> Answer:
+def _checked(endpoint: Endpoint, response: Model, context: Context) -> CheckedResponse:
     """The handler has run to its end, so whatever it does has been done, even if its response is refused."""
     wire, operation = response.to_wire(), endpoint.operation
     if fault := endpoint.response_fault(wire):
@@ -220,7 +220,7 @@ def _checked(endpoint: Endpoint, response: Model, context: Context) -> Answer:
             f"{problem}; the server's log has it as {context.correlation_id}",
             applied="no" if operation.effect == "read" else "yes",
         )
-    return Answer(response, wire)
+    return CheckedResponse(response, wire)
 
 
 def _key_of(handler: Handler) -> str:

@@ -18,7 +18,7 @@ from deskspec.contract.validation import field_name, nearest
 from deskspec.generated import core
 from deskspec.server.access import Caller
 from deskspec.server.calls import Interruptible
-from deskspec.server.dispatcher import Answer, Dispatcher, WatchedCall
+from deskspec.server.dispatcher import CheckedResponse, Dispatcher, WatchedCall
 from deskspec.server.encoding import Base64, to_json
 from deskspec.server.endpoint import Endpoint
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
@@ -187,7 +187,7 @@ class McpServer:
                 f"there is no tool {field_name([name])}", hint=match and f"did you mean {match}?"
             )
 
-    def _render(self, tool: Endpoint, answer: Answer, sender: Sender) -> JsonObject:
+    def _render(self, tool: Endpoint, answer: CheckedResponse, sender: Sender) -> JsonObject:
         response, structured = answer
         text_property = tool.operation.response_schema.get("x-text")
         content = [_text(structured[text_property] if text_property else to_json(structured).decode())]
