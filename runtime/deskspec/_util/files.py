@@ -38,7 +38,8 @@ def atomic_path(target: Path, *, draft: Path | None = None, dir_fd: int | None =
         yield draft
         os.replace(draft, target, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
     except BaseException:
-        if dir_fd is None and draft.is_dir():  # A session's program could have put anything at that name.
+        # `rmtree` opens its target, which under a `dir_fd` may be a link or a FIFO of a session's program.
+        if dir_fd is None and draft.is_dir():
             shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             os.unlink(draft, dir_fd=dir_fd)

@@ -26,11 +26,11 @@ class Coercion:
     text: TextRule
     _guard: ValueGuard = field(default_factory=ValueGuard, init=False, compare=False)
     """Shared by all the JSON that one request holds as text."""
-    _tests: dict[int, Test] = field(default_factory=dict, init=False, compare=False)
-    """By the id of a part of the schema."""
+    _tests: dict[int, Test] = field(default_factory=dict, compare=False)
+    """By the id of a part of the schema. Unlike the guard, they are kept from one request to the next."""
 
     def __call__(self, arguments: object) -> Any:
-        return Coercion(self.schema, self.text)._coerce(arguments, self.schema, 0)
+        return Coercion(self.schema, self.text, self._tests)._coerce(arguments, self.schema, 0)
 
     def _coerce(self, value: object, schema: JsonObject, depth: int) -> Any:
         forms = self._forms(schema)
