@@ -1,56 +1,88 @@
 """`Adapter` and `AsyncAdapter`, which run a model's computer calls on a desktop."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import Any, Literal
 
 from deskspec.adapters.anthropic import Anthropic
-from deskspec.adapters.dialect import Dialect
-from deskspec.adapters.executor import ActionExecutor
+from deskspec.adapters.dialect import DEFAULT_SIZE, Dialect
+from deskspec.adapters.executor import ActionExecutor, Ending
 from deskspec.adapters.openai import OpenAI
 from deskspec.adapters.plans import Plan, run, run_async
+from deskspec.adapters.pyautogui import PyAutoGui
+from deskspec.adapters.qwen import Qwen
 from deskspec.adapters.screenshots import ScreenshotTracker
+from deskspec.adapters.text_dialect import Patches
+from deskspec.adapters.uitars import UiTars
 from deskspec.client import AsyncClient, Client
 from deskspec.contract import JsonObject, UsageError
 
 ToolType = Literal[
-    "computer_toolset_20260801", "computer_20251124", "computer_20250124", "computer", "computer_use_preview"
+    "computer_toolset_20260801",
+    "computer_20251124",
+    "computer_20250124",
+    "computer",
+    "computer_use_preview",
+    "uitars",
+    "uitars-1.5",
+    "qwen",
+    "qwen-2.5",
+    "pyautogui",
 ]
-"""The `type` of a vendor's tool definition. The first three are Anthropic's, and the others OpenAI's."""
+"""The `type` of Anthropic's or OpenAI's tool definition, or the name of another format."""
 
-_DIALECTS: dict[ToolType, Dialect] = {
+DIALECTS: dict[ToolType, Dialect] = {
     "computer_toolset_20260801": Anthropic("computer_toolset_20260801", is_toolset=True),
     "computer_20251124": Anthropic("computer_20251124", beta="computer-use-2025-11-24"),
     "computer_20250124": Anthropic("computer_20250124", beta="computer-use-2025-01-24", has_zoom=False),
     "computer": OpenAI("computer", detail="original"),
     "computer_use_preview": OpenAI("computer_use_preview", states_display=True),
+    "uitars": UiTars(Patches(28, 100 * 28**2, 16384 * 28**2), in_thousandths=True),
+    "uitars-1.5": UiTars(Patches(28, 100 * 28**2, 16384 * 28**2)),
+    "qwen": Qwen(Patches(32, 64 * 32**2, 16384 * 32**2), in_thousandths=True),
+    "qwen-2.5": Qwen(Patches(28, 4 * 28**2, 16384 * 28**2)),
+    "pyautogui": PyAutoGui(),
 }
-# An API that shrinks a picture itself leaves the model's points in a space that we don't know, so stay small.
-_DEFAULT_SIZE = (1280, 800)
 
 
 class _BaseAdapter:
     """The logic that the sync and the async adapter share."""
 
     def __init__(self, tool: ToolType, size: tuple[int, int]) -> None:
-        if tool not in _DIALECTS:
-            raise UsageError(f"{tool!r} is not a computer tool; choose one of {', '.join(_DIALECTS)}")
+        if tool not in DIALECTS:
+            raise UsageError(f"{tool!r} is not a computer tool; choose one of {', '.join(DIALECTS)}")
         if len(size) != 2 or not all(isinstance(side, int) and side > 0 for side in size):
-            raise UsageError(f"size can't be {size!r}; give a width and a height in pixels, such as {_DEFAULT_SIZE}")
-        self._dialect = _DIALECTS[tool]
-        self._tracker = ScreenshotTracker(size)
+            raise UsageError(f"size can't be {size!r}; give a width and a height in pixels, such as {DEFAULT_SIZE}")
+        self._dialect = DIALECTS[tool]
+        self._tracker = ScreenshotTracker(partial(self._dialect.shown_size, limit=size))
+        self.ending: Ending | None = None
+        """Whether the last reply said that the task is done, or that it can't be."""
+        self.answer = ""
+        """The words that came with that ending."""
 
     @property
     def betas(self) -> list[str]:
         """The values that the tool needs in the `anthropic-beta` header."""
         return [self._dialect.beta] if self._dialect.beta else []
 
+    def _system_prompt(self) -> Plan[str]:
+        return self._dialect.system_prompt((yield from self._tracker.scale()).shown)
+
+    def _observe(self) -> Plan[JsonObject]:
+        self._tracker.begin_turn()
+        png = yield from self._tracker.screenshot()
+        self._tracker.end_turn()
+        return self._dialect.picture_message(png)
+
     def _respond(self, items: Iterable[object], acknowledged: Collection[str]) -> Plan[list[JsonObject]]:
-        plain = [_plain(item) for item in items]
+        plain = [_plain(item) for item in self._dialect.items(items)]
         if not all(isinstance(item, dict) for item in plain):
             raise TypeError("give the reply's list of items: `message.content` or `response.output`")
         ids = {acknowledged} if isinstance(acknowledged, str) else set(acknowledged)
         self._tracker.begin_turn()
-        results = yield from self._dialect.respond(ActionExecutor(self._tracker), plain, ids)
+        executor = ActionExecutor(self._tracker)
+        results = yield from self._dialect.respond(executor, plain, ids)
+        self.ending, self.answer = executor.ending, executor.answer
         self._tracker.end_turn()
         return results
 
@@ -61,7 +93,7 @@ class Adapter(_BaseAdapter):
     Results are plain dicts. They are typed as Any, so that they pass for the SDKs' own types.
     """
 
-    def __init__(self, desktop: Client, tool: ToolType, *, size: tuple[int, int] = _DEFAULT_SIZE) -> None:
+    def __init__(self, desktop: Client, tool: ToolType, *, size: tuple[int, int] = DEFAULT_SIZE) -> None:
         if isinstance(desktop, AsyncClient):
             raise UsageError("this client is async; use AsyncAdapter")
         super().__init__(tool, size)
@@ -71,8 +103,18 @@ class Adapter(_BaseAdapter):
         """The entry for a request's `tools`. Ask for each request, since it may state the screen's size."""
         return run(self._dialect.tool(self._tracker), self._transport)
 
+    def system_prompt(self) -> str:
+        """Tells a model of a text format its actions, and the picture's size. It is empty for vendors' tools."""
+        return run(self._system_prompt(), self._transport)
+
+    def observe(self) -> Any:
+        """A user's message with a picture of the screen as it is now, to start a conversation with."""
+        return run(self._observe(), self._transport)
+
     def respond(self, items: Iterable[object], *, acknowledged: Collection[str] = ()) -> list[Any]:
         """Carry out the computer calls in `message.content` or `response.output`, and give what to send back.
+
+        For a text format, give the assistant's Chat Completions message, or its text.
 
         The model's mistakes are in the results, and the environment's faults are raised. `SafetyCheckError` is raised
         before anything is done, unless the id of every pending check is in `acknowledged`.
@@ -83,7 +125,7 @@ class Adapter(_BaseAdapter):
 class AsyncAdapter(_BaseAdapter):
     """`Adapter` for asyncio."""
 
-    def __init__(self, desktop: AsyncClient, tool: ToolType, *, size: tuple[int, int] = _DEFAULT_SIZE) -> None:
+    def __init__(self, desktop: AsyncClient, tool: ToolType, *, size: tuple[int, int] = DEFAULT_SIZE) -> None:
         if isinstance(desktop, Client):
             raise UsageError("this client isn't async; use Adapter")
         super().__init__(tool, size)
@@ -91,6 +133,12 @@ class AsyncAdapter(_BaseAdapter):
 
     async def tool(self) -> Any:
         return await run_async(self._dialect.tool(self._tracker), self._transport)
+
+    async def system_prompt(self) -> str:
+        return await run_async(self._system_prompt(), self._transport)
+
+    async def observe(self) -> Any:
+        return await run_async(self._observe(), self._transport)
 
     async def respond(self, items: Iterable[object], *, acknowledged: Collection[str] = ()) -> list[Any]:
         return await run_async(self._respond(items, acknowledged), self._transport)

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AliasChoices, BaseModel, Field, FiniteFloat
 
 from deskspec.adapters import keys
-from deskspec.adapters.dialect import Text, known_action, require_ids
+from deskspec.adapters.dialect import Dialect, Text, known_action, require_ids
 from deskspec.adapters.errors import RefusalError, reading_arguments, refusing
 from deskspec.adapters.executor import MAX_PRESSES, MAX_WAIT_S, ActionExecutor
 from deskspec.adapters.plans import Plan
@@ -186,7 +186,7 @@ ACTIONS: dict[str, type[_Action]] = {
 
 
 @dataclass(frozen=True)
-class Anthropic:
+class Anthropic(Dialect):
     """Anthropic's dialect. A toolset has a tool for each action; a single tool gives a screenshot after each."""
 
     type: str
@@ -217,6 +217,9 @@ class Anthropic:
                 content, failed = _text(f"Error: {refusal}."), True
             results.append({**result, "content": [content], **({"is_error": True} if failed else {})})
         return results
+
+    def picture_message(self, png: str) -> JsonObject:
+        return {"role": "user", "content": [_image(png)]}
 
     def _is_ours(self, block: JsonObject) -> bool:
         if block.get("type") != "tool_use":

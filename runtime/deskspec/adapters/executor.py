@@ -7,7 +7,7 @@ same call, and serves a screenshot that follows.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from deskspec.adapters.errors import RefusalError
 from deskspec.adapters.plans import Plan, call
@@ -18,6 +18,7 @@ from deskspec.generated.computer import Button, Direction, InputResult
 
 _T = TypeVar("_T")
 Place = Sequence[float]
+Ending = Literal["done", "failed"]
 
 # What one call takes.
 _DRAG_POINTS = 50
@@ -32,10 +33,20 @@ MAX_WAIT_S = 300
 
 
 class ActionExecutor:
-    """Turns actions in a model's coordinates into plans of desktop calls."""
+    """Turns actions in a model's coordinates into plans of desktop calls. Each serves one reply."""
 
     def __init__(self, tracker: ScreenshotTracker) -> None:
         self.tracker = tracker
+        self.has_acted = False
+        self.ending: Ending | None = None
+        self.answer = ""
+
+    def finish(self, *, succeeded: bool, answer: str = "") -> None:
+        self.ending, self.answer = "done" if succeeded else "failed", answer
+
+    def spend_step(self) -> Plan[None]:
+        """Use up one of the turn's steps and do nothing, so that a model that never acts still reaches its limit."""
+        yield from self._keep((yield from call(computer.WAIT, ms=0, screenshot=True)))
 
     def click(self, at: Place | None, button: Button, count: int, held: Sequence[str]) -> Plan[None]:
         yield from self._send(computer.CLICK, at, button=button, count=count, modifiers=held or None)
@@ -46,24 +57,30 @@ class ActionExecutor:
         point = (yield from self.tracker.scale()).to_frame(to)
         yield from self._holding(held, self._move_through([point]))
 
-    def press_button(self, at: Place | None) -> Plan[None]:
-        yield from self._send(computer_pointer.DOWN, at)
+    def press_button(self, at: Place | None, button: Button = "left") -> Plan[None]:
+        yield from self._send(computer_pointer.DOWN, at, button=button)
 
-    def release_button(self, at: Place | None) -> Plan[None]:
-        yield from self._send(computer_pointer.UP, at)
+    def release_button(self, at: Place | None, button: Button = "left") -> Plan[None]:
+        yield from self._send(computer_pointer.UP, at, button=button)
 
-    def drag(self, path: Sequence[Place], held: Sequence[str]) -> Plan[None]:
+    def press_keys(self, keys: Sequence[str]) -> Plan[None]:
+        yield from self._send(computer_keyboard.DOWN, None, keys=keys)
+
+    def release_keys(self, keys: Sequence[str]) -> Plan[None]:
+        yield from self._send(computer_keyboard.UP, None, keys=keys)
+
+    def drag(self, path: Sequence[Place], held: Sequence[str], button: Button = "left") -> Plan[None]:
         scale = yield from self.tracker.scale()
         points = [scale.to_frame(place) for place in path]
         if len(points) > _DRAG_POINTS:
             points = corners(points)
         if len(points) <= _DRAG_POINTS:
             arguments = {"path": points, "modifiers": held or None, "space": "frame", "screenshot": True}
-            yield from self._keep((yield from self.tracker.call_in_frame(computer.DRAG, **arguments)))
+            yield from self._keep((yield from self.tracker.call_in_frame(computer.DRAG, button=button, **arguments)))
         elif held:
-            yield from self._holding(held, self._drag_by_steps(points, settle=False))
+            yield from self._holding(held, self._drag_by_steps(points, button, settle=False))
         else:
-            yield from self._drag_by_steps(points, settle=True)
+            yield from self._drag_by_steps(points, button, settle=True)
 
     def scroll(self, at: Place | None, turns: Sequence[tuple[Direction, int]], held: Sequence[str]) -> Plan[None]:
         if any(notches > MAX_NOTCHES for _, notches in turns):
@@ -116,19 +133,21 @@ class ActionExecutor:
             yield from self._keep(result)
 
     def _keep(self, result: InputResult | computer.WaitResponse) -> Plan[None]:
+        self.has_acted = True
         yield from self.tracker.keep(result.frame, result.image)
 
     def _move_through(self, points: Sequence[Point]) -> Plan[None]:
         for x, y in points:
             yield from self.tracker.call_in_frame(computer_pointer.MOVE, x=x, y=y, space="frame")
 
-    def _drag_by_steps(self, points: Sequence[Point], *, settle: bool) -> Plan[None]:
+    def _drag_by_steps(self, points: Sequence[Point], button: Button, *, settle: bool) -> Plan[None]:
         try:
-            yield from self.tracker.call_in_frame(computer_pointer.DOWN, x=points[0][0], y=points[0][1], space="frame")
+            x, y = points[0]
+            yield from self.tracker.call_in_frame(computer_pointer.DOWN, x=x, y=y, space="frame", button=button)
             yield from self._move_through(points[1:])
-            yield from self._send(computer_pointer.UP, None, settle=settle)
+            yield from self._send(computer_pointer.UP, None, settle=settle, button=button)
         except BaseException:
-            yield from self._release(computer_pointer.UP)
+            yield from self._release(computer_pointer.UP, button=button)
             raise
 
     def _holding(self, keys: Sequence[str], plan: Plan[None]) -> Plan[None]:

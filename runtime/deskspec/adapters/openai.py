@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from deskspec.adapters.dialect import Text, known_action, require_ids
+from deskspec.adapters.dialect import Dialect, Text, known_action, require_ids
 from deskspec.adapters.errors import RefusalError, SafetyCheckError, reading_arguments, refusing
 from deskspec.adapters.executor import MAX_NOTCHES, MAX_PATH_POINTS, MAX_PRESSES, ActionExecutor
 from deskspec.adapters.keys import listed, listed_chords
@@ -147,20 +147,23 @@ def notches(pixels: float) -> int:
 
 
 @dataclass(frozen=True)
-class OpenAI:
+class OpenAI(Dialect):
     """OpenAI's dialect. A call holds a batch of actions, and is answered with one screenshot."""
 
     type: str
     states_display: bool = False
     detail: str | None = None
     """Without `original`, the API may shrink a screenshot, and the model's points would miss."""
-    beta: None = None
 
     def tool(self, tracker: ScreenshotTracker) -> Plan[JsonObject]:
         if not self.states_display:
             return {"type": self.type}
         width, height = (yield from tracker.scale()).shown
         return {"type": self.type, "display_width": width, "display_height": height, "environment": "linux"}
+
+    def picture_message(self, png: str) -> JsonObject:
+        picture = {"type": "input_image", "image_url": f"data:image/png;base64,{png}", "detail": self.detail or "auto"}
+        return {"type": "message", "role": "user", "content": [picture]}
 
     def respond(
         self, executor: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]

@@ -2,11 +2,11 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pybase64
 
@@ -26,9 +26,16 @@ Box = tuple[int, int, int, int]
 _COMPRESS_LEVEL = 1
 
 
+class ExactPoint(NamedTuple):
+    """A place in a picture that is finer than its pixels, so that it keeps its aim on a larger screen."""
+
+    x: float
+    y: float
+
+
 @dataclass(frozen=True)
 class Scale:
-    """The mapping between a frame's pixels and those of the smaller picture that a model is shown."""
+    """The mapping between a frame's pixels and those of the picture that a model is shown."""
 
     full: Size
     shown: Size
@@ -43,6 +50,10 @@ class Scale:
         (x, y), (width, height) = point, self.shown
         if not (0 <= x < width and 0 <= y < height):
             raise RefusalError(f"({x:.10g}, {y:.10g}) is outside the screen, which is {width}x{height}")
+        if isinstance(point, ExactPoint):
+            # The allowance keeps a place on a pixel's edge from being rounded into the pixel before it.
+            across, down = int(x * self.full[0] / width + 1e-9), int(y * self.full[1] / height + 1e-9)
+            return min(across, self.full[0] - 1), min(down, self.full[1] - 1)
         return _same_place((int(x), int(y)), self.shown, self.full)
 
     def to_model(self, point: Point) -> Point:
@@ -100,8 +111,8 @@ class _Capture:
 class ScreenshotTracker:
     """Tracks which screenshot a model has seen, since its points refer to that one."""
 
-    def __init__(self, limit: Size) -> None:
-        self._limit = limit
+    def __init__(self, shown_size: Callable[[Size], Size]) -> None:
+        self._shown_size = shown_size
         self._seen: _Frame | None = None
         self._shown: _Frame | None = None
         self._current: _Capture | None = None
@@ -168,5 +179,6 @@ class ScreenshotTracker:
         return self._current
 
     def _capture_of(self, frame: computer.Frame | computer.ScreenshotResponse, image: Image) -> _Capture:
-        scale = Scale.within((frame.width, frame.height), self._limit)
+        full = frame.width, frame.height
+        scale = Scale(full, self._shown_size(full))
         return _Capture(_Frame(frame.frame_id, frame.display, scale), image.data)
