@@ -7,6 +7,8 @@ from typing import Any, Literal
 from deskspec.adapters.anthropic import Anthropic
 from deskspec.adapters.dialect import DEFAULT_SIZE, Dialect
 from deskspec.adapters.executor import ActionExecutor, Ending
+from deskspec.adapters.gemini import Gemini
+from deskspec.adapters.gemini_functions import BROWSER, DESKTOP, OLDER, older_calls_for
 from deskspec.adapters.openai import OpenAI
 from deskspec.adapters.plans import Plan, run, run_async
 from deskspec.adapters.pyautogui import PyAutoGui
@@ -23,6 +25,9 @@ ToolType = Literal[
     "computer_20250124",
     "computer",
     "computer_use_preview",
+    "gemini",
+    "gemini-browser",
+    "gemini-2.5",
     "uitars",
     "uitars-1.5",
     "qwen",
@@ -37,6 +42,10 @@ DIALECTS: dict[ToolType, Dialect] = {
     "computer_20250124": Anthropic("computer_20250124", beta="computer-use-2025-01-24", has_zoom=False),
     "computer": OpenAI("computer", detail="original"),
     "computer_use_preview": OpenAI("computer_use_preview", states_display=True),
+    "gemini": Gemini("ENVIRONMENT_DESKTOP", DESKTOP),
+    "gemini-browser": Gemini("ENVIRONMENT_BROWSER", BROWSER),
+    # `search` opens a search engine, which a task's desktop doesn't have.
+    "gemini-2.5": Gemini("ENVIRONMENT_BROWSER", OLDER, older_calls_for, excluded=("search",)),
     "uitars": UiTars(Patches(28, 100 * 28**2, 16384 * 28**2), in_thousandths=True),
     "uitars-1.5": UiTars(Patches(28, 100 * 28**2, 16384 * 28**2)),
     "qwen": Qwen(Patches(32, 64 * 32**2, 16384 * 32**2), in_thousandths=True),
@@ -53,7 +62,7 @@ class _BaseAdapter:
             raise UsageError(f"{tool!r} is not a computer tool; choose one of {', '.join(DIALECTS)}")
         if len(size) != 2 or not all(isinstance(side, int) and side > 0 for side in size):
             raise UsageError(f"size can't be {size!r}; give a width and a height in pixels, such as {DEFAULT_SIZE}")
-        self._dialect = DIALECTS[tool]
+        self._dialect = DIALECTS[tool].for_conversation()
         self._tracker = ScreenshotTracker(partial(self._dialect.shown_size, limit=size))
         self.ending: Ending | None = None
         """Whether the last reply said that the task is done, or that it can't be."""

@@ -6,12 +6,14 @@ from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, Field, FiniteFloat
 
+from deskspec.adapters import actions as neutral
 from deskspec.adapters import keys
 from deskspec.adapters.dialect import Dialect, Text, known_action, require_ids
 from deskspec.adapters.errors import RefusalError, reading_arguments, refusing
 from deskspec.adapters.executor import MAX_PRESSES, MAX_WAIT_S, ActionExecutor
 from deskspec.adapters.plans import Plan
-from deskspec.adapters.screenshots import ScreenshotTracker
+from deskspec.adapters.screenshots import ScreenshotTracker, Size
+from deskspec.adapters.writing import calls_and_words, cannot_write, new_id, pixel, spelt_out
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Button, Direction
 
@@ -24,6 +26,19 @@ _CLICKS: dict[str, tuple[Button, int]] = {
     "middle_click": ("middle", 1),
     "double_click": ("left", 2),
     "triple_click": ("left", 3),
+}
+_XDOTOOL_NAMES = {
+    "Control": "ctrl",
+    "Shift": "shift",
+    "Alt": "alt",
+    "Meta": "super",
+    "Enter": "Return",
+    "Backspace": "BackSpace",
+    "PageUp": "Page_Up",
+    "PageDown": "Page_Down",
+    " ": "space",
+    "+": "plus",
+    **{f"Arrow{way}": way for way in ("Up", "Down", "Left", "Right")},
 }
 _Coordinate = tuple[FiniteFloat, FiniteFloat]
 _Seconds = Annotated[FiniteFloat, Field(ge=0, le=MAX_WAIT_S)]
@@ -221,6 +236,51 @@ class Anthropic(Dialect):
     def picture_message(self, png: str) -> JsonObject:
         return {"role": "user", "content": [_image(png)]}
 
+    def write(
+        self, actions: Sequence[neutral.Action], size: Size, text: str = "", screen: Size | None = None
+    ) -> JsonObject:
+        actions, words = calls_and_words(actions, text)
+        content: list[JsonObject] = [_text(words)] if words else []
+        for name, arguments in (each for action in actions for each in self._written(action, size)):
+            block = {"type": "tool_use", "id": new_id("toolu_")}
+            if self.is_toolset:
+                content.append({**block, "toolset_name": _NAME, "name": name, "input": arguments})
+            else:
+                content.append({**block, "name": _NAME, "input": {"action": name, **arguments}})
+        return {"role": "assistant", "content": content}
+
+    def _written(self, action: neutral.Action, size: Size) -> list[tuple[str, JsonObject]]:
+        def where(place: neutral.Place | None, held: Sequence[str] = ()) -> JsonObject:
+            point = {"coordinate": list(pixel(place, size))} if place else {}
+            return {**point, "text": _chord(held)} if held else point
+
+        match action:
+            case neutral.Click(at, button, count, held) if (button, count) in _CLICKS.values():
+                return [(name, where(at, held)) for name, click in _CLICKS.items() if click == (button, count)]
+            case neutral.Move(to, False):
+                return [("mouse_move", where(to))]
+            case neutral.Drag((start, end), "left", held):
+                return [("left_click_drag", {"start_coordinate": list(pixel(start, size)), **where(end, held)})]
+            case neutral.Drag((start, *rest), "left", ()):
+                moves = [("mouse_move", where(place)) for place in rest]
+                return [("mouse_move", where(start)), ("left_mouse_down", {}), *moves, ("left_mouse_up", {})]
+            case neutral.DragTo(to, "left", (), False):
+                return [("left_mouse_down", {}), ("mouse_move", where(to)), ("left_mouse_up", {})]
+            case neutral.ButtonDown(at, "left") | neutral.ButtonUp(at, "left"):
+                name = "left_mouse_down" if isinstance(action, neutral.ButtonDown) else "left_mouse_up"
+                return [("mouse_move", where(at)), (name, {})] if at else [(name, {})]
+            case neutral.Scroll(at, direction, notches, held):
+                return [("scroll", {**where(at, held), "scroll_direction": direction, "scroll_amount": notches})]
+            case neutral.TypeText(text):
+                return [("type", {"text": text})]
+            case neutral.Press(pressed, repeat) if self.is_toolset and repeat > 1:
+                return [("key", {"text": _chord(pressed), "repeat": repeat})]
+            case neutral.Press(pressed, repeat):
+                return [("key", {"text": _chord(pressed)})] * repeat
+            case neutral.Wait(seconds):
+                return [("wait", {"duration": seconds}) if seconds else ("screenshot", {})]
+        cannot_write(action)
+
     def _is_ours(self, block: JsonObject) -> bool:
         if block.get("type") != "tool_use":
             return False
@@ -238,6 +298,10 @@ class Anthropic(Dialect):
         with refusing():
             answer = yield from action.perform(executor)
         return answer or (_text("OK") if self.is_toolset else _image((yield from executor.tracker.screenshot())))
+
+
+def _chord(pressed: Sequence[str]) -> str:
+    return "+".join(_XDOTOOL_NAMES.get(key, key) for key in spelt_out(pressed))
 
 
 def _text(text: str) -> JsonObject:

@@ -3,7 +3,7 @@
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -26,6 +26,10 @@ class Dialect(ABC):
 
     beta: str | None = None
 
+    def for_conversation(self) -> Self:
+        """The dialect that one adapter uses. One that learns about its desktop gives a copy."""
+        return self
+
     def shown_size(self, screen_size: Size, limit: Size = DEFAULT_SIZE) -> Size:
         """The size of the picture that the model is shown of such a screen."""
         return Scale.within(screen_size, limit).shown
@@ -47,9 +51,12 @@ class Dialect(ABC):
     def picture_message(self, png: str) -> JsonObject:
         """The user's message that shows a picture, which is in base64."""
 
-    def write(self, actions: Sequence[Action], size: Size, text: str = "") -> JsonObject:
-        """The assistant's message that says those actions. Raises `RefusalError` if the format has no way to."""
-        raise RefusalError("this format can't be written")
+    @abstractmethod
+    def write(self, actions: Sequence[Action], size: Size, text: str = "", screen: Size | None = None) -> JsonObject:
+        """The assistant's message that says those actions. Raises `RefusalError` if the format has no way to.
+
+        `screen` is the screen's size, if it isn't the picture's. Formats that scroll by a distance need it.
+        """
 
     @abstractmethod
     def respond(

@@ -13,7 +13,7 @@ from deskspec.adapters.errors import RefusalError
 from deskspec.adapters.plans import Plan, call
 from deskspec.adapters.screenshots import Point, ScreenshotTracker
 from deskspec.contract import CodedError, Operation
-from deskspec.generated import computer, computer_keyboard, computer_pointer
+from deskspec.generated import browser_tools, computer, computer_keyboard, computer_pointer
 from deskspec.generated.computer import Button, Direction, InputResult
 
 _T = TypeVar("_T")
@@ -110,6 +110,9 @@ class ActionExecutor:
             waited = yield from call(computer.WAIT, ms=ms, screenshot=not left)
             if not left:
                 yield from self._keep(waited)
+
+    def navigate(self, url: str) -> Plan[None]:
+        yield from self._send(browser_tools.BROWSER_NAVIGATE, None, url=url)
 
     def position(self) -> Plan[Point]:
         scale = yield from self.tracker.scale()

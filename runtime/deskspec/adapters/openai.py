@@ -7,16 +7,18 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
 
+from deskspec.adapters import actions as neutral
 from deskspec.adapters.dialect import Dialect, Text, known_action, require_ids
 from deskspec.adapters.errors import RefusalError, SafetyCheckError, reading_arguments, refusing
 from deskspec.adapters.executor import MAX_NOTCHES, MAX_PATH_POINTS, MAX_PRESSES, ActionExecutor
-from deskspec.adapters.keys import listed, listed_chords
+from deskspec.adapters.keys import listed, listed_chords, short_names
 from deskspec.adapters.plans import Plan
-from deskspec.adapters.screenshots import ScreenshotTracker
+from deskspec.adapters.screenshots import Scale, ScreenshotTracker, Size
+from deskspec.adapters.writing import calls_and_words, cannot_write, new_id, pixel
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Direction
 
-_PIXELS_PER_NOTCH = 120  # What Chromium scrolls on Linux.
+PIXELS_PER_NOTCH = 120  # What Chromium scrolls on Linux.
 _WAIT_S = 1  # The action names no duration.
 
 
@@ -143,7 +145,7 @@ ACTIONS: dict[str, type[_Action]] = {
 
 def notches(pixels: float) -> int:
     """Any distance is at least one. A huge one means "to the end", so it is cut down and not refused."""
-    return max(1, math.floor(min(abs(pixels) / _PIXELS_PER_NOTCH, MAX_NOTCHES) + 0.5)) if pixels else 0
+    return max(1, math.floor(min(abs(pixels) / PIXELS_PER_NOTCH, MAX_NOTCHES) + 0.5)) if pixels else 0
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,22 @@ class OpenAI(Dialect):
     def picture_message(self, png: str) -> JsonObject:
         picture = {"type": "input_image", "image_url": f"data:image/png;base64,{png}", "detail": self.detail or "auto"}
         return {"type": "message", "role": "user", "content": [picture]}
+
+    def write(
+        self, actions: Sequence[neutral.Action], size: Size, text: str = "", screen: Size | None = None
+    ) -> JsonObject:
+        """A reply is several items here, so they stand under `output`, as in a response."""
+        actions, words = calls_and_words(actions, text)
+        written = [each for action in actions for each in _written(action, Scale(screen or size, size))]
+        items: list[JsonObject] = []
+        if words:
+            content = [{"type": "output_text", "text": words, "annotations": []}]
+            items.append({"type": "message", "id": new_id("msg_"), "role": "assistant", "content": content})
+        is_batch = written and not self.states_display  # The preview has one action in a call.
+        for body in [{"actions": written}] if is_batch else [{"action": each} for each in written]:
+            ids = {"id": new_id("cu_"), "call_id": new_id("call_")}
+            items.append({"type": "computer_call", **ids, **body, "pending_safety_checks": []})
+        return {"role": "assistant", "output": [{**item, "status": "completed"} for item in items]}
 
     def respond(
         self, executor: ActionExecutor, items: Sequence[JsonObject], acknowledged: Collection[str]
@@ -205,3 +223,37 @@ def _perform_all(executor: ActionExecutor, call: JsonObject) -> Plan[str | None]
             which = f"Action {number} of {len(actions)} in computer call {call['call_id']}"
             return f"{which} failed: {refusal}. No action after it was executed."
     return None
+
+
+def _written(action: neutral.Action, scale: Scale) -> list[JsonObject]:
+    def point(place: neutral.Place) -> JsonObject:
+        return dict(zip("xy", pixel(place, scale.shown), strict=True))
+
+    def holding(held: Sequence[str]) -> JsonObject:
+        return {"keys": [name.upper() if name.isascii() else name for name in short_names(held)]} if held else {}
+
+    match action:
+        case neutral.Click(at, button, 1, held) if at:
+            return [
+                {"type": "click", "button": "wheel" if button == "middle" else button, **point(at), **holding(held)}
+            ]
+        case neutral.Click(at, "left", 2, held) if at:
+            return [{"type": "double_click", **point(at), "keys": None, **holding(held)}]
+        case neutral.Move(to, False):
+            return [{"type": "move", **point(to)}]
+        case neutral.Drag(path, "left", held):
+            return [{"type": "drag", "path": [point(place) for place in path], **holding(held)}]
+        case neutral.Scroll(at, direction, turns, held) if at:
+            axis, distances = int(direction in ("up", "down")), [0, 0]
+            distance = round(turns * PIXELS_PER_NOTCH * scale.shown[axis] / scale.full[axis])
+            distances[axis] = -distance if direction in ("up", "left") else distance
+            return [
+                {"type": "scroll", **point(at), "scroll_x": distances[0], "scroll_y": distances[1], **holding(held)}
+            ]
+        case neutral.TypeText(text):
+            return [{"type": "type", "text": text}]
+        case neutral.Press(keys, repeat):
+            return [{"type": "keypress", **holding(keys)}] * repeat
+        case neutral.Wait(seconds):
+            return [{"type": "wait"}] * max(1, round(seconds / _WAIT_S)) if seconds else [{"type": "screenshot"}]
+    cannot_write(action)

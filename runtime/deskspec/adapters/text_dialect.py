@@ -116,7 +116,7 @@ class TextDialect(Dialect):
         _check(actions, size)
         return actions
 
-    def write(self, actions: Sequence[Action], size: Size, text: str = "") -> JsonObject:
+    def write(self, actions: Sequence[Action], size: Size, text: str = "", screen: Size | None = None) -> JsonObject:
         if not actions:
             raise RefusalError("a reply in this format needs an action")
         content = self.compose(actions, size, re.sub("</?think>", "", text).strip())
