@@ -22,7 +22,7 @@ async def test_a_takeover_is_a_problem(tmp_path, monkeypatch):
         problems = []
         for on_event in (take_over, ignore):
             task = AgentTask(agent, "Go.", {}, has_desktop=False)
-            await task.execute(RunTarget(desktop, None), on_event)
+            await task.execute(RunTarget(desktop.info.url, desktop, None), on_event)
             assert task.report.result.status == "ok"
             problems.append(task.report.episode_problem)
     assert problems == ["a person took over the desktop, so the result isn't the agent's alone", None]

@@ -1,4 +1,4 @@
-"""A vendor's model as the agent of a task."""
+"""A model as the agent of a task."""
 
 import asyncio
 from dataclasses import dataclass
@@ -23,12 +23,7 @@ class ModelAgent:
 
     @property
     def name(self) -> str:
-        return f"{self.settings.vendor}:{self.settings.model}"
-
-    def check(self) -> None:
-        """Raise the `UsageError` with which every turn would be refused."""
-        self.settings.url()
-        self.settings.key()
+        return self.settings.name
 
     async def __call__(self, turn: Turn) -> Usage:
         notes, total = NoteBuilder(), UsageDelta()
@@ -50,8 +45,7 @@ class ModelAgent:
             async with turn.async_client() as desktop:
                 await loop.run(desktop)
         except AccessError as error:
-            cure = f"check {self.settings.api.key_variable}, its account and the model's name"
-            raise ModelAccessError(f"{error}; {cure}") from None
+            raise ModelAccessError(str(error)) from None
         except ApiError as error:
             raise ModelOutageError(str(error)) from None
         except asyncio.CancelledError:

@@ -57,7 +57,7 @@ class RunOptions(ProcessOptions, total=False):
 def request_for(kind: str, adapter: CliAdapter, prompt: str, scratch: Path, options: RunOptions) -> RunRequest:
     refuse_unknown(options, RunOptions)
     check_timeout(options.get("timeout_s"))
-    _check_prompt(prompt)
+    check_prompt(prompt)
     servers = tuple(options.get("mcp_servers") or ())
     for server in servers:
         check_server(server)
@@ -157,7 +157,7 @@ def _paths(option: str, paths: Sequence[str | os.PathLike[str]]) -> list[Path]:
     return [Path(path).absolute() for path in paths]
 
 
-def _check_prompt(prompt: str) -> None:
+def check_prompt(prompt: str) -> None:
     if not prompt.strip():
         raise UsageError("the prompt is empty: say what the agent should do")
     try:

@@ -20,13 +20,13 @@ class Redactor:
         self._secrets = sorted((pair for pair in secrets if len(pair[0]) >= _SHORTEST), key=lambda pair: -len(pair[0]))
 
     def event(self, event: _Event) -> _Event:
-        return event.model_copy(update={name: self._clean(value) for name, value in event})
+        return event.model_copy(update={name: self.clean(value) for name, value in event})
 
-    def _clean(self, value: Any) -> Any:
+    def clean(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._clean(item) for key, item in value.items()}
+            return {key: self.clean(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._clean(item) for item in value]
+            return [self.clean(item) for item in value]
         if isinstance(value, str):
             for secret, name in self._secrets:
                 value = value.replace(secret, f"[{name}]")

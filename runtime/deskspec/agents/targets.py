@@ -27,6 +27,7 @@ _CALL_TIMEOUT_S = 120  # For one call to a running desktop. The longest, ending 
 class RunTarget:
     """Where a task runs: the server that keeps its episode and, if it has a desktop, the agent's way in."""
 
+    url: str
     controller: AsyncClient
     control_token: str | None = field(repr=False)
     connection: AgentConnection | None = None
@@ -43,7 +44,7 @@ async def new_desktop(config: DesktopConfig) -> AsyncIterator[RunTarget]:
         info = desktop.info
         async with AsyncClient(info.url, token=info.control_token) as controller:
             connection = await _agent_connection(controller, info.url)
-            yield RunTarget(controller, info.control_token, connection, info.view_url)
+            yield RunTarget(info.url, controller, info.control_token, connection, info.view_url)
 
 
 @asynccontextmanager
@@ -61,7 +62,7 @@ async def running_desktop(url: str, token: str | None, state: Path) -> AsyncIter
         except CodedError as error:
             raise UsageError(f"{url} isn't a desktop that can be used ({error.message}); check --url") from None
         episodes = await asyncio.to_thread(_episodes_folder, state)
-        yield RunTarget(controller, token, connection, view_url, episodes, [state])
+        yield RunTarget(url, controller, token, connection, view_url, episodes, [state])
 
 
 @asynccontextmanager
@@ -77,7 +78,7 @@ async def no_desktop(state: Path) -> AsyncIterator[RunTarget]:
         run_handlers([episodes]) as info,
         AsyncClient(info.url, token=info.control_token) as controller,
     ):
-        yield RunTarget(controller, info.control_token)
+        yield RunTarget(info.url, controller, info.control_token)
 
 
 async def _agent_connection(controller: AsyncClient, url: str) -> AgentConnection:

@@ -1,6 +1,7 @@
 """One task: an agent, a desktop for it, and the episode that they leave."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from deskspec.agents.notes import NoteBuilder, text_notes
 from deskspec.agents.options import RunOptions, without_token
 from deskspec.agents.run import Run
 from deskspec.agents.targets import RunTarget
-from deskspec.contract import CodedError, UsageError
+from deskspec.contract import CodedError, JsonObject, UsageError
 from deskspec.generated import episodes
 from deskspec.generated.agent_runs import Event, Result
 from deskspec.generated.agent_task import TaskReport
@@ -25,19 +26,15 @@ _LONGEST_NAME = 80  # Of an episode: what a replay's heading has room for.
 _CHECK_EVERY_S = 2
 
 
-class AgentTask:
+class RecordedTask(ABC):
     """Runs an agent on one prompt, and records the run as an episode.
 
-    The constructor checks the options, so that a mistake is found before any desktop starts.
+    A subclass's constructor checks the options, so that a mistake is found before any desktop starts.
     """
 
-    def __init__(self, agent: Agent, prompt: str, options: RunOptions, *, has_desktop: bool) -> None:
-        if has_desktop and options.get("sandbox") is None:
-            options = {**options, "sandbox": True}
-        agent.check(prompt, **with_server(options, PLACEHOLDER if has_desktop else None))
-        self._agent, self._prompt, self._options = agent, prompt, options
-        self._run: Run | None = None
-        self._is_cancelled = False
+    def __init__(self, prompt: str, metadata: JsonObject) -> None:
+        self._prompt, self._metadata = prompt, metadata
+        self._cancelled = asyncio.Event()
         self._problem: str | None = None
         self.report: TaskReport | None = None
         """Set once the episode has ended, also if `execute` was cancelled."""
@@ -52,21 +49,30 @@ class AgentTask:
                 self._cancel()
                 await run_shielded(work)
 
+    @abstractmethod
+    async def _follow(self, target: RunTarget, begun: Summary, tell: EventCallback) -> Result:
+        """Run the agent until it ends or is cancelled, and `tell` each event. The last is the result."""
+
+    def _instructions(self, target: RunTarget) -> str:
+        """What the agent is told of the desktop before the prompt."""
+        return ""
+
     def _cancel(self) -> None:
-        self._is_cancelled = True
-        if self._run:
-            self._run.cancel()
+        self._cancelled.set()
 
     async def _record(self, target: RunTarget, on_event: EventCallback) -> None:
-        if self._options.get("sandbox"):
-            refuse_token_in_argv(target.control_token)
+        notes = NoteBuilder()
+
+        async def tell(event: Event) -> None:
+            await self._note(target, notes.of(event))
+            await on_event(event)
+
         begun = await self._begin(target)
         try:
             async with in_background(self._watch(target, begun), "watching the episode"):
-                if target.connection:
-                    await self._note(target, text_notes("skill", instructions(target.connection)))
+                await self._note(target, text_notes("skill", self._instructions(target)))
                 await self._note(target, text_notes("prompt", self._prompt))
-                result = await self._follow(target, begun, on_event)
+                result = await self._follow(target, begun, tell)
         finally:
             episode = await self._end(target, begun)
         self.report = TaskReport(result=result, episode=episode, episode_problem=self._problem)
@@ -74,36 +80,12 @@ class AgentTask:
     async def _begin(self, target: RunTarget) -> Summary:
         name = " ".join(self._prompt.strip().splitlines()[0].split())
         name = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
-        chosen = {key: value for key in ("model", "effort", "auto_approve") if (value := self._options.get(key))}
         try:
-            return await target.controller.episodes.begin(name=name, metadata={"agent": self._agent.kind, **chosen})
+            return await target.controller.episodes.begin(name=name, metadata=self._metadata)
         except episodes.EpisodeRunningError as error:
             raise UsageError(f"{error.message} on that desktop; wait for it, or call episodes.end") from None
         except CodedError as error:
             raise UsageError(f"an episode can't begin: {error}") from None
-
-    async def _follow(self, target: RunTarget, begun: Summary, on_event: EventCallback) -> Result:
-        prompt = with_instructions(self._prompt, target.connection) if target.connection else self._prompt
-        options = without_token(with_server(self._options, target.connection), target.control_token)
-        state = Path(begun.folder).parent.parent
-        options["hidden_paths"] = [*options.get("hidden_paths", ()), *target.private, state]
-        notes = NoteBuilder()
-
-        async def tell(event: Event) -> None:
-            await self._note(target, notes.of(event))
-            await on_event(event)
-
-        try:
-            async with self._agent.stream(prompt, **options) as self._run:
-                if self._is_cancelled:
-                    self._run.cancel()
-                async for event in self._run:
-                    await tell(event)
-                return await self._run.result()
-        except (UsageError, GuardianError, OSError) as error:  # The program is there, and yet doesn't start.
-            result = Result(status="failed", text="", reason=str(error), duration_s=0)
-            await tell(result)
-            return result
 
     async def _note(self, target: RunTarget, notes: Iterable[episodes.NoteRequest]) -> None:
         if self._problem:
@@ -143,6 +125,49 @@ class AgentTask:
         elif summary.taken_over:
             self._problem = self._problem or "a person took over the desktop, so the result isn't the agent's alone"
         return summary
+
+
+class AgentTask(RecordedTask):
+    """A task for a coding agent's CLI."""
+
+    def __init__(self, agent: Agent, prompt: str, options: RunOptions, *, has_desktop: bool) -> None:
+        if has_desktop and options.get("sandbox") is None:
+            options = {**options, "sandbox": True}
+        agent.check(prompt, **with_server(options, PLACEHOLDER if has_desktop else None))
+        chosen = {key: value for key in ("model", "effort", "auto_approve") if (value := options.get(key))}
+        super().__init__(prompt, {"agent": agent.kind, **chosen})
+        self._agent, self._options = agent, options
+        self._run: Run | None = None
+
+    async def execute(self, target: RunTarget, on_event: EventCallback) -> None:
+        if self._options.get("sandbox"):
+            refuse_token_in_argv(target.control_token)
+        await super().execute(target, on_event)
+
+    def _instructions(self, target: RunTarget) -> str:
+        return instructions(target.connection) if target.connection else ""
+
+    def _cancel(self) -> None:
+        super()._cancel()
+        if self._run:
+            self._run.cancel()
+
+    async def _follow(self, target: RunTarget, begun: Summary, tell: EventCallback) -> Result:
+        prompt = with_instructions(self._prompt, target.connection) if target.connection else self._prompt
+        options = without_token(with_server(self._options, target.connection), target.control_token)
+        state = Path(begun.folder).parent.parent
+        options["hidden_paths"] = [*options.get("hidden_paths", ()), *target.private, state]
+        try:
+            async with self._agent.stream(prompt, **options) as self._run:
+                if self._cancelled.is_set():
+                    self._run.cancel()
+                async for event in self._run:
+                    await tell(event)
+                return await self._run.result()
+        except (UsageError, GuardianError, OSError) as error:  # The program is there, and yet doesn't start.
+            result = Result(status="failed", text="", reason=str(error), duration_s=0)
+            await tell(result)
+            return result
 
 
 async def _fetched(target: RunTarget, summary: Summary, into: Path) -> Path:

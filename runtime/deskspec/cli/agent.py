@@ -4,7 +4,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
 from contextlib import AbstractAsyncContextManager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -12,23 +12,26 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import click
 from click.core import ParameterSource
 
+from deskspec.cli.model_options import MODEL_KINDS, MODEL_OPTIONS, model_options, take_given
 from deskspec.cli.serving import options, run_until_signalled, server_options
 from deskspec.cli.up import desktop_config, desktop_options
 
 if TYPE_CHECKING:
-    from deskspec.agents import RunOptions
+    from deskspec.agents import Agent, RunOptions
     from deskspec.agents.targets import RunTarget
+    from deskspec.agents.task import RecordedTask
     from deskspec.generated.agent_runs import Event
     from deskspec.generated.agent_task import ServedAgentInfo
 
 _T = TypeVar("_T")
 
 EXIT_FAILED = 1
+_DEFAULT_MAX_STEPS = 50
+_ONLY_FOR_CLIS = ("executable", "cwd", "effort", "denied_tools", "auto_approve", "session_id", "no_desktop")
 _FROM_THE_MODEL = {"text", "thinking", "tool_call"}
 
 _KINDS = "claude_code, codex, opencode, copilot_cli, cursor or pi."  # The spec's, which --help is too quick to load.
-_agent_options = options(
-    click.option("--agent", "kind", required=True, metavar="KIND", help=_KINDS),
+_cli_options = options(
     click.option("--executable", metavar="PATH", help="The agent's program, if it isn't the one on PATH."),
     click.option(
         "--cwd",
@@ -36,6 +39,7 @@ _agent_options = options(
         help="The folder that the agent works in.  [default: this one, or with a desktop an empty one]",
     ),
 )
+_agent_options = options(click.option("--agent", "kind", required=True, metavar="KIND", help=_KINDS), _cli_options)
 _model = click.option("--model", metavar="NAME", help="One of `deskspec agent models`.  [default: the agent's own]")
 _run_options = options(
     _model,
@@ -55,13 +59,20 @@ _run_options = options(
 
 @click.group()
 def agent() -> None:
-    """Run a coding agent on a desktop, or serve one over A2A."""
+    """Run a model or a coding agent on a desktop, or serve an agent over A2A."""
 
 
 @agent.command()
 @click.argument("prompt", metavar="TASK")
-@_agent_options
+@click.option(
+    "--agent", "kind", required=True, metavar="KIND", help=f"{_KINDS} Or KIND:MODEL, where KIND is {MODEL_KINDS}."
+)
+@_cli_options
 @_run_options
+@model_options
+@click.option(
+    "--max-steps", type=click.IntRange(1), metavar="N", help=f"A model's actions.  [default: {_DEFAULT_MAX_STEPS}]"
+)
 @click.option("--resume", "session_id", metavar="SESSION", help="Go on with an earlier conversation.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result and the episode's summary as JSON.")
 @click.option("--url", help="Use this running desktop.")
@@ -88,20 +99,36 @@ def run(
 
     \b
       deskspec agent run --agent claude_code --app chromium "Find today's date on the web"
+      deskspec agent run --agent qwen:Qwen/Qwen3-VL-8B-Instruct --base-url http://127.0.0.1:8000/v1 "Run date"
     """
     import asyncio
 
-    from deskspec.agents import Agent
+    from deskspec.agents.models import VENDORS
     from deskspec.agents.task import AgentTask
     from deskspec.cli.progress import ProgressPrinter
 
+    kind, colon, model = kind.partition(":")
+    if colon:
+        if chosen["model"] is not None:
+            raise click.UsageError("--agent names the model already: leave out --model.")
+        chosen["model"] = model
+    if kind in VENDORS:
+        _refuse_given(_ONLY_FOR_CLIS, "a coding agent's CLI")
+    else:
+        chosen_agent = _cli_agent(kind, executable)
+        _refuse_given((*MODEL_OPTIONS, "max_steps"), f"a model ({MODEL_KINDS})")
+    for_model, max_steps = take_given(chosen, MODEL_OPTIONS), chosen.pop("max_steps") or _DEFAULT_MAX_STEPS
     # These two describe the desktop too.
     sandbox, readable = chosen["sandbox"], chosen["sandbox_read"]
     run_options = _take_run_options(chosen)
     run_options |= {"sandbox": sandbox if _is_given("sandbox") else None, "readable_paths": readable}
     chosen["sandbox"] = sandbox
-    chosen_agent, opening = Agent(kind, executable), _run_target(url, token, no_desktop, chosen)
-    task = AgentTask(chosen_agent, _read_task() if prompt == "-" else prompt, run_options, has_desktop=not no_desktop)
+    opening = _run_target(url, token, no_desktop, chosen)
+    prompt = _read_task() if prompt == "-" else prompt
+    if kind in VENDORS:
+        task = _model_task(kind, prompt, for_model, run_options, max_steps)
+    else:
+        task = AgentTask(chosen_agent, prompt, run_options, has_desktop=not no_desktop)
     progress, seen = ProgressPrinter(), set[str]()
 
     async def show(event: "Event") -> None:
@@ -124,7 +151,8 @@ def run(
                     _print_exactly(report.result.text)
             finally:
                 progress.end(report)
-            if run_options.get("model") and report.result.status == "failed" and not seen & _FROM_THE_MODEL:
+            is_refused = report.result.status == "failed" and not seen & _FROM_THE_MODEL
+            if is_refused and run_options.get("model") and kind not in VENDORS:
                 click.echo(f"If --model is the cause, `deskspec agent models --agent {kind}` lists them.", err=True)
     return 0 if report and report.result.status == "ok" and not report.episode_problem else EXIT_FAILED
 
@@ -217,6 +245,30 @@ def _welcome(info: "ServedAgentInfo") -> str:
 
 def _is_given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
+
+
+def _refuse_given(names: Collection[str], meant_for: str) -> None:
+    for option in click.get_current_context().command.params:
+        if option.name in names and _is_given(option.name or ""):
+            raise click.UsageError(f"{option.opts[0]} is for {meant_for}: leave it out.")
+
+
+def _cli_agent(kind: str, executable: str | None) -> "Agent":
+    from deskspec.agents import Agent
+    from deskspec.contract import UsageError
+
+    try:
+        return Agent(kind, executable)
+    except UsageError as error:
+        raise UsageError(f"{error}; or for a model write KIND:MODEL, where KIND is {MODEL_KINDS}") from None
+
+
+def _model_task(kind: str, prompt: str, given: dict[str, Any], run: "RunOptions", max_steps: int) -> "RecordedTask":
+    from deskspec.agents.model_task import ModelTask
+    from deskspec.agents.models.settings import ModelSettings
+
+    settings = ModelSettings.of(kind, run["model"], given)
+    return ModelTask(settings, prompt, max_steps=max_steps, timeout_s=run["timeout_s"], thinking=run["thinking"])
 
 
 def _take_run_options(chosen: dict[str, Any]) -> "RunOptions":

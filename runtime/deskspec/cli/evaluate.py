@@ -8,8 +8,10 @@ from typing import Any
 
 import click
 
+from deskspec.cli.model_options import MODEL_KINDS, MODEL_OPTIONS, model_options, take_given
+
 EXIT_INCOMPLETE = 1
-_AGENT_OPTIONS = ("base_url", "computer_tool", "price", "executable", "effort", "deny")
+_AGENT_OPTIONS = (*MODEL_OPTIONS, "executable", "effort", "deny")
 
 
 @click.command("eval")
@@ -18,8 +20,8 @@ _AGENT_OPTIONS = ("base_url", "computer_tool", "price", "executable", "effort", 
     "--agent",
     required=True,
     metavar="AGENT",
-    help="oracle, noop, module:function, file.py:function, anthropic:MODEL, openai:MODEL, or a coding agent's kind "
-    "such as claude_code or codex:MODEL.",
+    help=f"oracle, noop, module:function, file.py:function, KIND:MODEL where KIND is {MODEL_KINDS}, or a coding "
+    "agent's kind such as claude_code or codex:MODEL.",
 )
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="The run's folder. Default: runs/SUITE-AGENT."
@@ -38,9 +40,7 @@ _AGENT_OPTIONS = ("base_url", "computer_tool", "price", "executable", "effort", 
     "--retries", type=click.IntRange(0), default=3, metavar="N", help="After a fault or an outage. Default: 3."
 )
 @click.option("--ray", is_flag=False, flag_value="auto", metavar="[ADDRESS]", help="Run on a Ray cluster.")
-@click.option("--base-url", metavar="URL", help="A model's API, if it isn't its vendor's own.")
-@click.option("--computer-tool", metavar="TYPE", help="A model's computer tool. Default: by the model's name.")
-@click.option("--price", metavar="IN,OUT", help="US dollars for a million input and output tokens, to count the cost.")
+@model_options
 @click.option("--executable", metavar="PATH", help="A coding agent's program, if it isn't the one on PATH.")
 @click.option("--effort", metavar="LEVEL", help="How hard a coding agent thinks, in its own words, such as high.")
 @click.option("--deny", multiple=True, metavar="TOOL", help="Take away a coding agent's own tool. May be repeated.")
@@ -53,7 +53,7 @@ def eval_(suite: str, agent: str, **options: Any) -> int:
     from deskspec.cli.serving import own_command
     from deskspec.evaluation import evaluate
 
-    given = {name: value for name in _AGENT_OPTIONS if (value := options.pop(name)) not in (None, ())}
+    given = take_given(options, _AGENT_OPTIONS)
     if logging.lastResort:
         logging.lastResort.addFilter(_FirstOfEachFailure())
         logging.lastResort.setFormatter(_Escaping())

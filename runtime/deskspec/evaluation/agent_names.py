@@ -1,5 +1,6 @@
 """The agent that `--agent` names."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +13,7 @@ from deskspec import agents
 from deskspec.agents.cli_turns import CliAgent
 from deskspec.agents.model_turns import ModelAgent
 from deskspec.agents.models import VENDORS
+from deskspec.agents.models.settings import OPTIONS as MODEL_OPTIONS
 from deskspec.agents.models.settings import ModelSettings
 from deskspec.agents.options import RunOptions
 from deskspec.agents.prices import Price
@@ -58,12 +60,15 @@ def _cli(kind: str, model: str | None, options: AgentOptions) -> ChosenAgent:
 
 
 def _model(vendor: str, model: str | None, options: AgentOptions) -> ChosenAgent:
-    _refuse_options(vendor, options, allowed=("base_url", "computer_tool", "price"))
-    price = Price.of(options.get("price"))
-    settings = ModelSettings(vendor, model or "", options.get("base_url"), options.get("computer_tool"), price)
-    agent = ModelAgent(settings)
-    agent.check()
-    return ChosenAgent(agent, _given(url=settings.url(), computer_tool=settings.tool_type, price=price))
+    _refuse_options(vendor, options, allowed=MODEL_OPTIONS)
+    settings = ModelSettings.of(vendor, model, options)
+    stored = _given(url=settings.url(), computer_tool=settings.tool_type, price=settings.price)
+    if settings.system_prompt:  # Each episode has its text.
+        stored["system_prompt"] = hashlib.sha256(settings.system_prompt.encode()).hexdigest()[:16]
+    for name in ("temperature", "max_tokens", "pictures"):
+        if options.get(name) is not None:
+            stored[name] = options[name]
+    return ChosenAgent(ModelAgent(settings), stored)
 
 
 def _given(**settings: object) -> JsonObject:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from deskspec.adapters import ToolType
 from deskspec.agents.adapter import UsageDelta
-from deskspec.agents.models.api import INSTRUCTIONS, ModelApi, Reply
+from deskspec.agents.models.api import ModelApi, Reply
 from deskspec.contract import JsonObject
 from deskspec.generated.agent_runs import Notice, Text, Thinking
 
@@ -37,11 +37,12 @@ class AnthropicApi(ModelApi):
     def request(self, tool: JsonObject) -> JsonObject:
         return {
             "model": self.model,
-            "max_tokens": _MAX_TOKENS,
-            "system": INSTRUCTIONS,
+            "max_tokens": self.max_tokens or _MAX_TOKENS,
+            "system": self.instructions,
             "tools": [tool],
             "messages": self.history,
             "cache_control": {"type": "ephemeral"},
+            **self.sampling(),
         }
 
     def read(self, body: JsonObject) -> Reply:

@@ -35,14 +35,33 @@ class ModelApi(ABC):
     """As the vendor's SDK takes it, so that one value of `url_variable` serves both."""
     path: ClassVar[str]
     tools: ClassVar[Sequence[ToolType]]
+    acts_in_text: ClassVar[bool] = False
+    """Its actions are told in the system prompt, and it is shown the screen without asking."""
+    # Old screenshots go several at a time, since each change of the history costs the API's cache of it.
+    kept_pictures: ClassVar[int] = 3
+    most_pictures: ClassVar[int] = 8
 
     def __init__(self, model: str, prompt: str) -> None:
         self.model = model
+        self.instructions = INSTRUCTIONS
+        self.max_tokens: int | None = None
+        self.temperature: float | None = None
         self.history: list[JsonObject] = [{"role": "user", "content": prompt}]
 
     @classmethod
     @abstractmethod
     def default_tool(cls, model: str) -> ToolType: ...
+
+    def begin(self, observation: JsonObject) -> None:
+        """Add the first picture to the prompt, for a model that is shown the screen without asking."""
+        raise NotImplementedError
+
+    def shorten(self) -> bool:
+        """Make room in a full context. False means that nothing more can go."""
+        return False
+
+    def sampling(self) -> JsonObject:
+        return {} if self.temperature is None else {"temperature": self.temperature}
 
     @abstractmethod
     def headers(self, key: str, betas: Sequence[str]) -> dict[str, str]: ...

@@ -12,6 +12,7 @@ import httpx
 from deskspec.agents.adapter import SHAPE_ERRORS
 from deskspec.agents.events import json_object
 from deskspec.agents.models.api import Reply
+from deskspec.agents.redaction import Redactor
 from deskspec.contract import JsonObject
 
 TIMEOUT = httpx.Timeout(600, connect=10)  # A model may think for minutes before the first byte.
@@ -19,58 +20,97 @@ TIMEOUT = httpx.Timeout(600, connect=10)  # A model may think for minutes before
 _LONGEST_MESSAGE = 500
 # Both vendors send these as 429s, but no wait cures them.
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance_exhausted|enforced_spend_limit_reached")
-_TOO_LONG = re.compile(r"context_length_exceeded|prompt is too long")
+_TOO_LONG = re.compile(
+    r"context_length_exceeded|prompt is too long"  # OpenAI; Anthropic and SGLang.
+    r"|maximum (context|model) length|too long to fit into the model"  # vLLM.
+    r"|longer than the model's context length|exceeds the maximum allowed length"  # SGLang.
+    r"|exceed_context_size|exceeds the available context size"  # llama.cpp.
+)
+_MOST_PICTURES = re.compile(
+    r"At most (\d{1,9}) image|image=(\d{1,9})\b.{0,40}limit-mm-per-prompt"  # vLLM.
+    r"|Image count \d+ exceeds limit (\d{1,9})"  # SGLang.
+)
+_NO_PICTURES = re.compile(r"image input is not supported|is not a multimodal model")  # llama.cpp; vLLM.
+_SHORTEST_SECRET = 16  # A local server's key may be a plain word, which a model may also have reason to type.
 
 
 class ApiError(Exception):
     """The API gave no reply. If `is_temporary`, the same request may get one, after `retry_after_s` at the earliest."""
 
-    def __init__(self, message: str, *, is_temporary: bool, retry_after_s: float = 0) -> None:
+    def __init__(self, message: str, *, is_temporary: bool, retry_after_s: float = 0, status: int | None = None) -> None:
         super().__init__(message)
-        self.is_temporary, self.retry_after_s = is_temporary, retry_after_s
+        self.is_temporary, self.retry_after_s, self.status = is_temporary, retry_after_s, status
 
 
 class AccessError(ApiError):
-    """The API refuses the key, the account or the model's name, so every other request would fail too."""
+    """The API refuses the key, the account, the model or its settings, so every other request would fail too."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message, is_temporary=False)
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message, is_temporary=False, status=status)
+
+
+class PictureLimitError(Exception):
+    """The server takes at most `limit` pictures in a request, which may be 0."""
+
+    def __init__(self, message: str, limit: int) -> None:
+        super().__init__(message)
+        self.limit = limit
 
 
 class ContextFullError(Exception):
-    """The conversation has outgrown the model, which is the model's own doing."""
+    """The conversation has outgrown the model."""
 
 
 async def ask(
-    http: httpx.AsyncClient, url: str, headers: Mapping[str, str], body: JsonObject, read: Callable[[JsonObject], Reply]
+    http: httpx.AsyncClient,
+    url: str,
+    headers: Mapping[str, str],
+    body: JsonObject,
+    read: Callable[[JsonObject], Reply],
+    key: str,
 ) -> Reply:
+    """Send one request. What comes back is cleared of `key`, which some servers repeat."""
     host = httpx.URL(url).netloc.decode()
     try:
         response = await http.post(url, headers=headers, json=body)
     except httpx.RequestError as error:
         raise ApiError(f"{host} didn't answer: {str(error) or type(error).__name__}", is_temporary=True) from None
     answer = json_object(response.content)
+    if len(key) >= _SHORTEST_SECRET:
+        answer = Redactor({"KEY": key}).clean(answer)
     if response.is_success:
         try:
             return read(answer or {})
         except SHAPE_ERRORS:
-            raise ApiError(f"{host} sent no model's reply: {_message(response, answer)}", is_temporary=True) from None
-    message = f"{host} answered {response.status_code}: {_message(response, answer)}"
-    if response.status_code == httpx.codes.BAD_REQUEST and _TOO_LONG.search(response.text):
-        raise ContextFullError(message)
-    if response.status_code in (401, 402, 403, 404) or _OUT_OF_MONEY.search(response.text):
-        raise AccessError(message)
-    raise ApiError(message, is_temporary=_is_temporary(response), retry_after_s=_retry_after_s(response.headers))
+            message = f"{host} sent no model's reply: {_message(response, answer, key)}"
+            raise ApiError(message, is_temporary=True) from None
+    message = f"{host} answered {response.status_code}: {_message(response, answer, key)}"
+    if response.status_code in (400, 413, 422, 500):  # Servers differ in the status that they give these.
+        if _TOO_LONG.search(response.text):
+            raise ContextFullError(message)
+        if found := _MOST_PICTURES.search(response.text):
+            raise PictureLimitError(message, int(next(filter(None, found.groups()))))
+        if _NO_PICTURES.search(response.text):
+            raise PictureLimitError(message, 0)
+    if response.status_code in (401, 402, 403, 404, 405) or _OUT_OF_MONEY.search(response.text):
+        raise AccessError(message, response.status_code)
+    raise ApiError(message, is_temporary=_is_temporary(response), retry_after_s=_retry_after_s(response.headers), status=response.status_code)
 
 
-def _message(response: httpx.Response, answer: JsonObject | None) -> str:
+def lacks_the_tool(error: ApiError) -> bool:
+    """Whether this answer to a first request is what a server gives that has no such API, or no computer tool."""
+    if error.status in (404, 405, 501):
+        return True
+    return error.status in (400, 422) and bool(re.search(r"tool|computer|unsupported|not supported", str(error), re.I))
+
+
+def _message(response: httpx.Response, answer: JsonObject | None, key: str) -> str:
     text = response.text
-    with contextlib.suppress(*SHAPE_ERRORS):
-        text = str((answer or {})["error"]["message"])
-    # Before it is cut, which could leave half a key. Some servers repeat the one that they refuse.
-    for header in ("x-api-key", "authorization"):
-        if key := response.request.headers.get(header, "").removeprefix("Bearer "):
-            text = re.sub(rf"(?<![a-zA-Z]){re.escape(key)}(?![a-zA-Z])", "[the key]", text)
+    if answer:
+        error = answer.get("error") or answer
+        text = str(error.get("message") or error.get("detail") or error if isinstance(error, dict) else error)
+    if key:  # Before it is cut, which could leave half a key.
+        text = re.sub(rf"(?<![a-zA-Z]){re.escape(key)}(?![a-zA-Z])", "[KEY]", text)
     return " ".join(text.split())[:_LONGEST_MESSAGE] or response.reason_phrase
 
 

@@ -8,7 +8,7 @@ import pybase64
 
 from deskspec.adapters import ToolType
 from deskspec.agents.adapter import UsageDelta
-from deskspec.agents.models.api import INSTRUCTIONS, ModelApi, Reply
+from deskspec.agents.models.api import ModelApi, Reply
 from deskspec.contract import JsonObject
 from deskspec.generated.agent_runs import Notice, Text, Thinking
 
@@ -32,12 +32,14 @@ class OpenAiApi(ModelApi):
     def request(self, tool: JsonObject) -> JsonObject:
         return {
             "model": self.model,
-            "instructions": INSTRUCTIONS,
+            "instructions": self.instructions,
             "tools": [tool],
             "input": self.history,
             "store": False,
             "include": ["reasoning.encrypted_content"],
             "truncation": "auto",
+            **({"max_output_tokens": self.max_tokens} if self.max_tokens else {}),
+            **self.sampling(),
         }
 
     def read(self, body: JsonObject) -> Reply:

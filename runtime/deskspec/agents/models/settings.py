@@ -1,8 +1,10 @@
-"""Which model to call, where, and at what price."""
+"""Which model to call, where, how, and at what price."""
 
+import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import httpx
 
@@ -11,6 +13,13 @@ from deskspec.agents.models import VENDORS
 from deskspec.agents.models.api import ModelApi
 from deskspec.agents.prices import Price
 from deskspec.contract import UsageError
+
+OPTIONS = ("base_url", "computer_tool", "price", "system_prompt", "temperature", "max_tokens", "pictures")
+"""As `agent_options` and the command line name them."""
+OWN_KEY_VARIABLE = "DESKSPEC_MODEL_KEY"
+"""The key for a server that isn't a vendor's, if it wants one."""
+
+_EXAMPLE_URL = "http://127.0.0.1:8000/v1"
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,22 @@ class ModelSettings:
     model: str
     base_url: str | None = None
     tool: str | None = None
-    """The `type` of the vendor's computer tool. By default it is chosen by the model's name."""
+    """The `type` of the vendor's computer tool, or a format's variant. By default it is chosen by the model's name."""
     price: Price | None = None
+    system_prompt: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    pictures: int | None = None
+    """How many of the last screenshots a request holds."""
+
+    @classmethod
+    def of(cls, vendor: str, model: str | None, options: Mapping[str, Any]) -> "ModelSettings":
+        """From `OPTIONS`. It raises the `UsageError` with which every conversation would be refused."""
+        given = {"tool" if name == "computer_tool" else name: value for name, value in options.items()}
+        given["price"] = Price.of(given.get("price"))
+        settings = cls(vendor, model or "", **given)
+        settings.key()
+        return settings
 
     def __post_init__(self) -> None:
         if self.vendor not in VENDORS:
@@ -33,6 +56,18 @@ class ModelSettings:
             raise UsageError(
                 f"{self.vendor} has no computer tool {self.tool!r}: choose from {', '.join(self.api.tools)}"
             )
+        for flag, count in {"--max-tokens": self.max_tokens, "--pictures": self.pictures}.items():
+            if count is not None and not (type(count) is int and count >= 1):
+                raise UsageError(f"{flag} can't be {count!r}: give a whole number from 1 up")
+        temperature = self.temperature
+        if temperature is not None and not (type(temperature) in (int, float) and 0 <= temperature < math.inf):
+            raise UsageError(f"--temperature can't be {temperature!r}: give a number from 0 up")
+        if self.system_prompt is not None and not (isinstance(self.system_prompt, str) and self.system_prompt.strip()):
+            raise UsageError("the system prompt has no text: give some, or leave it out")
+
+    @property
+    def name(self) -> str:
+        return f"{self.vendor}:{self.model}"
 
     @property
     def api(self) -> type[ModelApi]:
@@ -44,24 +79,42 @@ class ModelSettings:
 
     def url(self) -> str:
         """Where requests go. No error shows the address, which may hold a secret."""
-        base = self.base_url or os.environ.get(self.api.url_variable) or self.api.default_url
-        source = "--base-url" if self.base_url else self.api.url_variable
-        try:
-            url = httpx.URL(base)
-        except httpx.InvalidURL:
-            url = httpx.URL()
+        if not (base := self._base()):
+            raise UsageError(f"{self.name} needs its server's address: add --base-url, such as {_EXAMPLE_URL}")
+        source, url = "--base-url" if self.base_url else self.api.url_variable, _parsed(base)
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-            raise UsageError(f"{source} isn't an HTTP address: give one like {self.api.default_url}")
+            raise UsageError(f"{source} isn't an HTTP address: give one like {self.api.default_url or _EXAMPLE_URL}")
         if url.userinfo or url.query or url.fragment:
-            raise UsageError(
-                f"{source} can't have a login, a query or a fragment: put the key in {self.api.key_variable}"
-            )
-        return base.rstrip("/") + self.api.path
+            raise UsageError(f"{source} can't have a login, a query or a fragment: put the key in {self.key_variable}")
+        return base.rstrip("/").removesuffix(self.api.path) + self.api.path
+
+    @property
+    def key_variable(self) -> str:
+        """A vendor's key goes only where its own SDK would send it. `--base-url` may name anyone's server."""
+        own = filter(None, (self.api.default_url, os.environ.get(self.api.url_variable)))
+        return self.api.key_variable if _origin(self._base()) in map(_origin, own) else OWN_KEY_VARIABLE
 
     def key(self) -> str:
-        variable = self.api.key_variable
-        if not (key := os.environ.get(variable, "").strip()):
-            raise UsageError(f"{self.vendor}:{self.model} needs an API key: set {variable}")
+        """Empty if the server isn't a vendor's, and has been given none."""
+        self.url()
+        variable = self.key_variable
+        if not (key := os.environ.get(variable, "").strip()) and variable != OWN_KEY_VARIABLE:
+            raise UsageError(f"{self.name} needs an API key: set {variable}")
         if not (key.isascii() and key.isprintable()):
             raise UsageError(f"{variable} has a character that no key has: set it to the key alone")
         return key
+
+    def _base(self) -> str:
+        return self.base_url or os.environ.get(self.api.url_variable) or self.api.default_url
+
+
+def _parsed(address: str) -> httpx.URL:
+    try:
+        return httpx.URL(address)
+    except httpx.InvalidURL:
+        return httpx.URL()
+
+
+def _origin(address: str) -> tuple[str, bytes]:
+    url = _parsed(address)
+    return url.scheme, url.netloc

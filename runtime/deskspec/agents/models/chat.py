@@ -1,0 +1,108 @@
+"""The Chat Completions API, as vLLM, SGLang, llama.cpp and the like serve it, for models that act in text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from deskspec.adapters import ToolType
+from deskspec.agents.adapter import UsageDelta
+from deskspec.agents.models.api import ModelApi, Reply
+from deskspec.contract import JsonObject
+from deskspec.generated.agent_runs import Notice, Text, Thinking
+
+# Without a limit, a model that repeats itself would write until its context is full.
+_MAX_TOKENS = 4096
+
+
+class ChatApi(ModelApi):
+    """A conversation with an open model. Its actions are in the system prompt, so a request has no `tools`."""
+
+    key_variable = url_variable = default_url = ""  # There is no vendor: the user names the server.
+    path = "/chat/completions"
+    kept_pictures = most_pictures = 5
+    acts_in_text = True
+    variants: ClassVar[Mapping[str, ToolType]] = {}
+    """By a pattern in the model's name. Any other model gets the first of `tools`."""
+
+    @classmethod
+    def default_tool(cls, model: str) -> ToolType:
+        return next((tool for names, tool in cls.variants.items() if re.search(names, model, re.I)), cls.tools[0])
+
+    def begin(self, observation: JsonObject) -> None:
+        task = self.history[0]
+        task["content"] = [{"type": "text", "text": task["content"]}, *observation["content"]]
+
+    def headers(self, key: str, betas: Sequence[str]) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    def request(self, tool: JsonObject) -> JsonObject:
+        return {
+            "model": self.model,
+            "messages": [{"role": "system", "content": self.instructions}, *self.history],
+            "max_tokens": self.max_tokens or _MAX_TOKENS,
+            **self.sampling(),
+        }
+
+    def read(self, body: JsonObject) -> Reply:
+        choice, usage = body["choices"][0], body.get("usage") or {}
+        message, finish = choice["message"], choice.get("finish_reason")
+        if finish in ("abort", "error"):  # The server's doing, as when it shuts down or loads new weights.
+            raise ValueError(finish)
+        words: list[Text | Thinking | Notice] = []
+        if reasoning := _text(message.get("reasoning_content") or message.get("reasoning")):
+            words.append(Thinking(text=reasoning))
+        if (text := _text(message.get("content") or message.get("refusal"))).strip():
+            words.append(Text(text=text))
+        said: JsonObject = {"role": "assistant", "content": text}
+        if reasoning:
+            said["reasoning_content"] = reasoning
+        if message.get("tool_calls"):
+            said["tool_calls"] = list(message["tool_calls"])
+        if finish == "length":
+            said["finish_reason"] = finish
+            words.append(Notice(message="the reply was cut off at its limit on tokens; --max-tokens raises that"))
+        tokens = (usage.get("prompt_tokens"), usage.get("completion_tokens"))
+        return Reply([said], words, UsageDelta(None, *(None if count is None else int(count) for count in tokens)))
+
+    def extend(self, reply: Reply, results: Sequence[JsonObject]) -> bool:
+        # Earlier reasoning isn't sent back: chat templates drop it, and some servers refuse it.
+        [said] = reply.items
+        self.history += [{name: said[name] for name in ("role", "content", "tool_calls") if name in said}, *results]
+        return True
+
+    def pictures(self) -> list[JsonObject]:
+        contents = (message["content"] for message in self.history if isinstance(message["content"], list))
+        return [part for content in contents for part in content if part["type"] == "image_url"]
+
+    def drop(self, pictures: Sequence[JsonObject]) -> None:
+        for part in pictures:
+            part.clear()
+            part.update(type="text", text="(An old screenshot was left out.)")
+
+    def shorten(self) -> bool:
+        replies = [index for index, message in enumerate(self.history) if message["role"] == "assistant"]
+        old_pictures = self.pictures()[:-1]
+        if len(replies) < 2:
+            self.drop(old_pictures)
+            return bool(old_pictures)
+        self.drop([part for part in self.history[0]["content"] if part["type"] == "image_url"])
+        del self.history[1 : replies[len(replies) // 2]]
+        return True
+
+
+class UiTarsApi(ChatApi):
+    """For ByteDance's UI-TARS."""
+
+
+class QwenApi(ChatApi):
+    """For Qwen's vision models."""
+
+
+class PyAutoGuiApi(ChatApi):
+    """For any model that writes pyautogui's calls."""
+
+    tools = ("pyautogui",)
+
+
+def _text(content: str | Sequence[JsonObject] | None) -> str:
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content or ())
