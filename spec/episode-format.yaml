@@ -15,6 +15,9 @@ constants:
   LONGEST_TEXT: {value: 16384, summary: "A text in a call's arguments or result is cut to this many characters."}
   LARGEST_VALUE: {value: 65536, summary: "A call's arguments, its result, or a note's data are cut to about this many characters."}
   MOST_TOLERATED_FAULTS: {value: 8, summary: A summary lists this many tolerated faults at most. The log has the rest.}
+  LARGEST_REPLY: {value: 1048576, summary: "The most characters of JSON in one `Reply`. A larger one is logged as `lost`."}
+  REPLY_BYTES: {value: 67108864, summary: "The most that an episode keeps of replies, with the frames that were sent with them."}
+  PICTURE_MARK: {value: "deskspec-picture:", summary: "With an index into `pictures` after it, it stands for a picture's data in a reply's `shown`."}
   WITHHELD: {value: "[withheld]", summary: "Stands for a secret, a grant, a cookie's or a variable's value, or a file's content."}
 
 $defs:
@@ -95,6 +98,7 @@ $defs:
       - {$ref: "#/$defs/FaultEvent"}
       - {$ref: "#/$defs/NoteEvent"}
       - {$ref: "#/$defs/ElementsEvent"}
+      - {$ref: "#/$defs/ReplyEvent"}
 
   CallEvent:
     description: |
@@ -108,6 +112,7 @@ $defs:
       call: {type: integer, description: A number that no other call to this desktop has.}
       correlation_id: {type: string, description: Its name in the server's log.}
       role: {type: string, description: Who called.}
+      in_turn: {type: boolean, description: "True if it came with the token of an agent's turn. Otherwise absent."}
       kind: {type: string, enum: [tool, method, rpc], description: "Over MCP, HTTP or the data plane."}
       name: {type: string, description: "A tool's or a data-plane call's name, or `extension.method`."}
       app: {type: string, description: "The app that serves it, if one does."}
@@ -192,6 +197,48 @@ $defs:
       t: {type: number, description: When it was read.}
       call: {type: integer, description: The call that it follows. Absent for the list at the beginning.}
       screen: {$ref: "elements.yaml#/$defs/ElementList", description: As `elements.list` gives it.}
+
+  ReplyEvent:
+    description: |
+      What a model was shown and what it said, logged once that has been carried out. It is its sender's own account,
+      and has no part in the episode's validity or score. The calls are the evidence of what was done.
+    type: object
+    required: [type, t, role]
+    properties:
+      type: {type: string, const: reply}
+      t: {type: number, description: When it arrived.}
+      role: {type: string, description: Who sent it.}
+      in_turn: {type: boolean, description: As in a call.}
+      reply: {$ref: "#/$defs/Reply", description: Absent if it was `lost`.}
+      lost: {type: string, description: Why this reply and all later ones weren't kept.}
+
+  Reply:
+    description: One reply of a model, and what it had been shown since the one before.
+    type: object
+    required: [format, pictures, said, calls]
+    properties:
+      format: {type: string, maxLength: 100, description: "An adapter's name for the model's format, or `gymnasium`."}
+      system: {type: string, description: The system prompt. Absent if it is unknown or as before.}
+      prompt: {type: string, description: The task as the model was given it. Absent if it is unknown or as before.}
+      tools: {type: array, items: {type: object}, description: The tools that it was offered. Absent if they are unknown or as before.}
+      shown: {type: array, items: {type: object}, description: "The messages that it was sent, in its own format, with `PICTURE_MARK` for each picture."}
+      pictures: {type: array, maxItems: 1000, items: {$ref: "#/$defs/Picture"}, description: "The pictures that it was sent, in order."}
+      said: {type: array, items: {type: object}, description: "The reply's items as they came, whether or not they could be parsed."}
+      calls: {type: integer, minimum: 0, description: How many of its sender's latest tool calls carried it out.}
+      refusal: {type: string, description: Why it wasn't carried out to its end.}
+      ending: {type: string, enum: [done, failed], description: Present if the model said that it had finished or given up.}
+
+  Picture:
+    description: A picture as it was shown, given by how it was made from a stored frame.
+    type: object
+    required: [frame, width, height]
+    properties:
+      frame: {type: string, pattern: "^frames/[0-9a-f]{32}\\.[a-z0-9]{1,8}$", description: "As in a call: its name is the first 32 digits of its SHA-256."}
+      width: {type: integer, minimum: 1, maximum: 16384}
+      height: {type: integer, minimum: 1, maximum: 16384}
+      box: {type: array, items: {type: integer, minimum: 0, maximum: 16384}, minItems: 4, maxItems: 4, description: "[x0, y0, x1, y1] of the frame, if only that part was shown."}
+      filter: {type: string, enum: [lanczos, box], description: Pillow's filter that resized it. Absent if the frame was shown as it is.}
+      crc32: {type: integer, description: "Of its RGB pixels, row by row. Present with `filter`."}
 
   NoteEvent:
     description: Something that the controller added, such as an agent's message or a grade.

@@ -1,11 +1,12 @@
 # yaml-language-server: $schema=../docs/meta-schema.json
 extension: urn:deskspec:episodes/v1
 summary: Keep all that happens between `begin` and `end` in one folder, and say whether it may be scored.
-description: For the controller. One episode runs at a time, and its folder is outside the home.
+description: For the controller, except for `record_reply`. One episode runs at a time, and its folder is outside the home.
 
 constants:
   LONGEST_REASON: {value: 2000, summary: The most characters of a grader's reason or error in a summary.}
   TURN_WAIT_S: {value: 5, summary: The longest that one `wait_turn` waits.}
+  EPISODE_HEADER: {value: Deskspec-Episode, summary: "On each MCP reply while an episode runs: its id. Without it, a client records no reply."}
   FETCHED_BYTES: {value: 4194304, summary: The most of a file that one `fetch` gives.}
 
 errors:
@@ -71,11 +72,43 @@ methods:
       - request: {kind: grade, text: The receipt is there., data: {score: 1}}
         response: {t: 41.2}
 
+  record_reply:
+    summary: Add what a model was shown and what it said to the running episode.
+    description: |
+      An agent token may call it too, and a turn's token may until the episode ends. It is no step, and it can't make
+      the episode invalid. A reply that passes `LARGEST_REPLY` or `REPLY_BYTES`, or that the disk can't keep up with, is
+      logged as lost, and no later one is kept.
+    effect: write
+    request:
+      type: object
+      properties:
+        episode_id: {$ref: "#/$defs/EpisodeId", description: "The episode that it is meant for. Default: the running one."}
+        reply: {$ref: "episode-format.yaml#/$defs/Reply", description: Leave it out to say that one couldn't be sent.}
+        frames:
+          type: array
+          maxItems: 16
+          items: {type: string, contentEncoding: base64}
+          description: "The PNGs that its pictures were made from, if they were taken before the episode began."
+    response:
+      type: object
+      required: [kept]
+      properties:
+        kept: {type: boolean, description: False if it was lost.}
+    errors: [no_episode, invalid_argument]
+    examples:
+      - request:
+          reply:
+            format: gymnasium
+            pictures: [{frame: frames/5f3a9c0d1e2b4a675f3a9c0d1e2b4a67.png, width: 640, height: 400, filter: box, crc32: 7}]
+            said: [{kind: move, point: [100, 100]}]
+            calls: 1
+        response: {kept: true}
+
   begin_turn:
     summary: Give an agent a token that works until its steps or its time run out.
     description: |
       A step is a call of a tool that acts or waits, even one that is then refused. Tools that only look, such as the
-      screenshot, are free. Once the turn is over, each call with its token gets `turn_over`. Calls with other tokens
+      screenshot, are free. Once the turn is over, each tool call with its token gets `turn_over`. Calls with other tokens
       are neither counted nor limited. An earlier turn is ended first.
     effect: write
     request:

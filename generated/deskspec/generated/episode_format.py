@@ -23,9 +23,12 @@ __all__ = [
     "EVENTS_FILE",
     "FORMAT",
     "FRAMES_FOLDER",
+    "LARGEST_REPLY",
     "LARGEST_VALUE",
     "LONGEST_TEXT",
     "MOST_TOLERATED_FAULTS",
+    "PICTURE_MARK",
+    "REPLY_BYTES",
     "SCHEMAS",
     "SEGMENTS_FOLDER",
     "SUMMARY_FILE",
@@ -39,7 +42,10 @@ __all__ = [
     "Event",
     "FaultEvent",
     "NoteEvent",
+    "Picture",
     "Point",
+    "Reply",
+    "ReplyEvent",
     "Screen",
     "Summary",
     "TurnRecord",
@@ -75,10 +81,21 @@ LARGEST_VALUE: Final = 65536
 MOST_TOLERATED_FAULTS: Final = 8
 """A summary lists this many tolerated faults at most. The log has the rest."""
 
+LARGEST_REPLY: Final = 1048576
+"""The most characters of JSON in one `Reply`. A larger one is logged as `lost`."""
+
+REPLY_BYTES: Final = 67108864
+"""The most that an episode keeps of replies, with the frames that were sent with them."""
+
+PICTURE_MARK: Final = "deskspec-picture:"
+"""With an index into `pictures` after it, it stands for a picture's data in a reply's `shown`."""
+
 WITHHELD: Final = "[withheld]"
 """Stands for a secret, a grant, a cookie's or a variable's value, or a file's content."""
 
-Event = TypeAliasType("Event", "CallEvent | BrowserEvent | AppEvent | FaultEvent | NoteEvent | ElementsEvent")
+Event = TypeAliasType(
+    "Event", ("CallEvent | BrowserEvent | AppEvent | FaultEvent | NoteEvent | ElementsEvent | ReplyEvent")
+)
 """One line of the log."""
 
 
@@ -186,6 +203,8 @@ class CallEvent(Model):
     """Its name in the server's log."""
     role: str
     """Who called."""
+    in_turn: bool | None = None
+    """True if it came with the token of an agent's turn. Otherwise absent."""
     kind: OpenEnum[Literal["tool", "method", "rpc"]]
     """Over MCP, HTTP or the data plane."""
     name: str
@@ -303,6 +322,65 @@ class ElementsEvent(Model):
     """The call that it follows. Absent for the list at the beginning."""
     screen: _elements.ElementList
     """As `elements.list` gives it."""
+
+
+class ReplyEvent(Model):
+    """What a model was shown and what it said, logged once that has been carried out. It is its sender's own
+    account,
+    and has no part in the episode's validity or score. The calls are the evidence of what was done.
+    """
+
+    type: Literal["reply"] = "reply"
+    t: float
+    """When it arrived."""
+    role: str
+    """Who sent it."""
+    in_turn: bool | None = None
+    """As in a call."""
+    reply: Reply | None = None
+    """Absent if it was `lost`."""
+    lost: str | None = None
+    """Why this reply and all later ones weren't kept."""
+
+
+class Reply(Model):
+    """One reply of a model, and what it had been shown since the one before."""
+
+    format: str
+    """An adapter's name for the model's format, or `gymnasium`."""
+    system: str | None = None
+    """The system prompt. Absent if it is unknown or as before."""
+    prompt: str | None = None
+    """The task as the model was given it. Absent if it is unknown or as before."""
+    tools: list[dict[str, Any]] | None = None
+    """The tools that it was offered. Absent if they are unknown or as before."""
+    shown: list[dict[str, Any]] | None = None
+    """The messages that it was sent, in its own format, with `PICTURE_MARK` for each picture."""
+    pictures: list[Picture]
+    """The pictures that it was sent, in order."""
+    said: list[dict[str, Any]]
+    """The reply's items as they came, whether or not they could be parsed."""
+    calls: int
+    """How many of its sender's latest tool calls carried it out."""
+    refusal: str | None = None
+    """Why it wasn't carried out to its end."""
+    ending: OpenEnum[Literal["done", "failed"]] | None = None
+    """Present if the model said that it had finished or given up."""
+
+
+class Picture(Model):
+    """A picture as it was shown, given by how it was made from a stored frame."""
+
+    frame: str
+    """As in a call: its name is the first 32 digits of its SHA-256."""
+    width: int
+    height: int
+    box: list[int] | None = None
+    """[x0, y0, x1, y1] of the frame, if only that part was shown."""
+    filter: OpenEnum[Literal["lanczos", "box"]] | None = None
+    """Pillow's filter that resized it. Absent if the frame was shown as it is."""
+    crc32: int | None = None
+    """Of its RGB pixels, row by row. Present with `filter`."""
 
 
 class NoteEvent(Model):

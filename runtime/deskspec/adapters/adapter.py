@@ -8,9 +8,11 @@ from deskspec.adapters.dialect import Dialect
 from deskspec.adapters.executor import ActionExecutor
 from deskspec.adapters.openai import OpenAI
 from deskspec.adapters.plans import Plan, run, run_async
+from deskspec.adapters.replies import ReplyRecorder
 from deskspec.adapters.screenshots import ScreenshotTracker
 from deskspec.client import AsyncClient, Client
-from deskspec.contract import JsonObject, UsageError
+from deskspec.client.protocol import ClientProtocol
+from deskspec.contract import CodedError, JsonObject, UsageError
 
 ToolType = Literal[
     "computer_toolset_20260801", "computer_20251124", "computer_20250124", "computer", "computer_use_preview"
@@ -31,18 +33,29 @@ _DEFAULT_SIZE = (1280, 800)
 class _BaseAdapter:
     """The logic that the sync and the async adapter share."""
 
-    def __init__(self, tool: ToolType, size: tuple[int, int]) -> None:
+    def __init__(self, tool: ToolType, size: tuple[int, int], protocol: ClientProtocol) -> None:
         if tool not in _DIALECTS:
             raise UsageError(f"{tool!r} is not a computer tool; choose one of {', '.join(_DIALECTS)}")
         if len(size) != 2 or not all(isinstance(side, int) and side > 0 for side in size):
             raise UsageError(f"size can't be {size!r}; give a width and a height in pixels, such as {_DEFAULT_SIZE}")
         self._dialect = _DIALECTS[tool]
         self._tracker = ScreenshotTracker(size)
+        self._recorder = ReplyRecorder(protocol, tool)
 
     @property
     def betas(self) -> list[str]:
         """The values that the tool needs in the `anthropic-beta` header."""
         return [self._dialect.beta] if self._dialect.beta else []
+
+    def record_prompts(self, *, system: str | None = None, task: str | None = None) -> None:
+        """Say what the model was told, so that an episode has it beside the model's next reply."""
+        self._recorder.system = system or self._recorder.system
+        self._recorder.prompt = task or self._recorder.prompt
+
+    def _tool(self) -> Plan[JsonObject]:
+        tool = yield from self._dialect.tool(self._tracker)
+        self._recorder.tools = [tool]
+        return tool
 
     def _respond(self, items: Iterable[object], acknowledged: Collection[str]) -> Plan[list[JsonObject]]:
         plain = [_plain(item) for item in items]
@@ -50,8 +63,15 @@ class _BaseAdapter:
             raise TypeError("give the reply's list of items: `message.content` or `response.output`")
         ids = {acknowledged} if isinstance(acknowledged, str) else set(acknowledged)
         self._tracker.begin_turn()
-        results = yield from self._dialect.respond(ActionExecutor(self._tracker), plain, ids)
+        self._recorder.begin_reply()
+        try:
+            results = yield from self._dialect.respond(ActionExecutor(self._tracker), plain, ids)
+        except CodedError as error:
+            yield from self._recorder.end_reply(plain, error.message)
+            raise
         self._tracker.end_turn()
+        yield from self._recorder.end_reply(plain)
+        self._recorder.show(results, self._tracker.pictures)
         return results
 
 
@@ -64,12 +84,12 @@ class Adapter(_BaseAdapter):
     def __init__(self, desktop: Client, tool: ToolType, *, size: tuple[int, int] = _DEFAULT_SIZE) -> None:
         if isinstance(desktop, AsyncClient):
             raise UsageError("this client is async; use AsyncAdapter")
-        super().__init__(tool, size)
+        super().__init__(tool, size, desktop.transport.protocol)
         self._transport = desktop.transport
 
     def tool(self) -> Any:
         """The entry for a request's `tools`. Ask for each request, since it may state the screen's size."""
-        return run(self._dialect.tool(self._tracker), self._transport)
+        return run(self._tool(), self._transport)
 
     def respond(self, items: Iterable[object], *, acknowledged: Collection[str] = ()) -> list[Any]:
         """Carry out the computer calls in `message.content` or `response.output`, and give what to send back.
@@ -86,11 +106,11 @@ class AsyncAdapter(_BaseAdapter):
     def __init__(self, desktop: AsyncClient, tool: ToolType, *, size: tuple[int, int] = _DEFAULT_SIZE) -> None:
         if isinstance(desktop, Client):
             raise UsageError("this client isn't async; use Adapter")
-        super().__init__(tool, size)
+        super().__init__(tool, size, desktop.transport.protocol)
         self._transport = desktop.transport
 
     async def tool(self) -> Any:
-        return await run_async(self._dialect.tool(self._tracker), self._transport)
+        return await run_async(self._tool(), self._transport)
 
     async def respond(self, items: Iterable[object], *, acknowledged: Collection[str] = ()) -> list[Any]:
         return await run_async(self._respond(items, acknowledged), self._transport)

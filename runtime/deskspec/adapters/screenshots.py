@@ -1,6 +1,5 @@
 """The screenshots that a model is shown, and scaling between their pixels and the screen's."""
 
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +7,8 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, Self
 
-import pybase64
-
 from deskspec.adapters.errors import RefusalError
+from deskspec.adapters.pictures import ShownPicture, render
 from deskspec.adapters.plans import Plan, blocking, call
 from deskspec.contract import Image, Operation
 from deskspec.contract.operation import ResponseT
@@ -21,9 +19,6 @@ _RESIZED = "the screen has changed size since the screenshot that you acted on. 
 Size = tuple[int, int]
 Point = tuple[int, int]
 Box = tuple[int, int, int, int]
-
-# A model is charged by the pixel, not the byte, and harder packing takes several times as long.
-_COMPRESS_LEVEL = 1
 
 
 @dataclass(frozen=True)
@@ -63,18 +58,6 @@ def fitted(size: Size, limit: Size) -> Size:
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 
-def render(png: bytes, size: Size, box: Box | None = None) -> str:
-    """The picture, or a box of it, as a PNG of that size in base64. This blocks."""
-    from PIL import Image
-
-    with Image.open(io.BytesIO(png)) as picture:
-        if box or picture.size != size:
-            out, part = io.BytesIO(), picture.crop(box).convert("RGB")
-            part.resize(size, Image.Resampling.LANCZOS).save(out, "PNG", compress_level=_COMPRESS_LEVEL)
-            png = out.getvalue()
-    return pybase64.b64encode_as_string(png)
-
-
 def _same_place(point: Point, source: Size, target: Size) -> Point:
     x, y = ((2 * value + 1) * new // (2 * old) for value, old, new in zip(point, source, target, strict=True))
     return x, y
@@ -105,9 +88,12 @@ class ScreenshotTracker:
         self._seen: _Frame | None = None
         self._shown: _Frame | None = None
         self._current: _Capture | None = None
+        self.pictures: list[ShownPicture] = []
+        """Those that were made for the model in this turn."""
 
     def begin_turn(self) -> None:
         self._shown = self._current = None
+        self.pictures = []
 
     def end_turn(self) -> None:
         """Only now does the model see the turn's pictures: all of its points were chosen before them."""
@@ -128,7 +114,7 @@ class ScreenshotTracker:
     def screenshot(self) -> Plan[str]:
         capture = yield from self._capture()
         self._shown = capture.frame
-        return (yield from blocking(partial(render, capture.png, capture.frame.scale.shown)))
+        return (yield from self._render(capture.png, capture.frame.scale.shown))
 
     def zoom(self, region: Box) -> Plan[str]:
         """A part of the screen as it is now, enlarged to fill a screenshot. Points still refer to the whole."""
@@ -137,7 +123,7 @@ class ScreenshotTracker:
         capture = yield from self._capture()
         if capture.frame.display != seen.display:
             raise RefusalError(_RESIZED)
-        return (yield from blocking(partial(render, capture.png, fitted((x1 - x0, y1 - y0), seen.scale.shown), box)))
+        return (yield from self._render(capture.png, fitted((x1 - x0, y1 - y0), seen.scale.shown), box))
 
     def call_in_frame(self, operation: Operation[Any, ResponseT], **arguments: object) -> Plan[ResponseT]:
         """Make a call in the frame that the model saw."""
@@ -151,6 +137,11 @@ class ScreenshotTracker:
         if now.display != seen.display:
             raise RefusalError(_RESIZED)
         return (yield from call(operation, frame_id=now.frame_id, **arguments))
+
+    def _render(self, png: bytes, size: Size, box: Box | None = None) -> Plan[str]:
+        picture = yield from blocking(partial(render, png, size, box))
+        self.pictures.append(picture)
+        return picture.base64
 
     def _seen_frame(self) -> Plan[_Frame]:
         if self._seen is None:

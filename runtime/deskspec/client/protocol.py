@@ -15,6 +15,7 @@ from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage, Ope
 from deskspec.contract.operation import Kind, RequestT, ResponseT
 from deskspec.contract.query import query_of, repeated_fields
 from deskspec.generated import core
+from deskspec.generated.episodes import EPISODE_HEADER
 
 _T = TypeVar("_T")
 Exchange: TypeAlias = Generator[httpx.Request, httpx.Response, _T]
@@ -55,6 +56,10 @@ class ClientProtocol:
         self._headers = {"Accept": f"{_JSON}, {_EVENTS}", "Content-Type": _JSON, **headers}
         self._ids = itertools.count(1)
         self._mcp_headers: dict[str, str] | None = None
+        self.tool_calls = 0
+        """How many the server has answered."""
+        self.episode: str | None = None
+        """The episode that was running when it answered the latest."""
 
     def card(self) -> Exchange[core.Card]:
         return _model(core.Card, _body((yield self._request("GET", core.CARD_PATH)), ()), core.CARD_PATH)
@@ -90,7 +95,9 @@ class ClientProtocol:
         response = yield self._request("POST", core.MCP_PATH, message, headers=headers)
         if response.status_code == httpx.codes.NOT_FOUND:  # the session has expired, so the call did not run
             response = yield self._request("POST", core.MCP_PATH, message, headers=(yield from self._handshake()))
+        self.episode = response.headers.get(EPISODE_HEADER)
         result = _result(response, target.errors)
+        self.tool_calls += 1
         text, image = _content(result, target.name)
         if result.get("isError"):
             fallback = text or f"{target.name} failed, and the server didn't say why"

@@ -38,6 +38,10 @@ class Handler(ABC):
         """Which of the capabilities that operations name under `needs` this handler has."""
         return ()
 
+    def admits_agents(self, method: Operation[Any, Any]) -> bool:
+        """Whether an agent token opens this method, and not only the control token."""
+        return False
+
     def live_values(self) -> Mapping[str, object]:
         """The present values of the names in the tools' `live_description`."""
         return {}

@@ -92,6 +92,7 @@ async def open_lease(machine: Machine, snapshots: Path) -> AsyncIterator[Lease]:
             dispatcher.add(boots.recordings)
         logged_steps = steps if driver.has_elements else None
         episodes = Episodes(machine.state.episodes, activity, computer, limits, standing_fault, logged_steps, turns)
+        dispatcher.mcp_headers = episodes.mcp_headers
         dispatcher.add(await stack.enter_async_context(aclosing(Sites(session))))
         dispatcher.add(await stack.enter_async_context(aclosing(episodes)))
         info = await stack.enter_async_context(_serving(machine, dispatcher, access, computer, activity, cdp))

@@ -106,6 +106,7 @@ class Activity:
             call=self.next_call_number(),
             correlation_id=call.context.correlation_id,
             role=excerpts.text(call.context.role, _LONGEST_NAME),
+            in_turn=call.context.turn is not None or None,
             kind=call.kind,
             name=excerpts.text(call.name, _LONGEST_NAME),
             app=call.app,

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pybase64
 
@@ -14,7 +15,7 @@ from deskspec._util.concurrency import run_shielded
 from deskspec.computer import Fault
 from deskspec.computer.computer import Computer
 from deskspec.computer.readiness import Readiness
-from deskspec.contract import Context
+from deskspec.contract import Context, Operation
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.excerpts import Excerpts
 from deskspec.episodes.running import EndedBy, RunningEpisode
@@ -59,6 +60,12 @@ class Episodes(wire.EpisodesHandler):
         self._running: RunningEpisode | None = None
         self._last: Summary | None = None
 
+    def admits_agents(self, method: Operation[Any, Any]) -> bool:
+        return method is wire.RECORD_REPLY
+
+    def mcp_headers(self) -> dict[str, str]:
+        return {wire.EPISODE_HEADER: self._running.id} if self._running else {}
+
     async def begin(self, request: wire.BeginRequest, context: Context) -> Summary:
         if len(json.dumps(request.metadata, ensure_ascii=False)) > LARGEST_VALUE:
             raise InvalidArgumentError(f"metadata: it has more than {LARGEST_VALUE:,} characters")
@@ -86,6 +93,15 @@ class Episodes(wire.EpisodesHandler):
             )
             self._activity.publish(note)
             return wire.NoteResponse(t=round(now - self._running.zero, 4))
+
+    async def record_reply(self, request: wire.RecordReplyRequest, context: Context) -> wire.RecordReplyResponse:
+        async with self._lock:
+            episode = self._running
+            if episode is None or request.episode_id not in (None, episode.id):
+                raise wire.NoEpisodeError("the episode isn't running", hint="record replies between begin and end")
+            if context.turn not in (None, episode.turn and episode.turn.id):
+                raise wire.NoEpisodeError("this token's turn is not the running episode's latest")
+            return wire.RecordReplyResponse(kept=episode.replies.add(request, context))
 
     async def begin_turn(self, request: wire.BeginTurnRequest, context: Context) -> wire.BeginTurnResponse:
         if self._turns is None:

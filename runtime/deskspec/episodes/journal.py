@@ -1,7 +1,6 @@
 """Appending events and their pictures to an episode's folder, from a thread."""
 
 import asyncio
-import hashlib
 import json
 import os
 import queue
@@ -11,8 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from deskspec.client.frames import frame_path
 from deskspec.contract import Image
-from deskspec.generated.episode_format import EVENTS_FILE, FRAMES_FOLDER, Event
+from deskspec.generated.episode_format import EVENTS_FILE, Event
 
 # Some seconds of the busiest callers. A disk that is further behind won't catch up, and no call may wait for it.
 MAX_WAITING_EVENTS = 4096
@@ -28,7 +28,7 @@ class Journal:
     def __init__(self, folder: Path, on_loss: Callable[[str], None]) -> None:
         self._folder, self._on_loss = folder, on_loss
         self._loop = asyncio.get_running_loop()
-        self._waiting: queue.SimpleQueue[tuple[Event, Image | None] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[Event | None, Image | None] | None] = queue.SimpleQueue()
         self._image_bytes_in = self._image_bytes_out = 0  # One for each thread, so that neither needs a lock.
         self._is_broken = False
         thread = ThreadPoolExecutor(1, thread_name_prefix="deskspec-episode")
@@ -36,7 +36,13 @@ class Journal:
         thread.shutdown(wait=False)
         self._writing.add_done_callback(self._report)
 
-    def add(self, event: Event, image: Image | None) -> None:
+    @property
+    def is_behind(self) -> bool:
+        """Whether half of the room for what waits to be written is taken."""
+        image_bytes = self._image_bytes_in - self._image_bytes_out
+        return self._waiting.qsize() > MAX_WAITING_EVENTS // 2 or image_bytes > MAX_WAITING_IMAGE_BYTES // 2
+
+    def add(self, event: Event | None, image: Image | None) -> None:
         if self._is_broken:
             return
         if self._waiting.qsize() >= MAX_WAITING_EVENTS:
@@ -65,13 +71,14 @@ class Journal:
         with (self._folder / EVENTS_FILE).open("ab", buffering=0) as log:
             while item := self._waiting.get():
                 event, image = item
-                fields = event.to_wire()
+                fields = event.to_wire() if event else {}
                 if image:  # Before its line, so that no line names a file which isn't whole.
                     with self._surviving_failure():
                         fields["frame"] = self._store(image)
                     self._image_bytes_out += len(image.data)
-                with self._surviving_failure():
-                    _append(log, json.dumps(fields, separators=(",", ":")).encode() + b"\n")
+                if event:
+                    with self._surviving_failure():
+                        _append(log, json.dumps(fields, separators=(",", ":")).encode() + b"\n")
 
     @contextmanager
     def _surviving_failure(self) -> Iterator[None]:
@@ -81,9 +88,7 @@ class Journal:
             self._loop.call_soon_threadsafe(self._lose, error)
 
     def _store(self, image: Image) -> str:
-        kind = image.mime_type.removeprefix("image/")
-        suffix = kind if kind.isascii() and kind.isalnum() else "bin"
-        name = f"{FRAMES_FOLDER}/{hashlib.sha256(image.data).hexdigest()[:32]}.{suffix}"
+        name = frame_path(image)
         if not (path := self._folder / name).exists():
             path.parent.mkdir(exist_ok=True)
             try:

@@ -19,6 +19,7 @@ _EVENT_MODELS: Mapping[str, type[Event]] = {
     "fault": stored.FaultEvent,
     "elements": stored.ElementsEvent,
     "note": stored.NoteEvent,
+    "reply": stored.ReplyEvent,
 }
 
 

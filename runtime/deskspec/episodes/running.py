@@ -15,6 +15,7 @@ from deskspec.computer import Fault
 from deskspec.contract import Image
 from deskspec.episodes.activity import Activity, could_be_agents
 from deskspec.episodes.journal import Journal
+from deskspec.episodes.replies import ReplyLog
 from deskspec.episodes.store import LONGEST_CAUSE, EpisodeStore
 from deskspec.episodes.turns import Turn
 from deskspec.episodes.video import EpisodeVideo
@@ -45,6 +46,7 @@ class RunningEpisode:
     """An episode in progress. Await `begin` once, and if that returns, `end` once. Neither may be cancelled."""
 
     _journal: Journal
+    replies: ReplyLog
 
     def __init__(self, store: EpisodeStore, activity: Activity, request: BeginRequest) -> None:
         self.zero, now = time.monotonic(), datetime.now(UTC)
@@ -92,6 +94,7 @@ class RunningEpisode:
         with activity.listening(lambda *published: early.append(published), self.zero):
             await asyncio.to_thread(self._store.create, self.summary())
         self._journal = Journal(self._folder, self._lose_log)
+        self.replies = ReplyLog(self._journal, self._now)
         for event, image in early:
             self._record(event, image)
         self._listening.enter_context(activity.listening(self._record, self.zero))

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from deskspec.contract import Context, Model
-from deskspec.generated import computer
+from deskspec.generated import computer, episodes
 from deskspec.generated.core import TurnOverError
 from deskspec.generated.episode_format import TurnRecord
 from deskspec.server.calls import Interrupted, Interruptible
@@ -99,7 +99,8 @@ class Turns:
 
     async def gate(self, endpoint: Endpoint, context: Context, work: Callable[[], Awaitable[Model]]) -> Model:
         """A dispatcher's gate."""
-        if context.turn is None:
+        # The reply that a limit cut short is recorded too. The handler checks whose turn the token is of.
+        if context.turn is None or endpoint.operation is episodes.RECORD_REPLY:
             return await work()
         if self._latest is None or self._latest.id != context.turn:
             raise TurnOverError("your turn is over", hint=_STOP)

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from deskspec.adapters import plans
+from deskspec.adapters.replies import ReplyRecorder
 from deskspec.contract import CodedError
 from deskspec.desktop import AsyncDesktopClient, DesktopClient
 from deskspec.generated import core
 from deskspec.generated.episode_format import Cause
 from deskspec.gym.actions import Action
-from deskspec.gym.screen import Pixels, ScaledScreen
+from deskspec.gym.screen import Pixels, ScaledScreen, described
 from deskspec.tasks import Task
 from deskspec.tasks.calling import FunctionThread
 from deskspec.tasks.episode import TaskEpisode
@@ -52,6 +54,7 @@ class EpisodeRun:
         # The functions of a task that the caller built may use what belongs to the caller's thread.
         self._thread = FunctionThread(is_lent=task.folder is None)
         self._episode = TaskEpisode(task, controller.awaited, self._thread, controller.plain)
+        self._recorder = ReplyRecorder(controller.plain.transport.protocol, _AGENT)
         self._refusal: CodedError | None = None
         self.pixels: Pixels = np.zeros((size[1], size[0], 3), np.uint8)
         self.steps = 0
@@ -111,10 +114,13 @@ class EpisodeRun:
             self._run(self._episode.check())
         if self.cause is None:
             self._episode.has_acted = True
+            self._recorder.show([], self._screen.shown)
+            self._recorder.begin_reply()
             try:
                 self.pixels = self._screen.act(action)
             except CodedError as error:
                 self._refuse(error)
+            self._record(action)
             self._list_elements()
             self._run(self._episode.check())
         self.steps += 1
@@ -132,6 +138,12 @@ class EpisodeRun:
         self._run(ending)
         self.is_over = True
         self._run(self._episode.aclose())
+
+    def _record(self, action: Action) -> None:
+        said = described(action)
+        refusal = self._refusal.message if self._refusal else None
+        recording = self._recorder.end_reply([said], refusal, "done" if said["kind"] == "done" else None)
+        plans.run(recording, self._controller.plain.transport)
 
     def _list_elements(self) -> None:
         if self._elements is not None:

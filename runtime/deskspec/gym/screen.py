@@ -1,6 +1,5 @@
 """Observations of a fixed size, and actions whose points are in their pixels."""
 
-import io
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -8,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image as Pillow
 
+from deskspec.adapters.pictures import ShownPicture, checksum, resized
 from deskspec.client import Client
 from deskspec.contract import Image
 from deskspec.generated.computer import Frame, InputResult, ScreenshotResponse, WaitResponse
@@ -40,6 +39,8 @@ class ScaledScreen:
 
     def __init__(self, desktop: Client, size: tuple[int, int]) -> None:
         self._desktop, self._size = desktop, size
+        self.shown: list[ShownPicture] = []
+        """The latest observation, once there is one."""
 
     def observe(self) -> Pixels:
         shot = self._desktop.computer.screenshot()
@@ -104,8 +105,12 @@ class ScaledScreen:
         if image is None:
             raise InternalError("a screenshot came without its picture")
         self._frame = frame
-        picture = Pillow.open(io.BytesIO(image.data)).convert("RGB")
-        return np.array(picture.resize(self._size, Pillow.Resampling.BOX))
+        pixels = np.array(resized(image.data, self._size, None, "box"))
+        if (frame.width, frame.height) == self._size:
+            self.shown = [ShownPicture(image.data, self._size)]
+        else:
+            self.shown = [ShownPicture(image.data, self._size, None, "box", checksum(pixels.data))]
+        return pixels
 
 
 def kind_of(action: Action) -> str:
@@ -115,6 +120,16 @@ def kind_of(action: Action) -> str:
     if missing := [field for field in _NEEDED_FIELDS[kind] if field not in action]:
         raise ValueError(f"an action of the kind {kind} needs {', '.join(missing)}; write it with deskspec.gym.actions")
     return kind
+
+
+def described(action: Action) -> dict[str, Any]:
+    """The fields of an action that count, as JSON, with names in place of indices."""
+    kind = kind_of(action)
+    fields = {"kind": kind} | {field: np.asarray(action[field], object).tolist() for field in _NEEDED_FIELDS[kind]}
+    for field, choices in (("button", BUTTONS), ("direction", DIRECTIONS)):
+        if field in fields:
+            fields[field] = _chosen(action, field, choices)
+    return fields | ({"modifiers": _modifiers(action)} if "modifiers" in fields else {})
 
 
 def _chosen(action: Action, field: str, choices: Sequence[_T]) -> _T:

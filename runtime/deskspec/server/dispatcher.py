@@ -70,6 +70,8 @@ class Dispatcher:
         """Says how a hidden tool is enabled, when a call of it is refused."""
         self.watcher: Watcher | None = None
         """Is shown each call, also those to the environments that are mounted later."""
+        self.mcp_headers: Callable[[], dict[str, str]] = dict
+        """Gives further headers for a reply over MCP."""
         self._app: str | None = None
         self._handlers: dict[str, Handler] = {}
         self._tool_access = ToolAccess()
@@ -165,6 +167,9 @@ class Dispatcher:
     def is_enabled(self, name: str) -> bool:
         """Whether some role has been given this hidden tool."""
         return name in self.endpoints["tool"] and self._tool_access.is_named(name)
+
+    def admits_agents(self, method: Endpoint) -> bool:
+        return any(handler.admits_agents(method.operation) for handler in self._handlers.values())
 
     def tools_for(self, role: str) -> list[Endpoint]:
         return [tool for _, tool in sorted(self.endpoints["tool"].items()) if self._allows(role, tool)]

@@ -83,7 +83,11 @@ class DispatcherRoutes:
         return json_response(self._dispatcher.card().to_wire())
 
     async def _serve_method(self, endpoint: Endpoint, request: Request, correlation_id: str) -> Response:
-        context = self._controller(request, correlation_id)
+        if not self._prefix and self._dispatcher.admits_agents(endpoint):
+            caller = self._access.admit_agent(request.headers.get("authorization"))
+            context = Context(caller.role_for(request.headers.get(core.ROLE_HEADER)), correlation_id, turn=caller.turn)
+        else:
+            context = self._controller(request, correlation_id)
         try:
             if endpoint.operation.verb == "GET":
                 arguments = read_query(request.query_params, endpoint.repeated_fields)
@@ -113,7 +117,9 @@ class DispatcherRoutes:
             message = await self._json(request, None)
         except ValueError as error:
             return json_response(_not_json(correlation_id, error), 400)
-        return await self._mcp.respond(request, message, caller, correlation_id)
+        response = await self._mcp.respond(request, message, caller, correlation_id)
+        response.headers.update(self._dispatcher.mcp_headers())
+        return response
 
     def _controller(self, request: Request, correlation_id: str) -> Context:
         caller = self._access.admit_controller(request.headers.get("authorization"))

@@ -140,6 +140,7 @@ globalThis.Actions = (() => {
     app,
     fault: ({ part, message }) => ({ group: "faults", tone: "bad", icon: "alert", title: `Fault in ${part}`, detail: message }),
     note,
+    reply: ({ reply, lost }) => ({ group: "other", tone: lost ? "warn" : "plain", icon: "reply", title: lost ? "Reply lost" : "Reply", detail: lost ?? show(reply?.said) }),
     elements: ({ screen }) => ({ group: "other", tone: "plain", icon: "look", title: "Elements", detail: `${screen.elements.length} listed` }),
   }));
 
