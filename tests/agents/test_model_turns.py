@@ -218,7 +218,7 @@ def test_the_tool_follows_the_models_name(api, name, tool):
     [
         ("anthropic", {}, "write anthropic:MODEL"),
         ("openai:m", {"base_url": "localhost:80"}, "--base-url isn't an HTTP address"),
-        ("openai:m", {"base_url": f"http://me:{KEY}@127.0.0.1"}, "put the key in OPENAI_API_KEY"),
+        ("openai:m", {"base_url": f"http://me:{KEY}@127.0.0.1"}, "put the key in DESKSPEC_MODEL_KEY"),
         ("openai:m", {"computer_tool": TOOLSET}, "choose from computer, "),
         ("openai:m", {"price": "3"}, "as in 3,15"),
         ("openai:m", {"price": "nan,1"}, "as in 3,15"),
@@ -243,7 +243,7 @@ def test_the_command(api, tmp_path):
 
     command += ["--base-url", f"{api.url}/v1/", "--price", "1,100"]
     api.script.append(error(401, f"bad key {KEY}"))
-    refused = deskspec(*command, env={"OPENAI_BASE_URL": "unused"})
+    refused = deskspec(*command, env={"OPENAI_BASE_URL": f"{api.url}/unused"})
     assert (refused.returncode, "check OPENAI_API_KEY" in refused.stderr) == (2, True)
     api.script.append(says("openai", "I give up"))
     done = deskspec(*command)

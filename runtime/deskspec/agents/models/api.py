@@ -36,7 +36,9 @@ class ModelApi(ABC):
     path: ClassVar[str]
     tools: ClassVar[Sequence[ToolType]]
     acts_in_text: ClassVar[bool] = False
-    """Its actions are told in the system prompt, and it is shown the screen without asking."""
+    """Its actions are told in the system prompt, and not as a tool."""
+    sees_first: ClassVar[bool] = False
+    """It is shown the screen with the prompt, without asking."""
     # Old screenshots go several at a time, since each change of the history costs the API's cache of it.
     kept_pictures: ClassVar[int] = 3
     most_pictures: ClassVar[int] = 8
@@ -52,8 +54,12 @@ class ModelApi(ABC):
     @abstractmethod
     def default_tool(cls, model: str) -> ToolType: ...
 
+    @classmethod
+    def path_for(cls, model: str) -> str:
+        return cls.path
+
     def begin(self, observation: JsonObject) -> None:
-        """Add the first picture to the prompt, for a model that is shown the screen without asking."""
+        """Add the first picture to the prompt, for a model that `sees_first`."""
         raise NotImplementedError
 
     def shorten(self) -> bool:

@@ -20,7 +20,7 @@ class ChatApi(ModelApi):
     key_variable = url_variable = default_url = ""  # There is no vendor: the user names the server.
     path = "/chat/completions"
     kept_pictures = most_pictures = 5
-    acts_in_text = True
+    acts_in_text = sees_first = True
     variants: ClassVar[Mapping[str, ToolType]] = {}
     """By a pattern in the model's name. Any other model gets the first of `tools`."""
 

@@ -33,7 +33,7 @@ class ModelLoop:
     def __init__(
         self, settings: ModelSettings, prompt: str, on_event: Callable[[Event | UsageDelta], Awaitable[None]]
     ) -> None:
-        self._settings, self._on_event = settings, on_event
+        self._settings, self._prompt, self._on_event = settings, prompt, on_event
         self._url, self._key = settings.url(), settings.key()
         self._api = settings.api(settings.model, prompt)
         self._api.max_tokens, self._api.temperature = settings.max_tokens, settings.temperature
@@ -77,10 +77,12 @@ class ModelLoop:
 
     async def _begin(self, adapter: AsyncAdapter) -> None:
         api = self._api
-        if api.acts_in_text:
+        if api.sees_first:
             api.begin(await adapter.observe())
+        if api.acts_in_text:
             api.instructions = await adapter.system_prompt()
         api.instructions = self._settings.system_prompt or api.instructions
+        adapter.record_prompts(system=api.instructions, task=self._prompt)
 
     async def _converse(self, http: httpx.AsyncClient, adapter: AsyncAdapter, max_replies: int | None) -> str | None:
         for _ in itertools.islice(itertools.count(), max_replies):

@@ -86,7 +86,8 @@ class ModelSettings:
             raise UsageError(f"{source} isn't an HTTP address: give one like {self.api.default_url or _EXAMPLE_URL}")
         if url.userinfo or url.query or url.fragment:
             raise UsageError(f"{source} can't have a login, a query or a fragment: put the key in {self.key_variable}")
-        return base.rstrip("/").removesuffix(self.api.path) + self.api.path
+        path = self.api.path_for(self.model)
+        return base.rstrip("/").removesuffix(path) + path
 
     @property
     def key_variable(self) -> str:
