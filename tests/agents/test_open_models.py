@@ -14,6 +14,7 @@ from deskspec.agents.targets import RunTarget
 from deskspec.cli.model_options import MODEL_KINDS, MODEL_OPTIONS
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
+from deskspec.episodes import read_episode
 from deskspec.evaluation.agent_names import choose_agent
 from deskspec.tasks import Usage, run_attempt
 from tests.agents.test_model_turns import KEY, TASK, clicks, error, notes, says
@@ -223,6 +224,39 @@ def test_mistakes_are_refused(api, monkeypatch, options, words):
     monkeypatch.setenv("OPENAI_BASE_URL", api.url)
     with pytest.raises(UsageError, match=words):
         choose_agent("qwen:m", {"base_url": api.url, **options})
+
+
+@pytest.mark.parametrize(
+    ("name", "tool"),
+    [
+        ("uitars:ByteDance-Seed/UI-TARS-1.5-7B", "uitars-1.5"),
+        ("uitars:ByteDance-Seed/UI-TARS-72B-DPO", "uitars"),
+        ("qwen:Qwen/Qwen2.5-VL-7B-Instruct", "qwen-2.5"),
+        ("qwen:qwen2.5vl:7b", "qwen-2.5"),
+        ("qwen:Qwen/Qwen3-VL-235B-A22B-Instruct", "qwen"),
+    ],
+)
+def test_the_variant_follows_the_models_name(name, tool):
+    assert choose_agent(name, {"base_url": "http://127.0.0.1/v1"}).settings["computer_tool"] == tool
+
+
+async def test_a_call_of_an_unknown_tool_costs_a_step(attempt):
+    call = {"id": "c", "type": "function", "function": {"name": "bash", "arguments": "{}"}}
+    outcome = await attempt(*[chat(None, tool_calls=[call])] * 2, kind="qwen", max_steps=1)
+    assert outcome.ended_by == "steps"
+
+
+async def test_the_episode_holds_what_the_model_saw_and_said(attempt, api):
+    outcome = await attempt(CLICK, chat("DONE", reasoning="So."), system_prompt="Be brief.")
+    first, last = (event.reply for event in read_episode(Path(outcome.episode.folder)).events if event.type == "reply")
+    assert (first.system, first.prompt, len(first.pictures), len(last.pictures)) == ("Be brief.", "Click it", 1, 1)
+    assert first.said == [api.requests[1][1]["messages"][2]]
+    assert last.said == [{"role": "assistant", "content": "DONE", "reasoning_content": "So."}]
+
+
+async def test_agent_run_gives_the_answer_of_the_last_action(run):
+    result, _ = await run("uitars", chat("Thought: I know.\nAction: finished(content='42')"))
+    assert (result.status, result.text) == ("ok", "42")
 
 
 def test_the_command_line_names_every_kind_and_option():

@@ -104,6 +104,8 @@ class TextDialect(Dialect):
         if isinstance(message, str):
             message = {"content": message}
         text, calls = _text_of(message), [call for call in _calls_of(message) if self.is_ours(call)]
+        if message.get("finish_reason") == "length":  # What is left may parse, and yet be only half of a plan.
+            raise RefusalError("it was cut off at the limit on its length, so say less")
         if len(text) > MAX_REPLY_CHARACTERS:
             raise RefusalError(f"it is longer than {MAX_REPLY_CHARACTERS} characters")
         if reasoning := _REASONING.match(text):

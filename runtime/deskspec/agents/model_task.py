@@ -73,13 +73,16 @@ class ModelTask(RecordedTask):
         try:
             turn = await target.controller.episodes.begin_turn(max_steps=self._max_steps)
             async with _ReportingClient(target.url, turn.token, tell) as desktop:
-                return await loop.run(desktop, max_replies=_REPLIES_PER_STEP * self._max_steps)
+                reason = await loop.run(desktop, max_replies=_REPLIES_PER_STEP * self._max_steps)
         except TurnOverError:
             return f"the model used all of its {self._max_steps} steps; --max-steps gives it more"
         except ApiError as error:
             return str(error)
         except CodedError as error:
             return f"the desktop failed: {error.message}"
+        if loop.answer:
+            self._answer = [loop.answer]
+        return reason
 
 
 class _ReportingTransport(AsyncHttpTransport):

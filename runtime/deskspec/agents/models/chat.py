@@ -1,5 +1,6 @@
 """The Chat Completions API, as vLLM, SGLang, llama.cpp and the like serve it, for models that act in text."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -23,6 +24,8 @@ class ChatApi(ModelApi):
     acts_in_text = sees_first = True
     variants: ClassVar[Mapping[str, ToolType]] = {}
     """By a pattern in the model's name. Any other model gets the first of `tools`."""
+    function: ClassVar[str | None] = None
+    """The name of the format's tool, whose calls a server may move from the text to `tool_calls`."""
 
     @classmethod
     def default_tool(cls, model: str) -> ToolType:
@@ -51,13 +54,17 @@ class ChatApi(ModelApi):
         words: list[Text | Thinking | Notice] = []
         if reasoning := _text(message.get("reasoning_content") or message.get("reasoning")):
             words.append(Thinking(text=reasoning))
-        if (text := _text(message.get("content") or message.get("refusal"))).strip():
+        text, calls = _text(message.get("content") or message.get("refusal")), list(message.get("tool_calls") or ())
+        if not all(call.get("id") and call["function"]["name"] == self.function for call in calls):
+            # Nobody else could answer these. As text they are parsed, or refused, like any other reply.
+            text, calls = "\n".join(filter(None, [text, *(_as_text(call["function"]) for call in calls)])), []
+        if text.strip():
             words.append(Text(text=text))
         said: JsonObject = {"role": "assistant", "content": text}
         if reasoning:
             said["reasoning_content"] = reasoning
-        if message.get("tool_calls"):
-            said["tool_calls"] = list(message["tool_calls"])
+        if calls:
+            said["tool_calls"] = calls
         if finish == "length":
             said["finish_reason"] = finish
             words.append(Notice(message="the reply was cut off at its limit on tokens; --max-tokens raises that"))
@@ -93,15 +100,28 @@ class ChatApi(ModelApi):
 class UiTarsApi(ChatApi):
     """For ByteDance's UI-TARS."""
 
+    tools = ("uitars-1.5", "uitars")
+    variants: ClassVar[Mapping[str, ToolType]] = {r"tars[-_ ]?(2|7|72)b|doubao": "uitars"}
+
 
 class QwenApi(ChatApi):
     """For Qwen's vision models."""
+
+    tools = ("qwen", "qwen-2.5")
+    variants: ClassVar[Mapping[str, ToolType]] = {r"qwen[-_ ]?2[-_.]?5(?!\d)": "qwen-2.5"}
+    function = "computer_use"
 
 
 class PyAutoGuiApi(ChatApi):
     """For any model that writes pyautogui's calls."""
 
     tools = ("pyautogui",)
+
+
+def _as_text(function: JsonObject) -> str:
+    arguments = function.get("arguments") or "{}"
+    written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return f'<tool_call>\n{{"name": {json.dumps(function["name"])}, "arguments": {written}}}\n</tool_call>'
 
 
 def _text(content: str | Sequence[JsonObject] | None) -> str:

@@ -37,7 +37,9 @@ _SHORTEST_SECRET = 16  # A local server's key may be a plain word, which a model
 class ApiError(Exception):
     """The API gave no reply. If `is_temporary`, the same request may get one, after `retry_after_s` at the earliest."""
 
-    def __init__(self, message: str, *, is_temporary: bool, retry_after_s: float = 0, status: int | None = None) -> None:
+    def __init__(
+        self, message: str, *, is_temporary: bool, retry_after_s: float = 0, status: int | None = None
+    ) -> None:
         super().__init__(message)
         self.is_temporary, self.retry_after_s, self.status = is_temporary, retry_after_s, status
 
@@ -94,7 +96,12 @@ async def ask(
             raise PictureLimitError(message, 0)
     if response.status_code in (401, 402, 403, 404, 405) or _OUT_OF_MONEY.search(response.text):
         raise AccessError(message, response.status_code)
-    raise ApiError(message, is_temporary=_is_temporary(response), retry_after_s=_retry_after_s(response.headers), status=response.status_code)
+    raise ApiError(
+        message,
+        is_temporary=_is_temporary(response),
+        retry_after_s=_retry_after_s(response.headers),
+        status=response.status_code,
+    )
 
 
 def lacks_the_tool(error: ApiError) -> bool:

@@ -14,7 +14,15 @@ from deskspec.adapters import AsyncAdapter, SafetyCheckError
 from deskspec.agents.adapter import UsageDelta
 from deskspec.agents.models import VENDORS
 from deskspec.agents.models.api import Reply
-from deskspec.agents.models.endpoint import TIMEOUT, AccessError, ApiError, ContextFullError, PictureLimitError, ask, lacks_the_tool
+from deskspec.agents.models.endpoint import (
+    TIMEOUT,
+    AccessError,
+    ApiError,
+    ContextFullError,
+    PictureLimitError,
+    ask,
+    lacks_the_tool,
+)
 from deskspec.agents.models.settings import ModelSettings
 from deskspec.agents.outages import cost_the_time
 from deskspec.agents.prices import priced
@@ -39,6 +47,8 @@ class ModelLoop:
         self._api.max_tokens, self._api.temperature = settings.max_tokens, settings.temperature
         self._kept_pictures = settings.pictures or self._api.kept_pictures
         self._most_pictures = settings.pictures or self._api.most_pictures
+        self.answer = ""
+        """What a model gave as its answer in the action that ended the task, if it did."""
         self._lost_s = 0.0  # On requests that failed, and on the pauses after them.
         self._last_error: ApiError | None = None
         self._is_retrying = self._has_answered = False
@@ -93,6 +103,7 @@ class ModelLoop:
             seen = self._api.pictures()  # Those that the model has yet to see are never dropped.
             has_called = self._api.extend(reply, await adapter.respond(reply.items))
             if adapter.ending:
+                self.answer = adapter.answer
                 return "the model said that it can't do the task" if adapter.ending == "failed" else None
             if not has_called:
                 return next((words.message for words in reply.words if isinstance(words, Notice)), None)
