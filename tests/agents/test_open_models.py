@@ -20,7 +20,9 @@ from deskspec.tasks import Usage, run_attempt
 from tests.agents.test_model_turns import KEY, TASK, clicks, error, notes, says
 from tests.support.command import deskspec
 from tests.support.fake_driver import FakeDriver
+from tests.support.machine import reachable_folder
 from tests.support.models import TOOLSET, Raw, conforms, scripted_endpoint, steers_an_sdk, tool_uses
+from tests.support.waiting import wait_until
 
 VENDORS_KEY = "sk-the-vendors-own-0123456789"
 MODEL = "org/model:Q4_K_M"
@@ -162,6 +164,7 @@ async def test_a_cut_reply_does_nothing_and_costs_a_step_like_babble(attempt, ap
     outcome = await attempt(cut, chat("A nice screen."), chat(None), max_steps=2)
     assert (outcome.score, outcome.steps, outcome.ended_by) == (0, 2, "steps")
     assert "cut off" in json.dumps(api.requests[1][1]["messages"][-1])
+    assert "it has no action" in notes(outcome, "notice")[-1]
 
 
 @pytest.mark.parametrize(
@@ -199,8 +202,10 @@ async def test_a_full_context_loses_its_oldest_steps(attempt, api, words):
         ([error(500, "image input is not supported")], {}, "serve a vision model"),
         ([CLICK, error(400, "At most 1 image(s) may be provided")], {"pictures": 3}, "give --pictures 1"),
         ([Raw(404, {"detail": "Not Found"})], {}, "Not Found; check the model's name, and the address"),
-        ([Raw(404, {"detail": "Not Found"})], {"kind": "openai"}, f"qwen:{MODEL}"),
-        ([error(400, "unknown tool type computer")], {"kind": "openai"}, f"uitars:{MODEL}"),
+        ([Raw(404, {"detail": "Not Found"})], {"kind": "openai"}, "qwen:MODEL"),
+        ([Raw(200, {"output": says("openai", "Hello!"), "tools": []})], {"kind": "openai"}, "qwen:MODEL"),
+        ([Raw(400, {"detail": "Server is pinned to 'a'; requested 'b'."})], {}, "check the model's name"),
+        ([error(400, "unknown tool type computer")], {"kind": "openai"}, "uitars:MODEL"),
     ],
 )
 async def test_a_server_that_cant_do_the_work_stops_the_run_with_a_cure(attempt, script, options, cure):
@@ -301,11 +306,21 @@ def test_the_command_on_a_desktop_whose_terminal_has_no_key(api, tmp_path):
     refused = deskspec(*command, "--deny", "bash")
     assert (refused.returncode, "--deny is for a coding agent's CLI" in refused.stderr) == (2, True)
 
-    typing = r"pyautogui.write('env > seen\n')"
-    api.script.extend([chat(f"```python\n{typing}\n```"), chat("```python\ntime.sleep(1)\n```"), DONE])
-    done = deskspec(*command, "--home", tmp_path / "home")
-    assert (done.returncode, done.stdout) == (0, "DONE\n"), done.stderr
+    typing = r"pyautogui.write('env > part; mv part seen\n')"
+    api.script.extend([chat(f"```python\n{typing}\n```"), DONE])
+    with reachable_folder() as folder:
+        answer, file = api.answer, folder / "home" / "seen"
+
+        def answer_once_written(*request):
+            if api.requests:
+                wait_until(file.exists)
+            return answer(*request)
+
+        api.answer = answer_once_written
+        done = deskspec(*command, "--home", folder / "home")
+        assert (done.returncode, done.stdout) == (0, "DONE\n"), done.stderr
+        seen = file.read_text()
     assert "> computer_type" in done.stderr
     assert api.requests[0][1]["messages"][0]["content"] == "Use the terminal."
-    assert b"HOME=" in (tmp_path / "home" / "seen").read_bytes()
-    assert holds_no_key(tmp_path, done.stderr)
+    assert "HOME=" in seen
+    assert holds_no_key(tmp_path, done.stderr, seen)

@@ -75,7 +75,7 @@ class ModelTask(RecordedTask):
             async with _ReportingClient(target.url, turn.token, tell) as desktop:
                 reason = await loop.run(desktop, max_replies=_REPLIES_PER_STEP * self._max_steps)
         except TurnOverError:
-            return f"the model used all of its {self._max_steps} steps; --max-steps gives it more"
+            return f"the model used all its steps ({self._max_steps}); --max-steps gives it more"
         except ApiError as error:
             return str(error)
         except CodedError as error:

@@ -26,6 +26,10 @@ class Reply:
     usage: UsageDelta
 
 
+class NoComputerToolError(Exception):
+    """A reply shows that its server has left the computer tool out."""
+
+
 class ModelApi(ABC):
     """One conversation with a model, in its vendor's format."""
 
@@ -61,6 +65,10 @@ class ModelApi(ABC):
     def begin(self, observation: JsonObject) -> None:
         """Add the first picture to the prompt, for a model that `sees_first`."""
         raise NotImplementedError
+
+    def refusals(self, results: Sequence[JsonObject]) -> list[str]:
+        """What these results tell the model that it got wrong, if that is worth a notice."""
+        return []
 
     def shorten(self) -> bool:
         """Make room in a full context. False means that nothing more can go."""

@@ -86,6 +86,11 @@ class ChatApi(ModelApi):
             part.clear()
             part.update(type="text", text="(An old screenshot was left out.)")
 
+    def refusals(self, results: Sequence[JsonObject]) -> list[str]:
+        answers = [result["content"] for result in results if result["role"] == "tool" and result["content"] != "OK"]
+        parts = (part for result in results if result["role"] == "user" for part in result["content"])
+        return [*answers[:1], *(part["text"] for part in parts if part["type"] == "text")]
+
     def shorten(self) -> bool:
         replies = [index for index, message in enumerate(self.history) if message["role"] == "assistant"]
         old_pictures = self.pictures()[:-1]

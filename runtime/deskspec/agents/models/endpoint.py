@@ -20,6 +20,7 @@ TIMEOUT = httpx.Timeout(600, connect=10)  # A model may think for minutes before
 _LONGEST_MESSAGE = 500
 # Both vendors send these as 429s, but no wait cures them.
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance_exhausted|enforced_spend_limit_reached")
+_OTHER_MODEL = "Server is pinned to"  # `transformers serve` sends this as a 400, where others send a 404.
 _TOO_LONG = re.compile(
     r"context_length_exceeded|prompt is too long"  # OpenAI; Anthropic and SGLang.
     r"|maximum (context|model) length|too long to fit into the model"  # vLLM.
@@ -94,7 +95,11 @@ async def ask(
             raise PictureLimitError(message, int(next(filter(None, found.groups()))))
         if _NO_PICTURES.search(response.text):
             raise PictureLimitError(message, 0)
-    if response.status_code in (401, 402, 403, 404, 405) or _OUT_OF_MONEY.search(response.text):
+    if (
+        response.status_code in (401, 402, 403, 404, 405)
+        or _OUT_OF_MONEY.search(response.text)
+        or _OTHER_MODEL in message
+    ):
         raise AccessError(message, response.status_code)
     raise ApiError(
         message,

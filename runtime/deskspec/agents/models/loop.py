@@ -13,7 +13,7 @@ from deskspec._util.supervision import Backoff
 from deskspec.adapters import AsyncAdapter, SafetyCheckError
 from deskspec.agents.adapter import UsageDelta
 from deskspec.agents.models import VENDORS
-from deskspec.agents.models.api import Reply
+from deskspec.agents.models.api import NoComputerToolError, Reply
 from deskspec.agents.models.endpoint import (
     TIMEOUT,
     AccessError,
@@ -101,7 +101,10 @@ class ModelLoop:
             for words in reply.words:
                 await self._on_event(words)
             seen = self._api.pictures()  # Those that the model has yet to see are never dropped.
-            has_called = self._api.extend(reply, await adapter.respond(reply.items))
+            results = await adapter.respond(reply.items)
+            for refusal in self._api.refusals(results):
+                await self._on_event(Notice(message=f"told the model: {refusal}"))
+            has_called = self._api.extend(reply, results)
             if adapter.ending:
                 self.answer = adapter.answer
                 return "the model said that it can't do the task" if adapter.ending == "failed" else None
@@ -131,6 +134,8 @@ class ModelLoop:
                 if not self._api.shorten():
                     raise
                 await self._on_event(Notice(message="the context is full: the oldest steps are left out"))
+            except NoComputerToolError as error:
+                raise self._without_tool(error) from None
             except ApiError as error:
                 raise self._with_cure(error) from None
 
@@ -141,16 +146,22 @@ class ModelLoop:
             return AccessError(f"{error}; set {settings.key_variable} to this server's key")
         is_elsewhere = httpx.URL(self._url).host != httpx.URL(settings.api.default_url).host
         if is_elsewhere and not self._has_answered and not settings.api.acts_in_text and lacks_the_tool(error):
-            kinds = ", ".join(f"{kind}:{settings.model}" for kind, api in VENDORS.items() if api.acts_in_text)
-            return AccessError(
-                f"{error}; {settings.vendor}:MODEL needs its vendor's API and computer tool. For an open model, as on "
-                f"vLLM, name its format instead: {kinds}"
-            )
+            return self._without_tool(error)
         if is_refused and status in (404, 405) and is_elsewhere:
             return AccessError(f"{error}; check the model's name, and the address, which often ends in /v1")
+        if is_refused and status == 400 and settings.api.acts_in_text:
+            return AccessError(f"{error}; check the model's name")
         if is_refused:
             return AccessError(f"{error}; check {settings.key_variable}, its account and the model's name")
         return error
+
+    def _without_tool(self, error: Exception) -> AccessError:
+        settings = self._settings
+        kinds = ", ".join(f"{kind}:MODEL" for kind, api in VENDORS.items() if api.acts_in_text)
+        return AccessError(
+            f"{error}; {settings.vendor}:MODEL needs its vendor's API and computer tool. For an open model, as on "
+            f"vLLM, name its format instead: {kinds}"
+        )
 
     async def _ask(self, http: httpx.AsyncClient, adapter: AsyncAdapter) -> Reply:
         headers = self._api.headers(self._key, adapter.betas)

@@ -8,7 +8,7 @@ import pybase64
 
 from deskspec.adapters import ToolType
 from deskspec.agents.adapter import UsageDelta
-from deskspec.agents.models.api import ModelApi, Reply
+from deskspec.agents.models.api import ModelApi, NoComputerToolError, Reply
 from deskspec.contract import JsonObject
 from deskspec.generated.agent_runs import Notice, Text, Thinking
 
@@ -46,6 +46,10 @@ class OpenAiApi(ModelApi):
         if body.get("error"):
             raise ValueError(body["error"]["message"])
         items, usage = list(body["output"]), body.get("usage")
+        # A response repeats its request's tools. Some servers leave out one that they don't know, with no error.
+        is_first_and_idle = len(self.history) == 1 and all(item["type"] != "computer_call" for item in items)
+        if is_first_and_idle and body.get("tools") == []:
+            raise NoComputerToolError("the server ignored the computer tool")
         words: list[Text | Thinking | Notice] = []
         for item in items:
             if item["type"] == "message":
