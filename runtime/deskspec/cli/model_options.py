@@ -13,7 +13,7 @@ MODEL_OPTIONS = ("base_url", "computer_tool", "price", "system_prompt", "tempera
 
 def _read_text(context: click.Context, option: click.Parameter, path: Path | None) -> str | None:
     try:
-        return path and path.read_bytes().decode("utf-8-sig")
+        return path.read_bytes().decode("utf-8-sig") if path else None
     except OSError as error:
         raise click.BadParameter(f"the file can't be read ({error.strerror}); give the path of a text file.") from None
     except UnicodeDecodeError:
