@@ -13,11 +13,13 @@ from deskspec.adapters.openai import OpenAI
 from deskspec.adapters.plans import Plan, run, run_async
 from deskspec.adapters.pyautogui import PyAutoGui
 from deskspec.adapters.qwen import Qwen
+from deskspec.adapters.replies import ReplyRecorder
 from deskspec.adapters.screenshots import ScreenshotTracker
 from deskspec.adapters.text_dialect import Patches
 from deskspec.adapters.uitars import UiTars
 from deskspec.client import AsyncClient, Client
-from deskspec.contract import JsonObject, UsageError
+from deskspec.client.protocol import ClientProtocol
+from deskspec.contract import CodedError, JsonObject, UsageError
 
 ToolType = Literal[
     "computer_toolset_20260801",
@@ -57,7 +59,7 @@ DIALECTS: dict[ToolType, Dialect] = {
 class _BaseAdapter:
     """The logic that the sync and the async adapter share."""
 
-    def __init__(self, tool: ToolType, size: tuple[int, int]) -> None:
+    def __init__(self, tool: ToolType, size: tuple[int, int], protocol: ClientProtocol) -> None:
         if tool not in DIALECTS:
             raise UsageError(f"{tool!r} is not a computer tool; choose one of {', '.join(DIALECTS)}")
         if len(size) != 2 or not all(isinstance(side, int) and side > 0 for side in size):
@@ -68,11 +70,22 @@ class _BaseAdapter:
         """Whether the last reply said that the task is done, or that it can't be."""
         self.answer = ""
         """The words that came with that ending."""
+        self._recorder = ReplyRecorder(protocol, tool)
 
     @property
     def betas(self) -> list[str]:
         """The values that the tool needs in the `anthropic-beta` header."""
         return [self._dialect.beta] if self._dialect.beta else []
+
+    def record_prompts(self, *, system: str | None = None, task: str | None = None) -> None:
+        """Say what the model was told, so that an episode has it beside the model's next reply."""
+        self._recorder.system = system or self._recorder.system
+        self._recorder.prompt = task or self._recorder.prompt
+
+    def _tool(self) -> Plan[JsonObject]:
+        tool = yield from self._dialect.tool(self._tracker)
+        self._recorder.tools = [tool]
+        return tool
 
     def _system_prompt(self) -> Plan[str]:
         return self._dialect.system_prompt((yield from self._tracker.scale()).shown)
@@ -81,7 +94,9 @@ class _BaseAdapter:
         self._tracker.begin_turn()
         png = yield from self._tracker.screenshot()
         self._tracker.end_turn()
-        return self._dialect.picture_message(png)
+        message = self._dialect.picture_message(png)
+        self._recorder.show([message], self._tracker.pictures)
+        return message
 
     def _respond(self, items: Iterable[object], acknowledged: Collection[str]) -> Plan[list[JsonObject]]:
         plain = [_plain(item) for item in self._dialect.items(items)]
@@ -90,9 +105,16 @@ class _BaseAdapter:
         ids = {acknowledged} if isinstance(acknowledged, str) else set(acknowledged)
         self._tracker.begin_turn()
         executor = ActionExecutor(self._tracker)
-        results = yield from self._dialect.respond(executor, plain, ids)
+        self._recorder.begin_reply()
+        try:
+            results = yield from self._dialect.respond(executor, plain, ids)
+        except CodedError as error:
+            yield from self._recorder.end_reply(plain, error.message)
+            raise
         self.ending, self.answer = executor.ending, executor.answer
         self._tracker.end_turn()
+        yield from self._recorder.end_reply(plain, None, self.ending)
+        self._recorder.show(results, self._tracker.pictures)
         return results
 
 
@@ -105,12 +127,12 @@ class Adapter(_BaseAdapter):
     def __init__(self, desktop: Client, tool: ToolType, *, size: tuple[int, int] = DEFAULT_SIZE) -> None:
         if isinstance(desktop, AsyncClient):
             raise UsageError("this client is async; use AsyncAdapter")
-        super().__init__(tool, size)
+        super().__init__(tool, size, desktop.transport.protocol)
         self._transport = desktop.transport
 
     def tool(self) -> Any:
         """The entry for a request's `tools`. Ask for each request, since it may state the screen's size."""
-        return run(self._dialect.tool(self._tracker), self._transport)
+        return run(self._tool(), self._transport)
 
     def system_prompt(self) -> str:
         """Tells a model of a text format its actions, and the picture's size. It is empty for vendors' tools."""
@@ -137,11 +159,11 @@ class AsyncAdapter(_BaseAdapter):
     def __init__(self, desktop: AsyncClient, tool: ToolType, *, size: tuple[int, int] = DEFAULT_SIZE) -> None:
         if isinstance(desktop, Client):
             raise UsageError("this client isn't async; use Adapter")
-        super().__init__(tool, size)
+        super().__init__(tool, size, desktop.transport.protocol)
         self._transport = desktop.transport
 
     async def tool(self) -> Any:
-        return await run_async(self._dialect.tool(self._tracker), self._transport)
+        return await run_async(self._tool(), self._transport)
 
     async def system_prompt(self) -> str:
         return await run_async(self._system_prompt(), self._transport)

@@ -26,6 +26,10 @@ class Reply:
     usage: UsageDelta
 
 
+class NoComputerToolError(Exception):
+    """A reply shows that its server has left the computer tool out."""
+
+
 class ModelApi(ABC):
     """One conversation with a model, in its vendor's format."""
 
@@ -35,14 +39,43 @@ class ModelApi(ABC):
     """As the vendor's SDK takes it, so that one value of `url_variable` serves both."""
     path: ClassVar[str]
     tools: ClassVar[Sequence[ToolType]]
+    acts_in_text: ClassVar[bool] = False
+    """Its actions are told in the system prompt, and not as a tool."""
+    sees_first: ClassVar[bool] = False
+    """It is shown the screen with the prompt, without asking."""
+    # Old screenshots go several at a time, since each change of the history costs the API's cache of it.
+    kept_pictures: ClassVar[int] = 3
+    most_pictures: ClassVar[int] = 8
 
     def __init__(self, model: str, prompt: str) -> None:
         self.model = model
+        self.instructions = INSTRUCTIONS
+        self.max_tokens: int | None = None
+        self.temperature: float | None = None
         self.history: list[JsonObject] = [{"role": "user", "content": prompt}]
 
     @classmethod
     @abstractmethod
     def default_tool(cls, model: str) -> ToolType: ...
+
+    @classmethod
+    def path_for(cls, model: str) -> str:
+        return cls.path
+
+    def begin(self, observation: JsonObject) -> None:
+        """Add the first picture to the prompt, for a model that `sees_first`."""
+        raise NotImplementedError
+
+    def refusals(self, results: Sequence[JsonObject]) -> list[str]:
+        """What these results tell the model that it got wrong, if that is worth a notice."""
+        return []
+
+    def shorten(self) -> bool:
+        """Make room in a full context. False means that nothing more can go."""
+        return False
+
+    def sampling(self) -> JsonObject:
+        return {} if self.temperature is None else {"temperature": self.temperature}
 
     @abstractmethod
     def headers(self, key: str, betas: Sequence[str]) -> dict[str, str]: ...
