@@ -41,6 +41,11 @@ class Endpoint:
         self.requests.append((headers, body))
         if isinstance(self.script[0], Raw):
             return self.script.popleft()
+        if path.endswith(":generateContent"):
+            self.path, parts = path, self.script.popleft()
+            candidate = parts if isinstance(parts, dict) else {"content": {"role": "model", "parts": parts}}
+            usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": 5, "thoughtsTokenCount": 15}
+            return {"candidates": [{"finishReason": "STOP", **candidate}], "usageMetadata": usage}
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         common = {"id": f"reply_{len(self.requests)}", "model": body["model"], "usage": usage}
         if path.startswith("/v1/messages"):
@@ -81,7 +86,9 @@ def scripted_endpoint():
 
 
 def steers_an_sdk(variable):
-    return variable.upper().startswith(("ANTHROPIC_", "OPENAI_")) or variable.upper().endswith("_PROXY")
+    return variable.upper().startswith(("ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_")) or variable.upper().endswith(
+        "_PROXY"
+    )
 
 
 def sdk_options(sdk, url):
@@ -110,9 +117,16 @@ def computer_calls(tool, *actions, checks=()):
     return [{**common, "id": f"cu_{number}", "call_id": f"call_{number}", **body} for number, body in enumerate(bodies)]
 
 
+def function_calls(*calls):
+    """Gemini's parts for these `(name, args)` pairs."""
+    return [{"functionCall": {"name": name, "args": arguments}} for name, arguments in calls]
+
+
 def picture(result):
-    """The image in either vendor's result."""
-    if "output" in result:
+    """The image in any vendor's result."""
+    if "functionResponse" in result:
+        data = result["functionResponse"]["parts"][0]["inlineData"]["data"]
+    elif "output" in result:
         data = result["output"]["image_url"].removeprefix("data:image/png;base64,")
     else:
         data = result["content"][0]["source"]["data"]

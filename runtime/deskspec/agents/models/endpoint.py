@@ -20,12 +20,16 @@ TIMEOUT = httpx.Timeout(600, connect=10)  # A model may think for minutes before
 _LONGEST_MESSAGE = 500
 # Both vendors send these as 429s, but no wait cures them.
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance_exhausted|enforced_spend_limit_reached")
+# Google sends a bad key, or a region that it doesn't serve, as a 400. A day's quota is a 429 that asks for a short wait.
+_GOOGLE_REFUSES = re.compile(r'"(API_KEY_INVALID|API_KEY_EXPIRED|FAILED_PRECONDITION)"|"quotaId":\s*"\w*PerDay')
+_RETRY_INFO = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 _OTHER_MODEL = "Server is pinned to"  # `transformers serve` sends this as a 400, where others send a 404.
 _TOO_LONG = re.compile(
     r"context_length_exceeded|prompt is too long"  # OpenAI; Anthropic and SGLang.
     r"|maximum (context|model) length|too long to fit into the model"  # vLLM.
     r"|longer than the model's context length|exceeds the maximum allowed length"  # SGLang.
     r"|exceed_context_size|exceeds the available context size"  # llama.cpp.
+    r"|exceeds the maximum number of tokens allowed"  # Gemini.
 )
 _MOST_PICTURES = re.compile(
     r"At most (\d{1,9}) image|image=(\d{1,9})\b.{0,40}limit-mm-per-prompt"  # vLLM.
@@ -98,13 +102,14 @@ async def ask(
     if (
         response.status_code in (401, 402, 403, 404, 405)
         or _OUT_OF_MONEY.search(response.text)
+        or _GOOGLE_REFUSES.search(response.text)
         or _OTHER_MODEL in message
     ):
         raise AccessError(message, response.status_code)
     raise ApiError(
         message,
         is_temporary=_is_temporary(response),
-        retry_after_s=_retry_after_s(response.headers),
+        retry_after_s=_retry_after_s(response.headers, response.text),
         status=response.status_code,
     )
 
@@ -132,11 +137,12 @@ def _is_temporary(response: httpx.Response) -> bool:
     return response.status_code in (408, 409, 429) or response.is_server_error
 
 
-def _retry_after_s(headers: httpx.Headers) -> float:
+def _retry_after_s(headers: httpx.Headers, body: str = "") -> float:
     readings: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+        lambda: float("".join(_RETRY_INFO.findall(body)[:1])),
     )
     for reading in readings:
         with contextlib.suppress(KeyError, ValueError, OverflowError):
