@@ -22,6 +22,10 @@ class RefusalError(Exception):
     """An action can't be done as it was asked for. The text is for the model, and never reaches the caller."""
 
 
+class CountedRefusalError(RefusalError):
+    """A refusal by one of the server's tools, which has counted the call as a step."""
+
+
 class SafetyCheckError(Exception):
     """The model's API wants a person's consent, and nothing was done. Each check has an `id`, and may say why."""
 
@@ -46,7 +50,8 @@ def refusing() -> Iterator[None]:
         if "computer_" in error.message:
             raise RefusalError(_NO_SUCH_DEVICE) from error
         hint = f" ({error.hint})" if error.hint and "computer_" not in error.hint else ""
-        raise RefusalError(error.message + hint) from error
+        is_counted = not isinstance(error, core.RequestTooLargeError)
+        raise (CountedRefusalError if is_counted else RefusalError)(error.message + hint) from error
 
 
 @contextmanager

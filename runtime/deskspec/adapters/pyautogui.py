@@ -31,7 +31,7 @@ from deskspec.adapters.errors import RefusalError
 from deskspec.adapters.executor import MAX_NOTCHES, MAX_PRESSES
 from deskspec.adapters.python_calls import Call, CodeReader
 from deskspec.adapters.screenshots import Size
-from deskspec.adapters.text_dialect import TextDialect, require_few
+from deskspec.adapters.text_dialect import MAX_ACTIONS, TextDialect, require_few
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Button, Direction
 
@@ -39,8 +39,8 @@ _WAIT_S = 2  # WAIT names no duration.
 _WORDS: dict[str, Action] = {"WAIT": Wait(_WAIT_S), "DONE": Finish(True), "FAIL": Finish(False)}
 
 _PROMPT = """\
-You work a Linux desktop to do the user's task. Each turn you see a screenshot. Say briefly what you see, and then give \
-the next action as pyautogui code in one block:
+You work a Linux desktop to do the user's task. Each turn you see a screenshot. Say briefly what you see, and then \
+give the next action as pyautogui code in one block:
 
 ```python
 pyautogui.click(100, 200)
@@ -138,7 +138,7 @@ def _press(given: dict[str, Any]) -> list[Action]:
     names, times = _names(given["keys"]), _times(given["presses"])
     if len(names) == 1 and times:
         return [Press(_key(names[0]), times)]
-    return [Press(_key(name)) for name in names] * times
+    return [Press(_key(name)) for name in names * times]
 
 
 def _write(given: dict[str, Any]) -> list[Action]:
@@ -229,8 +229,9 @@ class PyAutoGui(TextDialect):
     def read(self, text: str, calls: Sequence[JsonObject], size: Size) -> list[Action]:
         reader = CodeReader({"pyautogui.size": size})
         actions: list[Action] = []
-        for number, block in enumerate(_blocks(text)):
-            require_few(range(number))
+        if text.count(_FENCE) > 2 * MAX_ACTIONS:
+            raise RefusalError(f"it has more than {MAX_ACTIONS} blocks")
+        for block in _blocks(text):
             for call in reader.calls(block):
                 try:
                     actions += _actions(call)
@@ -249,7 +250,7 @@ class PyAutoGui(TextDialect):
             before.append(last)
         lines = [line for action in before for line in self._written(action, size)]
         code = ["```python", *lines, "```"] if lines else []
-        return "\n".join([*(re.sub("`{3,}|</?think>", "", part) for part in words if part), *code, *ending])
+        return "\n".join([*(re.sub("`{3,}|</?think>", " ", part) for part in words if part), *code, *ending])
 
     def _written(self, action: Action, size: Size) -> list[str]:
         def xy(place: Place | None) -> tuple[int, ...]:

@@ -57,8 +57,11 @@ class CodeReader:
             raise RefusalError(f"the code is longer than {MAX_CHARACTERS} characters")
         # Python warns of an escape such as "\d". `catch_warnings` isn't safe among threads.
         warnings.filterwarnings("ignore", module=_FILE)
+        code = code.lstrip("\r\n")
+        if code.startswith((" ", "\t")):  # Only then, since it also empties the blank lines of strings.
+            code = textwrap.dedent(code)
         try:
-            module = ast.parse(textwrap.dedent(code).strip(), _FILE)
+            module = ast.parse(code.strip(), _FILE)
         except SyntaxError as error:
             raise RefusalError(f"line {error.lineno or 1} is not valid Python ({error.msg[:200]})") from error
         except (RecursionError, MemoryError) as error:

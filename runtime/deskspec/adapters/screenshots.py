@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import pybase64
 
-from deskspec.adapters.errors import RefusalError
+from deskspec.adapters.errors import CountedRefusalError, RefusalError
 from deskspec.adapters.plans import Plan, blocking, call
 from deskspec.contract import Image, Operation
 from deskspec.contract.operation import ResponseT
@@ -160,7 +160,7 @@ class ScreenshotTracker:
         # The server may only have dropped the frame for newer ones, and one of the same size serves as well.
         now = (yield from self._capture()).frame
         if now.display != seen.display:
-            raise RefusalError(_RESIZED)
+            raise CountedRefusalError(_RESIZED)
         return (yield from call(operation, frame_id=now.frame_id, **arguments))
 
     def _seen_frame(self) -> Plan[_Frame]:

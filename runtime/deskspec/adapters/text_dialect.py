@@ -26,7 +26,7 @@ from deskspec.adapters.actions import (
 )
 from deskspec.adapters.combining import combined
 from deskspec.adapters.dialect import DEFAULT_SIZE, Dialect
-from deskspec.adapters.errors import RefusalError, refusing
+from deskspec.adapters.errors import CountedRefusalError, RefusalError, refusing
 from deskspec.adapters.executor import MAX_PRESSES, MAX_WAIT_S, ActionExecutor
 from deskspec.adapters.plans import Plan
 from deskspec.adapters.screenshots import Point, Scale, Size
@@ -119,7 +119,7 @@ class TextDialect(Dialect):
     def write(self, actions: Sequence[Action], size: Size, text: str = "") -> JsonObject:
         if not actions:
             raise RefusalError("a reply in this format needs an action")
-        content = self.compose(actions, size, re.sub("</?think>", "", text).strip())
+        content = self.compose(actions, size, re.sub("</?think>", " ", text).strip())
         self.parse(content, size)  # What the adapter would refuse is no example to learn from.
         return {"role": "assistant", "content": content}
 
@@ -213,7 +213,7 @@ def _perform_all(executor: ActionExecutor, actions: Sequence[Action]) -> Plan[st
             for release in reversed(releases):  # The rest of the reply would have let go.
                 with suppress(RefusalError, CodedError):
                     yield from perform(release, executor)
-            if not executor.has_acted:
+            if not executor.has_acted and not isinstance(refusal, CountedRefusalError):
                 yield from executor.spend_step()
             return f"Action {number} of {len(actions)} failed: {refusal}. No action after it was executed."
         match action:

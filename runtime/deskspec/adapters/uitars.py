@@ -63,12 +63,12 @@ call_user() # The task can't be done.
 - In `Thought`, say briefly what you see and what you will do next."""
 
 _ACTION_LINE = re.compile(r"^[ \t]*+Action:", re.MULTILINE)
-_NAME = re.compile(r"\s*+(\w++)\(\s*+")
-_CLOSE = r"\)(?=\s*+\Z|[ \t\r]*+\n\s*+\w++\()"
+_NAME = re.compile(r"[\s;]*+(\w++)\(\s*+")
+_CLOSE = r"\)(?=\s*+\Z|[ \t\r]*+\n\s*+\w++\(|[\s;]*+\w++\((?:\w++=|\)))"
 _END = re.compile(rf",?\s*+{_CLOSE}")
 _KEYWORD = re.compile(r",?\s*+(\w++)\s*+=\s*+")
 # Models often leave a quote unescaped in their text, so text ends only at the quote that also ends the call.
-_CONTENT = re.compile(rf"""(['"])((?:\\.|[^\\])*?)\1\s*+(?={_CLOSE})""", re.DOTALL)
+_CONTENT = re.compile(rf"""(['"])((?:\\.|[^\\])*?)\1\s*+(?={_CLOSE}|,\s*+(?:start_box|point)=)""", re.DOTALL)
 _VALUE = re.compile(r"""(['"])((?:\\.|[^\\])*?)\1\s*+|()([(\[][^)\]]*+[)\]])\s*+""", re.DOTALL)
 _ESCAPE = re.compile(r"""\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[ntr\\'"])""")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
@@ -169,7 +169,10 @@ class UiTars(TextDialect):
             text = text.partition("Action:")[2]
         actions: list[Action] = []
         for name, arguments in _calls(text.rstrip()):
-            actions.append(ACTIONS[name](_Call(name, arguments, lambda point: self.to_picture(point, size))))
+            call = _Call(name, arguments, lambda point: self.to_picture(point, size))
+            if name == "type" and (field := call.place_if_any()):
+                actions.append(Click(field))
+            actions.append(ACTIONS[name](call))
             require_few(actions)
         return actions
 
