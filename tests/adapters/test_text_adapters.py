@@ -151,7 +151,7 @@ async def test_each_reply_that_does_nothing_costs_one_step():
     async with Desktop(driver=driver, settings={"settle_quiet_ms": 0}, recording=None) as desktop:
         await desktop.episodes.begin()
         turn = await desktop.episodes.begin_turn(max_steps=len(replies))
-        async with AsyncClient(desktop.url, token=turn.token) as agent:
+        async with AsyncClient(desktop.info.url, token=turn.token) as agent:
             adapter = AsyncAdapter(agent, "pyautogui")
             for reply in replies:
                 await adapter.respond(reply)
