@@ -10,6 +10,7 @@ from deskspec.cli.call import call
 from deskspec.cli.check import check
 from deskspec.cli.doctor import doctor
 from deskspec.cli.evaluate import eval_
+from deskspec.cli.exporting import export
 from deskspec.cli.importing import import_
 from deskspec.cli.replay import replay, video
 from deskspec.cli.serve import mock, serve
@@ -23,7 +24,7 @@ EXIT_INTERRUPTED = 130
 
 @click.group(
     commands=[
-        *(up, mcp, call, agent, task, eval_, app, video, replay, doctor),
+        *(up, mcp, call, agent, task, eval_, app, video, replay, export, doctor),
         *(new, import_, generate, lint, diff, serve, mock, publish, check),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
