@@ -10,7 +10,8 @@ from deskspec.adapters import keys
 from deskspec.adapters.errors import RefusalError
 from deskspec.adapters.executor import corners
 from deskspec.adapters.openai import notches
-from deskspec.adapters.screenshots import Scale, render
+from deskspec.adapters.pictures import render
+from deskspec.adapters.screenshots import Scale
 from deskspec.computer.keys import canonical_keys
 
 SIZES = st.tuples(st.integers(1, 5000), st.integers(1, 5000))
@@ -103,6 +104,6 @@ def test_corners_draw_the_same_line(steps):
 def test_shrinking_blends_thin_lines_and_loses_none():
     stripes, file = Image.frombytes("L", (64, 64), b"\0\xff" * 2048), io.BytesIO()
     stripes.save(file, "PNG")
-    shrunk = Image.open(io.BytesIO(base64.b64decode(render(file.getvalue(), (32, 32)))))
+    shrunk = Image.open(io.BytesIO(base64.b64decode(render(file.getvalue(), (32, 32)).base64)))
     darkest, lightest = shrunk.convert("L").getextrema()
     assert 100 < darkest <= lightest < 156

@@ -40,6 +40,8 @@ class ActionExecutor:
         self.has_acted = False
         self.ending: Ending | None = None
         self.answer = ""
+        self.refusal: str | None = None
+        """What the model is told if its reply isn't carried out to its end. The dialect sets it, for the episode."""
 
     def finish(self, *, succeeded: bool, answer: str = "") -> None:
         self.ending, self.answer = "done" if succeeded else "failed", answer

@@ -147,6 +147,7 @@ class TextDialect(Dialect):
         else:
             failure = yield from _perform_all(executor, actions)
         failure = failure and valid_text(failure)
+        executor.refusal = failure
         answers: list[JsonObject] = [
             {"role": "tool", "tool_call_id": call["id"], "content": failure or "OK"} for call in ours
         ]
