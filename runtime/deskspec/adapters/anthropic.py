@@ -229,7 +229,8 @@ class Anthropic(Dialect):
             try:
                 content = _text(_NOT_EXECUTED) if failed else (yield from self._perform(executor, block))
             except RefusalError as refusal:
-                content, failed = _text(f"Error: {refusal}."), True
+                executor.refusal = f"Error: {refusal}."
+                content, failed = _text(executor.refusal), True
             results.append({**result, "content": [content], **({"is_error": True} if failed else {})})
         return results
 

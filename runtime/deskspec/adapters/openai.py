@@ -200,6 +200,7 @@ class OpenAI(Dialect):
                 picture["detail"] = self.detail
             result = {"type": "computer_call_output", "call_id": call["call_id"], "output": picture}
             results.append({**result, "acknowledged_safety_checks": checks} if (checks := _checks(call)) else result)
+        executor.refusal = failure
         if failure:  # An output holds only a picture, so the words go in a message.
             results.append({"type": "message", "role": "user", "content": [{"type": "input_text", "text": failure}]})
         return results
