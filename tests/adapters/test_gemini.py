@@ -2,6 +2,7 @@
 
 import json
 
+import httpx
 import pytest
 
 from deskspec.adapters import AsyncAdapter, SafetyCheckError
@@ -153,7 +154,11 @@ async def test_the_real_sdk_drives_a_real_window():
 
     async with watched_desktop(witnesses.tk, settle_quiet_ms=0) as (desktop, witness):
         with scripted_endpoint() as endpoint:
-            options = {"base_url": endpoint.url, "async_client_args": {"trust_env": False}}
+            http = {
+                "trust_env": False,
+                "transport": httpx.AsyncHTTPTransport(verify=False),
+            }  # Its aiohttp client warns.
+            options = {"base_url": endpoint.url, "async_client_args": http}
             adapter = AsyncAdapter(desktop, "gemini", size=(640, 400))
             [call] = function_calls(("right_click", {"x": 371, "y": 999}))
             call["functionCall"]["id"], call["thoughtSignature"] = "one", "/+8A"

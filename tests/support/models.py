@@ -142,7 +142,7 @@ def conforms(value, kind):
         return value in arguments
     if origin in (typing.Required, typing.Annotated):
         return conforms(value, arguments[0])
-    if origin in (list, abc.Iterable):
+    if origin in (list, abc.Iterable, abc.Sequence):
         return isinstance(value, list) and all(conforms(item, arguments[0]) for item in value)
     if typing_extensions.is_typeddict(kind):
         fields = _fields(kind)

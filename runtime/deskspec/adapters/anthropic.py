@@ -13,7 +13,7 @@ from deskspec.adapters.errors import RefusalError, reading_arguments, refusing
 from deskspec.adapters.executor import MAX_PRESSES, MAX_WAIT_S, ActionExecutor
 from deskspec.adapters.plans import Plan
 from deskspec.adapters.screenshots import ScreenshotTracker, Size
-from deskspec.adapters.writing import calls_and_words, cannot_write, new_id, pixel, spelt_out
+from deskspec.adapters.writing import calls_and_words, new_id, pixel, spelt_out, unwritable
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Button, Direction
 
@@ -280,7 +280,7 @@ class Anthropic(Dialect):
                 return [("key", {"text": _chord(pressed)})] * repeat
             case neutral.Wait(seconds):
                 return [("wait", {"duration": seconds}) if seconds else ("screenshot", {})]
-        cannot_write(action)
+        raise unwritable(action)
 
     def _is_ours(self, block: JsonObject) -> bool:
         if block.get("type") != "tool_use":

@@ -110,7 +110,7 @@ class Gemini(Dialect):
             response["error"] = error
         if _check(call):
             response["safety_acknowledgement"] = "true"
-        names = {name: call[name] for name in ("id", "name") if name in call}
+        names: JsonObject = {name: call[name] for name in ("id", "name") if name in call}
         return {**names, "response": response, "parts": [_image((yield from executor.tracker.screenshot()))]}
 
     def _ask_again(self, executor: ActionExecutor, candidate: JsonObject) -> Plan[list[JsonObject]]:

@@ -27,7 +27,7 @@ from deskspec.adapters.dialect import Text
 from deskspec.adapters.executor import MAX_PRESSES, MAX_WAIT_S
 from deskspec.adapters.openai import PIXELS_PER_NOTCH, notches
 from deskspec.adapters.screenshots import Scale, Size
-from deskspec.adapters.writing import cannot_write, pixel, spelt_out
+from deskspec.adapters.writing import pixel, spelt_out, unwritable
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Button, Direction
 
@@ -159,7 +159,9 @@ class _Key(Function):
     key: Text = Field(validation_alias=AliasChoices("key", "keys"))
 
     def actions(self, scale: Scale) -> Sequence[Action]:
-        return [{"key_down": KeyDown, "key_up": KeyUp}.get(self.name, Press)(tuple(keys.chord(self.key)))]
+        chord = tuple(keys.chord(self.key))
+        held: dict[str, Action] = {"key_down": KeyDown(chord), "key_up": KeyUp(chord)}
+        return [held.get(self.name, Press(chord))]
 
 
 class _Hotkey(Function):
@@ -250,7 +252,7 @@ def _calls(action: Action, size: Size) -> list[Call]:
             return [("key_up", {"key": name}) for name in reversed(_names(pressed))]
         case Wait(seconds):
             return [("wait", {"seconds": max(1, round(seconds))}) if seconds else ("take_screenshot", {})]
-    cannot_write(action)
+    raise unwritable(action)
 
 
 def _older_calls(action: Action, scale: Scale) -> list[Call]:
@@ -270,7 +272,7 @@ def _older_calls(action: Action, scale: Scale) -> list[Call]:
             return [("key_combination", {"keys": "+".join(_names(pressed))})] * repeat
         case Wait(seconds):
             return [("wait_5_seconds", {})] * max(1, round(seconds / 5))
-    cannot_write(action)
+    raise unwritable(action)
 
 
 def _point(place: Place, size: Size, prefix: str = "") -> JsonObject:

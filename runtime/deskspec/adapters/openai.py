@@ -14,7 +14,7 @@ from deskspec.adapters.executor import MAX_NOTCHES, MAX_PATH_POINTS, MAX_PRESSES
 from deskspec.adapters.keys import listed, listed_chords, short_names
 from deskspec.adapters.plans import Plan
 from deskspec.adapters.screenshots import Scale, ScreenshotTracker, Size
-from deskspec.adapters.writing import calls_and_words, cannot_write, new_id, pixel
+from deskspec.adapters.writing import calls_and_words, new_id, pixel, unwritable
 from deskspec.contract import JsonObject
 from deskspec.generated.computer import Direction
 
@@ -257,4 +257,4 @@ def _written(action: neutral.Action, scale: Scale) -> list[JsonObject]:
             return [{"type": "keypress", **holding(keys)}] * repeat
         case neutral.Wait(seconds):
             return [{"type": "wait"}] * max(1, round(seconds / _WAIT_S)) if seconds else [{"type": "screenshot"}]
-    cannot_write(action)
+    raise unwritable(action)

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable, Sequence
-from typing import NoReturn
 
 from deskspec.adapters.actions import Action, Finish, Place
 from deskspec.adapters.errors import RefusalError
@@ -37,5 +36,5 @@ def new_id(prefix: str) -> str:
     return prefix + secrets.token_hex(12)
 
 
-def cannot_write(action: Action) -> NoReturn:
-    raise RefusalError(f"this format has no way to say {action!r:.200}")
+def unwritable(action: Action) -> RefusalError:
+    return RefusalError(f"this format has no way to say {action!r:.200}")

@@ -20,7 +20,7 @@ TIMEOUT = httpx.Timeout(600, connect=10)  # A model may think for minutes before
 _LONGEST_MESSAGE = 500
 # Both vendors send these as 429s, but no wait cures them.
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance_exhausted|enforced_spend_limit_reached")
-# Google sends a bad key, or a region that it doesn't serve, as a 400. A day's quota is a 429 that asks for a short wait.
+# Google sends a bad key, or an unserved region, as a 400. A day's quota is a 429 that asks for a short wait.
 _GOOGLE_REFUSES = re.compile(r'"(API_KEY_INVALID|API_KEY_EXPIRED|FAILED_PRECONDITION)"|"quotaId":\s*"\w*PerDay')
 _RETRY_INFO = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 _OTHER_MODEL = "Server is pinned to"  # `transformers serve` sends this as a 400, where others send a 404.
