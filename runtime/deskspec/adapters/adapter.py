@@ -66,11 +66,11 @@ class _BaseAdapter:
             raise UsageError(f"size can't be {size!r}; give a width and a height in pixels, such as {DEFAULT_SIZE}")
         self._dialect = DIALECTS[tool].for_conversation()
         self._tracker = ScreenshotTracker(partial(self._dialect.shown_size, limit=size))
+        self._recorder = ReplyRecorder(protocol, tool)
         self.ending: Ending | None = None
         """Whether the last reply said that the task is done, or that it can't be."""
         self.answer = ""
         """The words that came with that ending."""
-        self._recorder = ReplyRecorder(protocol, tool)
 
     @property
     def betas(self) -> list[str]:
@@ -82,13 +82,15 @@ class _BaseAdapter:
         self._recorder.system = system or self._recorder.system
         self._recorder.prompt = task or self._recorder.prompt
 
-    def _tool(self) -> Plan[JsonObject]:
+    def _tool(self) -> Plan[JsonObject | None]:
         tool = yield from self._dialect.tool(self._tracker)
-        self._recorder.tools = [tool]
+        self._recorder.tools = [tool] if tool else None
         return tool
 
     def _system_prompt(self) -> Plan[str]:
-        return self._dialect.system_prompt((yield from self._tracker.scale()).shown)
+        prompt = self._dialect.system_prompt((yield from self._tracker.scale()).shown)
+        self._recorder.system = self._recorder.system or prompt or None
+        return prompt
 
     def _observe(self) -> Plan[JsonObject]:
         self._tracker.begin_turn()
@@ -113,7 +115,7 @@ class _BaseAdapter:
             raise
         self.ending, self.answer = executor.ending, executor.answer
         self._tracker.end_turn()
-        yield from self._recorder.end_reply(plain, None, self.ending)
+        yield from self._recorder.end_reply(plain, executor.refusal, executor.ending)
         self._recorder.show(results, self._tracker.pictures)
         return results
 

@@ -107,7 +107,7 @@ class StepReader:
         del self._running[event.call]
         if call.step and event.role != PERSON_ROLE:
             self._results.append(event)
-        if acts(event) and (event.error is None or event.error.applied != "no") and event.name != computer.WAIT.name:
+        if acts(event) and (event.error is None or event.error.applied != "no"):
             self._is_screen_current = False
             self.last_screen = None if call.step else self.last_screen
         if event.frame and event.name.startswith("computer_") and _shows_whole_screen(event):
