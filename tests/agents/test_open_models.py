@@ -21,7 +21,8 @@ from tests.agents.test_model_turns import KEY, TASK, clicks, error, notes, says
 from tests.support.command import deskspec
 from tests.support.fake_driver import FakeDriver
 from tests.support.machine import reachable_folder
-from tests.support.models import TOOLSET, Raw, conforms, scripted_endpoint, steers_an_sdk, tool_uses
+from tests.support.models import TOOLSET, Raw, conforms, function_calls, scripted_endpoint, steers_an_sdk, tool_uses
+from tests.support.text_formats import qwen
 from tests.support.waiting import wait_until
 
 VENDORS_KEY = "sk-the-vendors-own-0123456789"
@@ -31,10 +32,6 @@ MODEL = "org/model:Q4_K_M"
 def chat(content, finish="stop", **more):
     choice = {"message": {"role": "assistant", "content": content, **more}, "finish_reason": finish}
     return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 20}})
-
-
-def qwen(**arguments):
-    return f"<tool_call>\n{json.dumps({'name': 'computer_use', 'arguments': arguments})}\n</tool_call>"
 
 
 CLICK, DONE = chat("```python\npyautogui.click(20, 9)\n```"), chat("DONE")
@@ -85,7 +82,7 @@ def attempt(api, desktop):
 def run(api, desktop):
     async def run(kind, *script, max_steps=5, timeout_s=None):
         api.script.extend(script)
-        base_url = api.url if kind == "anthropic" else f"{api.url}/v1"
+        base_url = api.url if kind in ("anthropic", "gemini") else f"{api.url}/v1"
         settings, events = ModelSettings.of(kind, MODEL, {"base_url": base_url}), []
         task = ModelTask(settings, "Click it", max_steps=max_steps, timeout_s=timeout_s, thinking=False)
 
@@ -268,9 +265,12 @@ def test_the_command_line_names_every_kind_and_option():
     assert (MODEL_KINDS.replace(" or ", ", ").split(", "), MODEL_OPTIONS) == (list(VENDORS), OPTIONS)
 
 
-@pytest.mark.parametrize("kind", ["anthropic", "openai", "pyautogui"])
+@pytest.mark.parametrize("kind", ["anthropic", "openai", "gemini", "pyautogui"])
 async def test_agent_run_gives_the_last_message_and_shows_each_action(run, kind):
-    script = [CLICK, chat("DONE")] if kind == "pyautogui" else [says(kind, "On") + clicks(kind), says(kind, "DONE")]
+    script = {
+        "pyautogui": [CLICK, DONE],
+        "gemini": [function_calls(("click", {"x": 183, "y": 170})), [{"text": "DONE"}]],
+    }.get(kind) or [says(kind, "On") + clicks(kind), says(kind, "DONE")]
     result, events = await run(kind, *script)
     assert (result.status, result.text, result.input_tokens, events[-1]) == ("ok", "DONE", 2000, result)
     [click] = [event for event in events if event.type == "tool_call" and event.name.endswith("click")]
