@@ -67,7 +67,7 @@ class Converter:
         for number, reply in enumerate(self._replies(outline, store)):
             size = reply.scale.shown
             try:
-                message = assistant_message([self._dialect.write(reply.actions, size, reply.words)])
+                message = assistant_message([self._dialect.write(reply.actions, size, reply.words, reply.scale.full)])
             except RefusalError as refusal:
                 raise UnwritableError(f"{self._format} can't say reply {number}: {refusal}") from None
             shown = [ChatMessage(role="tool", content=[], tool_call_id=call_id) for call_id in unanswered]
@@ -102,7 +102,8 @@ class Converter:
             if reply is None:
                 raise UnwritableError("no picture was taken before its first action")
             reply.actions += [action for call in step.calls for action in calls.actions(call, reply.scale.shown)]
-            if step.ending:
+            # A vendor's model ends by calling nothing, so it can't in a reply that acts.
+            if step.ending and (isinstance(self._dialect, TextDialect) or not reply.actions):
                 reply.actions.append(Finish(step.ending == "done", "" if step.calls else words))
         if reply and reply.actions:
             yield reply
