@@ -176,6 +176,7 @@ async def test_a_servers_limit_on_pictures_is_learnt(attempt, api, refusal):
     assert (outcome.score, pictures_sent(api)) == (1, [1, 2, 1, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -192,6 +193,7 @@ async def test_a_full_context_loses_its_oldest_steps(attempt, api, words):
     assert ("Click it" in sent, "First." in sent, "click(20, 9)" in sent) == (True, False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "options", "cure"),
     [
