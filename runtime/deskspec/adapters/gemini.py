@@ -78,6 +78,7 @@ class Gemini(Dialect):
         error = None
         for call in calls:
             error = _NOT_EXECUTED if error else (yield from self._perform(executor, call))
+            executor.refusal = executor.refusal or error
             if error and not executor.has_acted:
                 yield from executor.spend_step()
             results.append({"functionResponse": (yield from self._answer(executor, call, error))})
@@ -117,10 +118,8 @@ class Gemini(Dialect):
         yield from executor.spend_step()
         detail = str(_field(candidate, "finishMessage") or "it is no valid call")[:_LONGEST_DETAIL]
         text = f"Your function call couldn't be read, and nothing was done: {detail}. Call one of: "
-        return [
-            {"text": valid_text(text + ", ".join(self.functions))},
-            _image((yield from executor.tracker.screenshot())),
-        ]
+        executor.refusal = valid_text(text + ", ".join(self.functions))
+        return [{"text": executor.refusal}, _image((yield from executor.tracker.screenshot()))]
 
 
 def _field(value: JsonObject, name: str) -> Any:

@@ -71,9 +71,23 @@ def assistant_message(said: Sequence[JsonObject]) -> ChatMessage:
 
 
 def _items(messages: Sequence[JsonObject]) -> Iterator[JsonObject]:
-    """Gemini holds in one content's parts what the others have as items."""
+    """Without whatever holds them: Gemini's response, candidate or content, or a vendor's message of blocks."""
     for message in messages:
-        yield from filter(_is_object, message["parts"]) if isinstance(message.get("parts"), list) else [message]
+        match message:
+            case {"candidates": [dict(inner), *_]} | {"content": {"parts": _} as inner}:
+                yield from _items([inner])
+            case {"parts": list(items)} | {"role": "assistant", "output": list(items)}:
+                yield from filter(_is_object, items)
+            case {"role": "assistant", "content": list(items)} if "tool_calls" not in message and any(
+                map(_is_call, items)
+            ):
+                yield from filter(_is_object, items)
+            case _:
+                yield message
+
+
+def _is_call(block: object) -> bool:
+    return isinstance(block, dict) and block.get("type") == "tool_use"
 
 
 def _parts(value: Any, indices: list[int] | None, key: str = "") -> Iterator[ChatPart]:
