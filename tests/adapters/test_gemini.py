@@ -195,3 +195,7 @@ async def test_a_real_browser_goes_to_an_address_and_a_field_is_replaced(options
             if "driver" in options:
                 [answer] = responses(await adapter.respond(function_calls(("navigate", {"url": "chrome://version"}))))
                 assert (answer["url"], "error" in answer) == (url, True)
+                await adapter.respond(function_calls(("go_forward", {})))  # There is nowhere to go, which is no fault.
+                site.redirect("/loop", "/loop")
+                [answer] = responses(await adapter.respond(function_calls(("navigate", {"url": f"{site.url}/loop"}))))
+                assert "didn't load" in answer["error"]

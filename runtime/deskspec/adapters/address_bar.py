@@ -37,6 +37,8 @@ class AddressBar:
             return
         try:
             yield from executor.navigate(url)
-        except (core.PermissionDeniedError, core.TimeoutError) as error:  # Both come of the address that was chosen.
+        except (core.InvalidArgumentError, core.PermissionDeniedError, core.TimeoutError) as error:
+            # These come of the address that the model chose, even when the browser has gone on to its error page.
+            executor.has_acted = True
             executor.tracker.forget_picture()
             raise RefusalError(error.message) from error
