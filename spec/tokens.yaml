@@ -2,7 +2,7 @@
 extension: urn:deskspec:tokens/v1
 summary: Make a bearer token that stands for one role.
 description: |
-  The control token opens every route, and its holder may claim any role. An agent token opens only the MCP endpoint,
+  The control token opens every route, and its holder may claim any role. An agent token opens only the MCP endpoint and `episodes.record_reply`,
   and always acts as its own role.
 
 methods:

@@ -1,10 +1,9 @@
 """Reading an episode's log a line at a time, and what must be known of the whole before its steps are read."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import pydantic_core
 
 from deskspec.contract import JsonObject
 from deskspec.export.errors import DamagedError
@@ -19,12 +18,12 @@ def logged(folder: Path) -> Iterator[JsonObject]:
     try:
         with (folder / EVENTS_FILE).open("rb") as log:
             for number, line in enumerate(log, 1):  # noqa: B007 - the error names it
-                if not isinstance(event := pydantic_core.from_json(line), dict):
+                if not isinstance(event := json.loads(line), dict):
                     raise ValueError("not an object")
                 yield event
     except OSError as error:
         raise DamagedError(f"can't read {EVENTS_FILE}: {error.strerror}") from None
-    except ValueError:
+    except (ValueError, RecursionError):
         raise DamagedError(f"line {number} of {EVENTS_FILE} isn't an event") from None
 
 
@@ -46,7 +45,8 @@ class Outline:
 
 
 def outline_of(folder: Path, summary: Summary) -> Outline:
-    outline, kinds, calls, grade = Outline(folder, summary, summary.score), set(), 0, {}
+    outline, kinds, calls = Outline(folder, summary, summary.score), set(), 0
+    grade: JsonObject = {}
     if lost := next((fault for fault in summary.tolerated_faults or () if fault.part == "log"), None):
         raise DamagedError(lost.message)
     for event in logged(folder):

@@ -11,6 +11,9 @@ from deskspec.contract import Image
 from deskspec.export.errors import DamagedError
 from deskspec.generated.episode_format import Picture
 
+# More than any format shows. An agent may write its own replies, and must not exhaust an export's memory.
+_MOST_PIXELS = 2**25
+
 
 class PictureStore:
     """Gives the file of each picture. Those that it makes go in `scratch`, so that their number costs no memory."""
@@ -43,6 +46,8 @@ class PictureStore:
         resampling: Filter,
         crc32: int | None,
     ) -> Path:
+        if size[0] * size[1] > _MOST_PIXELS:
+            raise DamagedError(f"a picture of {size[0]}x{size[1]} is too large to make")
         key = hashlib.sha256(repr((path.name, size, box, resampling)).encode()).hexdigest()[:32]
         if not (made := self._scratch / f"{key}.png").exists():
             try:

@@ -120,7 +120,8 @@ class EpisodeRun:
                 self.pixels = self._screen.act(action)
             except CodedError as error:
                 self._refuse(error)
-            self._record(action)
+            if self.cause is None:
+                self._record(action)
             self._list_elements()
             self._run(self._episode.check())
         self.steps += 1
