@@ -58,6 +58,10 @@ async def test_a_call_that_is_unreadable_or_wrong_costs_a_step_and_is_explained(
     assert "outside the screen" in contents[4]["parts"][0]["functionResponse"]["response"]["error"]
 
 
+async def test_a_call_that_the_server_refuses_costs_one_step(attempt):
+    assert (await attempt("gemini", function_calls(("type", {"text": "\0"})), DONE)).steps == 1
+
+
 async def test_every_call_is_answered_in_its_place(attempt, api):
     outcome = await attempt("gemini", function_calls(("bash", {})) + clicks(), DONE)
     answers = [part["functionResponse"] for part in api.requests[1][1]["contents"][2]["parts"]]

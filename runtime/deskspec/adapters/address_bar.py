@@ -1,6 +1,6 @@
 """Reading and changing a browser's address with only an agent's token."""
 
-from deskspec.adapters.errors import RefusalError
+from deskspec.adapters.errors import CountedRefusalError, RefusalError
 from deskspec.adapters.executor import ActionExecutor
 from deskspec.adapters.plans import Plan, call
 from deskspec.generated import browser_tools, core
@@ -39,6 +39,5 @@ class AddressBar:
             yield from executor.navigate(url)
         except (core.InvalidArgumentError, core.PermissionDeniedError, core.TimeoutError) as error:
             # These come of the address that the model chose, even when the browser has gone on to its error page.
-            executor.has_acted = True
             executor.tracker.forget_picture()
-            raise RefusalError(error.message) from error
+            raise CountedRefusalError(error.message) from error

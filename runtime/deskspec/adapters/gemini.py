@@ -12,7 +12,7 @@ from deskspec._util.text import valid_text
 from deskspec.adapters.actions import Action, perform
 from deskspec.adapters.address_bar import AddressBar
 from deskspec.adapters.dialect import Dialect
-from deskspec.adapters.errors import RefusalError, SafetyCheckError, reading_arguments, refusing
+from deskspec.adapters.errors import CountedRefusalError, RefusalError, SafetyCheckError, reading_arguments, refusing
 from deskspec.adapters.executor import ActionExecutor
 from deskspec.adapters.gemini_functions import Call, Function, Navigate, calls_for
 from deskspec.adapters.plans import Plan
@@ -79,8 +79,6 @@ class Gemini(Dialect):
         for call in calls:
             error = _NOT_EXECUTED if error else (yield from self._perform(executor, call))
             executor.refusal = executor.refusal or error
-            if error and not executor.has_acted:
-                yield from executor.spend_step()
             results.append({"functionResponse": (yield from self._answer(executor, call, error))})
         return results
 
@@ -101,6 +99,8 @@ class Gemini(Dialect):
                     for action in function.actions((yield from executor.tracker.scale())):
                         yield from perform(action, executor)
         except RefusalError as refusal:
+            if not executor.has_acted and not isinstance(refusal, CountedRefusalError):
+                yield from executor.spend_step()
             return valid_text(f"{refusal}.")
         return None
 
