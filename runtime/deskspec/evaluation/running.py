@@ -27,7 +27,7 @@ from deskspec.evaluation.selection import X11, adjusted, named, select, why_left
 from deskspec.evaluation.table import describe
 from deskspec.fleet.pool import cores
 from deskspec.results import Result, Run, RunTask, Statistics, read_results, summarize
-from deskspec.tasks import Agent, Outcome, Task, load_suite
+from deskspec.tasks import NOOP, Agent, Outcome, Task, load_suite
 from deskspec.tasks.loops import users_code_apart
 from deskspec.tasks.suites import suite_names
 
@@ -122,6 +122,12 @@ async def async_evaluate(suite: SuiteSource, agent: AgentSource, **options: Unpa
         scored, stopped = await _run(jobs, folder, progress, options.get("jobs") or size, options)
     statistics = summarize(read_results(path), folder.run.tasks)
     return Evaluation(path, folder.run, statistics, scored == len(jobs), stopped)
+
+
+def planned_tasks(suite: SuiteSource, options: Options) -> list[Task]:
+    """The tasks that `evaluate` would run with these options, with its limits and driver."""
+    _check(options)
+    return _plan(suite, NOOP, options).tasks
 
 
 @dataclass(frozen=True)

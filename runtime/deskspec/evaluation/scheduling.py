@@ -56,7 +56,7 @@ async def attempts(
     """
     groups = _by_computer(jobs, state)
     count = sum(len(group.jobs) for group in groups)
-    scheduler = _Scheduler(groups, size, video, retries, ray, on_retry)
+    scheduler = _Scheduler(groups, size, ray, JobRunner(video=video, retries=retries, ray=ray, on_retry=on_retry))
     async with TaskScope("an evaluation's desktop") as workers:
         for _ in range(min(size, count)):
             workers.start(scheduler.work())
@@ -101,14 +101,10 @@ def _by_computer(jobs: Iterable[Job], state: Path | str | None) -> list[_Group]:
 class _Scheduler:
     """Its workers each hold one desktop, and change it only once its computer has no job left."""
 
-    def __init__(
-        self, groups: list[_Group], size: int, video: bool, retries: int, ray: bool, on_retry: RetryListener
-    ) -> None:
-        self._groups, self._size, self._video, self._retries = groups, size, video, retries
-        self._ray, self._on_retry = ray, on_retry
+    def __init__(self, groups: list[_Group], size: int, ray: bool, runner: "JobRunner") -> None:
+        self._groups, self._size, self._ray, self._runner = groups, size, ray, runner
         # On one machine, more starts at once would only make each slower, and some time out.
         self._starts = asyncio.Semaphore(size if ray else cores())
-        self._door, self._is_idle, self._trying = asyncio.Lock(), asyncio.Event(), 0
         self.ended: asyncio.Queue[tuple[Job, Outcome] | Exception] = asyncio.Queue()
 
     async def work(self) -> None:
@@ -131,16 +127,13 @@ class _Scheduler:
             except (PoolError, UsageError, OSError) as error:
                 group.is_full = True
                 while group.jobs and group.desktops == 1:
-                    self.ended.put_nowait((group.jobs.popleft(), _lost(f"its desktop doesn't start: {error}")))
+                    self.ended.put_nowait((group.jobs.popleft(), lost(f"its desktop doesn't start: {error}")))
                 return
             finally:
                 group.starting -= 1
             while group.jobs:
                 job = group.jobs.popleft()
-                outcome = await self._run(pool, job)
-                if outcome.fault == "grader" and await self._is_grader_broken(pool, job, outcome):
-                    outcome = replace(outcome, score=None, valid=False)
-                self.ended.put_nowait((job, outcome))
+                self.ended.put_nowait((job, await self._runner.run(pool, job)))
 
     async def _start(self, group: _Group, stack: AsyncExitStack) -> Pool:
         """A pool of one, which itself tries a start three times, and replaces a desktop that is lost."""
@@ -150,6 +143,20 @@ class _Scheduler:
             from deskspec.evaluation.cluster import ray_pool
 
             return await stack.enter_async_context(await asyncio.to_thread(ray_pool, group.desktop, self._size))
+
+
+class JobRunner:
+    """Gives a job its outcome on a pool: it retries faults, and tells a broken grader from an agent's failure."""
+
+    def __init__(self, *, video: bool, retries: int, ray: bool, on_retry: RetryListener) -> None:
+        self._video, self._retries, self._ray, self._on_retry = video, retries, ray, on_retry
+        self._door, self._is_idle, self._trying = asyncio.Lock(), asyncio.Event(), 0
+
+    async def run(self, pool: Pool, job: Job) -> Outcome:
+        outcome = await self._run(pool, job)
+        if outcome.fault == "grader" and await self._is_grader_broken(pool, job, outcome):
+            return replace(outcome, score=None, valid=False)
+        return outcome
 
     async def _run(self, pool: Pool, job: Job) -> Outcome:
         for retry in range(self._retries):
@@ -204,5 +211,6 @@ class _Scheduler:
         return replace(outcome, episode=None) if result.error else outcome  # Only its score came back from the node.
 
 
-def _lost(reason: str) -> Outcome:
+def lost(reason: str) -> Outcome:
+    """The outcome of a job that had no desktop."""
     return Outcome(score=None, valid=False, reason=reason, fault="environment")
