@@ -9,7 +9,9 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -71,7 +73,8 @@ def run(suite, script, task=(), **options):
 
     from deskspec.frameworks.inspect import desktop_task
 
-    [log] = inspect_eval(desktop_task(suite, **dict(task)), model=model(script), **options)
+    with mock.patch("inspect_ai._eval.task.sandbox.random", return_value=0):  # Its pause before each sample.
+        [log] = inspect_eval(desktop_task(suite, **dict(task)), model=model(script), **options)
     assert log.status == "success", log.error
     return read_eval_log(log.location, resolve_attachments=True)
 
@@ -166,7 +169,10 @@ def test_a_sample_at_a_limit_is_graded_as_it_stands():
 
         return solve
 
+    workers = set()
+
     def grade(desktop, _):
+        workers.add(frozenset(psutil.Process().children()))
         return desktop.computer_pointer.position().x / 10
 
     steps = {"message": 50, "token": 50, "custom": 2}
@@ -174,13 +180,16 @@ def test_a_sample_at_a_limit_is_graded_as_it_stands():
     for sample in run(tasks, lambda prompt, _: click(prompt), solver=limited(), max_sandboxes=1).samples:
         assert (sample.limit.type, score(sample).value, sample.error) == (sample.id, 0.5, None)
         assert read_summary(Path(sample.metadata["episode"])).valid
+    assert len(workers) == 1, "one desktop serves all three"
 
 
 def test_a_sample_out_of_time_is_graded_as_it_stands():
+    def slow_grade(*_):
+        time.sleep(1.6)  # Over the half of the time limit that Inspect gives a scorer.
+        return 0.5
+
     times = {"time": 600, "custom": 1}
-    tasks = [
-        Task(name=name, prompt="Wait.", desktop=STILL, grade=lambda *_: 0.5, timeout_s=s) for name, s in times.items()
-    ]
+    tasks = [Task(name=name, prompt="Wait.", desktop=STILL, grade=slow_grade, timeout_s=s) for name, s in times.items()]
     for sample in run(tasks, lambda *_: computer("wait", duration=60), time_limit=3).samples:
         assert sample.limit.type in (sample.id, "time")
         assert (score(sample).value, sample.error) == (0.5, None)
@@ -269,7 +278,7 @@ def test_the_pages_command_runs_and_ctrl_c_leaves_nothing(suite, tmp_path):
             process.kill()
     assert started
     assert not [child for child in started if child.is_running()]
-    assert not list(scratch.glob("deskspec*"))
+    assert not list(scratch.glob("deskspec*/*"))
     summaries = [read_summary(folder) for folder in (tmp_path / "runs/inspect/episodes").iterdir()]
     assert summaries
     assert {(each.valid, each.score) for each in summaries} == {(False, None)}

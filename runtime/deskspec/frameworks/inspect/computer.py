@@ -21,8 +21,9 @@ _LISTS = {"coordinate": 2, "start_coordinate": 2, "region": 4}
 class ComputerCommands:
     """Inspect's actions are Anthropic's with four more, so that adapter performs them."""
 
-    def __init__(self, desktop: AsyncClient) -> None:
+    def __init__(self, desktop: AsyncClient, prompt: str) -> None:
         self._adapter = AsyncAdapter(desktop, "computer_20251124", size=SIZE)
+        self._adapter.record_prompts(task=prompt)
         self._lock = asyncio.Lock()
 
     async def run(self, words: Sequence[str]) -> JsonObject:

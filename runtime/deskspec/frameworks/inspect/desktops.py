@@ -33,7 +33,7 @@ class _Warm:
 
 
 class Desktops:
-    """Keeps a desktop warm for the next job with the same computer. There are never more than have been used at once."""
+    """Keeps a desktop warm for the next job with its computer. There are never more than were used at once."""
 
     def __init__(self) -> None:
         self._jobs = TaskScope("a sample's attempt")

@@ -110,7 +110,7 @@ class DesktopSandbox(SandboxEnvironment):
             return None
         turn = self._agent.turn.result()
         self._client = turn.async_client()
-        self._commands = ComputerCommands(self._client)
+        self._commands = ComputerCommands(self._client, turn.prompt)
         self._agent.stop_solver = lambda why: self._sample.limit_exceeded(
             LimitExceededError("custom", value=turn.max_steps, limit=turn.max_steps, message=why)
         )
@@ -140,7 +140,7 @@ class DesktopSandbox(SandboxEnvironment):
         cwd: str | None = None,
         env: dict[str, str] | None = None,
         user: str | None = None,
-        timeout: int | None = None,
+        timeout: int | None = None,  # noqa: ASYNC109 (Inspect's signature; the turn's own limit ends an action)
         timeout_retry: bool = True,
         concurrency: bool = True,
     ) -> ExecResult[str]:

@@ -40,8 +40,8 @@ def desktop_task(
 ) -> inspect_ai.Task:
     """An Inspect task with a sample for each of the suite's tasks. An epoch is an attempt.
 
-    `tools` is Inspect's `computer` tool, or `deskspec` for the desktop's MCP tools. Episodes go to `episodes/` in `out`.
-    The other arguments are those of `evaluate`.
+    `tools` is Inspect's `computer` tool, or `deskspec` for the desktop's MCP tools. Episodes go to `episodes/` in
+    `out`. The other arguments are those of `evaluate`.
     """
     if tools not in _TOOLS:
         raise UsageError(f"tools is {tools!r:.200}; give {' or '.join(_TOOLS)}")
