@@ -56,6 +56,7 @@ nav:
       - agents/models.md
       - agents/evaluated-agents.md
       - agents/gym.md
+      - agents/openenv.md
       - agents/scaling.md
   - Operating:
       - operating/server.md

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -105,7 +106,8 @@ def _read(source: str, command: Sequence[str], token: str | None, headers: Seque
         raise click.UsageError("--token and --header are for a URL that starts with http:// or https://.")
     if not is_url and not command:
         return read_source(Path(source))
-    if not (find_spec("mcp") and find_spec("httpx2")):
+    # The extra `openenv` brings mcp 1.x.
+    if not (find_spec("mcp") and find_spec("httpx2")) or version("mcp").startswith("1."):
         raise UsageError(f"importing from a server needs an extra; run: {install_command('import')}")
     from deskspec.codegen.importing.servers import from_command, from_url
 

@@ -11,6 +11,7 @@ from deskspec.cli.check import check
 from deskspec.cli.doctor import doctor
 from deskspec.cli.evaluate import eval_
 from deskspec.cli.importing import import_
+from deskspec.cli.openenv import openenv
 from deskspec.cli.replay import replay, video
 from deskspec.cli.serve import mock, serve
 from deskspec.cli.task import task
@@ -23,7 +24,7 @@ EXIT_INTERRUPTED = 130
 
 @click.group(
     commands=[
-        *(up, mcp, call, agent, task, eval_, app, video, replay, doctor),
+        *(up, mcp, call, agent, task, eval_, openenv, app, video, replay, doctor),
         *(new, import_, generate, lint, diff, serve, mock, publish, check),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

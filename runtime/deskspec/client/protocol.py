@@ -84,13 +84,20 @@ class ClientProtocol:
             return Reply(_body((yield self._request("GET", target.path, query=query)), target.errors))
         return Reply(_body((yield self._request(target.verb, target.path, arguments)), target.errors))
 
-    def _call_tool(self, target: Target, arguments: JsonObject) -> Exchange[Reply]:
-        message = jsonrpc.request("tools/call", {"name": target.name, "arguments": arguments}, next(self._ids))
+    def tools(self) -> Exchange[list[JsonObject]]:
+        """Those that this token may call, as MCP lists them. The card has the hidden ones too."""
+        return list(_result((yield from self._send_mcp(jsonrpc.request("tools/list", {}, next(self._ids)))), ())["tools"])
+
+    def _send_mcp(self, message: JsonObject) -> Exchange[httpx.Response]:
         headers = self._mcp_headers or (yield from self._handshake())
         response = yield self._request("POST", core.MCP_PATH, message, headers=headers)
         if response.status_code == httpx.codes.NOT_FOUND:  # the session has expired, so the call did not run
             response = yield self._request("POST", core.MCP_PATH, message, headers=(yield from self._handshake()))
-        result = _result(response, target.errors)
+        return response
+
+    def _call_tool(self, target: Target, arguments: JsonObject) -> Exchange[Reply]:
+        message = jsonrpc.request("tools/call", {"name": target.name, "arguments": arguments}, next(self._ids))
+        result = _result((yield from self._send_mcp(message)), target.errors)
         text, image = _content(result, target.name)
         if result.get("isError"):
             fallback = text or f"{target.name} failed, and the server didn't say why"

@@ -4,7 +4,7 @@ import asyncio
 import random
 import shutil
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -64,6 +64,20 @@ async def attempts(
             if isinstance(ended := await scheduler.ended.get(), Exception):
                 raise ended
             yield ended
+
+
+async def is_grader_broken(task: Task, has_acted: bool, attempt: Callable[[Agent], Awaitable[Outcome]]) -> bool:
+    """Whether a grader that failed also fails with no agent, and with the oracle. `attempt` runs those, with its seed.
+
+    If not, it fails on what this agent did or left undone, and the agent must not escape a score that way.
+    """
+    for agent in [NOOP] * has_acted + [ORACLE] * bool(task.solve):
+        control = await attempt(agent)
+        if control.episode:
+            await asyncio.to_thread(shutil.rmtree, control.episode.folder, ignore_errors=True)
+        if control.fault != "grader":
+            return False
+    return True
 
 
 @dataclass
@@ -163,18 +177,10 @@ class _Scheduler:
         return await self._try(pool, job)
 
     async def _is_grader_broken(self, pool: Pool, job: Job, outcome: Outcome) -> bool:
-        """Whether it also fails with no agent, and with the oracle.
+        def control(agent: Agent) -> Awaitable[Outcome]:
+            return self._try(pool, replace(job, agent=agent), is_control=True)
 
-        If not, it fails on what this agent did or left undone, and the agent must not escape a score that way.
-        """
-        controls = [NOOP] * bool(outcome.steps) + [ORACLE] * bool(job.task.solve)
-        for agent in controls:
-            control = await self._try(pool, replace(job, agent=agent), is_control=True)
-            if control.episode:
-                await asyncio.to_thread(shutil.rmtree, control.episode.folder, ignore_errors=True)
-            if control.fault != "grader":
-                return False
-        return True
+        return await is_grader_broken(job.task, bool(outcome.steps), control)
 
     async def _try(self, pool: Pool, job: Job, *, is_control: bool = False) -> Outcome:
         """One that another attempt may have held up is run again alone, where its time is all its own."""

@@ -11,27 +11,14 @@ import numpy as np
 
 from deskspec.contract import CodedError
 from deskspec.desktop import AsyncDesktopClient, DesktopClient
-from deskspec.generated import core
 from deskspec.generated.episode_format import Cause
 from deskspec.gym.actions import Action
 from deskspec.gym.screen import Pixels, ScaledScreen
 from deskspec.tasks import Task
 from deskspec.tasks.calling import FunctionThread
-from deskspec.tasks.episode import TaskEpisode
+from deskspec.tasks.episode import ABANDONED, TaskEpisode
 
-# After any other error, the server may be about to report a fault.
-_AGENTS_MISTAKES = (
-    core.InvalidArgumentError,
-    core.InvalidParamsError,
-    core.OutOfBoundsError,
-    core.PermissionDeniedError,
-    core.RequestTooLargeError,
-    core.StaleFrameError,
-    core.TargetUnavailableError,
-    core.UnsupportedError,
-)
 _AGENT = "gymnasium"
-_ABANDONED = Cause(part="shutdown", message="the environment was reset or closed before the episode was over")
 
 
 @dataclass(frozen=True)
@@ -126,7 +113,7 @@ class EpisodeRun:
 
     def abandon(self) -> None:
         if not self.is_over:
-            self._end(self._episode.abandon(_ABANDONED))
+            self._end(self._episode.abandon(ABANDONED))
 
     def _end(self, ending: Coroutine[Any, Any, None]) -> None:
         self._run(ending)
@@ -142,10 +129,8 @@ class EpisodeRun:
 
     def _refuse(self, error: CodedError) -> None:
         self._refusal = error
-        if not isinstance(error, _AGENTS_MISTAKES):
-            self._run(self._episode.look_behind(error))
+        self._run(self._episode.note_refusal(error))
         if self.cause is None:
-            self._run(self._episode.note("refusal", str(error)))
             with suppress(CodedError):  # The last observation stands.
                 self.pixels = self._screen.observe()
 

@@ -26,12 +26,24 @@ from deskspec.tasks.task import Task
 
 logger = logging.getLogger(__name__)
 
+ABANDONED = Cause(part="shutdown", message="the environment was reset or closed before the episode was over")
 TAKEN_OVER = Cause(part="person", message="a person took over, so the result isn't the agent's")
 HELD_UP = Cause(
     part="event_loop",
     message="an `async def` blocked the loop that attempts share; await its slow calls, or make it a plain `def`",
 )
 
+# After any other error, the server may be about to report a fault.
+_AGENTS_MISTAKES = (
+    core.InvalidArgumentError,
+    core.InvalidParamsError,
+    core.OutOfBoundsError,
+    core.PermissionDeniedError,
+    core.RequestTooLargeError,
+    core.StaleFrameError,
+    core.TargetUnavailableError,
+    core.UnsupportedError,
+)
 _FAULT_WAIT_S = 1  # A call can fail a moment before the server learns which part died.
 _FAULT_POLL_S = 0.02
 LONGEST_NOTE = 65_536
@@ -96,6 +108,13 @@ class TaskEpisode:
                 if self.cause or time.monotonic() >= deadline:
                     return
                 await asyncio.sleep(_FAULT_POLL_S)
+
+    async def note_refusal(self, error: CodedError) -> None:
+        """Note that an action of the agent's failed, unless a fault is behind it."""
+        if not isinstance(error, _AGENTS_MISTAKES):
+            await self.look_behind(error)
+        if self.cause is None:
+            await self.note("refusal", str(error))
 
     async def fail(self, part: str, error: Exception) -> None:
         """The server's own account of a fault comes first, since an error is often only its effect."""

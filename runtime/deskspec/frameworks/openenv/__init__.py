@@ -1,0 +1,1 @@
+"""Serves a suite as an OpenEnv environment, for `deskspec openenv`."""
