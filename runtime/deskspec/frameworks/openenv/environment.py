@@ -11,7 +11,6 @@ from openenv.core.env_server.types import EnvironmentMetadata
 from deskspec.contract import JsonObject, UsageError
 from deskspec.contract.schemas import published
 from deskspec.contract.validation import Validator, nearest
-from deskspec.frameworks.openenv.desktops import SharedDesktops
 from deskspec.frameworks.openenv.episode import SteppedEpisode, require_format
 from deskspec.generated import openenv_messages as wire
 from deskspec.tasks import Task
@@ -42,7 +41,7 @@ class DesktopObservation(env_server.Observation):
 class SuiteEnvironment(env_server.Environment):
     """One client's episodes. OpenEnv also makes one to answer each plain request, so it holds nothing until a reset.
 
-    `running` is the server's set of episodes to close. `close_later` has the server close one, from any thread.
+    The server owns the episodes: `new_episode` makes one, and `close_later` has it closed, from any thread.
     """
 
     SUPPORTS_CONCURRENT_SESSIONS = True
@@ -50,12 +49,11 @@ class SuiteEnvironment(env_server.Environment):
     def __init__(
         self,
         tasks: Sequence[Task],
-        desktops: SharedDesktops,
-        running: set[SteppedEpisode],
+        new_episode: Callable[[Task, int, wire.Reset], SteppedEpisode],
         close_later: Callable[[SteppedEpisode], object],
     ) -> None:
         super().__init__()
-        self._tasks, self._desktops, self._running, self._close_later = tasks, desktops, running, close_later
+        self._tasks, self._new_episode, self._close_later = tasks, new_episode, close_later
         self._episode: SteppedEpisode | None = None
         self._episode_id: str | None = None
 
@@ -65,11 +63,10 @@ class SuiteEnvironment(env_server.Environment):
         task = self._choose(options, seed)
         require_format(options)
         if self._episode:
-            await self._episode.aclose()
-            self._running.discard(self._episode)
-        self._episode = episode = SteppedEpisode(self._desktops, task, seed, options)
+            await self._episode.aclose()  # At once, so that its desktop can serve the next.
+            self._close_later(self._episode)
+        self._episode = episode = self._new_episode(task, seed, options)
         self._episode_id = options.episode_id
-        self._running.add(episode)
         await episode.begin()
         return _observation(episode)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,14 @@ from deskspec.client.protocol import Target
 from deskspec.contract import CodedError, Image, JsonObject, UsageError
 from deskspec.evaluation.scheduling import is_grader_broken
 from deskspec.fleet import Pool, PoolError
-from deskspec.frameworks.openenv.desktops import SharedDesktops
+from deskspec.frameworks.desktops import SharedDesktops
 from deskspec.generated import core
 from deskspec.generated.episode_format import Cause
 from deskspec.generated.openenv_messages import Action, Observation, Reset
 from deskspec.tasks import Agent, Outcome, Task
 from deskspec.tasks.calling import FunctionThread
 from deskspec.tasks.episode import ABANDONED, TaskEpisode
+from deskspec.tasks.loops import users_code_apart
 
 _AGENT = "openenv"
 
@@ -36,8 +38,9 @@ class SteppedEpisode:
     _episode: TaskEpisode
     _agent: AsyncClient
 
-    def __init__(self, desktops: SharedDesktops, task: Task, seed: int, options: Reset) -> None:
-        self._desktops, self._task, self._seed, self._options = desktops, task, seed, options
+    def __init__(self, desktops: SharedDesktops, state: Path | None, task: Task, seed: int, options: Reset) -> None:
+        self._desktops, self._state = desktops, state
+        self._task, self._seed, self._options = task, seed, options
         self._desktop_scope, self._lease_scope = AsyncExitStack(), AsyncExitStack()
         self._lock = asyncio.Lock()  # So that closing waits for a call that is being cancelled.
         self._adapter: AsyncAdapter | None = None
@@ -54,13 +57,15 @@ class SteppedEpisode:
 
     async def begin(self) -> None:
         async with self._lock:
-            await self._begin()
+            with users_code_apart():
+                await self._begin()
 
     async def step(self, action: Action) -> None:
         """An action that is the caller's mistake, and not the policy's, is a `UsageError` and costs no step."""
         self._require_usable(action)
         async with self._lock:
-            await self._step(action)
+            with users_code_apart():
+                await self._step(action)
 
     async def aclose(self) -> None:
         """Free the desktop. An episode that is still running ends without a grade."""
@@ -69,7 +74,7 @@ class SteppedEpisode:
 
     async def _begin(self) -> None:
         try:
-            self._pool = await self._desktop_scope.enter_async_context(self._desktops.pool_for(self._task))
+            self._pool = await self._desktop_scope.enter_async_context(self._desktops.pool_for(self._task, self._state))
             desktop = await self._lease_scope.enter_async_context(self._pool.lease())
         except (PoolError, UsageError, OSError) as error:
             self.cause = Cause(part="desktop", message=valid_text(f"it doesn't start: {error}"))
@@ -80,7 +85,7 @@ class SteppedEpisode:
         rng = np.random.default_rng(self._seed)
         await episode.begin(rng, agent=_AGENT, seed=self._seed, metadata=metadata, video=False)
         self._fields["prompt"] = valid_text(episode.prompt)
-        if episode.summary and self._desktops.state:
+        if episode.summary and self._state:
             self._fields["episode_folder"] = episode.summary.folder
         if episode.cause is None:
             async with episode.recording_failure("desktop"):
@@ -143,6 +148,7 @@ class SteppedEpisode:
             self._news["tools"] = await transport.run(transport.protocol.tools())
             return await self._look()
         self._adapter = adapter = make_adapter(self._agent, self._options)
+        adapter.record_prompts(task=self._fields["prompt"])
         picture = await adapter.observe()
         asked = {**picture, "content": [{"type": "text", "text": self._fields["prompt"]}, *picture["content"]]}
         self._show([{"role": "system", "content": await adapter.system_prompt()}, asked])

@@ -13,11 +13,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from deskspec._util.concurrency import TaskScope, run_shielded
 from deskspec.contract import CodedError
-from deskspec.frameworks.openenv.desktops import SharedDesktops
+from deskspec.frameworks.desktops import SharedDesktops
 from deskspec.frameworks.openenv.environment import DesktopAction, DesktopObservation, SuiteEnvironment
 from deskspec.frameworks.openenv.episode import SteppedEpisode
 from deskspec.generated import core
-from deskspec.generated.openenv_messages import NAME
+from deskspec.generated.openenv_messages import NAME, Reset
 from deskspec.server import Access
 from deskspec.server.http import error_response
 from deskspec.server.listener import Listener
@@ -41,12 +41,16 @@ async def serve_suite(
         await run_shielded(episode.aclose())
         running.discard(episode)
 
-    async with aclosing(SharedDesktops(sessions, state)) as desktops, TaskScope("ending an episode") as endings:
+    async with aclosing(SharedDesktops(sessions)) as desktops, TaskScope("ending an episode") as endings:
+
+        def new_episode(task: Task, seed: int, options: Reset) -> SteppedEpisode:
+            running.add(episode := SteppedEpisode(desktops, state, task, seed, options))
+            return episode
 
         def close_later(episode: SteppedEpisode) -> None:
             loop.call_soon_threadsafe(lambda: endings.start(close(episode)))
 
-        factory = partial(SuiteEnvironment, tasks, desktops, running, close_later)
+        factory = partial(SuiteEnvironment, tasks, new_episode, close_later)
         app = create_fastapi_app(factory, DesktopAction, DesktopObservation, sessions, env_name=NAME, mode="simulation")
         guarded = _Guarded(app, access)
         # A trainer that is busy with its model answers no pings.

@@ -1,8 +1,8 @@
-"""The desktops that sessions share."""
+"""Desktops for a framework that asks for its tasks one by one."""
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
 from deskspec.desktop import Desktop
@@ -12,22 +12,23 @@ from deskspec.tasks import Task, task_desktop
 
 
 class SharedDesktops:
-    """At most `size` desktops, each in a pool of one. Tasks with equal computers reuse them.
+    """Starts desktops as they are needed, each in a pool of one, and keeps them for tasks with an equal computer.
 
-    A desktop starts when it is first needed. At the limit, the one that has been idle longest makes way for it.
+    There are at most `size`, or without it no more than have been used at once. The one that has been idle longest
+    makes way for another kind.
     """
 
-    def __init__(self, size: int, state: Path | None) -> None:
-        self.size, self.state = size, state
-        self._places = asyncio.Semaphore(size)
+    def __init__(self, size: int | None = None) -> None:
+        self._size = size or 0
+        self._places = asyncio.Semaphore(size) if size else nullcontext()
         self._starts = asyncio.Semaphore(cores())  # More at once would only make each slower, and some time out.
         self._idle: list[tuple[Desktop, Pool]] = []
         self._busy = 0
 
     @asynccontextmanager
-    async def pool_for(self, task: Task) -> AsyncIterator[Pool]:
+    async def pool_for(self, task: Task, state: Path | None) -> AsyncIterator[Pool]:
         """A pool with the task's computer, which is the caller's alone for the length of the block."""
-        config = task_desktop(task, state=self.state)
+        config = task_desktop(task, state=state)
         config.keep_files = False
         async with self._places:
             self._busy += 1
@@ -41,7 +42,7 @@ class SharedDesktops:
                 self._busy -= 1
 
     async def aclose(self) -> None:
-        """Stop the desktops, once none is in use."""
+        """Stop the desktops. None may be in use."""
         idle, self._idle = self._idle, []
         await asyncio.gather(*(pool.__aexit__() for _, pool in idle))
 
@@ -49,7 +50,7 @@ class SharedDesktops:
         return next((self._idle.pop(place)[1] for place, (other, _) in enumerate(self._idle) if other == config), None)
 
     async def _start(self, config: Desktop) -> Pool:
-        if self._busy + len(self._idle) > self.size:
+        if self._idle and self._busy + len(self._idle) > self._size:
             await self._idle.pop(0)[1].__aexit__()
         async with self._starts:
-            return await Pool(config, size=1, idle_s=None).__aenter__()  # The trainer sets the pace.
+            return await Pool(config, size=1, idle_s=None).__aenter__()  # The framework sets the pace.
