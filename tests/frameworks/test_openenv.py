@@ -179,6 +179,12 @@ def test_the_command_says_what_it_lacks(suite, tmp_path):
 
 
 @pytest.mark.slow
+def test_an_address_for_other_machines_needs_a_token(suite):
+    refused = deskspec("openenv", suite, "--host", "0.0.0.0", "--port", "0", env={"AGENTENV_CONTROL_TOKEN": ""})
+    assert (refused.returncode, "set AGENTENV_CONTROL_TOKEN, or add --open" in refused.stderr) == (2, True)
+
+
+@pytest.mark.slow
 def test_the_example_of_the_docs_runs(trainer, served):
     assert served.url.startswith("http://127.0.0.1:")
     printed = trainer(EXAMPLES[0].replace("http://127.0.0.1:8000", served.url))
@@ -300,10 +306,18 @@ def test_four_clients_share_four_desktops_and_stopping_leaves_nothing(python, su
         assert size_of(ask("plain(envs[0].reset(task='small'))")) == (640, 400)
         assert len(server.x_servers()) == 4
 
+        # One client is in a long step, and another is starting a desktop, when the server is stopped.
+        trainer(
+            "later = ThreadPoolExecutor()\n"
+            "later.submit(envs[1].step, {'tool': 'computer_wait', 'arguments': {'ms': 10000}})"
+        )
+        workers = set(psutil.Process(server.process.pid).children())
+        trainer("later.submit(envs[2].reset, task='small')")
+        wait_until(lambda: set(psutil.Process(server.process.pid).children()) - workers)
         children = psutil.Process(server.process.pid).children(recursive=True)
         server.process.terminate()
         assert server.process.wait(60) == 0
         wait_until(lambda: not any(map(is_alive, children)))
-        assert list(server.scratch.iterdir()) == []
+        assert [path.name for path in server.scratch.rglob("*")] in ([], [f"deskspec-{os.geteuid()}"])
         assert read_episode(seconds[1]["episode_folder"]).summary.cause.part == "shutdown"
-        trainer("for env in envs: env.close()")
+        trainer("later.shutdown()\nfor env in envs: env.close()")

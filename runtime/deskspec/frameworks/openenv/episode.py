@@ -4,13 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pybase64
 
 from deskspec._util.text import valid_text
 from deskspec.adapters import AsyncAdapter
+from deskspec.adapters.adapter import DIALECTS, ToolType
+from deskspec.adapters.dialect import DEFAULT_SIZE
+from deskspec.adapters.text_dialect import TextDialect
 from deskspec.client import AsyncClient
 from deskspec.client.protocol import Target
 from deskspec.contract import CodedError, Image, JsonObject, UsageError
@@ -147,7 +150,8 @@ class SteppedEpisode:
         if self._options.format is None:
             self._news["tools"] = await transport.run(transport.protocol.tools())
             return await self._look()
-        self._adapter = adapter = make_adapter(self._agent, self._options)
+        width, height = self._options.size or DEFAULT_SIZE
+        self._adapter = adapter = AsyncAdapter(self._agent, cast("ToolType", self._options.format), size=(width, height))
         adapter.record_prompts(task=self._fields["prompt"])
         picture = await adapter.observe()
         asked = {**picture, "content": [{"type": "text", "text": self._fields["prompt"]}, *picture["content"]]}
@@ -196,11 +200,10 @@ class SteppedEpisode:
         return await self._pool.attempt(self._task, agent, seed=self._seed, retries=0)
 
 
-def make_adapter(desktop: AsyncClient, options: Reset) -> AsyncAdapter:
-    size: dict[str, Any] = {"size": tuple(options.size)} if options.size else {}
-    name: Any = options.format
-    return AsyncAdapter(desktop, name, **size)
-
-
 def require_format(options: Reset) -> None:
-    pass
+    """Refuse a format that has no system prompt and Chat Completions messages, before a desktop is taken."""
+    names = [name for name, dialect in DIALECTS.items() if isinstance(dialect, TextDialect)]
+    if options.format is None and options.size:
+        raise UsageError("size needs a format; tools work in the screen's own pixels")
+    if options.format not in (None, *names):
+        raise UsageError(f"there is no text format {options.format!r:.200}; choose one of {', '.join(names)}")

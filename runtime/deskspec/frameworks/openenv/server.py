@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from deskspec.frameworks.openenv.episode import SteppedEpisode
 from deskspec.generated import core
 from deskspec.generated.openenv_messages import NAME, Reset
 from deskspec.server import Access
+from deskspec.server.calls import Interrupted, Interruptible
 from deskspec.server.http import error_response
 from deskspec.server.listener import Listener
 from deskspec.server.serving import BulkSocketRoute, serve_routes
@@ -56,7 +57,7 @@ async def serve_suite(
         # A trainer that is busy with its model answers no pings.
         socket = BulkSocketRoute(_SESSION_PATH, guarded, max_message_bytes=core.DEFAULT_MAX_BODY_BYTES)
         try:
-            async with serve_routes([socket, Mount("", guarded)], listener, access, lambda: None):
+            async with serve_routes([socket, Mount("", guarded)], listener, access, guarded.interrupt):
                 yield
         finally:
             await asyncio.gather(*map(close, list(running)))
@@ -67,6 +68,12 @@ class _Guarded:
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
+        self._requests: set[Interruptible] = set()
+
+    def interrupt(self) -> None:
+        """Cancel the requests and sessions under way, as the server is stopping."""
+        for request in self._requests:
+            request.interrupt()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -76,5 +83,10 @@ class _Guarded:
                 raise core.UnsupportedError("an episode needs a session", hint="use OpenEnv's client, which opens one")
         except CodedError as error:
             await error_response(error)(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
+            return
+        self._requests.add(request := Interruptible())
+        try:
+            with suppress(Interrupted):
+                await request.run(self._app(scope, receive, send))
+        finally:
+            self._requests.remove(request)
