@@ -205,7 +205,14 @@ def test_a_models_replies_are_carried_out_in_its_format(trainer, ask, env):
 
     seen = env.reset(task="note", format="pyautogui", size=[640, 400])
     assert size_of(seen) == (640, 400)
-    assert [env.step(reply="Hmm.")["done"] for _ in range(4)] == [False, False, False, True]
+    call = {"id": "c1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+    [answer] = env.step(reply={"role": "assistant", "tool_calls": [call]})["messages"]
+    assert (answer["tool_call_id"], "no such tool" in answer["content"]) == ("c1", True)
+    assert [env.step(reply="Hmm.")["done"] for _ in range(3)] == [False, False, True]
+
+    env.reset(task="note", format="pyautogui")
+    last = env.step(reply="```python\n" + "pyautogui.click(300, 300)\npyautogui.press('a')\n" * 3 + "```")
+    assert (last["reward"], last["done"], last["invalid"]) == (0, True, False)
 
 
 @pytest.mark.slow
@@ -239,7 +246,11 @@ def test_a_callers_mistake_is_named_and_costs_nothing(env, ask):
     ]:
         with pytest.raises(ClientError, match=message):
             env.reset(**arguments)
-    for action, message in [({}, "give an action a tool"), ({"reply": "DONE"}, "name it in reset"), ({"tol": "a"}, "tool")]:
+    for action, message in [
+        ({}, "give an action a tool"),
+        ({"reply": "DONE"}, "name it in reset"),
+        ({"tol": "a"}, "tool"),
+    ]:
         with pytest.raises(ClientError, match=f"Server error: .*{message}"):
             env.step(**action)
     assert ask("env.state()['step_count']") == 0

@@ -91,7 +91,9 @@ class ClientProtocol:
 
     def tools(self) -> Exchange[list[JsonObject]]:
         """Those that this token may call, as MCP lists them. The card has the hidden ones too."""
-        return list(_result((yield from self._send_mcp(jsonrpc.request("tools/list", {}, next(self._ids)))), ())["tools"])
+        return list(
+            _result((yield from self._send_mcp(jsonrpc.request("tools/list", {}, next(self._ids)))), ())["tools"]
+        )
 
     def _send_mcp(self, message: JsonObject) -> Exchange[httpx.Response]:
         headers = self._mcp_headers or (yield from self._handshake())

@@ -110,7 +110,7 @@ class SteppedEpisode:
                 if action.tool is not None:
                     await self._call(action.tool, action.arguments or {})
                 elif action.reply is not None and self._adapter:
-                    self._show(await self._adapter.respond([action.reply]))
+                    self._show(_with_every_call_answered(action.reply, await self._adapter.respond([action.reply])))
                     is_done = is_done or self._adapter.ending is not None
             except core.TurnOverError:  # Replies with several actions have used up the steps.
                 is_done = True
@@ -151,7 +151,9 @@ class SteppedEpisode:
             self._news["tools"] = await transport.run(transport.protocol.tools())
             return await self._look()
         width, height = self._options.size or DEFAULT_SIZE
-        self._adapter = adapter = AsyncAdapter(self._agent, cast("ToolType", self._options.format), size=(width, height))
+        self._adapter = adapter = AsyncAdapter(
+            self._agent, cast("ToolType", self._options.format), size=(width, height)
+        )
         adapter.record_prompts(task=self._fields["prompt"])
         picture = await adapter.observe()
         asked = {**picture, "content": [{"type": "text", "text": self._fields["prompt"]}, *picture["content"]]}
@@ -198,6 +200,15 @@ class SteppedEpisode:
 
     async def _attempt(self, agent: Agent) -> Outcome:
         return await self._pool.attempt(self._task, agent, seed=self._seed, retries=0)
+
+
+def _with_every_call_answered(reply: JsonObject | str, messages: list[JsonObject]) -> list[JsonObject]:
+    """An adapter leaves the calls of other tools to its caller, and here there are no others."""
+    calls = reply.get("tool_calls") if isinstance(reply, dict) else None
+    ids = [call.get("id") for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+    answered = [message.get("tool_call_id") for message in messages if message["role"] == "tool"]
+    refusal = {"role": "tool", "content": "There is no such tool. Act as the system prompt says."}
+    return [*({**refusal, "tool_call_id": each} for each in ids if each not in answered), *messages]
 
 
 def require_format(options: Reset) -> None:
