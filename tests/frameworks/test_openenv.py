@@ -127,7 +127,9 @@ def serving(python, *arguments, **variables):
         environment = {**os.environ, "TMPDIR": scratch, **variables}
         with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True, env=environment) as process:
             try:
-                yield Served(process, process.stdout.readline().strip(), Path(scratch))
+                url = process.stdout.readline().strip()
+                assert url, "the server didn't start"
+                yield Served(process, url, Path(scratch))
             finally:
                 process.terminate()
 

@@ -81,7 +81,8 @@ class SteppedEpisode:
             desktop = await self._lease_scope.enter_async_context(self._pool.lease())
         except (PoolError, UsageError, OSError) as error:
             self.cause = Cause(part="desktop", message=valid_text(f"it doesn't start: {error}"))
-            return await self._release()
+            await self._release()
+            return
         self._episode = episode = TaskEpisode(self._task, desktop, FunctionThread())
         await self._lease_scope.enter_async_context(self._abandoned_unless_graded())
         metadata = {"episode_id": name} if (name := self._options.episode_id) else {}
@@ -149,11 +150,11 @@ class SteppedEpisode:
         transport = self._agent.transport
         if self._options.format is None:
             self._news["tools"] = await transport.run(transport.protocol.tools())
-            return await self._look()
+            await self._look()
+            return
         width, height = self._options.size or DEFAULT_SIZE
-        self._adapter = adapter = AsyncAdapter(
-            self._agent, cast("ToolType", self._options.format), size=(width, height)
-        )
+        name = cast("ToolType", self._options.format)
+        self._adapter = adapter = AsyncAdapter(self._agent, name, size=(width, height))
         adapter.record_prompts(task=self._fields["prompt"])
         picture = await adapter.observe()
         asked = {**picture, "content": [{"type": "text", "text": self._fields["prompt"]}, *picture["content"]]}
