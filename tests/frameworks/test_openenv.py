@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -264,7 +264,8 @@ def test_an_episode_whose_x_server_dies_has_no_reward(env, served):
     seen = env.reset(task="note", seed=2)
     assert env.step(**typing(seen["prompt"]))["reward"] == 0
     for x_server in served.x_servers():
-        x_server.kill()
+        with suppress(psutil.NoSuchProcess):  # That of an idle desktop, which was being reset.
+            x_server.kill()
     for last in (env.step(done=True), env.step(done=True)):
         assert (last["reward"], last["done"], last["invalid"], last["cause"]["part"]) == (None, True, True, "x_server")
     assert not read_episode(last["episode_folder"]).summary.valid

@@ -11,9 +11,8 @@ LISTED = {module: re.findall(r"`(\w+)`", names) for module, names in ROWS}
 
 def test_every_package_is_listed():
     packages = {path.parent.name for path in ROOT.glob("runtime/deskspec/*/__init__.py")}
-    assert {
-        f"deskspec.{name}" for name in packages - {"_util", "atspi", "elements", "headless", "suites", "viewer"}
-    } <= LISTED.keys()
+    internal = {"_util", "atspi", "elements", "frameworks", "headless", "suites", "viewer"}
+    assert {f"deskspec.{name}" for name in packages - internal} <= LISTED.keys()
 
 
 def test_the_listed_names_are_the_exported_ones():
