@@ -47,6 +47,7 @@ nav:
       - desktop/locked.md
   - Evidence:
       - evidence/episodes.md
+      - evidence/export.md
       - evidence/recording.md
       - evidence/watch.md
       - evidence/replay.md

@@ -127,7 +127,10 @@ def test_a_models_chat_is_verbatim_in_its_format_and_lands_on_the_same_pixel_in_
     steps = rows(summary.folder)
     assert [(row["text"], bool(row["error"])) for row in steps] == list(zip(said, [False, True, False], strict=True))
     parts = rows(summary.folder, format="recorded", steps_per_row=2)
-    assert [(row["step"], len(row["images"]), texts(row, "user")[0]) for row in parts] == [(0, 2, "Do it"), (2, 1, "Do it")]
+    assert [(row["step"], len(row["images"]), texts(row, "user")[0]) for row in parts] == [
+        (0, 2, "Do it"),
+        (2, 1, "Do it"),
+    ]
 
     [point] = next(call.points for call in read_episode(summary.folder).calls if call.points)
     for name in ("uitars", "qwen", "qwen-2.5", "pyautogui"):
@@ -213,7 +216,9 @@ def test_an_agent_can_only_add_bounded_replies_under_its_own_role(desktop, monke
         with pytest.raises(NoEpisodeError):
             client.episodes.record_reply(reply=NOTHING)
     events = [event for event in read_episode(summary.folder).events if isinstance(event, ReplyEvent)]
-    assert [(event.role, event.in_turn, bool(event.lost)) for event in events] == [("model", True, n == 2) for n in range(3)]
+    assert [(event.role, event.in_turn, bool(event.lost)) for event in events] == [
+        ("model", True, n == 2) for n in range(3)
+    ]
     assert (summary.valid, summary.tolerated_faults, summary.turn.steps) == (True, None, 0)
     with pytest.raises(UsageError, match="a reply wasn't recorded"):
         export(summary.folder, tmp_path / "out.jsonl")
@@ -260,7 +265,9 @@ def test_a_run_gives_its_scored_attempts_and_counts_the_rest(tmp_path):
         for number, (task, fields) in enumerate(tries):
             simple(tmp_path / "episodes", f"ep-{number}", task=task, attempt=1, **fields)
             result = {"task": task, "attempt": 1, "seed": 0, "score": fields.get("score"), "valid": "score" in fields}
-            print(json.dumps(result | {"reason": "", "steps": 2, "seconds": 1, "episode": f"ep-{number}"}), file=results)
+            print(
+                json.dumps(result | {"reason": "", "steps": 2, "seconds": 1, "episode": f"ep-{number}"}), file=results
+            )
     exported = export(tmp_path, tmp_path / "out.jsonl", min_score=1, only=["[a-d]"])
     assert (exported.episodes, exported.rows) == (1, 2)
     reasons = ["superseded", "scored too low", "invalid", "taken over", "of other tasks"]

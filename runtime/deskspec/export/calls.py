@@ -1,6 +1,7 @@
 """Tool calls that succeeded, as the actions that any model's format is written from."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from deskspec.adapters import actions
@@ -10,7 +11,7 @@ from deskspec.contract import Operation
 from deskspec.export.errors import UnwritableError
 from deskspec.generated import computer, computer_keyboard, computer_pointer, elements
 from deskspec.generated.episode_format import CallEvent
-from deskspec.server.coercion import coerce
+from deskspec.server.coercion import Coercion
 
 _INPUTS: dict[str, Operation[Any, Any]] = {
     operation.name: operation
@@ -33,7 +34,7 @@ class CallReader:
         if (operation := _INPUTS.get(call.name)) is None:
             raise UnwritableError(f"no model's format has an action for {call.name}")
         # The log has the arguments as they were sent, before the server put their types right.
-        request = operation.request.from_wire(coerce(call.arguments, operation.request_schema))
+        request = operation.request.from_wire(_coercion(operation)(call.arguments))
         points = _points(call, size)
         at = points[-1] if points else None
         held = _keys(getattr(request, "modifiers", None))
@@ -68,6 +69,11 @@ class CallReader:
                 yield actions.KeyUp(released)
 
 
+@cache
+def _coercion(operation: Operation[Any, Any]) -> Coercion:
+    return Coercion(operation.request_schema, "everything")
+
+
 def _points(call: CallEvent, size: Size) -> tuple[ExactPoint, ...]:
     """The middle of each of the screen's pixels that it aimed at."""
     if not (screen := call.screen):
@@ -77,4 +83,4 @@ def _points(call: CallEvent, size: Size) -> tuple[ExactPoint, ...]:
 
 
 def _keys(names: list[str] | None) -> actions.Keys:
-    return tuple(canonical_keys(names, "keys", None)) if names else ()
+    return tuple(canonical_keys(names, "keys")) if names else ()
