@@ -58,6 +58,7 @@ nav:
       - agents/evaluated-agents.md
       - agents/gym.md
       - agents/inspect.md
+      - agents/openenv.md
       - agents/scaling.md
   - Operating:
       - operating/server.md
