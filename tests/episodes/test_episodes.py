@@ -179,9 +179,9 @@ def test_an_unreadable_episode_takes_no_place_in_the_list(desktop):
     assert desktop.episodes.list_episodes(limit=1).episodes == [summary]
 
 
-def test_the_agent_token_reaches_none_of_it(desktop):
+def test_the_agent_token_reaches_none_of_it_but_the_recording_of_replies(desktop):
     desktop.episodes.begin(video=False)
-    for operation in episodes.EXTENSION.operations:
+    for operation in {*episodes.EXTENSION.operations} - {episodes.RECORD_REPLY}:
         headers = {"Authorization": f"Bearer {desktop.info.agent_token}"}
         assert httpx.request(operation.verb, desktop.info.url + operation.path, headers=headers).status_code in (
             401,

@@ -25,9 +25,10 @@ from deskspec.generated.episodes import NoEpisodeError
 from tests.export.synthetic import Log, png, simple
 from tests.support.command import deskspec
 from tests.support.fake_driver import FakeDriver
-from tests.support.models import TOOLSET, picture, tool_uses
+from tests.support.models import TOOLSET, computer_calls, picture, tool_uses
 
 RELEASED = Path(__file__).with_name("released")
+GEMINI_CLICK = {"id": "1", "name": "click", "args": {"x": 5, "y": 6}}
 NOTHING = Reply(format="uitars", pictures=[], said=[], calls=0)
 
 
@@ -182,6 +183,47 @@ def test_only_a_turns_own_calls_are_exported(desktop, rows):
     assert "computer_click" in row["reply"]
     for options in ({}, {"format": "recorded"}, {"format": "qwen"}):
         assert "secret" not in json.dumps(rows(folder, **options))
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "function"),
+    [
+        ("computer", computer_calls("computer", ("click", {"x": 5, "y": 6})), "computer"),
+        ("computer_20251124", tool_uses("computer_20251124", ("left_click", {"coordinate": [5, 6]})), "computer"),
+        ("gemini", [{"role": "model", "parts": [{"functionCall": GEMINI_CLICK}]}], "click"),
+    ],
+)
+def test_a_vendors_calls_and_results_are_paired_in_its_chat(name, reply, function, desktop, rows):
+    desktop.episodes.begin()
+    adapter = Adapter(desktop, name)
+    adapter.observe()
+    adapter.respond(reply)
+    adapter.respond(reply)
+    [chat] = rows(desktop.episodes.end().folder, format=name)
+    assert [message["role"] for message in chat["messages"]] == ["user", "assistant", "tool", "assistant"]
+    [call], result = chat["messages"][1]["tool_calls"], chat["messages"][2]
+    assert (call["function"]["name"], result["tool_call_id"]) == (function, call["id"])
+    assert (result["content"][-1], len(set(chat["images"]))) == ({"type": "image"}, 2)
+
+
+def test_what_a_controllers_method_returns_is_not_exported(rows, tmp_path):
+    log = Log(tmp_path)
+    log.look(png("red"))
+    call = log.begin("browser.page_evaluate", {"expression": "document.cookie"}, kind="method")
+    log.events.append(call | {"outcome": "ok", "result": {"value": "cookie=s3cr3t"}})
+    log.key("a")
+    folder = log.end()
+    for options in ({}, {"format": "recorded"}, {"format": "qwen"}):
+        assert "cookie" not in json.dumps(rows(folder, **options))
+
+
+def test_a_persons_input_gets_the_picture_before_it_only_while_that_is_current(rows, tmp_path):
+    log = Log(tmp_path)
+    log.look(png("red"))
+    for key in "ab":
+        log.finish(log.begin("computer_key", {"keys": [key]}, role="person"))
+    found = rows(log.end(taken_over=True, person_calls=2), taken_over=True)
+    assert [(data(*row["images"]), row["images_are_new"]) for row in found] == [(png("red"), True), (png("red"), False)]
 
 
 def test_nothing_is_sent_without_an_episode(desktop, monkeypatch):
