@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from deskspec.adapters.errors import RefusalError
+from deskspec.adapters.errors import CountedRefusalError, RefusalError
 from deskspec.adapters.pictures import ShownPicture, render
 from deskspec.adapters.plans import Plan, blocking, call
 from deskspec.contract import Image, Operation
@@ -146,7 +146,7 @@ class ScreenshotTracker:
         # The server may only have dropped the frame for newer ones, and one of the same size serves as well.
         now = (yield from self._capture()).frame
         if now.display != seen.display:
-            raise RefusalError(_RESIZED)
+            raise CountedRefusalError(_RESIZED)
         return (yield from call(operation, frame_id=now.frame_id, **arguments))
 
     def _render(self, png: bytes, size: Size, box: Box | None = None) -> Plan[str]:
