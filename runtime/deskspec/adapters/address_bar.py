@@ -1,6 +1,6 @@
 """Reading and changing a browser's address with only an agent's token."""
 
-from deskspec.adapters.errors import RefusalError
+from deskspec.adapters.errors import CountedRefusalError, RefusalError
 from deskspec.adapters.executor import ActionExecutor
 from deskspec.adapters.plans import Plan, call
 from deskspec.generated import browser_tools, core
@@ -37,6 +37,7 @@ class AddressBar:
             return
         try:
             yield from executor.navigate(url)
-        except (core.PermissionDeniedError, core.TimeoutError) as error:  # Both come of the address that was chosen.
+        except (core.InvalidArgumentError, core.PermissionDeniedError, core.TimeoutError) as error:
+            # These come of the address that the model chose, even when the browser has gone on to its error page.
             executor.tracker.forget_picture()
-            raise RefusalError(error.message) from error
+            raise CountedRefusalError(error.message) from error
