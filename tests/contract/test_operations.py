@@ -69,9 +69,10 @@ class Harness:
 
     def made_real(self, operation, example):
         """An example that names a recording, an episode or a site needs one to exist."""
-        if operation in (episodes.NOTE, episodes.END, episodes.BEGIN_TURN, episodes.WAIT_TURN, episodes.END_TURN):
+        in_turn = (episodes.WAIT_TURN, episodes.END_TURN)
+        if operation in (episodes.NOTE, episodes.RECORD_REPLY, episodes.END, episodes.BEGIN_TURN, *in_turn):
             self.client.episodes.begin(video=False)
-        if operation in (episodes.WAIT_TURN, episodes.END_TURN):
+        if operation in in_turn:
             self.client.episodes.begin_turn(timeout_s=0.01)
         if "socket" in example:
             path = self.folder / f"{sites.SITE_FOLDER_PREFIX}example" / "socket"
