@@ -238,7 +238,8 @@ $defs:
       height: {type: integer, minimum: 1, maximum: 16384}
       box: {type: array, items: {type: integer, minimum: 0, maximum: 16384}, minItems: 4, maxItems: 4, description: "[x0, y0, x1, y1] of the frame, if only that part was shown."}
       filter: {type: string, enum: [lanczos, box], description: Pillow's filter that resized it. Absent if the frame was shown as it is.}
-      crc32: {type: integer, description: "Of its RGB pixels, row by row. Present with `filter`."}
+      padded_to: {type: array, items: {type: integer, minimum: 1, maximum: 16384}, minItems: 2, maxItems: 2, description: "[width, height] that it had once black was added to its right and below, after resizing. Only with `filter`."}
+      crc32: {type: integer, description: "Of its RGB pixels with any padding, row by row. Present with `filter`."}
 
   NoteEvent:
     description: Something that the controller added, such as an agent's message or a grade.

@@ -151,11 +151,27 @@ async def test_a_long_scroll_is_split(desktop, driver):
 
 
 @pytest.mark.parametrize("tool", [TOOLSET, "computer"])
-@pytest.mark.parametrize("fault", [DeviceUnavailableError("lost"), UnsupportedError("halfway", applied="unknown")])
+@pytest.mark.parametrize("fault", [DeviceUnavailableError("lost"), DeliveryFailedError("halfway", applied="unknown")])
 async def test_the_environments_fault_is_raised(desktop, driver, tool, fault):
     driver.fail("type_text", fault)
     with pytest.raises(type(fault)):
         await turns(desktop, tool)(("type", {"text": "a"}))
+
+
+@pytest.mark.parametrize("tool", [TOOLSET, "computer"])
+async def test_a_refusal_after_some_input_is_told_to_the_model(desktop, driver, tool):
+    driver.fail("type_text", UnsupportedError("no address bar", hint="use browser_navigate", applied="unknown"))
+    told = str((await turns(desktop, tool)(("type", {"text": "a"})))[-1])
+    assert "no address bar; some of the input may have arrived" in told
+
+
+@pytest.mark.parametrize("tool", [TOOLSET, "computer", "qwen"])
+async def test_a_reply_that_does_nothing_costs_a_step(desktop, sent, tool):
+    if tool == "qwen":
+        await AsyncAdapter(desktop, tool).respond({"tool_calls": [{"id": "1", "function": {"name": "bash"}}]})
+    else:
+        await turns(desktop, tool)(("dance", {}), ("dance", {}))
+    assert sent.count("wait") == 1
 
 
 async def test_a_mistake_is_told_to_the_model(desktop, driver):

@@ -3,6 +3,9 @@
 import dataclasses
 import json
 import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -307,6 +310,7 @@ def test_the_command_on_a_desktop_whose_terminal_has_no_key(api, tmp_path):
     command += ["--state", tmp_path / "state", "--system-prompt", tmp_path / "prompt"]
     refused = deskspec(*command, "--deny", "bash")
     assert (refused.returncode, "--deny is for a coding agent's CLI" in refused.stderr) == (2, True)
+    assert not (tmp_path / "run").exists()
 
     typing = r"pyautogui.write('env > part; mv part seen\n')"
     api.script.extend([chat(f"```python\n{typing}\n```"), DONE])
@@ -326,3 +330,21 @@ def test_the_command_on_a_desktop_whose_terminal_has_no_key(api, tmp_path):
     assert api.requests[0][1]["messages"][0]["content"] == "Use the terminal."
     assert "HOME=" in seen
     assert holds_no_key(tmp_path, done.stderr, seen)
+
+
+@pytest.mark.parametrize("command", [("agent", "run", "Look"), ("eval", "desktop", "--out", "run")])
+def test_a_port_at_which_nothing_listens_is_refused_at_the_start(command, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        words = [
+            Path(sys.executable).with_name("deskspec"),
+            *command,
+            "--agent",
+            "qwen:m",
+            "--base-url",
+            f"http://{address}/v1",
+        ]
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=40, check=False)
+    assert (done.returncode, f"nothing listens at {address}" in done.stderr) == (2, True)
+    assert not (tmp_path / "run").exists()

@@ -397,3 +397,20 @@ def test_datasets_loads_each_kind_of_file_with_its_images(tmp_path):
         [sys.executable, "-c", LOADING, *files], cwd=tmp_path / "gone", env=env, capture_output=True, text=True
     )
     assert loaded.stdout.splitlines() == ["[(255, 0, 0), (0, 128, 0)] 0.5"] * 4, loaded.stderr
+
+
+def test_a_fallback_score_that_no_run_confirms_is_left_out(tmp_path):
+    simple(tmp_path / "all", "ep-1", score=0, grader_error="KeyError")
+    simple(tmp_path / "all", "ep-2", score=0)
+    exported = export(tmp_path / "all", tmp_path / "out.jsonl")
+    assert (exported.episodes, exported.left_out) == (1, {"with a failed grader": 1})
+
+
+def test_the_pages_function_gives_the_pictures_of_a_request(rows, tmp_path):
+    page, names = (Path(__file__).parents[2] / "docs/evidence/export.md").read_text(), {}
+    exec(page[page.index("def request(") :].partition("```")[0], names)
+    [chat] = rows(simple(tmp_path / "all"), format="qwen")
+    second = [index for index, message in enumerate(chat["messages"]) if message["role"] == "assistant"][1]
+    messages, images = names["request"](chat, second, kept=1)
+    assert images == chat["images"][1:2]
+    assert [part["type"] for message in messages for part in message["content"]].count("image") == 1

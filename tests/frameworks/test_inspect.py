@@ -3,6 +3,7 @@
 import base64
 import gc
 import io
+import json
 import math
 import os
 import re
@@ -21,6 +22,7 @@ from PIL import Image
 from deskspec import Desktop
 from deskspec.contract import UsageError
 from deskspec.episodes.reading import read_episode, read_summary
+from deskspec.export import export
 from deskspec.tasks import Task
 from tests.evaluation.suites import write_suite
 from tests.support.waiting import wait_until
@@ -96,7 +98,7 @@ def results(sample):
 
 
 def test_epochs_have_the_seeds_of_eval_and_points_land(suite):
-    log = run(suite, lambda prompt, turn: None if turn else click(prompt), {"only": "near", "seed": 7}, epochs=2)
+    log = run(suite, lambda prompt, turn: None if turn > 1 else click(prompt), {"only": "near", "seed": 7}, epochs=2)
     assert [score(sample).value for sample in log.samples] == [1] * 4
     for sample in log.samples:
         seed = 6 + sample.epoch
@@ -105,7 +107,7 @@ def test_epochs_have_the_seeds_of_eval_and_points_land(suite):
         summary = episode.summary
         assert (summary.task, summary.attempt, summary.seed, summary.score) == (sample.id, sample.epoch, seed, 1)
         assert "Done." in [event.text for event in episode.events if event.type == "note"]
-        assert score(sample).metadata["input_tokens"] == 180
+        assert score(sample).metadata["input_tokens"] == 270
     png = base64.b64decode(results(log.samples[0])[0].content[0].image.partition(",")[2])
     picture = Image.open(io.BytesIO(png))
     assert (picture.size, picture.getpixel((200, 5)), picture.getpixel((200, 8))) == (
@@ -113,6 +115,10 @@ def test_epochs_have_the_seeds_of_eval_and_points_land(suite):
         (200, 5, 0),
         (0, 0, 0),
     )
+
+    export(log.samples[0].metadata["episode"], "steps.jsonl")
+    [exported] = json.loads(Path("steps.jsonl").read_text().splitlines()[-1])["images"]
+    assert base64.b64decode(exported.partition(",")[2]) == png
 
     from inspect_ai import score as score_again
 
@@ -224,6 +230,8 @@ def test_an_outage_or_a_failed_setup_is_unscored_but_a_tools_crash_is_graded(mon
 def test_a_killed_x_server_is_never_a_zero():
     from inspect_ai import Epochs
 
+    from deskspec.frameworks.inspect import passes
+
     killed = []
 
     def script(prompt, turn):
@@ -237,13 +245,16 @@ def test_a_killed_x_server_is_never_a_zero():
         wait_until(lambda: desktop.read("made") is not None)
         return 1
 
-    epochs = Epochs(2, ["mean", "median", "mode", "max", "pass_at_1"])
+    epochs = Epochs(2, ["mean", "median", "mode", "max", "pass_at_1", passes(1), passes(2)])
     log = run(Task(name="touch", prompt="Touch.", grade=grade), script, epochs=epochs, max_sandboxes=1)
     invalid, valid = sorted(log.samples, key=lambda sample: score(sample).metadata["valid"])
     assert math.isnan(score(invalid).value)
     assert not read_summary(Path(invalid.metadata["episode"])).valid
     assert score(valid).value == 1
-    assert [each.metrics["mean"].value for each in log.results.scores] == [1] * 5
+    *settled, open_verdict = (each.samples[0].value for each in log.reductions)
+    assert settled == [1] * 6
+    assert math.isnan(open_verdict)
+    assert [each.metrics["mean"].value for each in log.results.scores[:6]] == [1] * 6
 
 
 def test_the_pages_example_drives_the_desktops_own_tools(suite, capsys):

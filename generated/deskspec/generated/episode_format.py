@@ -379,8 +379,10 @@ class Picture(Model):
     """[x0, y0, x1, y1] of the frame, if only that part was shown."""
     filter: OpenEnum[Literal["lanczos", "box"]] | None = None
     """Pillow's filter that resized it. Absent if the frame was shown as it is."""
+    padded_to: list[int] | None = None
+    """[width, height] that it had once black was added to its right and below, after resizing. Only with `filter`."""
     crc32: int | None = None
-    """Of its RGB pixels, row by row. Present with `filter`."""
+    """Of its RGB pixels with any padding, row by row. Present with `filter`."""
 
 
 class NoteEvent(Model):

@@ -229,6 +229,7 @@ class Anthropic(Dialect):
             try:
                 content = _text(_NOT_EXECUTED) if failed else (yield from self._perform(executor, block))
             except RefusalError as refusal:
+                yield from executor.charge_for(refusal)
                 executor.refusal = f"Error: {refusal}."
                 content, failed = _text(executor.refusal), True
             results.append({**result, "content": [content], **({"is_error": True} if failed else {})})
@@ -296,7 +297,7 @@ class Anthropic(Dialect):
         name = known_action(block.get("name") if self.is_toolset else arguments.get("action"), offered)
         with reading_arguments():
             action = ACTIONS[name].model_validate({**arguments, "action": name})
-        with refusing():
+        with refusing(executor.tracker.forget_picture):
             answer = yield from action.perform(executor)
         return answer or (_text("OK") if self.is_toolset else _image((yield from executor.tracker.screenshot())))
 

@@ -1,6 +1,7 @@
 """What stops an action: the model's mistake, or a question for a person."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ _ABOUT_THE_REQUEST = (
     core.TargetUnavailableError,
     core.UnsupportedError,
 )
+_TOOL_NAME = re.compile("computer_|browser_")
 _NO_SUCH_DEVICE = "this computer can only click, scroll, type, press keys and drag through a few points"
 
 
@@ -39,17 +41,21 @@ class SafetyCheckError(Exception):
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
+def refusing(forget_picture: Callable[[], None]) -> Iterator[None]:
     """Turn what the model got wrong into a refusal. The environment's faults pass through."""
     try:
         yield
     except CodedError as error:
-        if not isinstance(error, _ABOUT_THE_REQUEST) or error.applied != "no":
+        if not isinstance(error, _ABOUT_THE_REQUEST):
             raise
+        if error.applied != "no":  # As with a shortcut that the page saw, and that the browser then turned out to lack.
+            forget_picture()
         # Words that name one of the server's tools would send the model after a tool that it doesn't have.
         if "computer_" in error.message:
             raise RefusalError(_NO_SUCH_DEVICE) from error
-        hint = f" ({error.hint})" if error.hint and "computer_" not in error.hint else ""
+        hint = f" ({error.hint})" if error.hint and not _TOOL_NAME.search(error.hint) else ""
+        if error.applied != "no":
+            hint += "; some of the input may have arrived"
         is_counted = not isinstance(error, core.RequestTooLargeError)
         raise (CountedRefusalError if is_counted else RefusalError)(error.message + hint) from error
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any, Literal, TypeVar
 
-from deskspec.adapters.errors import RefusalError
+from deskspec.adapters.errors import CountedRefusalError, RefusalError
 from deskspec.adapters.plans import Plan, call
 from deskspec.adapters.screenshots import Point, ScreenshotTracker
 from deskspec.contract import CodedError, Operation
@@ -49,6 +49,11 @@ class ActionExecutor:
     def spend_step(self) -> Plan[None]:
         """Use up one of the turn's steps and do nothing, so that a model that never acts still reaches its limit."""
         yield from self._keep((yield from call(computer.WAIT, ms=0, screenshot=True)))
+
+    def charge_for(self, refusal: RefusalError) -> Plan[None]:
+        """Spend a step on a refused reply, unless it has already cost one."""
+        if not self.has_acted and not isinstance(refusal, CountedRefusalError):
+            yield from self.spend_step()
 
     def click(self, at: Place | None, button: Button, count: int, held: Sequence[str]) -> Plan[None]:
         yield from self._send(computer.CLICK, at, button=button, count=count, modifiers=held or None)

@@ -12,7 +12,7 @@ from deskspec._util.text import valid_text
 from deskspec.adapters.actions import Action, perform
 from deskspec.adapters.address_bar import AddressBar
 from deskspec.adapters.dialect import Dialect
-from deskspec.adapters.errors import CountedRefusalError, RefusalError, SafetyCheckError, reading_arguments, refusing
+from deskspec.adapters.errors import RefusalError, SafetyCheckError, reading_arguments, refusing
 from deskspec.adapters.executor import ActionExecutor
 from deskspec.adapters.gemini_functions import Call, Function, Navigate, calls_for
 from deskspec.adapters.plans import Plan
@@ -92,15 +92,14 @@ class Gemini(Dialect):
                 raise RefusalError("a safety policy blocks this action")
             with reading_arguments():
                 function = self.functions[call["name"]].model_validate({**arguments, "name": call["name"]})
-            with refusing():
+            with refusing(executor.tracker.forget_picture):
                 if isinstance(function, Navigate):
                     yield from self.address_bar.go(executor, function.url)
                 else:
                     for action in function.actions((yield from executor.tracker.scale())):
                         yield from perform(action, executor)
         except RefusalError as refusal:
-            if not executor.has_acted and not isinstance(refusal, CountedRefusalError):
-                yield from executor.spend_step()
+            yield from executor.charge_for(refusal)
             return valid_text(f"{refusal}.")
         return None
 

@@ -218,9 +218,10 @@ def _perform_all(executor: ActionExecutor, call: JsonObject) -> Plan[str | None]
             name = known_action(arguments.get("type") if isinstance(arguments, dict) else arguments, ACTIONS)
             with reading_arguments():
                 action = ACTIONS[name].model_validate(arguments)
-            with refusing():
+            with refusing(executor.tracker.forget_picture):
                 yield from action.perform(executor)
         except RefusalError as refusal:
+            yield from executor.charge_for(refusal)
             which = f"Action {number} of {len(actions)} in computer call {call['call_id']}"
             return f"{which} failed: {refusal}. No action after it was executed."
     return None

@@ -31,6 +31,7 @@ class ShownPicture:
     crc32: int | None = None
     base64: str = field(default="", repr=False)
     """The picture as a PNG, if it was sent as one."""
+    padded_to: tuple[int, int] | None = None
 
     def stored(self) -> Picture:
         return Picture(
@@ -39,17 +40,24 @@ class ShownPicture:
             height=self.size[1],
             box=list(self.box) if self.box else None,
             filter=self.filter,
+            padded_to=list(self.padded_to) if self.padded_to else None,
             crc32=self.crc32,
         )
 
 
-def render(frame: bytes, size: tuple[int, int], box: tuple[int, int, int, int] | None = None) -> ShownPicture:
-    """The frame, or a box of it, as a PNG of that size."""
-    if box is None and size_of(frame) == size:
+def render(
+    frame: bytes,
+    size: tuple[int, int],
+    box: tuple[int, int, int, int] | None = None,
+    padded_to: tuple[int, int] | None = None,
+) -> ShownPicture:
+    """The frame, or a box of it, as a PNG of that size, with any padding added to that."""
+    padded_to = None if padded_to == size else padded_to
+    if box is None and padded_to is None and size_of(frame) == size:
         return ShownPicture(frame, size, base64=pybase64.b64encode_as_string(frame))
-    picture = resized(frame, size, box, "lanczos")
+    picture = resized(frame, size, box, "lanczos", padded_to)
     base64 = pybase64.b64encode_as_string(encoded(picture))
-    return ShownPicture(frame, size, box, "lanczos", checksum(picture.tobytes()), base64)
+    return ShownPicture(frame, size, box, "lanczos", checksum(picture.tobytes()), base64, padded_to)
 
 
 def size_of(frame: bytes) -> tuple[int, int]:
@@ -60,13 +68,18 @@ def size_of(frame: bytes) -> tuple[int, int]:
 
 
 def resized(
-    frame: bytes, size: tuple[int, int], box: tuple[int, int, int, int] | None, resampling: Filter
+    frame: bytes,
+    size: tuple[int, int],
+    box: tuple[int, int, int, int] | None,
+    resampling: Filter,
+    padded_to: tuple[int, int] | None = None,
 ) -> "PIL.Image.Image":
     import PIL.Image
 
     with PIL.Image.open(io.BytesIO(frame)) as picture:
         part = picture.crop(box) if box else picture
-        return part.convert("RGB").resize(size, PIL.Image.Resampling[resampling.upper()])
+        made = part.convert("RGB").resize(size, PIL.Image.Resampling[resampling.upper()])
+    return made.crop((0, 0, *padded_to)) if padded_to else made
 
 
 def encoded(picture: "PIL.Image.Image") -> bytes:

@@ -99,6 +99,8 @@ class ScreenshotTracker:
         self._seen: _Frame | None = None
         self._shown: _Frame | None = None
         self._current: _Capture | None = None
+        self.padded_to: Size | None = None
+        """The size to which each picture is filled with black, on its right and below."""
         self.pictures: list[ShownPicture] = []
         """Those that were made for the model in this turn."""
 
@@ -150,7 +152,7 @@ class ScreenshotTracker:
         return (yield from call(operation, frame_id=now.frame_id, **arguments))
 
     def _render(self, png: bytes, size: Size, box: Box | None = None) -> Plan[str]:
-        picture = yield from blocking(partial(render, png, size, box))
+        picture = yield from blocking(partial(render, png, size, box, self.padded_to))
         self.pictures.append(picture)
         return picture.base64
 

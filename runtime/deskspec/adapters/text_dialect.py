@@ -26,7 +26,7 @@ from deskspec.adapters.actions import (
 )
 from deskspec.adapters.combining import combined
 from deskspec.adapters.dialect import DEFAULT_SIZE, Dialect
-from deskspec.adapters.errors import CountedRefusalError, RefusalError, refusing
+from deskspec.adapters.errors import RefusalError, refusing
 from deskspec.adapters.executor import MAX_PRESSES, MAX_WAIT_S, ActionExecutor
 from deskspec.adapters.plans import Plan
 from deskspec.adapters.screenshots import Point, Scale, Size
@@ -139,6 +139,7 @@ class TextDialect(Dialect):
         try:
             if not (actions := self.parse(items[0], size)):
                 if calls:
+                    yield from executor.spend_step()
                     return []
                 raise RefusalError("it has no action")
         except RefusalError as refusal:
@@ -210,14 +211,13 @@ def _perform_all(executor: ActionExecutor, actions: Sequence[Action]) -> Plan[st
     releases: list[Action] = []
     for number, action in enumerate(actions, 1):
         try:
-            with refusing():
+            with refusing(executor.tracker.forget_picture):
                 yield from perform(action, executor)
         except RefusalError as refusal:
             for release in reversed(releases):  # The rest of the reply would have let go.
                 with suppress(RefusalError, CodedError):
                     yield from perform(release, executor)
-            if not executor.has_acted and not isinstance(refusal, CountedRefusalError):
-                yield from executor.spend_step()
+            yield from executor.charge_for(refusal)
             return f"Action {number} of {len(actions)} failed: {refusal}. No action after it was executed."
         match action:
             case KeyDown():

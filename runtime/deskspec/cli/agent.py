@@ -268,6 +268,7 @@ def _model_task(kind: str, prompt: str, given: dict[str, Any], run: "RunOptions"
     from deskspec.agents.models.settings import ModelSettings
 
     settings = ModelSettings.of(kind, run["model"], given)
+    settings.require_listener()
     return ModelTask(settings, prompt, max_steps=max_steps, timeout_s=run["timeout_s"], thinking=run["thinking"])
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeAlias, TypedDict, Unpack
 
 from deskspec._util.concurrency import entered_in_thread
+from deskspec.agents.model_turns import ModelAgent
 from deskspec.apps.catalog import expanded
 from deskspec.contract import UsageError
 from deskspec.desktop.drivers import HEADLESS
@@ -27,6 +28,7 @@ from deskspec.evaluation.selection import X11, adjusted, named, select, why_left
 from deskspec.evaluation.table import describe
 from deskspec.fleet.pool import cores
 from deskspec.results import Result, Run, RunTask, Statistics, read_results, summarize
+from deskspec.results.reading import is_run
 from deskspec.tasks import NOOP, Agent, Outcome, Task, load_suite
 from deskspec.tasks.loops import users_code_apart
 from deskspec.tasks.suites import suite_names
@@ -105,6 +107,8 @@ async def async_evaluate(suite: SuiteSource, agent: AgentSource, **options: Unpa
             size = stack.enter_context(connected("auto" if address is True else address))
         out = options.get("out")
         path, why_new = (Path(out), None) if out is not None else default_folder(plan.run, plan.digests)
+        if is_new := not is_run(path):  # A folder that kept a mistyped address would refuse the right one.
+            await _require_server(plan.agent.agent, options)
         folder = await stack.enter_async_context(entered_in_thread(open_run(path, plan.run, plan.digests)))
         count = options.get("attempts", 1)
         confined = kept_from(plan.agent.agent, plan.tasks, path)
@@ -114,6 +118,8 @@ async def async_evaluate(suite: SuiteSource, agent: AgentSource, **options: Unpa
             for task in plan.tasks
             if (task.name, attempt) not in folder.scored
         ]
+        if jobs and not is_new:
+            await _require_server(plan.agent.agent, options)
         total = count * len(plan.tasks)
         progress = stack.enter_context(
             shown_progress(total, total - len(jobs), is_wanted=options.get("progress", True))
@@ -122,6 +128,12 @@ async def async_evaluate(suite: SuiteSource, agent: AgentSource, **options: Unpa
         scored, stopped = await _run(jobs, folder, progress, options.get("jobs") or size, options)
     statistics = summarize(read_results(path), folder.run.tasks)
     return Evaluation(path, folder.run, statistics, scored == len(jobs), stopped)
+
+
+async def _require_server(agent: Agent, options: Options) -> None:
+    """A cluster's nodes may reach a model's server that this machine can't."""
+    if isinstance(agent, ModelAgent) and not options.get("ray"):
+        await asyncio.to_thread(agent.settings.require_listener)
 
 
 def planned_tasks(suite: SuiteSource, options: Options) -> list[Task]:

@@ -27,7 +27,8 @@ class PictureStore:
         if isinstance(picture, str) or picture.filter is None:
             return path
         box = (picture.box[0], picture.box[1], picture.box[2], picture.box[3]) if picture.box else None
-        return self._made(path, frame, (picture.width, picture.height), box, picture.filter, picture.crc32)
+        padded_to = (picture.padded_to[0], picture.padded_to[1]) if picture.padded_to else None
+        return self._made(path, frame, (picture.width, picture.height), box, picture.filter, picture.crc32, padded_to)
 
     def frame_size(self, episode: Path, name: str) -> tuple[int, int]:
         return size_of(_read_frame(episode, name)[1])
@@ -45,13 +46,15 @@ class PictureStore:
         box: tuple[int, int, int, int] | None,
         resampling: Filter,
         crc32: int | None,
+        padded_to: tuple[int, int] | None = None,
     ) -> Path:
-        if size[0] * size[1] > _MOST_PIXELS:
-            raise DamagedError(f"a picture of {size[0]}x{size[1]} is too large to make")
-        key = hashlib.sha256(repr((path.name, size, box, resampling)).encode()).hexdigest()[:32]
+        for width, height in (size, padded_to or size):
+            if width * height > _MOST_PIXELS:
+                raise DamagedError(f"a picture of {width}x{height} is too large to make")
+        key = hashlib.sha256(repr((path.name, size, box, resampling, padded_to)).encode()).hexdigest()[:32]
         if not (made := self._scratch / f"{key}.png").exists():
             try:
-                picture = resized(frame, size, box, resampling)
+                picture = resized(frame, size, box, resampling, padded_to)
             except (OSError, Pillow.DecompressionBombError):
                 raise DamagedError(f"{path.name} isn't a picture that can be read") from None
             if crc32 not in (None, checksum(picture.tobytes())):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskspec.contract import UsageError
+from deskspec.episodes.reading import read_summary
 from deskspec.generated.episode_format import EVENTS_FILE, SUMMARY_FILE, Summary
 from deskspec.generated.run_format import EPISODES_FOLDER
 from deskspec.results.reading import is_run, read_results, read_run
@@ -27,7 +28,8 @@ class EpisodeSource:
             raise UsageError(f"{folder} isn't a folder; give a run, a folder of episodes or one episode")
         self._given, self._results = folder, None
         self._parent = folder / EPISODES_FOLDER if is_run(folder) or (folder / EPISODES_FOLDER).is_dir() else folder
-        if self._parent.absolute().name == EPISODES_FOLDER and is_run(run := self._parent.absolute().parent):
+        holder = folder.absolute().parent if _has_failed_grader(folder) else self._parent.absolute()
+        if holder.name == EPISODES_FOLDER and is_run(run := holder.parent):
             read_run(run)  # It refuses a newer format.
             self._results = results = _Results({}, set())
             for result in read_results(run):
@@ -57,7 +59,16 @@ class EpisodeSource:
             return "without a result" if summary.valid else "invalid"
         if summary.taken_over or summary.person_calls:
             return "taken over" if not taken_over else None if summary.valid else "invalid"
+        if summary.valid and summary.grader_error and not results:
+            return "with a failed grader"  # Only a run's results say whether the grader is broken or the score stands.
         return None if summary.valid and (not results or results.is_scored[summary.episode_id]) else "invalid"
+
+
+def _has_failed_grader(folder: Path) -> bool:
+    try:
+        return _is_episode(folder) and bool(read_summary(folder).grader_error)
+    except UsageError:  # It is reported as damaged when it is read.
+        return False
 
 
 def _is_episode(folder: Path) -> bool:

@@ -76,7 +76,7 @@ class ModelLoop:
         # Loading certificates blocks.
         async with await run_blocking(httpx.AsyncClient, timeout=TIMEOUT, mounts=direct) as http:
             try:
-                return await self._converse(http, adapter, max_replies)
+                return await self._converse(http, desktop, adapter, max_replies)
             except ContextFullError as error:
                 reason = f"the model stopped: {error}"
             except SafetyCheckError as error:
@@ -94,7 +94,9 @@ class ModelLoop:
         api.instructions = self._settings.system_prompt or api.instructions
         adapter.record_prompts(system=api.instructions, task=self._prompt)
 
-    async def _converse(self, http: httpx.AsyncClient, adapter: AsyncAdapter, max_replies: int | None) -> str | None:
+    async def _converse(
+        self, http: httpx.AsyncClient, desktop: AsyncClient, adapter: AsyncAdapter, max_replies: int | None
+    ) -> str | None:
         for _ in itertools.islice(itertools.count(), max_replies):
             reply = await self._ask_what_fits(http, adapter)
             await self._on_event(priced(reply.usage, self._settings.price))
@@ -110,6 +112,8 @@ class ModelLoop:
                 return "the model said that it can't do the task" if adapter.ending == "failed" else None
             if not has_called:
                 return next((words.message for words in reply.words if isinstance(words, Notice)), None)
+            if not results:  # It called only tools that don't exist, and must still reach its limit of steps.
+                await desktop.computer.wait(ms=0)
             if seen and (count := len(self._api.pictures())) > self._most_pictures:
                 self._api.drop(seen[: count - self._kept_pictures])
         return f"the model replied {max_replies} times, and mostly only looked"

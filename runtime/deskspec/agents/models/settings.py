@@ -2,6 +2,8 @@
 
 import math
 import os
+import socket
+import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -13,6 +15,7 @@ from deskspec.agents.models import VENDORS
 from deskspec.agents.models.api import ModelApi
 from deskspec.agents.prices import Price
 from deskspec.contract import UsageError
+from deskspec.server.access import is_loopback
 
 OPTIONS = ("base_url", "computer_tool", "price", "system_prompt", "temperature", "max_tokens", "pictures")
 """As `agent_options` and the command line name them."""
@@ -20,6 +23,7 @@ OWN_KEY_VARIABLE = "DESKSPEC_MODEL_KEY"
 """The key for a server that isn't a vendor's, if it wants one."""
 
 _EXAMPLE_URL = "http://127.0.0.1:8000/v1"
+_CONNECT_S = 2
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,20 @@ class ModelSettings:
         if not (key.isascii() and key.isprintable()):
             raise UsageError(f"{variable} has a character that no key has: set it to the key alone")
         return key
+
+    def require_listener(self) -> None:
+        """Refuse a `base_url` at which connections are refused, as with a mistyped port. This blocks."""
+        url = httpx.URL(self.url())
+        is_proxied = not is_loopback(url.host) and {url.scheme, "all"} & urllib.request.getproxies().keys()
+        if not self.base_url or is_proxied:
+            return
+        try:
+            socket.create_connection((url.host, url.port or (443 if url.scheme == "https" else 80)), _CONNECT_S).close()
+        except ConnectionRefusedError:
+            cure = "start the model's server, or correct --base-url"
+            raise UsageError(f"nothing listens at {url.netloc.decode()}: {cure}") from None
+        except (OSError, UnicodeError):  # Other trouble may pass, and the requests' retries report it if it doesn't.
+            return
 
     def _base(self) -> str:
         return self.base_url or os.environ.get(self.api.url_variable) or self.api.default_url

@@ -9,6 +9,7 @@ except ModuleNotFoundError as error:
         f"deskspec.frameworks.inspect needs Inspect AI; run: {install_command('inspect')}", name=error.name
     ) from error
 
+from deskspec.frameworks.inspect.reducers import passes
 from deskspec.frameworks.inspect.task import desktop_task, desktop_tools
 
-__all__ = ["desktop_task", "desktop_tools"]
+__all__ = ["desktop_task", "desktop_tools", "passes"]

@@ -1,11 +1,7 @@
 """Carries out the command lines that Inspect's `computer` tool sends to its sandbox."""
 
 import asyncio
-import io
 from collections.abc import Sequence
-
-import pybase64
-from PIL import Image
 
 from deskspec.adapters import AsyncAdapter
 from deskspec.client import AsyncClient
@@ -18,11 +14,19 @@ SIZE = (1366, 768)
 _LISTS = {"coordinate": 2, "start_coordinate": 2, "region": 4}
 
 
+class _PaddingAdapter(AsyncAdapter):
+    """Anthropic's adapter, whose pictures are shown and recorded with black up to `SIZE`."""
+
+    def __init__(self, desktop: AsyncClient) -> None:
+        super().__init__(desktop, "computer_20251124", size=SIZE)
+        self._tracker.padded_to = SIZE
+
+
 class ComputerCommands:
     """Inspect's actions are Anthropic's with four more, so that adapter performs them."""
 
     def __init__(self, desktop: AsyncClient, prompt: str) -> None:
-        self._adapter = AsyncAdapter(desktop, "computer_20251124", size=SIZE)
+        self._adapter = _PaddingAdapter(desktop)
         self._adapter.record_prompts(task=prompt)
         self._lock = asyncio.Lock()
 
@@ -41,7 +45,7 @@ class ComputerCommands:
         block = results[-1]["content"][0]
         if block["type"] == "text":
             return {"output": block["text"]}
-        return {"base64_image": await asyncio.to_thread(_padded, block["source"]["data"])}
+        return {"base64_image": block["source"]["data"]}
 
 
 def _parse(words: Sequence[str]) -> JsonObject:
@@ -68,13 +72,3 @@ def _as_anthropics(action: JsonObject) -> list[JsonObject]:
         case "navigate":
             return [{"action": "key", "text": "ctrl+l"}, {"action": "type", "text": f"{action.get('text', '')}\n"}]
     return [action]
-
-
-def _padded(png: str) -> str:
-    """The picture with black to its right and below, up to `SIZE`. This blocks."""
-    with Image.open(io.BytesIO(pybase64.b64decode(png))) as picture:
-        if picture.size == SIZE:
-            return png
-        out = io.BytesIO()
-        picture.convert("RGB").crop((0, 0, *SIZE)).save(out, "PNG", compress_level=1)
-    return pybase64.b64encode_as_string(out.getvalue())
