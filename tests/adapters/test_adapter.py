@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from deskspec.adapters import Adapter, AsyncAdapter, SafetyCheckError
-from deskspec.client import Client
+from deskspec.client import AsyncClient, Client
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
 from deskspec.generated.computer import KEPT_FRAMES
@@ -256,3 +256,15 @@ async def test_a_call_without_its_id_is_refused_before_anything_is_done(desktop,
     with pytest.raises(UsageError, match=f"has no '{field}'"):
         await AsyncAdapter(desktop, tool).respond([call | {field: "a"}, call])
     assert not driver.inputs
+
+
+@pytest.mark.slow
+async def test_a_shortcut_that_the_headless_browser_lacks_is_told_to_the_model_and_costs_one_step():
+    async with Desktop(driver="browser", recording=None) as desktop:
+        await desktop.episodes.begin()
+        turn = await desktop.episodes.begin_turn(max_steps=9)
+        async with AsyncClient(desktop.info.url, token=turn.token) as agent:
+            for name, arguments in (("key", {"text": "ctrl+l"}), ("key", {"text": "ctrl+f"}), ("dance", {})):
+                [result] = await turns(agent, TOOLSET)((name, arguments))
+                assert result["is_error"]
+        assert (await desktop.episodes.end()).turn.steps == 3

@@ -38,6 +38,12 @@ PAGE = (ROOT / "docs/agents/inspect.md").read_text()
 STILL = Desktop(driver="tests.evaluation.suites:StillDriver")
 
 
+@pytest.fixture(autouse=True, scope="module")
+def collected():
+    yield
+    gc.collect()  # While that warning is still ignored.
+
+
 @pytest.fixture(autouse=True)
 def apart(tmp_path, monkeypatch):
     """Inspect's own files go to a temporary folder, and no process may be left."""
@@ -46,7 +52,6 @@ def apart(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
     before = set(psutil.Process().children(recursive=True))
     yield
-    gc.collect()  # While that warning is still ignored.
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
@@ -98,7 +103,13 @@ def results(sample):
 
 
 def test_epochs_have_the_seeds_of_eval_and_points_land(suite):
-    log = run(suite, lambda prompt, turn: None if turn > 1 else click(prompt), {"only": "near", "seed": 7}, epochs=2)
+    log = run(
+        suite,
+        lambda prompt, turn: None if turn > 1 else click(prompt),
+        {"only": "near", "seed": 7},
+        epochs=2,
+        max_sandboxes=1,
+    )
     assert [score(sample).value for sample in log.samples] == [1] * 4
     for sample in log.samples:
         seed = 6 + sample.epoch
@@ -218,7 +229,7 @@ def test_an_outage_or_a_failed_setup_is_unscored_but_a_tools_crash_is_graded(mon
     tasks = [
         Task(name=name, prompt=name, desktop=STILL, setup=setup, grade=lambda *_: 0.5) for name, setup in setups.items()
     ]
-    log = run(tasks, script)
+    log = run(tasks, script, max_sandboxes=1)
     scores = {sample.id: score(sample) for sample in log.samples}
     assert (scores["crash"].value, scores["crash"].metadata["ended_by"], scores["flaky"].value) == (0.5, "crash", 0.5)
     for name, fault in (("outage", "model"), ("broken", "environment")):
