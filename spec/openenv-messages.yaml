@@ -19,7 +19,7 @@ $defs:
       index: {type: integer, minimum: 0, description: "The task's place in the suite, as the task API lists it."}
       split: {type: string, enum: [train], description: As the task API lists it.}
       seed: {type: integer, minimum: 0, maximum: 9007199254740991, description: "From which the task makes its goal. Default: a random one."}
-      format: {type: string, description: "The action format of the model, such as `uitars`. An action's `reply` needs it."}
+      format: {type: string, description: "The action format of the model, such as `uitars-1.5`. An action's `reply` needs it."}
       size:
         type: array
         items: {type: integer, minimum: 1}

@@ -49,7 +49,7 @@ def landing(name, screen, limit, x, y):
     return Scale(screen, shown).to_frame(action.at)
 
 
-@pytest.mark.parametrize("name", ["uitars", "qwen"])
+@pytest.mark.parametrize("name", ["uitars-1.0", "qwen-3"])
 def test_thousandths_land_on_the_screens_pixel_whatever_the_pictures_size(name):
     for width, height in SCREENS:
         for n in (*range(0, 999, 7), 500, 999):
@@ -58,21 +58,21 @@ def test_thousandths_land_on_the_screens_pixel_whatever_the_pictures_size(name):
 
 
 @pytest.mark.parametrize("limit", LIMITS)
-@pytest.mark.parametrize(("name", "model_type"), [("uitars", "qwen2vl"), ("uitars-1.5", "qwen25vl")])
+@pytest.mark.parametrize(("name", "model_type"), [("uitars-1.0", "qwen2vl"), ("uitars-1.5", "qwen25vl")])
 def test_points_land_where_ui_tarss_own_parser_puts_them(name, model_type, limit):
     from ui_tars.action_parser import parse_action_to_structure_output, smart_resize
 
     for screen in SCREENS:
         width, height = shown = DIALECTS[name].shown_size(screen, limit)
         assert smart_resize(height, width) == (height, width)
-        last = (1000, 1000) if name == "uitars" else (width - 1, height - 1)
+        last = (1000, 1000) if name == "uitars-1.0" else (width - 1, height - 1)
         for point in [(0, 0), (101, 57), (last[0] - 1, last[1] - 1), last]:
             [parsed] = parse_action_to_structure_output(click(name, *point), 1000, height, width, model_type)
             fractions = json.loads(parsed["action_inputs"]["start_box"])[:2]
             found = landing(name, screen, limit, *point)
             for ours, fraction, full, side in zip(found, fractions, screen, shown, strict=True):
                 # Theirs is the corner of the model's pixel, and ours the screen's pixel under its middle.
-                middle = fraction * full + (0 if name == "uitars" else full / side / 2)
+                middle = fraction * full + (0 if name == "uitars-1.0" else full / side / 2)
                 assert ours - 1e-6 <= middle <= ours + 1 + 1e-6
 
 
@@ -83,7 +83,7 @@ def test_qwens_own_resizing_leaves_the_picture_alone(monkeypatch):
     smart_resize = runpy.run_path(str(Path(find_spec("qwen_vl_utils").origin).with_name("vision_process.py")))[
         "smart_resize"
     ]
-    for name, factor in [("qwen", 32), ("qwen-2.5", 28)]:
+    for name, factor in [("qwen-3", 32), ("qwen-2.5", 28)]:
         for screen in [*SCREENS, (64, 48), (7680, 4320)]:
             for limit in [*LIMITS, (9000, 9000)]:
                 width, height = DIALECTS[name].shown_size(screen, limit)
@@ -104,7 +104,7 @@ def test_a_pixel_lands_on_the_screens_pixel_under_its_middle(name):
 @pytest.mark.parametrize("name", TEXT_FORMATS)
 async def test_a_conversation(desktop, driver, name):
     adapter, size = AsyncAdapter(desktop, name), DIALECTS[name].shown_size((400, 300))
-    assert ("1000" if name in ("uitars", "qwen") else "{}x{}".format(*size)) in await adapter.system_prompt()
+    assert ("1000" if name in ("uitars-1.0", "qwen-3") else "{}x{}".format(*size)) in await adapter.system_prompt()
     assert picture(await adapter.observe()).size == size
     [shown] = await adapter.respond([{"role": "assistant", "content": click(name, 0, 0), "tool_calls": None}])
     assert (shown["role"], len(shown["content"]), picture(shown).size, adapter.ending) == ("user", 1, size, None)
@@ -120,7 +120,7 @@ async def test_qwens_parsed_calls_are_answered_and_others_left(desktop, driver):
     def call(name, arguments):
         return {"id": name, "type": "function", "function": {"name": name, "arguments": arguments}}
 
-    adapter, other = AsyncAdapter(desktop, "qwen"), call("bash", "{}")
+    adapter, other = AsyncAdapter(desktop, "qwen-3"), call("bash", "{}")
     assert (await adapter.tool())["function"]["name"] == "computer_use"
     assert await adapter.respond({"tool_calls": [other]}) == []
     answer, shown = await adapter.respond({"tool_calls": [other, call("computer_use", '{"action": "left_click"}')]})
@@ -166,15 +166,15 @@ async def test_every_format_reaches_a_real_window():
 
     typed = keys("a", "apostrophe", "Return")
     script = [
-        ("uitars", click("uitars", 0, 0), down(1, 0, 0)),
-        ("uitars", click("uitars", 999, 999), down(1, 1278, 799)),
-        ("uitars", click("uitars", 1000, 1000), down(1, 1279, 799)),
-        ("uitars", r"Action: type(content='a\'\n')", typed),
+        ("uitars-1.0", click("uitars-1.0", 0, 0), down(1, 0, 0)),
+        ("uitars-1.0", click("uitars-1.0", 999, 999), down(1, 1278, 799)),
+        ("uitars-1.0", click("uitars-1.0", 1000, 1000), down(1, 1279, 799)),
+        ("uitars-1.0", r"Action: type(content='a\'\n')", typed),
         ("uitars-1.5", "Action: right_single(point='<point>630 392</point>')", down(3, 640, 400)),
         ("uitars-1.5", "Action: scroll(point='<point>1259 783</point>', direction='down')", down(5, 1279, 799) * 5),
-        ("qwen", click("qwen", 250, 750), down(1, 320, 600)),
-        ("qwen", qwen("left_click_drag", coordinate=[500, 500]), down(1, 320, 600)),
-        ("qwen", qwen("scroll", pixels=240), down(4, 640, 400) * 2),
+        ("qwen-3", click("qwen-3", 250, 750), down(1, 320, 600)),
+        ("qwen-3", qwen("left_click_drag", coordinate=[500, 500]), down(1, 320, 600)),
+        ("qwen-3", qwen("scroll", pixels=240), down(4, 640, 400) * 2),
         ("qwen-2.5", qwen("middle_click", coordinate=[1259, 0]), down(2, 1279, 0)),
         (
             "pyautogui",

@@ -122,7 +122,7 @@ def test_replies_are_read(name, cases):
 
 
 REFUSED = {
-    "uitars": [
+    "uitars-1.0": [
         ("Action: click(start_box='(1001,5)')", "0 to 1000"),
         ("Action: click(start_box='(-1,5)')", "0 to 1000"),
         ("Action: click(start_box='(x1,y1)')", "not a point"),
@@ -247,12 +247,16 @@ def test_held_keys_and_capitals_are_written_or_refused():
         dialect = DIALECTS[name]
         assert dialect.parse(dialect.write(actions, SIZE), SIZE) == actions
         assert dialect.parse(dialect.write([Press(("Control", "T"))], SIZE), SIZE) == [Press(("Control", "Shift", "t"))]
-    for name, action in [("qwen", actions[0]), ("uitars", Click(HERE, "middle")), ("pyautogui", Click(HERE, "back"))]:
+    for name, action in [
+        ("qwen-3", actions[0]),
+        ("uitars-1.0", Click(HERE, "middle")),
+        ("pyautogui", Click(HERE, "back")),
+    ]:
         with pytest.raises(RefusalError):
             DIALECTS[name].write([action], SIZE)
 
 
-@pytest.mark.parametrize(("name", "cases"), [("uitars", UITARS), ("qwen", QWEN), ("pyautogui", PYAUTOGUI)])
+@pytest.mark.parametrize(("name", "cases"), [("uitars-1.0", UITARS), ("qwen-3", QWEN), ("pyautogui", PYAUTOGUI)])
 def test_damaged_replies_are_read_or_refused(name, cases):
     rng = random.Random(2)
     junk = [*PIECES, *"[]{}=*-.0\0\ud800", "None", "null", "True", "1e999", "[[]]", "()", "''", "9" * 30, ""]

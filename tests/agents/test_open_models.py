@@ -109,7 +109,7 @@ def run(api, desktop):
     ],
 )
 async def test_each_format_solves_a_task(attempt, api, kind, click, end):
-    tool = {"uitars": "uitars", "qwen": "qwen"}.get(kind)
+    tool = {"uitars": "uitars-1.0", "qwen": "qwen-3"}.get(kind)
     outcome = await attempt(click, end, kind=kind, computer_tool=tool)
     assert (outcome.score, outcome.ended_by, outcome.usage) == (1, "agent", Usage(2000, 40))
     headers, body = api.requests[1]
@@ -126,7 +126,7 @@ async def test_requests_have_the_sdks_types(attempt, api):
     call = {"id": "c", "type": "function", "function": {"name": "computer_use", "arguments": arguments}}
     script = [chat(None, "tool_calls", tool_calls=[call], reasoning="Hm."), chat("?"), chat("", "length")]
     script.append(chat(qwen(action="terminate", status="success")))
-    outcome = await attempt(*script, kind="qwen", computer_tool="qwen", temperature=0.5, pictures=2)
+    outcome = await attempt(*script, kind="qwen", computer_tool="qwen-3", temperature=0.5, pictures=2)
     assert (outcome.score, len(api.requests)) == (1, 4)
     assert all(conforms(body, Params) for _, body in api.requests)
 
@@ -221,7 +221,7 @@ async def test_a_server_that_cant_do_the_work_stops_the_run_with_a_cure(attempt,
         ({"max_tokens": "9"}, "--max-tokens can't be '9'"),
         ({"temperature": float("nan")}, "--temperature can't be nan"),
         ({"system_prompt": " "}, "has no text"),
-        ({"computer_tool": "uitars"}, "choose from qwen"),
+        ({"computer_tool": "qwen"}, "choose from qwen-3, qwen-2.5"),
     ],
 )
 def test_mistakes_are_refused(api, monkeypatch, options, words):
@@ -234,10 +234,10 @@ def test_mistakes_are_refused(api, monkeypatch, options, words):
     ("name", "tool"),
     [
         ("uitars:ByteDance-Seed/UI-TARS-1.5-7B", "uitars-1.5"),
-        ("uitars:ByteDance-Seed/UI-TARS-72B-DPO", "uitars"),
+        ("uitars:ByteDance-Seed/UI-TARS-72B-DPO", "uitars-1.0"),
         ("qwen:Qwen/Qwen2.5-VL-7B-Instruct", "qwen-2.5"),
         ("qwen:qwen2.5vl:7b", "qwen-2.5"),
-        ("qwen:Qwen/Qwen3-VL-235B-A22B-Instruct", "qwen"),
+        ("qwen:Qwen/Qwen3-VL-235B-A22B-Instruct", "qwen-3"),
     ],
 )
 def test_the_variant_follows_the_models_name(name, tool):
@@ -326,3 +326,9 @@ def test_the_command_on_a_desktop_whose_terminal_has_no_key(api, tmp_path):
     assert api.requests[0][1]["messages"][0]["content"] == "Use the terminal."
     assert "HOME=" in seen
     assert holds_no_key(tmp_path, done.stderr, seen)
+
+
+async def test_agent_run_shows_no_call_for_a_refused_reply(run):
+    _, events = await run("pyautogui", chat("Hm?"), DONE)
+    assert "notice" in {event.type for event in events}
+    assert not [event for event in events if event.type == "tool_call" and event.name.endswith("wait")]

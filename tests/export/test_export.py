@@ -7,13 +7,17 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 from deskspec.adapters import Adapter
+from deskspec.adapters.actions import Finish
 from deskspec.adapters.adapter import DIALECTS
+from deskspec.cli import exporting
 from deskspec.client import Client
 from deskspec.contract import UsageError
 from deskspec.desktop import Desktop
@@ -22,6 +26,7 @@ from deskspec.export import export, pictures
 from deskspec.generated.core import TurnOverError, UnauthorizedError
 from deskspec.generated.episode_format import Reply, ReplyEvent
 from deskspec.generated.episodes import NoEpisodeError
+from deskspec.generated.run_format import RUN_FILE
 from tests.export.synthetic import Log, png, simple
 from tests.support.command import deskspec
 from tests.support.fake_driver import FakeDriver
@@ -29,7 +34,7 @@ from tests.support.models import TOOLSET, computer_calls, picture, tool_uses
 
 RELEASED = Path(__file__).with_name("released")
 GEMINI_CLICK = {"id": "1", "name": "click", "args": {"x": 5, "y": 6}}
-NOTHING = Reply(format="uitars", pictures=[], said=[], calls=0)
+NOTHING = Reply(format="uitars-1.0", pictures=[], said=[], calls=0)
 
 
 def changing_driver():
@@ -134,11 +139,12 @@ def test_a_models_chat_is_verbatim_in_its_format_and_lands_on_the_same_pixel_in_
     ]
 
     [point] = next(call.points for call in read_episode(summary.folder).calls if call.points)
-    for name in ("uitars", "qwen", "qwen-2.5", "pyautogui"):
+    for name in ("uitars-1.0", "qwen-3", "qwen-2.5", "pyautogui"):
         [chat] = rows(summary.folder, format=name)
         size = Image.open(io.BytesIO(data(chat["images"][0]))).size
         (click, typed), [finish] = (DIALECTS[name].parse(text, size) for text in texts(chat, "assistant"))
         assert abs(click.at[0] * 1280 / size[0] - point.x) <= 1.3
+        assert "Hm.\n" in texts(chat, "assistant")[0]
         assert (typed.text, finish.succeeded, chat["verbatim"]) == ("é", True, False)
 
 
@@ -181,7 +187,7 @@ def test_only_a_turns_own_calls_are_exported(desktop, rows):
     [row] = rows(folder)
     assert [data(url) for url in row["images"]] == [seen]
     assert "computer_click" in row["reply"]
-    for options in ({}, {"format": "recorded"}, {"format": "qwen"}):
+    for options in ({}, {"format": "recorded"}, {"format": "qwen-3"}):
         assert "secret" not in json.dumps(rows(folder, **options))
 
 
@@ -213,7 +219,7 @@ def test_what_a_controllers_method_returns_is_not_exported(rows, tmp_path):
     log.events.append(call | {"outcome": "ok", "result": {"value": "cookie=s3cr3t"}})
     log.key("a")
     folder = log.end()
-    for options in ({}, {"format": "recorded"}, {"format": "qwen"}):
+    for options in ({}, {"format": "recorded"}, {"format": "qwen-3"}):
         assert "cookie" not in json.dumps(rows(folder, **options))
 
 
@@ -363,7 +369,7 @@ def test_an_episode_of_the_first_release_gives_only_its_policys_steps(rows):
     assert calls == ["computer_click", "computer_key", "computer_type"]
     assert [(row["prompt"], row["seed"], len(row["images"])) for row in found] == [("Click", 7, 1)] * 3
     assert [bool(row["error"]) for row in found] == [False, True, False]
-    [chat] = rows(RELEASED, format="uitars")
+    [chat] = rows(RELEASED, format="uitars-1.0")
     assert len(texts(chat, "assistant")) == 2
 
 
@@ -397,3 +403,51 @@ def test_datasets_loads_each_kind_of_file_with_its_images(tmp_path):
         [sys.executable, "-c", LOADING, *files], cwd=tmp_path / "gone", env=env, capture_output=True, text=True
     )
     assert loaded.stdout.splitlines() == ["[(255, 0, 0), (0, 128, 0)] 0.5"] * 4, loaded.stderr
+
+
+@pytest.mark.slow
+def test_datasets_and_plain_readers_get_a_noisy_picture_from_json_lines(rows, tmp_path):
+    noise, out = np.random.default_rng(0).choice(np.uint8([0, 99, 255]), (200, 300, 3)), io.BytesIO()
+    Image.fromarray(noise).save(out, "PNG", compress_level=0)
+    assert b"////" in base64.b64encode(out.getvalue())
+    log = Log(tmp_path)
+    log.look(out.getvalue())
+    log.key("a")
+    [url] = rows(log.end())[0]["images"]
+    with urlopen(url) as opened:
+        assert opened.read() == data(url) == out.getvalue()
+    env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_HOME": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", LOADING.replace("(0, 0)", "(299, 199)"), "out.jsonl"]
+    loaded = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert loaded.stdout == f"[{tuple(noise[-1, -1].tolist())}] None\n", loaded.stderr[-500:]
+
+
+@pytest.mark.parametrize("name", ["uitars-1.5", "qwen-2.5"])
+def test_a_rewritten_chat_keeps_the_thought_and_the_answer_and_is_counted(name, desktop, rows, tmp_path):
+    desktop.episodes.begin()
+    adapter = Adapter(desktop, name)
+    adapter.observe()
+    adapter.respond(DIALECTS[name].write([Finish(answer="42")], (1260, 784), "I know."))
+    folder = desktop.episodes.end().folder
+    [chat] = rows(folder, format="uitars-1.0")
+    assert texts(chat, "assistant") == ["Thought: I know.\nAction: finished(content='42')"]
+    for format, words in [("qwen-3", f" MB; rewrote 1 episode (1 from {name})\n"), (name, " MB\n")]:
+        done = CliRunner().invoke(exporting.export, [folder, "--out", str(tmp_path / "a.jsonl"), "--format", format])
+        assert done.output.endswith(words)
+
+
+@pytest.mark.parametrize(("family", "choices"), [("uitars", "uitars-1.0, uitars-1.5"), ("qwen", "qwen-3, qwen-2.5")])
+def test_a_familys_name_is_no_format(family, choices, desktop, tmp_path):
+    with pytest.raises(UsageError, match=choices):
+        export(simple(tmp_path), tmp_path / "out.jsonl", format=family)
+    with pytest.raises(UsageError, match=choices):
+        Adapter(desktop, family)
+
+
+def test_a_folder_of_runs_and_a_lone_size_are_refused_with_the_cure(tmp_path):
+    (tmp_path / "first").mkdir()
+    (tmp_path / "first" / RUN_FILE).write_text("{}")
+    with pytest.raises(UsageError, match=r"such as .*/first$"):
+        export(tmp_path, tmp_path / "out.jsonl")
+    done = CliRunner().invoke(exporting.export, [str(tmp_path), "--out", "out.jsonl", "--size", "64x40"])
+    assert "--size writes chats anew: give --format" in done.output

@@ -6,7 +6,7 @@ import json
 
 from PIL import Image
 
-TEXT_FORMATS = ["uitars", "uitars-1.5", "qwen", "qwen-2.5", "pyautogui"]
+TEXT_FORMATS = ["uitars-1.0", "uitars-1.5", "qwen-3", "qwen-2.5", "pyautogui"]
 
 
 def qwen(action, **arguments):

@@ -41,7 +41,7 @@ class Reset(Model):
     seed: int | None = None
     """From which the task makes its goal. Default: a random one."""
     format: str | None = None
-    """The action format of the model, such as `uitars`. An action's `reply` needs it."""
+    """The action format of the model, such as `uitars-1.5`. An action's `reply` needs it."""
     size: list[int] | None = None
     """With `format`, the width and height that the pictures are shrunk to fit."""
     episode_id: str | None = None

@@ -30,9 +30,9 @@ ToolType = Literal[
     "gemini",
     "gemini-browser",
     "gemini-2.5",
-    "uitars",
+    "uitars-1.0",
     "uitars-1.5",
-    "qwen",
+    "qwen-3",
     "qwen-2.5",
     "pyautogui",
 ]
@@ -48,9 +48,9 @@ DIALECTS: dict[ToolType, Dialect] = {
     "gemini-browser": Gemini("ENVIRONMENT_BROWSER", BROWSER),
     # `search` opens a search engine, which a task's desktop doesn't have.
     "gemini-2.5": Gemini("ENVIRONMENT_BROWSER", OLDER, older_calls_for, excluded=("search",)),
-    "uitars": UiTars(Patches(28, 100 * 28**2, 16384 * 28**2), in_thousandths=True),
+    "uitars-1.0": UiTars(Patches(28, 100 * 28**2, 16384 * 28**2), in_thousandths=True),
     "uitars-1.5": UiTars(Patches(28, 100 * 28**2, 16384 * 28**2)),
-    "qwen": Qwen(Patches(32, 64 * 32**2, 16384 * 32**2), in_thousandths=True),
+    "qwen-3": Qwen(Patches(32, 64 * 32**2, 16384 * 32**2), in_thousandths=True),
     "qwen-2.5": Qwen(Patches(28, 4 * 28**2, 16384 * 28**2)),
     "pyautogui": PyAutoGui(),
 }

@@ -240,6 +240,11 @@ class PyAutoGui(TextDialect):
                 require_few(actions)
         return actions
 
+    def words(self, text: str) -> str:
+        if _FENCE in text:
+            return text.partition(_FENCE)[0]
+        return "" if _BARE_CODE.search(text) else text.strip().rpartition("\n")[0]
+
     def compose(self, actions: Sequence[Action], size: Size, text: str) -> str:
         *before, last = actions
         words, ending = [text], []

@@ -180,6 +180,9 @@ class Qwen(TextDialect):
             require_few(actions)
         return actions
 
+    def words(self, text: str) -> str:
+        return text.partition(_OPEN)[0]
+
     def compose(self, actions: Sequence[Action], size: Size, text: str) -> str:
         calls = [_tagged(arguments) for action in actions for arguments in self._written(action, size)]
         return "\n".join([re.sub("<+(/?tool_call)>+", r"\1", text), *calls]).lstrip()

@@ -80,6 +80,16 @@ class TextDialect(Dialect):
     def compose(self, actions: Sequence[Action], size: Size, text: str) -> str:
         """The text of a reply."""
 
+    @abstractmethod
+    def words(self, text: str) -> str:
+        """What a reply says before its actions."""
+
+    def thought(self, text: str) -> str:
+        """A reply's reasoning and its words, without the format's marks."""
+        reasoning = found[0] if (found := _REASONING.match(text)) else ""
+        parts = re.sub("</?think>", "", reasoning), self.words(text[len(reasoning) :])
+        return "\n".join(filter(None, map(str.strip, parts))).removeprefix("Thought:").strip()
+
     def is_ours(self, call: JsonObject) -> bool:
         """Whether an entry of `tool_calls` is this format's to answer."""
         return False

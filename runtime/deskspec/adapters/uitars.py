@@ -176,6 +176,13 @@ class UiTars(TextDialect):
             require_few(actions)
         return actions
 
+    def words(self, text: str) -> str:
+        if lines := list(_ACTION_LINE.finditer(text)):
+            text = text[: lines[-1].start()]
+        else:
+            text = "" if _NAME.match(text) else text.partition("Action:")[0]
+        return text.strip().removeprefix("Thought:")
+
     def compose(self, actions: Sequence[Action], size: Size, text: str) -> str:
         calls = "\n\n".join(call for action in actions for call in self._written(action, size))
         return f"Thought: {text}\nAction: {calls}" if text else f"Action: {calls}"

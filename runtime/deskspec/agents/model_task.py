@@ -17,6 +17,7 @@ from deskspec.client import AsyncClient
 from deskspec.client.transports import AsyncHttpTransport
 from deskspec.contract import CodedError, Operation
 from deskspec.contract.operation import RequestT, ResponseT
+from deskspec.generated import computer
 from deskspec.generated.agent_runs import Event, Result, Text, Thinking, ToolCall
 from deskspec.generated.core import TurnOverError
 from deskspec.generated.episode_format import Summary
@@ -93,9 +94,11 @@ class _ReportingTransport(AsyncHttpTransport):
         self._tell, self._calls = tell, 0
 
     async def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
-        if operation.kind == "tool":
+        arguments = {name: value for name, value in request.to_wire().items() if name not in _UNSHOWN_ARGUMENTS}
+        # An adapter charges a refused reply its step with a wait of no time, which the model never asked for.
+        is_charge = operation.name == computer.WAIT.name and arguments.get("ms") == 0
+        if operation.kind == "tool" and not is_charge:
             self._calls += 1
-            arguments = {name: value for name, value in request.to_wire().items() if name not in _UNSHOWN_ARGUMENTS}
             await self._tell(ToolCall(id=str(self._calls), name=f"{SERVER_NAME}.{operation.name}", arguments=arguments))
         return await super().call(operation, request)
 

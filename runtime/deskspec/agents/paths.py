@@ -143,7 +143,8 @@ def require_same_target(path: Path, target: Path, records: Path, *, is_open: boo
     record = records / hashlib.sha256(os.fsencode(path)).hexdigest()
     try:
         if is_chosen or not record.exists():
-            records.mkdir(0o700, parents=True, exist_ok=True)
+            for folder in (records.parent, records):  # `parents` ignores the mode, and the state folder is private.
+                folder.mkdir(0o700, parents=True, exist_ok=True)
             with atomic_write(record, mode=0o600) as file:
                 file.write(os.fsencode(target))
         is_same = record.read_bytes() == os.fsencode(target)

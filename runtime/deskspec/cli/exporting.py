@@ -21,7 +21,7 @@ def _size(context: click.Context, option: click.Parameter, text: str | None) -> 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="A .parquet or a .jsonl.")
-@click.option("--format", metavar="NAME", help="Write chats: in an adapter's format, such as uitars, or as `recorded`.")
+@click.option("--format", metavar="NAME", help="Write chats: in a model's format, such as qwen-3, or as `recorded`.")
 @click.option("--min-score", type=float, metavar="SCORE", help="Only episodes that scored at least this.")
 @click.option("--max-score", type=float, metavar="SCORE", help="Only episodes that scored at most this.")
 @click.option("--only", multiple=True, metavar="PATTERN", help="Only tasks whose id matches. It may be repeated.")
@@ -37,13 +37,21 @@ def export(folder: Path, out: Path, **options: Any) -> None:
     the exit status is 1.
     """
     from deskspec.export import export
+    from deskspec.generated.export_format import RECORDED_FORMAT
 
+    if options["steps_per_row"] and options["format"] is None:
+        raise click.UsageError("--steps-per-row splits a chat: give --format too.")
+    for name in ("size", "system"):
+        if options[name] and options["format"] in (None, RECORDED_FORMAT):
+            raise click.UsageError(f"--{name} writes chats anew: give --format with a model's format, such as qwen-3.")
     exported = export(folder, out, **options)
     for problem in exported.problems:
         click.echo(f"deskspec: warning: left out {problem}", err=True)
     counts = f"{_counted(exported.rows, 'row')} from {_counted(exported.episodes, 'episode')}"
     left_out = f"; left out {exported.describe_left_out()}" if exported.left_out else ""
-    click.echo(f"{out}: {counts}, {out.stat().st_size / 1e6:.1f} MB{left_out}")
+    sources = ", ".join(f"{count:,} from {name}" for name, count in exported.rewritten.most_common())
+    rewritten = f"; rewrote {_counted(exported.rewritten.total(), 'episode')} ({sources})" if sources else ""
+    click.echo(f"{out}: {counts}, {out.stat().st_size / 1e6:.1f} MB{rewritten}{left_out}")
     if exported.problems:
         sys.exit(EXIT_INCOMPLETE)
 

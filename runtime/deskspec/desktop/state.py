@@ -14,6 +14,9 @@ from deskspec.contract import UsageError
 
 logger = logging.getLogger(__name__)
 
+# Confined agents' runs keep `agent-links` in the default state folder.
+_OWN_ENTRIES = {"episodes", "recordings", "snapshots", "agent-links"}
+
 
 @dataclass(frozen=True)
 class StateFolder:
@@ -68,7 +71,7 @@ def _adopt(path: Path) -> Path:
             raise UsageError(f"{path} belongs to someone else; choose another --state")
         if stat.S_IMODE(status.st_mode) != stat.S_IRWXU:
             # Closing a folder that has other uses, such as /tmp, would break them.
-            if {entry.name for entry in path.iterdir()} - {"episodes", "recordings", "snapshots"}:
+            if {entry.name for entry in path.iterdir()} - _OWN_ENTRIES:
                 raise UsageError(f"{path} holds other files and isn't private; give --state a folder of its own")
             path.chmod(stat.S_IRWXU)
     except FileExistsError:

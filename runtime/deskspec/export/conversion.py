@@ -1,6 +1,7 @@
 """Writing what any agent did as the chat that a model of a chosen format would have had."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from deskspec.adapters.actions import Action, Finish
@@ -22,6 +23,10 @@ from deskspec.export.steps import Step, StepReader
 from deskspec.generated.export_format import RECORDED_FORMAT, TOOLS_FORMAT, ChatMessage
 
 _HAVE_PLAIN_WORDS = {TOOLS_FORMAT, *(name for name, each in DIALECTS.items() if not isinstance(each, TextDialect))}
+_TEXT_DIALECTS: dict[str, TextDialect] = {
+    name: each for name, each in DIALECTS.items() if isinstance(each, TextDialect)
+}
+_ANY_SIZE = (2**16, 2**16)  # Holds every point, for reading a reply whose points aren't needed.
 
 
 @dataclass
@@ -33,6 +38,9 @@ class _Reply:
     prompt: str
     words: str = ""
     actions: list[Action] = field(default_factory=list)
+
+    def add_words(self, words: str) -> None:
+        self.words = "\n".join(filter(None, (self.words, words)))
 
 
 class _FixedScreen(ScreenshotTracker):
@@ -92,21 +100,40 @@ class Converter:
         for step in _with_ending(outline):
             if not step.calls and not step.ending:
                 continue
-            words = text_of([assistant_message(step.said)]) if step.format in _HAVE_PLAIN_WORDS else ""
+            thought, answer = _thought_and_answer(step)
             if step.screen and step.is_screen_current:
                 if reply and reply.actions:
                     yield reply
                 full = store.frame_size(outline.folder, step.screen)
                 scale = Scale(full, self._dialect.shown_size(full, self._size or DEFAULT_SIZE))
-                reply = _Reply(step.screen, scale, step.prompt, words if step.calls else "")
+                reply = _Reply(step.screen, scale, step.prompt)
             if reply is None:
                 raise UnwritableError("no picture was taken before its first action")
+            reply.add_words(thought)
             reply.actions += [action for call in step.calls for action in calls.actions(call, reply.scale.shown)]
             # A vendor's model ends by calling nothing, so it can't in a reply that acts.
             if step.ending and (isinstance(self._dialect, TextDialect) or not reply.actions):
-                reply.actions.append(Finish(step.ending == "done", "" if step.calls else words))
+                reply.actions.append(Finish(step.ending == "done", answer))
+            else:
+                reply.add_words(answer)
         if reply and reply.actions:
             yield reply
+
+
+def _thought_and_answer(step: Step) -> tuple[str, str]:
+    """A step's words without its actions, and the answer with which it ended the task."""
+    message = assistant_message(step.said)
+    words = text_of([message])
+    if step.format in _HAVE_PLAIN_WORDS:
+        return (words, "") if step.calls else ("", words)
+    if (dialect := _TEXT_DIALECTS.get(step.format)) is None or not step.said:
+        return "", ""
+    answer = ""
+    if step.ending:
+        with suppress(RefusalError):
+            actions = dialect.parse(step.said[0], _ANY_SIZE)
+            answer = next((action.answer for action in actions if isinstance(action, Finish)), "")
+    return dialect.thought(words) or message.reasoning_content or "", answer
 
 
 def _with_ending(outline: Outline) -> Iterator[Step]:

@@ -21,7 +21,7 @@ from deskspec.export.log import Outline, outline_of
 from deskspec.export.pictures import PictureStore
 from deskspec.export.rows import Row, chat_rows, recorded_exchanges, step_rows
 from deskspec.export.selection import EpisodeSource
-from deskspec.generated.export_format import RECORDED_FORMAT
+from deskspec.generated.export_format import RECORDED_FORMAT, TOOLS_FORMAT
 
 _SPOOLED_BYTES = 2**20
 
@@ -36,6 +36,8 @@ class Exported:
     """How many episodes were left out, by the reason."""
     problems: list[str] = field(default_factory=list)
     """For each episode that is damaged, or that the format can't say: its folder and what is wrong."""
+    rewritten: Counter[str] = field(default_factory=Counter)
+    """How many episodes were written anew, by the format that they were recorded in."""
 
     def describe_left_out(self) -> str:
         return ", ".join(f"{count} {reason}" for reason, count in self.left_out.most_common())
@@ -158,3 +160,5 @@ def _all_rows(choice: _Choice, layout: _Layout, scratch: str, exported: Exported
             spool.seek(0)
             yield from (pickle.load(spool) for _ in range(count))
             exported.episodes, exported.rows = exported.episodes + 1, exported.rows + count
+            if layout.converter and not layout.converter.is_own(chosen):
+                exported.rewritten[" and ".join(sorted(chosen.formats)) or TOOLS_FORMAT] += 1

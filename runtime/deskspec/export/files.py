@@ -36,8 +36,13 @@ def _write_json_lines(rows: Iterable[Row], file: BinaryIO, features: JsonObject)
         file.write(f'{others[:-1]}, "{IMAGES}": ['.encode())
         for number, path in enumerate(map(Path, row[IMAGES])):  # Base64 needs no escaping, which would be slow.
             file.write(f'{", " if number else ""}"data:image/{path.suffix[1:]};base64,'.encode())
-            file.write(pybase64.b64encode(path.read_bytes()) + b'"')
+            file.write(_spaced_base64(path.read_bytes()) + b'"')
         file.write(b"]}\n")
+
+
+def _spaced_base64(data: bytes) -> bytes:
+    """`datasets` takes a `data:` URL for a path, and collapses each `//`. Decoders of such URLs skip spaces."""
+    return pybase64.b64encode(data).replace(b"//", b"/ /").replace(b"//", b"/ /")  # Twice, for longer runs.
 
 
 def _write_parquet(rows: Iterable[Row], file: BinaryIO, features: JsonObject) -> None:

@@ -46,6 +46,8 @@ class EpisodeSource:
         names = {name for name in names if not name.startswith(".") and _is_episode(self._parent / name)}
         names |= {Path(name).name for name in self._results.is_scored} if self._results else set()
         if not names:
+            if run := next((path for path in sorted(self._given.glob("*")) if is_run(path)), None):
+                raise UsageError(f"{self._given} is a folder of runs; give one of them, such as {run}")
             raise UsageError(f"{self._given} holds no episode; give a run, a folder of episodes or one episode")
         yield from (self._parent / name for name in sorted(names))
 

@@ -105,14 +105,14 @@ class ChatApi(ModelApi):
 class UiTarsApi(ChatApi):
     """For ByteDance's UI-TARS."""
 
-    tools = ("uitars-1.5", "uitars")
-    variants: ClassVar[Mapping[str, ToolType]] = {r"tars[-_ ]?(2|7|72)b|doubao": "uitars"}
+    tools = ("uitars-1.5", "uitars-1.0")
+    variants: ClassVar[Mapping[str, ToolType]] = {r"tars[-_ ]?(2|7|72)b|doubao": "uitars-1.0"}
 
 
 class QwenApi(ChatApi):
     """For Qwen's vision models."""
 
-    tools = ("qwen", "qwen-2.5")
+    tools = ("qwen-3", "qwen-2.5")
     variants: ClassVar[Mapping[str, ToolType]] = {r"qwen[-_ ]?2[-_.]?5(?!\d)": "qwen-2.5"}
     function = "computer_use"
 

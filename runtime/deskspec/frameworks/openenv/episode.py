@@ -142,7 +142,7 @@ class SteppedEpisode:
         if action.tool is None and (action.arguments is not None or (action.reply is None and not action.done)):
             raise UsageError('give an action a tool with its arguments, or a reply, or "done": true')
         if action.reply is not None and self._adapter is None:
-            raise UsageError('a reply needs the model\'s format; name it in reset, as in reset(format="uitars")')
+            raise UsageError('a reply needs the model\'s format; name it in reset, as in reset(format="qwen-3")')
         if action.tool is not None and self._adapter:
             raise UsageError("this episode has a format, so give the model's reply; for tools, reset without one")
 
