@@ -165,9 +165,9 @@ async def test_a_refusal_after_some_input_is_told_to_the_model(desktop, driver, 
     assert "no address bar; some of the input may have arrived" in told
 
 
-@pytest.mark.parametrize("tool", [TOOLSET, "computer", "qwen"])
+@pytest.mark.parametrize("tool", [TOOLSET, "computer", "qwen-3"])
 async def test_a_reply_that_does_nothing_costs_a_step(desktop, sent, tool):
-    if tool == "qwen":
+    if tool == "qwen-3":
         await AsyncAdapter(desktop, tool).respond({"tool_calls": [{"id": "1", "function": {"name": "bash"}}]})
     else:
         await turns(desktop, tool)(("dance", {}), ("dance", {}))
