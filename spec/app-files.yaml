@@ -200,6 +200,7 @@ $defs:
           - {type: boolean}
           - {$ref: "#/$defs/SandboxEntry"}
       locked: {type: boolean, description: As `--locked`.}
+      spare: {type: boolean, description: False is `--no-spare`.}
       clock: {type: string, minLength: 1, description: "The time at each start and reset, such as 2026-03-02T09:00:00Z, with or without quotes."}
       time_zone: {type: string, minLength: 1, description: "An IANA name, such as Europe/Berlin."}
       max_memory_mib: {type: integer, minimum: 1, description: The quota on the programs' memory.}

@@ -306,6 +306,8 @@ class ComputerFile(Model):
     """True for `--sandbox`, false for `--no-sandbox`, or a table of its choices."""
     locked: bool | None = None
     """As `--locked`."""
+    spare: bool | None = None
+    """False is `--no-spare`."""
     clock: str | None = None
     """The time at each start and reset, such as 2026-03-02T09:00:00Z, with or without quotes."""
     time_zone: str | None = None

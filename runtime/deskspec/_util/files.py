@@ -10,11 +10,21 @@ from pathlib import Path
 from typing import BinaryIO
 
 DRAFT_PREFIX = ".deskspec-draft-"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def draft_name() -> str:
     """A new name for a file that isn't finished."""
     return DRAFT_PREFIX + secrets.token_hex(8)
+
+
+def exchange(one: Path, other: Path) -> None:
+    """Give each the other's name, in one step. Only Linux can."""
+    import ctypes
+
+    renameat2 = ctypes.CDLL(None, use_errno=True).renameat2
+    if renameat2(_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other), _RENAME_EXCHANGE):
+        raise OSError(code := ctypes.get_errno(), os.strerror(code), str(one))
 
 
 @contextmanager

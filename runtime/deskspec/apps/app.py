@@ -4,7 +4,7 @@ import logging
 import reprlib
 import signal
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -139,6 +139,13 @@ class App:
     async def launched(self, command: Command) -> AsyncIterator[Program]:
         """Start the declared command. The block is left once the program has ended or has been stopped."""
         yield await self.host.spawn(command)
+
+    def hold_start(self) -> None:
+        """For the stock browser: it is in a spare, so it must reach no site until `release_start`."""
+
+    def release_start(self) -> Callable[[], Awaitable[None]] | None:
+        """For the stock browser: its spare is in use from now on. Give what is left to do of its start."""
+        return None
 
     async def launch_again(self) -> bool:
         """Asked to launch while running: return True if that is dealt with, or False to start another copy."""

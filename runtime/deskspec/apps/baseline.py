@@ -24,8 +24,13 @@ class DataBaseline:
     """
 
     def __init__(self, home: Home, paths: Sequence[str], store: Path) -> None:
-        self._tree = Tree(home.path, home.user, inner_root=home.inner_path)
+        self._home = home
         self._copies = {PurePosixPath(path): store / str(index) for index, path in enumerate(paths)}
+
+    @property
+    def _tree(self) -> Tree:
+        """Where the home is now: a spare's moves."""
+        return Tree(self._home.path, self._home.user, inner_root=self._home.inner_path)
 
     def save(self) -> None:
         """A copy that is already there is kept."""

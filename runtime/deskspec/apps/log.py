@@ -29,6 +29,11 @@ class LaunchLog:
         self._path, self._kept, self._on_event = path, kept, on_event
         self._lock = asyncio.Lock()
         self._count = 0
+        self._began_at = ""
+
+    def begin_now(self) -> None:
+        """Date the entries so far to this moment."""
+        self._began_at = _now()
 
     async def launched(self, pid: int, cause: Cause, files: Sequence[str] = ()) -> None:
         await self._add(LaunchEntry(at=_now(), event="launch", pid=pid, cause=cause, files=list(files) or None))
@@ -45,7 +50,10 @@ class LaunchLog:
 
     async def entries(self) -> list[LaunchEntry]:
         async with self._lock:
-            return await run_blocking(self._read)
+            entries = await run_blocking(self._read)
+        return [
+            each.model_copy(update={"at": self._began_at}) if each.at < self._began_at else each for each in entries
+        ]
 
     async def _add(self, entry: LaunchEntry) -> None:
         self._on_event({"type": "app", **entry.model_dump(exclude={"at"}, exclude_none=True)})

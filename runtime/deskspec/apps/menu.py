@@ -29,18 +29,20 @@ async def menu_entry(
 
 @contextmanager
 def _desktop_file(session: Session, name: str, label: str, command: Sequence[str]) -> Iterator[None]:
-    folder = GuardedFolder(session.home, session.user, ".local", "share", "applications")
+    def folder() -> GuardedFolder:  # A spare's home moves in between.
+        return GuardedFolder(session.home, session.user, ".local", "share", "applications")
+
     file_name, line = f"agentenv-app-{name}.desktop", exec_line(command)
     shown = label.replace("\\", "\\\\")
     text = f"[Desktop Entry]\nType=Application\nName={shown}\nExec={line}\nTerminal=false\n"
     try:
-        folder.put(file_name, io.BytesIO(os.fsencode(text)))
+        folder().put(file_name, io.BytesIO(os.fsencode(text)))
     except OSError as error:
-        logger.warning("%s can't be written: %s", folder.path / file_name, error.strerror)
+        logger.warning("%s can't be written: %s", folder().path / file_name, error.strerror)
     try:
         yield
     finally:
-        folder.remove(file_name)
+        folder().remove(file_name)
 
 
 def exec_line(command: Sequence[str]) -> str:

@@ -106,6 +106,7 @@ class RunningApp:
     app: App
     lifecycle: Lifecycle
     dispatcher: Dispatcher
+    log: LaunchLog
 
 
 @asynccontextmanager
@@ -165,7 +166,7 @@ async def open_app(
             *_skill_handlers(definition, app),
             *app.handlers(),
         ]
-        yield RunningApp(definition, app, lifecycle, Dispatcher(name, handlers))
+        yield RunningApp(definition, app, lifecycle, Dispatcher(name, handlers), log)
 
 
 def _report_crash(faults: Faults, name: str, message: str) -> None:

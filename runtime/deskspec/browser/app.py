@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import zoneinfo
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, Self
 
@@ -131,6 +131,12 @@ class BrowserApp(App):
             if self.host.session.is_locked and not self.browser.headless:
                 await self._require_policies(executable)
             yield program
+
+    def hold_start(self) -> None:
+        self.browser.hold_start()
+
+    def release_start(self) -> Callable[[], Awaitable[None]] | None:
+        return self.browser.release_start()
 
     async def launch_again(self) -> bool:
         """A second process would pass its window to the first and end, taking the new pipes with it."""

@@ -5,8 +5,10 @@ import contextlib
 import hashlib
 import logging
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 from deskspec._util.concurrency import TaskScope
 from deskspec.browser.active_tab import QUICK_TIMEOUT_S, ActiveTabTracker
@@ -42,6 +44,14 @@ START_PAGE_S = 5.0  # The first screenshot should show the start page, but a slo
 _ROUGH = {"format": "jpeg", "quality": 0, "optimizeForSpeed": True}
 _CLOSING_S = 1.0
 _REFUSAL_S = 2.0  # A page that is busy for longer must not hold up the answer to its dialog.
+
+
+@dataclass
+class _HeldStart:
+    """What a browser in a spare puts off: the changes to tell of, and the start tabs with the one in front."""
+
+    changes: list[JsonObject] = field(default_factory=list)
+    tabs: tuple[Sequence[str], int] | None = None
 
 
 class Browser:
@@ -88,6 +98,7 @@ class Browser:
         )
         self._locale = PageLocale(self.devtools, settings.locale)
         self._changed = asyncio.Event()
+        self._held: _HeldStart | None = None
         self._start: asyncio.Task[None] | None = None
         self._tasks = TaskScope("controlling the browser")
         self.devtools.listen(self._on_event)
@@ -151,6 +162,18 @@ class Browser:
         if not self._start or self._start.cancelled() or not self.devtools.is_connected:
             raise BrowserGoneError("the browser isn't running")
         self._start.result()
+
+    def hold_start(self) -> None:
+        """Have a launch stay on its blank tab, and tell of nothing, until `release_start`."""
+        self._held = _HeldStart()
+
+    def release_start(self) -> Callable[[], Awaitable[None]] | None:
+        """Begin the record now. Give the function that opens the start tabs, if any are due."""
+        held, self._held = self._held or _HeldStart(), None
+        self._record.begin_at(_now())
+        for change in held.changes:
+            self._note_change(change)
+        return partial(self._open_start_tabs, *held.tabs) if held.tabs else None
 
     async def until(self, condition: Callable[[], object], timeout_s: float = CHANGE_TIMEOUT_S) -> None:
         """Wait for a condition that an event will bring about."""
@@ -288,6 +311,8 @@ class Browser:
 
     async def _open_start_tabs(self, urls: Sequence[str], active: int) -> None:
         """The browser starts on a blank tab, so that no site runs before we listen."""
+        if self._held and list(urls) != [BLANK]:
+            self._held.tabs, urls, active = (urls, active), [BLANK], 0
         first, *others = urls
         front = blank = next(iter(self.sessions))
         self._active_tab.note(blank)
@@ -351,6 +376,9 @@ class Browser:
         self._on_fault(f"the browser's tab {tab} crashed ({status}, code {code})")
 
     def _note_change(self, change: JsonObject) -> None:
+        if self._held:
+            self._held.changes.append(change)
+            return
         self.log.add({"at": _now(), **{name: value for name, value in change.items() if name != "type"}})
         self._on_change(change)
 

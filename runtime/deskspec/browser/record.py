@@ -73,6 +73,11 @@ class RecordBuilder:
         self.dropped: Counter[str] = Counter()
         self._serial = 0
 
+    def begin_at(self, since: str) -> None:
+        """Date the record, and the tabs that are open, to this time."""
+        self._since = since
+        self.tabs.update({key: _with(tab, opened_at=since) for key, tab in self.tabs.items()})
+
     def tab_of(self, session: str | None) -> str | None:
         return next((tab for tab, its in self.sessions.items() if its == session), None)
 

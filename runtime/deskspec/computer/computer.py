@@ -41,19 +41,22 @@ class Computer:
         self.driver = driver
         self.settings = LiveSettings(settings)
         self.queue = InputQueue(settings.queue_wait_s)
-        self.readiness = Readiness(lambda: self.context.screen, driver.checks)
+        self.readiness = Readiness(lambda: self.context.screen, lambda: self.context.driver.checks())
         self._environ, self._threads, self._root = environ, threads, root
         self._frames = Frames()
         self.is_enabled: Callable[[str], bool] = lambda tool: False
         """Whether agents have a hidden tool, which the skill then tells of."""
 
+    def new_context(self, driver: Driver, root: int | None) -> ComputerContext:
+        """For a boot on this driver, whose programs descend from `root`. Nothing uses it before `booted`."""
+        return ComputerContext(driver, self.settings, self.queue, self.readiness, Frames(), self._threads, root)
+
     @asynccontextmanager
-    async def booted(self) -> AsyncIterator[list[Handler]]:
-        """Start a new `context`, and give the handlers that serve it."""
-        self._frames = self._frames.successor()
-        context = self.context = ComputerContext(
-            self.driver, self.settings, self.queue, self.readiness, self._frames, self._threads, self._root
-        )
+    async def booted(self, context: ComputerContext | None = None) -> AsyncIterator[list[Handler]]:
+        """Make this or a new one the `context`, and give the handlers that serve it."""
+        context = self.context = context or self.new_context(self.driver, self._root)
+        context.frames.follow(self._frames)
+        self._frames = context.frames
         platform = detect_platform(self._environ)
         async with context.running():
             yield [

@@ -30,12 +30,15 @@ class Faults:
 
     def __init__(self) -> None:
         self._listeners: list[Callable[[Fault], None]] = []
+        self.is_logged = True
+        """Those of a spare aren't, since they harm no episode."""
 
     def listening(self, listener: Callable[[Fault], None]) -> AbstractContextManager[None]:
         return registered(listener, self._listeners)
 
     def report(self, fault: Fault) -> None:
-        logger.warning("environment fault: %s", fault.message)
+        if self.is_logged:
+            logger.warning("environment fault: %s", fault.message)
         for listener in list(self._listeners):
             try:
                 listener(fault)

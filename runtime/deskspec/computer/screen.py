@@ -80,15 +80,15 @@ def _screen_is_gone(frame_id: str) -> StaleFrameError:
 class Frames:
     """The newest frames of all callers. An id is never used twice."""
 
-    def __init__(self, made: int = 0) -> None:
+    def __init__(self) -> None:
         self._kept: dict[str, KeptFrame] = {}
-        self._made = self._made_before_drop = made
+        self._made = self._made_before_drop = 0
         self.generation = 0
 
-    def successor(self) -> "Frames":
-        """The frames of the next boot, in which all of these are stale."""
-        self.drop_all()
-        return Frames(self._made)
+    def follow(self, earlier: "Frames") -> None:
+        """Make these, of which there are none yet, the frames of the next boot. All the earlier ones are stale."""
+        earlier.drop_all()
+        self._made = self._made_before_drop = earlier._made
 
     def add(self, caller: str, display: Display, stamp: CaptureStamp, picture: Future[Png]) -> KeptFrame:
         whole = Box(0, 0, *capture_size(display))

@@ -54,6 +54,11 @@ class Home:
         self._tree = Tree(self.path, self.user, inner_root=inner_path)
         self._reading_tree = Tree(self.path, self.user, unlocks=True, inner_root=inner_path)
 
+    def note_move(self, path: Path) -> None:
+        """The folder has been renamed, which a sandbox's programs don't see."""
+        self.path = path
+        self.show_at(self.inner_path)
+
     def relative(self, path: str | Path) -> str | None:
         """The path in the home that an absolute one spells, be it a program's or the machine's. None if it has none."""
         roots = (self.inner_path, self.path, self.path.resolve())

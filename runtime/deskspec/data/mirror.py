@@ -92,6 +92,10 @@ class Mirror:
         self.restored: Folder | None = None
         """What the folder was last made to match."""
 
+    def note_move(self, path: Path) -> None:
+        """The folder has been renamed."""
+        self._tree = Tree(path, self._tree.user)
+
     def describe(self, sink: Sink | None = None, skips: Callable[[str], bool] = lambda path: False) -> Folder:
         """FIFOs, sockets, devices, and what the user couldn't read, are left out."""
         known: dict[str, _KnownFile] = {}

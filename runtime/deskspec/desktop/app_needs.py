@@ -62,6 +62,15 @@ def _is_stock(app: AppDefinition) -> bool:
     return app.folder.parent == STOCK_FOLDER.resolve()
 
 
+def can_start_early(app: AppDefinition) -> bool:
+    """Whether it is known to touch nothing outside its sandbox, and to show the same however long it has waited."""
+    if not _is_stock(app):
+        return False
+    is_browser = any(is_browser for _, is_browser in _programs(app))
+    # A page runs on while it waits, and a flag or another program can open one.
+    return not (is_browser and (app.boot_files or app.settings.get("flags") or app.settings.get("executable")))
+
+
 def needed_paths(apps: Sequence[AppDefinition], hidden: Sequence[Path]) -> list[Path]:
     """Each app's folder, its programs, its local start pages, and the folders in /opt that it names.
 

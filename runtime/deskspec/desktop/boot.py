@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,13 @@ from deskspec._util.concurrency import TaskScope
 from deskspec.apps import App, AppDriver, AppHost
 from deskspec.apps.cdp import CdpRoutes
 from deskspec.computer.computer import Computer
+from deskspec.computer.readiness import Readiness
+from deskspec.contract import Handler, JsonObject
 from deskspec.data.connections import TransferSettings
 from deskspec.data.handler import HomeData
 from deskspec.data.streams import HomeStreams
 from deskspec.desktop.machine import Machine
+from deskspec.desktop.sites import Sites
 from deskspec.elements.handler import ElementService
 from deskspec.episodes.activity import Activity
 from deskspec.server.dispatcher import Dispatcher
@@ -34,97 +37,168 @@ class LeaseServices:
     transfers: TransferSettings
     elements: ElementService
     cdp: CdpRoutes
+    sites: Sites
 
 
 class BootScope(AsyncExitStack):
-    """Holds all that one boot has opened, until it is closed."""
+    """Holds all that one boot has opened, until it is closed. A spare's keeps out of the lease until `take_over`."""
 
-    def __init__(self, machine: Machine, services: LeaseServices) -> None:
+    def __init__(self, machine: Machine, services: LeaseServices, *, is_spare: bool = False) -> None:
         super().__init__()
-        self._machine, self._services = machine, services
+        self.machine, self._services, self._is_spare = machine, services, is_spare
+        self._computer = services.computer.new_context(machine.driver, machine.session.guardian.pid)
         self._apps: list[RunningApp] = []
+        self._held_blocks: list[AbstractAsyncContextManager[None]] = []
+        self._held_events: list[tuple[str, JsonObject]] = []
 
     async def start(self) -> None:
         """Return once the boot apps are ready, with the window of the last one in front."""
-        machine, services, shown = self._machine, self._services, self._machine.driver_and_apps.shown_app
-        handlers = await self.enter_async_context(services.computer.booted())
-        fresh = machine.fresh_home
-        streams = HomeStreams(services.files, was_seeded=fresh.was_seeded) if fresh else HomeStreams(services.files)
-        self.callback(streams.end_all)
-        computer = services.computer.context
-        if machine.driver.has_elements:
-            listing = services.elements.booted(computer, lambda: [running.app for running in self._apps])
-            handlers.append(await self.enter_async_context(listing))
-        self.enter_context(services.dispatcher.serving([*handlers, streams]))
+        machine, computer, shown = self.machine, self._computer, self.machine.driver_and_apps.shown_app
+        self.push_async_callback(computer.stop_work)
+        await self._join_lease(self._serving_computer())
         computer.settler.note_boot()
         if shown and isinstance(machine.driver, AppDriver):
             await self._show(shown, machine.driver)
         if others := [app for app in machine.driver_and_apps.apps if app is not shown]:
             await self._launch(others)
         self.push_async_callback(computer.stop_work)  # While the apps that it acts on are still there.
+        if self._is_spare:
+            await computer.settler.finished()
+            computer.screen.encode_ahead(await computer.screen.grab())
+        elif others:
+            # Tools stay shut until the checks have passed once, and an app may be closed before the first is called.
+            await computer.readiness.check()
+
+    async def problems(self) -> str:
+        """The ready checks that a spare fails, in one line."""
+        readiness = Readiness(lambda: self._computer.screen, self.machine.driver.checks)
+        with ExitStack() as checked:
+            for app in self._apps:
+                checked.enter_context(readiness.checking_app(app.definition.name, app.lifecycle.check))
+            return await readiness.problems()
+
+    async def take_over(self) -> None:
+        """Serve a spare whose home has moved into place, as if it had started just now."""
+        self._is_spare, self.machine.driver.faults.is_logged = False, True
+        if self.machine.quotas:
+            self.machine.quotas.count_files_from_now()
+        for app in self._apps:
+            app.app.host.home.note_move(self.machine.session.home)
+            app.log.begin_now()
+        for block in self._held_blocks:
+            await self.enter_async_context(block)
+        self.push_async_callback(self._computer.stop_work)
+        for name, event in self._held_events:
+            self._report_event(name, event)
+        if steps := [step for app in self._apps if (step := app.app.release_start())]:
+            settler = self._computer.settler
+            action = await settler.begin()
+            for step in steps:
+                await step()
+            await self._focus(self._apps)
+            await settler.settle(action)
 
     async def quit_apps(self) -> None:
         """Give the apps time to save their files."""
-        await self._services.computer.context.stop_work()
+        await self._computer.stop_work()
         await asyncio.gather(*(app.lifecycle.quit() for app in self._apps))
 
     async def _show(self, definition: "AppDefinition", driver: AppDriver) -> None:
-        build = await self.enter_async_context(driver.building(self._machine.session))
-        running = await self.enter_async_context(self._serving(definition, build))
-        handlers = await self.enter_async_context(driver.showing(running.app, self._services.computer.context))
-        self.enter_context(self._services.dispatcher.serving(handlers))
+        build = await self.enter_async_context(driver.building(self.machine.session))
+        running = await self._open_app(definition, build)
+        handlers = await self.enter_async_context(driver.showing(running.app, self._computer))
+        await self._join_lease(self._serving_handlers(handlers))
         await running.lifecycle.boot()
 
     async def _launch(self, definitions: "Sequence[AppDefinition]") -> None:
-        computer = self._services.computer.context
-        apps = [await self.enter_async_context(self._serving(definition)) for definition in definitions]
+        computer = self._computer
+        apps = [await self._open_app(definition) for definition in definitions]
         for running in apps:
             if "catch_up" in running.app.hooks():
                 computer.shortcut_hooks.add(running.app.catch_up)
         if openers := [(app.definition, app.lifecycle.launch) for app in apps if app.definition.opens]:
             from deskspec.apps.associations import opening_files
 
-            await self.enter_async_context(opening_files(self._machine.session, openers))
+            await self.enter_async_context(opening_files(self.machine.session, openers))
         if menu := computer.driver.menu:
             await menu.set([await self._menu_entry(app) for app in apps if app.definition.declaration.launch])
         async with TaskScope("launching the apps") as tasks:  # The first failure is raised as it is, not in a group.
             await asyncio.gather(*(tasks.start(app.lifecycle.boot(), awaited=True) for app in apps))
         async with computer.settler.action():
-            for app in apps:
-                await app.lifecycle.focus()
-        # Tools stay shut until the checks have passed once, and an app may be closed before the first is called.
-        await computer.readiness.check()
+            await self._focus(apps)
+
+    async def _focus(self, apps: "Sequence[RunningApp]") -> None:
+        for app in apps:
+            await app.lifecycle.focus()
 
     async def _menu_entry(self, app: "RunningApp") -> tuple[str, Sequence[str]]:
         from deskspec.apps.menu import menu_entry
 
         name, label = app.definition.name, app.definition.label
-        entry = menu_entry(self._machine.session, name, label, app.lifecycle.launch)
+        entry = menu_entry(self.machine.session, name, label, app.lifecycle.launch)
         return label, await self.enter_async_context(entry)
 
-    @asynccontextmanager
-    async def _serving(
+    async def _open_app(
         self, definition: "AppDefinition", build: Callable[[AppHost], App] | None = None
-    ) -> "AsyncIterator[RunningApp]":
-        """An app that is served and checked, but not yet launched. One that a driver builds has no window."""
+    ) -> "RunningApp":
+        """An app that is not yet launched. One that a driver builds has no window."""
         from deskspec.apps.running import open_app
 
-        services, driver = self._services, self._machine.driver
-        async with open_app(
+        driver = self.machine.driver
+        opening = open_app(
             definition,
-            self._machine.session,
+            self.machine.session,
             windows=None if build else driver.windows,
-            transfers=services.transfers,
+            transfers=self._services.transfers,
             make_app=build,
             faults=driver.faults,
-            settler=services.computer.context.settler,
-            initial=self._machine.app_baselines,
-            on_event=services.activity.app_event,
-        ) as app:
-            with (
-                services.dispatcher.mounted(definition.name, app.dispatcher),
-                services.cdp.serving(definition.name, app.app.cdp_target),
-                services.computer.readiness.checking_app(definition.name, app.lifecycle.check),
-            ):
-                self._apps.append(app)
-                yield app
+            settler=self._computer.settler,
+            initial=self.machine.app_baselines,
+            on_event=self._report_event,
+        )
+        self._apps.append(app := await self.enter_async_context(opening))
+        if self._is_spare:
+            app.app.hold_start()
+        await self._join_lease(self._serving_app(app))
+        return app
+
+    def _report_event(self, app: str, event: JsonObject) -> None:
+        if self._is_spare:
+            self._held_events.append((app, event))
+        else:
+            self._services.activity.app_event(app, event)
+
+    async def _join_lease(self, block: AbstractAsyncContextManager[None]) -> None:
+        """Enter a block through which callers reach this boot: now, or for a spare when it takes over."""
+        if self._is_spare:
+            self._held_blocks.append(block)
+        else:
+            await self.enter_async_context(block)
+
+    @asynccontextmanager
+    async def _serving_computer(self) -> AsyncIterator[None]:
+        services, fresh = self._services, self.machine.fresh_home
+        async with AsyncExitStack() as stack:
+            handlers = await stack.enter_async_context(services.computer.booted(self._computer))
+            streams = HomeStreams(services.files, was_seeded=fresh.was_seeded) if fresh else HomeStreams(services.files)
+            stack.callback(streams.end_all)
+            if self.machine.driver.has_elements:
+                listing = services.elements.booted(self._computer, lambda: [running.app for running in self._apps])
+                handlers.append(await stack.enter_async_context(listing))
+            with services.dispatcher.serving([*handlers, streams]):
+                yield
+
+    @asynccontextmanager
+    async def _serving_handlers(self, handlers: Sequence[Handler]) -> AsyncIterator[None]:
+        with self._services.dispatcher.serving(handlers):
+            yield
+
+    @asynccontextmanager
+    async def _serving_app(self, app: "RunningApp") -> AsyncIterator[None]:
+        services, name = self._services, app.definition.name
+        with (
+            services.dispatcher.mounted(name, app.dispatcher),
+            services.cdp.serving(name, app.app.cdp_target),
+            services.computer.readiness.checking_app(name, app.lifecycle.check),
+        ):
+            yield

@@ -67,6 +67,8 @@ class DesktopConfig:
     """The time that programs see at each start and reset, and which runs on. One without a zone is in `time_zone`."""
     time_zone: str | None = _default(None)
     """An IANA name, such as "Europe/Berlin". With a `clock`, it is UTC when left out."""
+    spare: bool = _default(True)
+    """Once a lone desktop has been reset, boot its apps a second time in the background, so that resets are quick."""
     max_memory_mib: int = _default(MAX_MEMORY_MIB)
     max_files_mib: int = _default(MAX_FILES_MIB)
     """For new and changed files, since the start or the last reset."""
@@ -116,8 +118,9 @@ class DesktopConfig:
             if type(quota := getattr(self, name)) is not int or quota < 1:
                 raise UsageError(f"{name} is {quota!r:.200}; give a whole number above 0")
         check_groups(self.tools)
-        if not isinstance(self.locked, bool):
-            raise UsageError(f"locked is {self.locked!r:.200}; give True or False")
+        for name in ("locked", "spare"):
+            if not isinstance(choice := getattr(self, name), bool):
+                raise UsageError(f"{name} is {choice!r:.200}; give True or False")
         read_clock(self.clock, self.time_zone)
         match self.size:
             case (Integral(), Integral()):

@@ -1,7 +1,7 @@
 """Choosing a desktop's driver, and the apps that go with it. Nothing else knows which drivers are built in."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from deskspec.apps.driver import AppDriver
@@ -35,6 +35,20 @@ def load_driver_apps(config: DesktopConfig, driver: Driver, user: User | None = 
     apps = config.load_apps(user, driver.missing_apps)
     shown = driver.choose_app(apps)
     return DriverAndApps(driver, [shown if app.name == shown.name else app for app in apps], shown)
+
+
+def twin_driver(config: DesktopConfig, first: DriverAndApps) -> DriverAndApps:
+    """A second built-in driver for the same apps, whose programs get the same display name. This blocks."""
+    driver = make_driver(config)
+    if isinstance(driver, AppDriver):
+        driver.choose_app(first.apps)
+    else:
+        from deskspec.x11 import X11Driver
+
+        assert isinstance(driver, X11Driver)
+        assert isinstance(first.driver, X11Driver)
+        driver.reserved_name = first.driver.reserved_name
+    return replace(first, driver=driver)
 
 
 def screen_size(config: DesktopConfig) -> tuple[int, int] | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from deskspec._util.files import atomic_write, opened_folder
+from deskspec._util.files import atomic_write, exchange, opened_folder
 from deskspec._util.sparse import copy_with_holes
 from deskspec.contract import UsageError
 from deskspec.data import Home
@@ -50,7 +50,7 @@ class FreshHome:
         self.mirror = Mirror(self.home.path, user)
         self.seed: Seed
         """Set by `fill`."""
-        self._is_filled = False
+        self._is_filled = self._is_spare = False
         self._seeded_videos: set[str] = set()
         _give(self.home.path, user)
 
@@ -68,6 +68,22 @@ class FreshHome:
         self._seeded_videos = self._videos()
         self._is_filled = True
 
+    def fill_like(self, first: "FreshHome") -> None:
+        """Make this the spare of the first, with the content that the first began with."""
+        one, other = (Path(tempfile.mkdtemp(dir=self.home.path)) for _ in range(2))
+        exchange(one, other)  # Not every file system can, and a reset would be too late to learn that.
+        self.mirror.restore(first.seed.image, first.seed.open)
+        self.seed, self._seeded_videos = first.seed, first._seeded_videos
+        self._is_filled = self._is_spare = True
+
+    def change_places(self, spare: "FreshHome") -> None:
+        """Exchange the two folders' paths. This one is then the spare."""
+        exchange(self.home.path, spare.home.path)
+        self.home, spare.home = spare.home, self.home
+        for each in (self, spare):
+            each.mirror.note_move(each.home.path)
+        self._is_spare, spare._is_spare = True, False
+
     def was_seeded(self, path: str) -> bool:
         """Whether the seed has this path, or the snapshot that was last restored."""
         return any(image and image.has(path) for image in (self.seed.image, self.mirror.restored))
@@ -84,7 +100,7 @@ class FreshHome:
 
     def discard(self, *, keep_files: bool) -> None:
         """Remove the home, unless that would lose work or video."""
-        if keep_files and self._is_filled and (reason := self._reason_to_keep()):
+        if keep_files and self._is_filled and not self._is_spare and (reason := self._reason_to_keep()):
             logger.warning("the home %s, so it is kept: %s", reason, self.home.path)
         else:
             _remove(self.home.path)

@@ -1,5 +1,6 @@
 """The lease: the scope of one holder's use of a machine. A lone desktop has one, and a pool's has one after another."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
 from deskspec.data.tree import is_under
 from deskspec.desktop.boot import LeaseServices
 from deskspec.desktop.config import DesktopConfig
+from deskspec.desktop.current import CurrentMachine
 from deskspec.desktop.hidden_tools import enable_groups
 from deskspec.desktop.machine import Machine, open_machine
 from deskspec.desktop.reset import BootLoop, ResettableData, Snapshots
 from deskspec.desktop.settled_calls import settled_call
 from deskspec.desktop.sites import Sites
+from deskspec.desktop.spare import can_have_spare
 from deskspec.elements.handler import ElementService
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.handler import Episodes, StandingFault, failed_check
@@ -43,23 +46,31 @@ class Lease:
     dispatcher: Dispatcher
     activity: Activity
     recordings: HomeRecordings | None
+    boots: BootLoop
 
 
 @asynccontextmanager
-async def run_desktop(config: DesktopConfig) -> AsyncIterator[Lease]:
-    """A lone desktop, ready and served. Leaving the block ends its processes."""
-    async with open_machine(config) as machine, open_lease(machine, machine.state.snapshots) as lease:
-        yield lease
+async def run_desktop(config: DesktopConfig, *, expects_resets: bool = False) -> AsyncIterator[Lease]:
+    """A lone desktop, ready and served. Leaving the block ends its processes.
+
+    Its first spare is made after its first reset or, if it `expects_resets`, after its start.
+    """
+    async with open_machine(config) as machine:
+        has_spare = await asyncio.to_thread(can_have_spare, machine)
+        async with open_lease(machine, machine.state.snapshots, has_spare=has_spare) as lease:
+            if expects_resets:
+                lease.boots.prepare_spare()
+            yield lease
 
 
 @asynccontextmanager
-async def open_lease(machine: Machine, snapshots: Path) -> AsyncIterator[Lease]:
+async def open_lease(machine: Machine, snapshots: Path, *, has_spare: bool = False) -> AsyncIterator[Lease]:
     """Boot the machine, and serve it with new tokens. `snapshots` is the folder to keep them in."""
-    config, driver, session = machine.config, machine.driver, machine.session
+    current = CurrentMachine(machine, may_change=has_spare)
+    config, driver, session = machine.config, current.driver, machine.session
     async with AsyncExitStack() as stack:
         opening = open_computer(driver, machine.settings, session.env, session.guardian.pid)
         computer, activity = await stack.enter_async_context(opening), Activity()
-        stack.enter_context(driver.faults.listening(activity.fault))
         dispatcher = Dispatcher(config.name, [FileTreeIntake(), DataObjects(), *machine.own_handlers])
         access = Access(config.control_token, is_open=config.open, behind_gateway=config.behind_gateway)
         turns = Turns(access.agent_token)
@@ -73,11 +84,11 @@ async def open_lease(machine: Machine, snapshots: Path) -> AsyncIterator[Lease]:
             is_under, tops=[path for app in machine.driver_and_apps.apps for path in app.declaration.paths]
         )
         files = HomeData(machine.home, machine.settings.data_paths, get_skips=is_apps_own, transfers=transfers)
-        cdp = CdpRoutes()
-        boots = BootLoop(machine, LeaseServices(computer, dispatcher, activity, files, transfers, elements, cdp))
+        cdp, sites = CdpRoutes(), Sites(lambda: current.machine.session)
+        boots = BootLoop(current, LeaseServices(computer, dispatcher, activity, files, transfers, elements, cdp, sites))
         if machine.fresh_home and not driver.is_users_screen:
-            dispatcher.add(ResettableData(files, machine.fresh_home, boots))
-            dispatcher.add(Snapshots(snapshots, machine.fresh_home, boots))
+            dispatcher.add(ResettableData(files, boots))
+            dispatcher.add(Snapshots(snapshots, boots))
             standing_fault: StandingFault = boots.unmended_fault
         else:
             dispatcher.add(files)
@@ -93,10 +104,10 @@ async def open_lease(machine: Machine, snapshots: Path) -> AsyncIterator[Lease]:
         logged_steps = steps if driver.has_elements else None
         episodes = Episodes(machine.state.episodes, activity, computer, limits, standing_fault, logged_steps, turns)
         dispatcher.mcp_headers = episodes.mcp_headers
-        dispatcher.add(await stack.enter_async_context(aclosing(Sites(session))))
+        dispatcher.add(await stack.enter_async_context(aclosing(sites)))
         dispatcher.add(await stack.enter_async_context(aclosing(episodes)))
         info = await stack.enter_async_context(_serving(machine, dispatcher, access, computer, activity, cdp))
-        yield Lease(info, computer, dispatcher, activity, boots.recordings)
+        yield Lease(info, computer, dispatcher, activity, boots.recordings, boots)
 
 
 @asynccontextmanager
@@ -108,7 +119,7 @@ async def _serving(
     info = server_info(
         listener,
         access,
-        home=str(session.home),
+        home=str(machine.home.path),
         state=str(machine.state.path),
         display=session.env.get("DISPLAY"),
         view_url=view.url(listener.url),

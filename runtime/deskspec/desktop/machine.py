@@ -1,6 +1,7 @@
 """The machine: the outermost of a desktop's three scopes, which lasts from its start to its exit."""
 
 import asyncio
+import copy
 import io
 import json
 import os
@@ -8,7 +9,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ from deskspec.contract import Handler, UsageError
 from deskspec.data import Home
 from deskspec.data.mirror import Folder, Link, Mirror, Source
 from deskspec.desktop.config import DesktopConfig
-from deskspec.desktop.drivers import DriverAndApps, load_driver_apps, make_driver
+from deskspec.desktop.drivers import DriverAndApps, load_driver_apps, make_driver, twin_driver
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
 from deskspec.desktop.state import StateFolder, open_state, require_outside
 from deskspec.generated.computer import Display, Settings
@@ -42,19 +43,27 @@ _CLEAN_UP_S = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Machine:
-    """A desktop's socket, folders, session, sandbox and running driver."""
+class SharedParts:
+    """What a machine has in common with its twin."""
 
     config: DesktopConfig
     settings: Settings
     """Those with which each lease begins."""
     own_handlers: Sequence[Handler]
-    driver_and_apps: DriverAndApps
     listener: Listener
     home: Home
-    fresh_home: FreshHome | None
-    """The same home, if we made it and so may restore it."""
+    """At the path that callers know, where the home of the machine in use is."""
     state: StateFolder
+    locked_files: Mapping[Path, bytes] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine(SharedParts):
+    """A desktop's socket, folders, session, sandbox and running driver."""
+
+    driver_and_apps: DriverAndApps
+    fresh_home: FreshHome | None
+    """The session's home, if we made it and so may restore it."""
     session: Session
     quotas: QuotaEnforcer | None
     faked_time: "FakedTime | None"
@@ -70,17 +79,33 @@ class Machine:
     def driver(self) -> Driver:
         return self.driver_and_apps.driver
 
+    @property
+    def has_movable_home(self) -> bool:
+        """Whether its programs know the home by a mount, and so don't notice if it is renamed."""
+        return bool(self.session.sandbox and self.session.sandbox.home)
+
+    @property
+    def reaches_network(self) -> bool:
+        """Whether its programs can connect to anything outside the sandbox."""
+        sandbox = _choose_sandbox(self.config, self.driver, self.listener.port)
+        return sandbox is None or sandbox.network or bool(sandbox.ports)
+
     @asynccontextmanager
     async def stopped(self, *, gently: bool) -> AsyncIterator[None]:
-        """In this block no program runs, and their temporary files are gone. The driver starts afresh after it.
+        """`halted`, and the programs' temporary files are gone."""
+        async with self.halted(gently=gently):
+            await self.empty_scratch()
+            yield
 
-        Stopping `gently` is for reading the home: programs get time to end, and the quota of files isn't renewed.
+    @asynccontextmanager
+    async def halted(self, *, gently: bool) -> AsyncIterator[None]:
+        """In this block no program runs. The driver starts afresh after it.
+
+        Halting `gently` is for reading the home: programs get time to end, and the quota of files isn't renewed.
         """
         driver, session = self.driver, self.session
         async with driver.resetting() as spared:
             await session.guardian.end_all([*self.kept_children, *spared], grace_s=None if gently else 0)
-            await run_blocking(Mirror(session.runtime_dir, session.user).empty, spare=self.kept_files)
-            await self._empty_sandbox()
             yield
             if self.faked_time:
                 await self.faked_time.restart(rewind=not gently)
@@ -89,10 +114,23 @@ class Machine:
         if driver.modes and self.first_display and await driver.display() != self.first_display:
             await driver.modes.set(self.first_display)
 
+    async def empty_scratch(self) -> None:
+        """While the machine is halted: remove its programs' temporary files."""
+        await run_blocking(Mirror(self.session.runtime_dir, self.session.user).empty, spare=self.kept_files)
+        await self._empty_sandbox()
+
     def restore_home(self, home: FreshHome, image: Folder, source: Source) -> None:
-        """While the machine is stopped. This blocks."""
+        """While the machine is halted. This blocks."""
         home.rescue_recordings(self.state.recordings)
         home.mirror.restore(image, source)
+
+    def hand_home_to(self, twin: "Machine") -> None:
+        """While the machine is halted: put the twin's home at the path that callers know. This blocks."""
+        assert self.fresh_home
+        assert twin.fresh_home
+        self.fresh_home.rescue_recordings(self.state.recordings)
+        self.fresh_home.change_places(twin.fresh_home)
+        self.session.home, twin.session.home = twin.session.home, self.session.home
 
     async def _empty_sandbox(self) -> None:
         session = self.session
@@ -110,6 +148,7 @@ class Machine:
 @asynccontextmanager
 async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
     """A machine whose driver runs, and which serves nothing yet. Leaving the block ends its processes."""
+    config = copy.copy(config)  # The caller may change its own before a twin is made.
     settings = load_settings(json.dumps(dict(config.settings), default=str))
     own_handlers = load_handlers(config.handlers)
     user = session_user(config.user)
@@ -128,18 +167,58 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
         home, fresh_home = await stack.enter_async_context(_open_home(config, user))
         opening = open_state(config.state, home.path, keep_files=config.keep_files)
         state = await stack.enter_async_context(entered_in_thread(opening))
+        shared = SharedParts(
+            config=config,
+            settings=settings,
+            own_handlers=own_handlers,
+            listener=listener,
+            home=home,
+            state=state,
+            locked_files=locked_files,
+        )
+        yield await stack.enter_async_context(_running(shared, driver_and_apps, home, fresh_home))
+
+
+@asynccontextmanager
+async def open_twin(first: Machine) -> AsyncIterator[Machine]:
+    """A machine like the first, with a session, a sandbox, a driver and a newly seeded home of its own."""
+    assert first.fresh_home
+    driver_and_apps = await asyncio.to_thread(twin_driver, first.config, first.driver_and_apps)
+    driver_and_apps.driver.faults.is_logged = False
+    fresh = FreshHome(first.home.user)
+    # The two homes change places, so this path is always that of the one which nobody is using.
+    first.session.guardian.remove_on_abandon(spare_path := fresh.home.path)
+    try:
+        await run_blocking(fresh.fill_like, first.fresh_home)
+        async with _running(first, driver_and_apps, fresh.home, fresh) as twin:
+            twin.session.guardian.remove_on_abandon(spare_path)
+            if not twin.has_movable_home:
+                raise NoSandboxError("the second sandbox has no namespaces")
+            yield twin
+    finally:
+        await run_blocking(fresh.discard, keep_files=first.config.keep_files)
+
+
+@asynccontextmanager
+async def _running(
+    shared: SharedParts, driver_and_apps: DriverAndApps, home: Home, fresh_home: FreshHome | None
+) -> AsyncIterator[Machine]:
+    config, driver = shared.config, driver_and_apps.driver
+    async with AsyncExitStack() as stack:
         session = await stack.enter_async_context(_open_session(home, driver))
         session.needs_confinement = config.sandbox is not False
         session.is_locked = config.locked
-        if sandbox := _choose_sandbox(config, driver, listener.port):
+        if sandbox := _choose_sandbox(config, driver, shared.listener.port):
             try:
-                await stack.enter_async_context(_confined(session, sandbox, driver_and_apps, state, locked_files))
+                await stack.enter_async_context(_confined(session, sandbox, driver_and_apps, shared))
             except NoSandboxError:
                 if config.sandbox is not None or not driver.has_own_sandbox:
                     raise
         home.show_at(session.inner_home)
-        if locked_files:
-            await asyncio.to_thread(locking.lock_session, session)
+        if shared.locked_files:
+            from deskspec.desktop.locking import lock_session
+
+            await asyncio.to_thread(lock_session, session)
         limits = Quotas(memory_mib=config.max_memory_mib, files_mib=config.max_files_mib, threads=config.max_threads)
         quotas = await stack.enter_async_context(
             enforced(limits, session, driver.service_pids, partial(_report_breach, driver))
@@ -164,14 +243,9 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
             app_baselines = await private_folder(stack, session)
         can_restart = type(driver).resetting is not Driver.resetting
         yield Machine(
-            config=config,
-            settings=settings,
-            own_handlers=own_handlers,
+            **{each.name: getattr(shared, each.name) for each in fields(SharedParts)},
             driver_and_apps=driver_and_apps,
-            listener=listener,
-            home=home,
             fresh_home=fresh_home,
-            state=state,
             session=session,
             quotas=quotas,
             faked_time=faked,
@@ -226,18 +300,22 @@ def _choose_sandbox(config: DesktopConfig, driver: Driver, own_port: int) -> San
 
 @asynccontextmanager
 async def _confined(
-    session: Session,
-    sandbox: Sandbox,
-    driver_and_apps: DriverAndApps,
-    state: StateFolder,
-    locked_files: Mapping[Path, bytes] | None,
+    session: Session, sandbox: Sandbox, driver_and_apps: DriverAndApps, shared: SharedParts
 ) -> AsyncIterator[None]:
-    shown, ports, hidden = [], [], [state.path, *map(Path, sandbox.hidden)]
+    shown, ports, hidden = [], [], [shared.state.path, *map(Path, sandbox.hidden)]
     if apps := driver_and_apps.apps:
         from deskspec.desktop.app_needs import needed_paths, own_ports
 
         shown, ports = await asyncio.to_thread(needed_paths, apps, hidden), own_ports(apps)
-    async with confined(session, sandbox, shown=shown, hidden=hidden, own_ports=ports, locked_files=locked_files):
+    async with confined(
+        session,
+        sandbox,
+        shown=shown,
+        hidden=hidden,
+        own_ports=ports,
+        locked_files=shared.locked_files,
+        home_alias=shared.home.path,
+    ):
         yield
 
 

@@ -6,7 +6,7 @@ import errno
 import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, ExitStack, aclosing, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,10 @@ from deskspec.data.handler import HomeData
 from deskspec.data.mirror import Folder, Source
 from deskspec.data.snapshots import PENDING, SnapshotStore
 from deskspec.desktop.boot import BootScope, LeaseServices
+from deskspec.desktop.current import CurrentMachine
 from deskspec.desktop.homes import FreshHome, is_recording
 from deskspec.desktop.machine import Machine
+from deskspec.desktop.spare import Spare
 from deskspec.episodes.handler import failed_check
 from deskspec.generated import computer_ready, core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.process import GuardianError
@@ -50,19 +52,32 @@ class _Damage:
 class BootLoop:
     """The one task that enters and leaves a lease's boots. Handlers send it requests, which it serves in order."""
 
-    def __init__(self, machine: Machine, services: LeaseServices) -> None:
+    def __init__(self, current: CurrentMachine, services: LeaseServices) -> None:
         self.recordings: HomeRecordings | None = None
         """Those that a reset ends."""
-        self._machine, self._services = machine, services
-        self._boot = BootScope(machine, services)
+        self._current, self._services = current, services
+        self._boot = BootScope(current.machine, services)
+        self._spare = Spare(current.machine, services) if current.may_change else None
+        self._listening = ExitStack()
         self._requests: asyncio.Queue[tuple[Callable[[], Awaitable[Any]], asyncio.Future[Any]] | None] = asyncio.Queue()
         self._is_closing = False
         self._damage = _Damage()
 
+    @property
+    def home(self) -> FreshHome:
+        """The current machine's, for a desktop that can be reset."""
+        assert self._machine.fresh_home
+        return self._machine.fresh_home
+
+    @property
+    def _machine(self) -> Machine:
+        return self._current.machine
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """The block is entered after the first boot. Leaving it waits for the requests so far, and ends the last."""
-        with self._machine.driver.faults.listening(self._remember):
+        with self._listening:
+            self._listen_for_faults()
             async with TaskScope("the boot loop") as tasks:
                 has_booted = asyncio.get_running_loop().create_future()
                 # What it starts outlives the calls that it serves, and must not log under their ids.
@@ -86,12 +101,27 @@ class BootLoop:
             return await failed_check(self._services.computer.readiness)
         return self._damage.fault
 
-    async def reset(self, home: FreshHome, load: Callable[[], tuple[_T, Folder]], source: Source) -> _T:
+    def prepare_spare(self) -> None:
+        if self._spare:
+            self._spare.prepare()
+
+    async def reset(self) -> None:
+        async def work() -> None:
+            seed = self.home.seed
+            spare = None if self._services.sites.needs_sandbox else self._spare
+            try:
+                await self._reboot(partial(self._restore_home, seed.image, seed.open), gently=False, spare=spare)
+            finally:
+                self.prepare_spare()
+
+        await self._request(work)
+
+    async def restore(self, load: Callable[[], tuple[_T, Folder]], source: Source) -> _T:
         """`load` gives a result and the home to restore. If it raises, nothing has been stopped."""
 
         async def work() -> _T:
             result, image = await run_blocking(load)
-            await self._reboot(partial(self._machine.restore_home, home, image, source), gently=False)
+            await self._reboot(partial(self._restore_home, image, source), gently=False)
             return result
 
         return await self._request(work)
@@ -102,17 +132,19 @@ class BootLoop:
         `then` follows in the same request, if all went well.
         """
 
-        def attempt() -> _T | OSError:
+        outcomes: list[_T | OSError] = []
+
+        def attempt() -> None:
             try:
-                return read_home()
+                outcomes.append(read_home())
             except OSError as error:
-                return error
+                outcomes.append(error)
 
         async def work() -> _T:
             if failure := self._services.computer.readiness.absence:  # A boot would serve whatever that reset left.
                 raise core.DeviceUnavailableError(failure, retryable=False)
-            outcome = await self._reboot(attempt, gently=True)
-            if isinstance(outcome, OSError):
+            await self._reboot(attempt, gently=True)
+            if isinstance(outcome := outcomes[0], OSError):
                 raise outcome
             await run_blocking(then)
             return outcome
@@ -144,7 +176,8 @@ class BootLoop:
                     outcome.cancel()  # If this task was.
         finally:
             self._is_closing = True
-            await self._boot.aclose()
+            async with aclosing(self._spare) if self._spare else nullcontext():
+                await self._boot.aclose()
 
     async def _boot_first(self) -> None:
         try:
@@ -154,8 +187,8 @@ class BootLoop:
                 raise UsageError(f"the apps couldn't start: {quotas.last_report}; raise that quota") from None
             raise
 
-    async def _reboot(self, work: Callable[[], _T], *, gently: bool) -> _T:
-        """`work` is done in a thread, while nothing runs."""
+    async def _reboot(self, work: Callable[[], None], *, gently: bool, spare: Spare | None = None) -> None:
+        """`work` is done in a thread, while nothing runs. A `spare` that is ready takes the place of both."""
         calls, computer = self._services.dispatcher.calls, self._services.computer
         computer.readiness.absence = _UNDER_WAY
         try:
@@ -163,11 +196,11 @@ class BootLoop:
                 await calls.pause(_UNDER_WAY, self._is_undisturbed)
             async with computer.queue.untimed_turn():
                 try:
-                    result = await self._replace_boot(work, gently=gently)
+                    is_checked = await self._replace_boot(work, spare, gently=gently)
                 finally:
                     computer.queue.dismiss_waiting()
             computer.readiness.absence = None
-            if problems := await computer.readiness.problems():
+            if not is_checked and (problems := await computer.readiness.problems()):
                 raise core.DeviceUnavailableError(f"the computer isn't ready ({problems})")
         except Exception as error:
             message = f"the reset failed: {_explain(error)}; {_advice(error)}"
@@ -177,22 +210,42 @@ class BootLoop:
             computer.driver.faults.report(self._damage.fault)
             raise core.ResetFailedError(message) from None
         calls.resume()
-        return result
 
-    async def _replace_boot(self, work: Callable[[], _T], *, gently: bool) -> _T:
+    async def _replace_boot(self, work: Callable[[], None], spare: Spare | None, *, gently: bool) -> bool:
+        """True if the spare has taken over, which has passed its checks already."""
+        machine = self._machine
+        spare = spare if spare and spare.hurry() else None
         if gently:
             await self._boot.quit_apps()
         elif self.recordings:
             await self.recordings.reset()
-        with nullcontext() if gently else self._machine.session.guardian.without_grace():
+        with nullcontext() if gently else machine.session.guardian.without_grace():
             await self._boot.aclose()
-        async with self._machine.stopped(gently=gently):
-            result = await run_blocking(work)
+        async with AsyncExitStack() as halt:
+            await halt.enter_async_context(machine.halted(gently=gently))
+            if not (booted := spare and await spare.exchange(machine, halt)):
+                await machine.empty_scratch()
+                await run_blocking(work)
             if not gently:
                 self._damage = _Damage()  # Here, since a fault from now on is the new desktop's.
-        self._boot = BootScope(self._machine, self._services)
-        await self._boot.start()
-        return result
+        if booted:
+            self._boot = booted
+            self._current.change_to(booted.machine)
+            self._listen_for_faults()
+            await booted.take_over()
+        else:
+            self._boot = BootScope(machine, self._services)
+            await self._boot.start()
+        return bool(booted)
+
+    def _restore_home(self, image: Folder, source: Source) -> None:
+        self._machine.restore_home(self.home, image, source)
+
+    def _listen_for_faults(self) -> None:
+        """To those of the current machine alone."""
+        self._listening.close()
+        for listener in (self._services.activity.fault, self._remember):
+            self._listening.enter_context(self._machine.driver.faults.listening(listener))
 
     def _remember(self, fault: Fault) -> None:
         if self._services.activity.tolerates(fault):
@@ -208,15 +261,15 @@ class BootLoop:
 class ResettableData(core.CoreHandler):
     """Serves `data/add`, `data/get` and `data/reset` for a home that deskspec made, and so may restore."""
 
-    def __init__(self, files: HomeData, home: FreshHome, boots: BootLoop) -> None:
-        self._files, self._home, self._boots = files, home, boots
+    def __init__(self, files: HomeData, boots: BootLoop) -> None:
+        self._files, self._boots = files, boots
 
     def capabilities(self) -> Collection[core.Capability]:
         return ("reset", *self._files.capabilities())
 
     async def data_reset(self, request: core.DataResetRequest, context: Context) -> core.DataResetResponse:
-        seed = self._home.seed
-        return await self._boots.reset(self._home, lambda: (core.DataResetResponse(), seed.image), seed.open)
+        await self._boots.reset()
+        return core.DataResetResponse()
 
     async def data_add(self, request: core.DataAddRequest, context: Context) -> core.DataAddResponse:
         return await self._files.data_add(request, context)
@@ -228,8 +281,8 @@ class ResettableData(core.CoreHandler):
 class Snapshots(snapshots.SnapshotsHandler):
     """Saves the home under a name, and resets to it."""
 
-    def __init__(self, folder: Path, home: FreshHome, boots: BootLoop) -> None:
-        self._store, self._home, self._boots = SnapshotStore(folder), home, boots
+    def __init__(self, folder: Path, boots: BootLoop) -> None:
+        self._store, self._boots = SnapshotStore(folder), boots
 
     async def save(self, request: snapshots.SaveRequest, context: Context) -> snapshots.Snapshot:
         try:
@@ -242,7 +295,10 @@ class Snapshots(snapshots.SnapshotsHandler):
     async def _save(self, name: str) -> snapshots.Snapshot:
         """It gets its name only once the desktop has come back from it."""
         store, pending = self._store, PENDING + secrets.token_hex(8)
-        save = partial(store.save, pending, self._home.mirror, is_recording)
+
+        def save() -> snapshots.Snapshot:
+            return store.save(pending, self._boots.home.mirror, is_recording)
+
         try:
             saved = await self._boots.while_stopped(save, then=partial(store.rename, pending, name))
         finally:
@@ -253,7 +309,7 @@ class Snapshots(snapshots.SnapshotsHandler):
         return snapshots.ListResponse(snapshots=await run_blocking(self._store.summaries))
 
     async def restore(self, request: snapshots.RestoreRequest, context: Context) -> snapshots.Snapshot:
-        return await self._boots.reset(self._home, partial(self._store.load_whole, request.name), self._store.open)
+        return await self._boots.restore(partial(self._store.load_whole, request.name), self._store.open)
 
     async def delete(self, request: snapshots.DeleteRequest, context: Context) -> snapshots.DeleteResponse:
         deleted = await self._boots.between_resets(partial(self._store.delete, request.name))

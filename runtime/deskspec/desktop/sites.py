@@ -5,6 +5,7 @@ import errno
 import itertools
 import os
 import socket
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -19,10 +20,16 @@ from deskspec.process.bubblewrap import LOOPBACK, forward
 class Sites(wire.SitesHandler):
     """Relays ports of the session's loopback to Unix sockets, until it is closed."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Callable[[], Session]) -> None:
         self._session = session
         self._open: dict[str, AsyncExitStack] = {}
         self._lock = asyncio.Lock()
+
+    @property
+    def needs_sandbox(self) -> bool:
+        """Whether a site is open on a network that only the present sandbox has."""
+        sandbox = self._session().sandbox
+        return bool(self._open and sandbox and sandbox.has_own_network)
 
     async def open(self, request: wire.OpenRequest, context: Context) -> wire.Site:
         target = await asyncio.to_thread(_site_socket, request.socket)
@@ -48,11 +55,11 @@ class Sites(wire.SitesHandler):
             await self._open.popitem()[1].aclose()
 
     async def _bound_socket(self) -> socket.socket:
-        sandbox = self._session.sandbox
+        sandbox = self._session().sandbox
         for spare in sandbox.spare_listeners if sandbox else ():
             if _url_of(spare) not in self._open:
                 return spare.dup()
-        made = await self._session.new_socket()
+        made = await self._session().new_socket()
         made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         # A fixed port makes a seed's prompt the same on every desktop. On a shared network, it would lead a program of
         # an earlier attempt to another desktop's site.

@@ -140,7 +140,7 @@ class DesktopEnv(gymnasium.Env[Pixels, Action]):
             opening = open_state(None, Path(), keep_files=self.task.desktop.keep_files)
             self._state = self._state or self._env_scope.enter_context(opening).path
             config.state = self._state
-        info = self._desktop_scope.enter_context(entered_on_own_loop(run_desktop(config))).info
+        info = self._desktop_scope.enter_context(entered_on_own_loop(run_desktop(config, expects_resets=True))).info
         # On a loop apart from the server's, which a task's async function must not hold up.
         self._controller = self._desktop_scope.enter_context(entered_on_own_loop(_controlling(info)))
 

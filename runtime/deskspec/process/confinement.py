@@ -39,10 +39,12 @@ async def confined(
     hidden: Sequence[Path] = (),
     own_ports: Sequence[int] = (),
     locked_files: Mapping[Path, bytes] | None = None,
+    home_alias: Path | None = None,
 ) -> AsyncIterator[None]:
     """From here on the session starts its programs in a sandbox. `own_ports` are those that its apps listen on.
 
-    With `locked_files`, the sandbox has those in its system folders, and no terminals.
+    With `locked_files`, the sandbox has those in its system folders, and no terminals. `home_alias` is the path outside
+    by which its programs also reach the home, if that isn't where the home is now.
     """
     if (uid := session.user.uid if session.user else os.geteuid()) == 0:
         raise UsageError("a sandbox can't hold a session that is root: name another --user, or give --no-sandbox")
@@ -55,7 +57,7 @@ async def confined(
         if locked_files is not None:
             await asyncio.to_thread(_lock, mounts, locked_files, protected)
         in_place = copy.deepcopy(mounts)  # Landlock can move nothing.
-        is_moved = await asyncio.to_thread(_move_home, mounts, session.home, uid, protected)
+        is_moved = await asyncio.to_thread(_move_home, mounts, session.home, home_alias, uid, protected)
         try:
             init = await stack.enter_async_context(in_namespaces(session.guardian, sandbox, mounts))
         except NoNamespacesError as error:
@@ -87,13 +89,13 @@ def _plan_mounts(session: Session, sandbox: Sandbox, shown: Sequence[Path], hidd
     return Mounts([session.home, session.runtime_dir], [*resolver, *shown, *map(Path, sandbox.read_only)], hidden)
 
 
-def _move_home(mounts: Mounts, home: Path, uid: int, protected: Path) -> bool:
+def _move_home(mounts: Mounts, home: Path, alias: Path | None, uid: int, protected: Path) -> bool:
     accounts = None
     if (content := accounts_with_home(uid)) is not None:
         accounts = protected / "passwd"
         accounts.write_bytes(content)
         accounts.chmod(0o644)
-    return mounts.move_home(home, accounts)
+    return mounts.move_home(home, accounts, alias)
 
 
 def _lock(mounts: Mounts, files: Mapping[Path, bytes], protected: Path) -> None:

@@ -56,8 +56,8 @@ class Mounts:
         self._mounts.update(dict.fromkeys(self._covers, ("--tmpfs",)))
         self._mounts.update(dict.fromkeys(SCRATCH, ("--perms", "1777", "--tmpfs")))
 
-    def move_home(self, home: Path, accounts: Path | None) -> bool:
-        """Show the home at `INNER_HOME`, with a link at its own path, and `accounts` as /etc/passwd.
+    def move_home(self, home: Path, accounts: Path | None, alias: Path | None = None) -> bool:
+        """Show the home at `INNER_HOME`, with a link at its own path or at `alias`, and `accounts` as /etc/passwd.
 
         False if something that is shown has that place. After this, `paths` is of no use.
         """
@@ -74,6 +74,8 @@ class Mounts:
             self._mounts = {place: how for place, how in self._mounts.items() if place not in moved}
             self._covers = [place for place in self._covers if place not in moved]
             self._mounts[source] = ("--symlink", INNER_HOME)
+        if alias:
+            self._mounts[alias.resolve()] = self._mounts.pop(source)
         if accounts:
             self._mounts[_ACCOUNTS] = ("--ro-bind", accounts)
         return True

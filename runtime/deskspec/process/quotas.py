@@ -79,13 +79,12 @@ class QuotaEnforcer:
         self._in_memory = [sandbox.reach(folder) for folder in sandbox.scratch] if sandbox else []
         self._limited: set[int] = set()
         self._limiting = threading.Lock()
-        self._home = [session.home, session.runtime_dir]
-        self._files = _NewFiles(self._home, self.stopping)
+        self._files = _NewFiles([session.home, session.runtime_dir], self.stopping)
         self.last_report: str | None = None
 
     def count_files_from_now(self) -> None:
         """What the home has now is not new."""
-        self._files = _NewFiles(self._home, self.stopping)
+        self._files = _NewFiles([self._session.home, self._session.runtime_dir], self.stopping)
         self._limit_commands(is_over=False)
 
     def run(self) -> None:

@@ -5,7 +5,7 @@ Its optional groups are proxies. Their users keep them across restarts and reset
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager
 
 from deskspec._util.concurrency import TaskScope
 from deskspec.computer.driver import Changes, Commands, DisplayModes, Driver, Keyboard, KeyTiming, Menu, Point, Pointer
@@ -22,6 +22,7 @@ from deskspec.x11.connection import DisplayAddress
 from deskspec.x11.launch import require_programs
 from deskspec.x11.modes import sizes_within
 from deskspec.x11.panel.layout import panel_height
+from deskspec.x11.server import reserved_display
 from deskspec.x11.stream import ScreenStream
 from deskspec.x11.supervisor import X_SERVER, DisplayClient, DisplaySupervisor, ExternalDisplaySupervisor
 from deskspec.x11.window_manager import MenuEntry
@@ -69,6 +70,8 @@ class X11Driver(Driver):
     )
     has_fixed_scale = True
     has_elements = True
+    reserved_name: str | None = None
+    """The display's name in a sandbox. Another sandbox's driver may be given it too, for as long as this one runs."""
 
     def __init__(self, size: tuple[int, int] = (1280, 800), display: str | None = None) -> None:
         match size:
@@ -90,6 +93,15 @@ class X11Driver(Driver):
     @asynccontextmanager
     async def running(self, session: Session) -> AsyncIterator[None]:
         self._session = session
+        with ExitStack() as reservation:
+            if session.sandbox and not self.reserved_name:
+                self.reserved_name = reservation.enter_context(reserved_display())
+                reservation.callback(setattr, self, "reserved_name", None)
+            async with self._supervising(session):
+                yield
+
+    @asynccontextmanager
+    async def _supervising(self, session: Session) -> AsyncIterator[None]:
         supervisor: DisplaySupervisor
         if self._display_name is None:
             require_programs(session)
@@ -97,7 +109,7 @@ class X11Driver(Driver):
                 self.notes = "There is no terminal. Right-click the desktop for its apps."
                 self.notes += _PANEL_NOTES if panel_height(self._size) else ""
             warn_if_no_bus(session)
-            supervisor = XvfbSupervisor(session, self.faults, self._size)
+            supervisor = XvfbSupervisor(session, self.faults, self._size, self.reserved_name)
             self.modes, self.menu = ModesProxy(self._xvfb, self._size), RootMenu(self._xvfb)
         else:
             supervisor = ExternalDisplaySupervisor(session, self.faults, self._display_name)

@@ -35,13 +35,16 @@ _PLAIN_NUMBERS = range(1_000, 10_000)
 async def virtual_server(
     session: Session, size: tuple[int, int], preferred: str | None = None
 ) -> AsyncIterator[tuple[DisplayAddress, Child]]:
-    """An Xvfb on the `preferred` display, such as ":3", or else a random one; or on any other if that is taken."""
+    """An Xvfb on the `preferred` display, such as ":3", or else a random one; or on any other if that is taken.
+
+    In a sandbox, `preferred` must be a `reserved_display`.
+    """
     async with AsyncExitStack() as stack:
         server = None
         with suppress(OSError):
             make_socket_folder()  # Xvfb makes it only as root.
         if session.sandbox:
-            name = stack.enter_context(_reserved(preferred))
+            name = preferred or stack.enter_context(reserved_display())
             # "local" is the abstract socket, which knows no bounds but the network's.
             server = await stack.enter_async_context(_xvfb(session, size, name, "-nolisten", "local"))
         else:
@@ -52,18 +55,17 @@ async def virtual_server(
 
 
 @contextmanager
-def _reserved(preferred: str | None) -> Iterator[str]:
+def reserved_display() -> Iterator[str]:
     """A display whose abstract name we hold without listening, so that nobody else can lure its clients there."""
     with socket.socket(socket.AF_UNIX) as holder:
-        name = preferred or f":{secrets.choice(_SANDBOX_NUMBERS)}"
         while True:
+            name = f":{secrets.choice(_SANDBOX_NUMBERS)}"
             try:
                 holder.bind(f"\0{X_SOCKETS}/X{name[1:]}")
                 break
             except OSError as error:
                 if error.errno != errno.EADDRINUSE:
                     raise
-            name = f":{secrets.choice(_SANDBOX_NUMBERS)}"
         yield name
 
 

@@ -110,8 +110,8 @@ class SharedCapture:
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
 
     async def _run(self) -> None:
-        changes = self._computer.driver.changes
         while True:
+            changes = self._computer.driver.changes
             try:
                 async with changes.watch() if changes else nullcontext() as drawn:
                     await self._follow(drawn)
