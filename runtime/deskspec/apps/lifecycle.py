@@ -20,6 +20,7 @@ from deskspec.contract import UsageError
 from deskspec.generated import core
 from deskspec.generated.computer_app import STOP_GRACE_S, Cause, LaunchFailedError, ReadyResponse
 from deskspec.generated.computer_ready import Check
+from deskspec.process import Child
 
 logger = logging.getLogger(__name__)
 
@@ -130,6 +131,15 @@ class Lifecycle:
 
     async def quit(self) -> None:
         await self._programs.quit(self._app.quit_signal, STOP_GRACE_S, self._app.ask_to_quit)
+
+    async def give_up(self) -> list[Child]:
+        """Launch nothing more, and give the programs that still run, for the caller to kill."""
+        if self._lock.locked():  # A launch under way could start its program after that.
+            await self.aclose()
+            await self._programs.aclose(grace_s=0)
+        await self.aclose()
+        await self._programs.mark_stopped()
+        return [process.child for process in self._programs.running]
 
     async def focus(self) -> None:
         if self.is_running:

@@ -193,14 +193,14 @@ class AppPrograms:
 
     async def stop(self, grace_s: float) -> None:
         """End every copy, and whatever earlier ones left running."""
-        await self._mark_stopped()
+        await self.mark_stopped()
         await asyncio.gather(*(process.stop(grace_s) for process in self._spawned))
         await self._wait_for_launch_tasks(list(self._launch_tasks))
 
     async def quit(self, number: int, grace_s: float, ask: Callable[[], Awaitable[bool]]) -> None:
         """Signal each copy but not its children, which it may need to save its files, and give it time to end."""
         children = [process.child for process in self.running]
-        await self._mark_stopped()
+        await self.mark_stopped()
         if children and not await ask():
             for child in children:
                 await child.send_signal(number)
@@ -227,7 +227,8 @@ class AppPrograms:
             for process in self._spawned:
                 process.stderr.close()
 
-    async def _mark_stopped(self) -> None:
+    async def mark_stopped(self) -> None:
+        """Log that the running copies are being stopped, so that their end is no crash."""
         for process in self.running:
             if not process.is_stopped:
                 process.is_stopped = True

@@ -19,6 +19,7 @@ from deskspec.desktop.machine import Machine
 from deskspec.desktop.sites import Sites
 from deskspec.elements.handler import ElementService
 from deskspec.episodes.activity import Activity
+from deskspec.process import Child
 from deskspec.server.dispatcher import Dispatcher
 
 if TYPE_CHECKING:  # A desktop without apps starts sooner for not importing them.
@@ -48,20 +49,21 @@ class BootScope(AsyncExitStack):
         self.machine, self._services, self._is_spare = machine, services, is_spare
         self._computer = services.computer.new_context(machine.driver, machine.session.guardian.pid)
         self._apps: list[RunningApp] = []
+        self._in_lease = AsyncExitStack()
         self._held_blocks: list[AbstractAsyncContextManager[None]] = []
         self._held_events: list[tuple[str, JsonObject]] = []
 
     async def start(self) -> None:
         """Return once the boot apps are ready, with the window of the last one in front."""
         machine, computer, shown = self.machine, self._computer, self.machine.driver_and_apps.shown_app
-        self.push_async_callback(computer.stop_work)
+        self.push_async_callback(self._leave_lease)
         await self._join_lease(self._serving_computer())
         computer.settler.note_boot()
         if shown and isinstance(machine.driver, AppDriver):
             await self._show(shown, machine.driver)
         if others := [app for app in machine.driver_and_apps.apps if app is not shown]:
             await self._launch(others)
-        self.push_async_callback(computer.stop_work)  # While the apps that it acts on are still there.
+        self.push_async_callback(self._leave_lease)  # While the apps that it acts on are still there.
         if self._is_spare:
             await computer.settler.finished()
             computer.screen.encode_ahead(await computer.screen.grab())
@@ -82,12 +84,11 @@ class BootScope(AsyncExitStack):
         self._is_spare, self.machine.driver.faults.is_logged = False, True
         if self.machine.quotas:
             self.machine.quotas.count_files_from_now()
+        self.note_home_move()
         for app in self._apps:
-            app.app.host.home.note_move(self.machine.session.home)
             app.log.begin_now()
         for block in self._held_blocks:
-            await self.enter_async_context(block)
-        self.push_async_callback(self._computer.stop_work)
+            await self._in_lease.enter_async_context(block)
         for name, event in self._held_events:
             self._report_event(name, event)
         if steps := [step for app in self._apps if (step := app.app.release_start())]:
@@ -97,6 +98,17 @@ class BootScope(AsyncExitStack):
                 await step()
             await self._focus(self._apps)
             await settler.settle(action)
+
+    async def step_down(self) -> list[Child]:
+        """Leave the lease for good, and give the apps' programs, for the caller to kill. It is closed later."""
+        await self._leave_lease()
+        programs = await asyncio.gather(*(app.lifecycle.give_up() for app in self._apps))
+        self._is_spare = True
+        return [program for of_app in programs for program in of_app]
+
+    def note_home_move(self) -> None:
+        for app in self._apps:
+            app.app.host.home.note_move(self.machine.session.home)
 
     async def quit_apps(self) -> None:
         """Give the apps time to save their files."""
@@ -173,7 +185,11 @@ class BootScope(AsyncExitStack):
         if self._is_spare:
             self._held_blocks.append(block)
         else:
-            await self.enter_async_context(block)
+            await self._in_lease.enter_async_context(block)
+
+    async def _leave_lease(self) -> None:
+        async with self._in_lease:
+            await self._computer.stop_work()
 
     @asynccontextmanager
     async def _serving_computer(self) -> AsyncIterator[None]:

@@ -7,7 +7,7 @@ import json
 import os
 import secrets
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, fields
 from functools import partial
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 _SHARED_MODE = 0o1777
 _CLEAN_UP_S = 30
+
+UntilGone = Callable[[], Awaitable[None]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,15 +100,17 @@ class Machine(SharedParts):
             yield
 
     @asynccontextmanager
-    async def halted(self, *, gently: bool) -> AsyncIterator[None]:
+    async def halted(self, *, gently: bool, unawaited: Sequence[Child] = ()) -> AsyncIterator[UntilGone]:
         """In this block no program runs. The driver starts afresh after it.
 
         Halting `gently` is for reading the home: programs get time to end, and the quota of files isn't renewed.
+        The `unawaited` have been killed, but may hold files until the function that this gives has been awaited.
         """
         driver, session = self.driver, self.session
         async with driver.resetting() as spared:
-            await session.guardian.end_all([*self.kept_children, *spared], grace_s=None if gently else 0)
-            yield
+            end_all = partial(session.guardian.end_all, [*self.kept_children, *spared], grace_s=None if gently else 0)
+            await end_all(unawaited=unawaited)
+            yield end_all
             if self.faked_time:
                 await self.faked_time.restart(rewind=not gently)
             if self.quotas and not gently:

@@ -6,7 +6,7 @@ import errno
 import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import AsyncExitStack, ExitStack, aclosing, asynccontextmanager, nullcontext
+from contextlib import ExitStack, aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from deskspec.desktop.boot import BootScope, LeaseServices
 from deskspec.desktop.current import CurrentMachine
 from deskspec.desktop.homes import FreshHome, is_recording
 from deskspec.desktop.machine import Machine
-from deskspec.desktop.spare import Spare
+from deskspec.desktop.spare import Spare, SpareFailedError
 from deskspec.episodes.handler import failed_check
 from deskspec.generated import computer_ready, core, disable_tool, enable_tool, episodes, snapshots, tokens
 from deskspec.process import GuardianError
@@ -213,30 +213,31 @@ class BootLoop:
 
     async def _replace_boot(self, work: Callable[[], None], spare: Spare | None, *, gently: bool) -> bool:
         """True if the spare has taken over, which has passed its checks already."""
-        machine = self._machine
         spare = spare if spare and spare.hurry() else None
         if gently:
             await self._boot.quit_apps()
         elif self.recordings:
             await self.recordings.reset()
-        with nullcontext() if gently else machine.session.guardian.without_grace():
+        if spare:
+            with suppress(SpareFailedError):
+                await self._change_to(spare)
+                return True
+        with nullcontext() if gently else self._machine.session.guardian.without_grace():
             await self._boot.aclose()
-        async with AsyncExitStack() as halt:
-            await halt.enter_async_context(machine.halted(gently=gently))
-            if not (booted := spare and await spare.exchange(machine, halt)):
-                await machine.empty_scratch()
-                await run_blocking(work)
+        async with self._machine.stopped(gently=gently):
+            await run_blocking(work)
             if not gently:
                 self._damage = _Damage()  # Here, since a fault from now on is the new desktop's.
-        if booted:
-            self._boot = booted
-            self._current.change_to(booted.machine)
-            self._listen_for_faults()
-            await booted.take_over()
-        else:
-            self._boot = BootScope(machine, self._services)
-            await self._boot.start()
-        return bool(booted)
+        self._boot = BootScope(self._machine, self._services)
+        await self._boot.start()
+        return False
+
+    async def _change_to(self, spare: Spare) -> None:
+        boot = self._boot = await spare.exchange(self._boot)
+        self._damage = _Damage()
+        self._current.change_to(boot.machine)
+        self._listen_for_faults()
+        await boot.take_over()
 
     def _restore_home(self, image: Folder, source: Source) -> None:
         self._machine.restore_home(self.home, image, source)

@@ -7,19 +7,25 @@ import asyncio
 import contextvars
 import logging
 import time
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
+from functools import partial
 
 from deskspec._util.concurrency import TaskScope, run_blocking
 from deskspec.computer import Fault, Keyboard
 from deskspec.desktop.boot import BootScope, LeaseServices
 from deskspec.desktop.drivers import HEADLESS
-from deskspec.desktop.machine import Machine, open_twin
+from deskspec.desktop.machine import Machine, UntilGone, open_twin
 
 logger = logging.getLogger(__name__)
 
 _IDLE_S = 0.25  # A caller that has been silent for this long is thinking, and a boot won't slow its steps.
 _LONGEST_DELAY_S = 2  # For a caller that always has a call under way.
 _POLL_S = 0.05
+
+
+class SpareFailedError(Exception):
+    """The spare didn't come up, or has had a fault since."""
 
 
 def can_have_spare(machine: Machine) -> bool:
@@ -47,7 +53,7 @@ class Spare:
         self._boot: BootScope | None = None
         self._layout = Keyboard.layouts[0]
         self._has_fault = False
-        self._listening = AsyncExitStack()
+        self._listening = ExitStack()
         self._is_wanted = asyncio.Event()
         self._tasks = TaskScope("preparing the spare")
         self._preparing: asyncio.Task[bool] | None = None
@@ -55,53 +61,56 @@ class Spare:
     def prepare(self) -> None:
         """Begin on a spare, unless there is one."""
         if self._preparing is None:
-            self._begin(None)
+            self._begin(partial(self._restore_failed, self._machine) if self._machine else self._open_twin)
 
     def hurry(self) -> bool:
         """A reset has begun, so finish the spare and check it. False if a plain reset would be quicker."""
+        if self._preparing and self._preparing.done() and not self._preparing.result():
+            self._preparing = None
         if self._preparing is None or self._machine is None:
-            if self._preparing and self._preparing.done():
-                self._preparing = None
             return False
         self._is_wanted.set()
         return True
 
-    async def exchange(self, old: Machine, halt: AsyncExitStack) -> BootScope | None:
-        """After `hurry`: take the `old` machine, with the block in which it is `halted`, and give the spare's boot.
+    async def exchange(self, old: BootScope) -> BootScope:
+        """After `hurry`: kill the `old` boot's programs, keep its machine as the next spare, and give the spare's boot.
 
-        None if the spare has failed. Then both are still the caller's.
+        After `SpareFailedError`, the old boot is still the caller's to close.
         """
         assert self._preparing
-        is_ready = await self._preparing and not self._has_fault
-        self._preparing = None
-        self._is_wanted.clear()
-        if not (is_ready and self._machine and self._boot):
-            return None
-        await run_blocking(old.hand_home_to, self._machine)
-        boot, self._boot = self._boot, None
-        await self._listening.aclose()
-        self._keep(old)
-        self._layout = self._services.computer.settings.current.layout
-        self._begin(halt.pop_all())
-        return boot
+        async with AsyncExitStack() as halt:
+            programs = await old.step_down()
+            until_gone = await halt.enter_async_context(old.machine.halted(gently=False, unawaited=programs))
+            is_ready = await self._preparing and not self._has_fault
+            self._preparing = None
+            self._is_wanted.clear()
+            if not (is_ready and (new := self._boot)):
+                raise SpareFailedError
+            await run_blocking(old.machine.hand_home_to, new.machine)
+            old.note_home_move()
+            self._boot, self._layout = old, self._services.computer.settings.current.layout
+            self._keep(old.machine)
+            self._begin(partial(self._restore_used, old.machine, halt.pop_all(), until_gone))
+        return new
 
     async def aclose(self) -> None:
         """Call this once the current boot has been closed, since that may be the twin's."""
-        async with self._twin_scope, self._listening:
+        async with self._twin_scope:
             await self._tasks.aclose()
             await self._close_boot()
 
-    def _begin(self, halt: AsyncExitStack | None) -> None:
-        self._preparing = self._tasks.start(self._prepare(halt), context=contextvars.Context())
+    def _begin(self, restoring: Callable[[], Awaitable[Machine]]) -> None:
+        self._preparing = self._tasks.start(self._prepare(restoring), context=contextvars.Context())
 
-    async def _prepare(self, halt: AsyncExitStack | None) -> bool:
+    async def _prepare(self, restoring: Callable[[], Awaitable[Machine]]) -> bool:
         """It ends when the spare is wanted and has passed its checks, or has failed."""
         try:
-            machine = await self._restored_machine(halt)
+            machine = await restoring()
             self._has_fault = False
             boot = self._boot = BootScope(machine, self._services, is_spare=True)
             await boot.start()
             await self._follow_layout(machine)
+            logger.debug("the spare is ready")
             await self._is_wanted.wait()
             await self._follow_layout(machine)
             if not (problem := await boot.problems()):
@@ -112,22 +121,30 @@ class Spare:
         await self._close_boot()
         return False
 
-    async def _restored_machine(self, halt: AsyncExitStack | None) -> Machine:
-        async with halt or AsyncExitStack() as stack:
+    async def _open_twin(self) -> Machine:
+        await self._until_idle()
+        return self._keep(await self._twin_scope.enter_async_context(open_twin(self._first)))
+
+    async def _restore_failed(self, machine: Machine) -> Machine:
+        await self._until_idle()
+        await self._close_boot()
+        async with machine.stopped(gently=False):
+            await _restore_seed(machine)
+        return machine
+
+    async def _restore_used(self, machine: Machine, halt: AsyncExitStack, until_gone: UntilGone) -> Machine:
+        """`halt` holds the block in which the reset has `halted` it."""
+        async with halt:
             await self._until_idle()
-            if (machine := self._machine) is None:
-                return self._keep(await self._twin_scope.enter_async_context(open_twin(self._first)))
-            if halt is None:
-                await self._close_boot()
-                await stack.enter_async_context(machine.halted(gently=False))
+            await self._close_boot()
+            await until_gone()
             await machine.empty_scratch()
-            assert machine.fresh_home
-            seed = machine.fresh_home.seed
-            await run_blocking(machine.fresh_home.mirror.restore, seed.image, seed.open)
+            await _restore_seed(machine)
         return machine
 
     def _keep(self, machine: Machine) -> Machine:
         self._machine, machine.driver.faults.is_logged = machine, False
+        self._listening.close()
         self._listening.enter_context(machine.driver.faults.listening(self._note_fault))
         return machine
 
@@ -154,3 +171,9 @@ class Spare:
             self._boot = None
             with boot.machine.session.guardian.without_grace():
                 await boot.aclose()
+
+
+async def _restore_seed(machine: Machine) -> None:
+    home = machine.fresh_home
+    assert home
+    await run_blocking(home.mirror.restore, home.seed.image, home.seed.open)

@@ -161,10 +161,15 @@ class Guardian:
         child.pid = result
         return child
 
-    async def end_all(self, keep: Iterable[Child] = (), *, grace_s: float | None = None) -> None:
-        """End every descendant but the processes of `keep` themselves, and any child spawned after this call."""
+    async def end_all(
+        self, keep: Iterable[Child] = (), *, grace_s: float | None = None, unawaited: Iterable[Child] = ()
+    ) -> None:
+        """End every descendant but the processes of `keep` themselves, and any child spawned after this call.
+
+        The `unawaited`, and their descendants, have been killed when this returns, but may not be gone yet.
+        """
         grace_s = self._grace_s if grace_s is None else grace_s
-        await self._call("end_all", [child._key for child in keep], float(grace_s))
+        await self._call("end_all", [child._key for child in keep], float(grace_s), [child._key for child in unawaited])
 
     def disown(self, child: Child) -> None:
         """Leave a child out of `children`. It can no longer be waited for."""

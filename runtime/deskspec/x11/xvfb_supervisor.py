@@ -121,7 +121,7 @@ class XvfbSupervisor(DisplaySupervisor):
             await client.connection.call(lambda display: resize(display, *self._size, has_hint=self._has_hint))
             if self.layout:
                 await client.input.keyboard.set_layout(self.layout)
-            await stack.enter_async_context(self.window_manager.opening_terminals())
+            await self._on_demand.enter_async_context(self.window_manager.opening_terminals())
             if self._panel_height:
                 await self._on_demand.enter_async_context(self.panel.running(address))
             window_manager = await stack.enter_async_context(self.window_manager.running(self._panel_height))

@@ -9,7 +9,7 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from . import kernel
 from .channel import READ_BYTES, Channel, close_all
@@ -110,8 +110,8 @@ class Daemon:
                         self._reply(request)
                     case ("stop", child, grace_s):
                         self._start_sweep(request, self._tree_of(child), grace_s)
-                    case ("end_all", keep, grace_s):
-                        self._start_sweep(request, self._all_but(keep, request), grace_s)
+                    case ("end_all", keep, grace_s, unawaited):
+                        self._start_sweep(request, self._all_but(keep, request), grace_s, unawaited)
                     case ("discard",):
                         self._discard(*fds)
                     case ("remove_on_abandon", folder):
@@ -209,8 +209,8 @@ class Daemon:
 
         return choose
 
-    def _start_sweep(self, request: int, choose: Chooser, grace_s: float) -> None:
-        self._sweeps[request] = Sweep(self._scanner, choose, grace_s)
+    def _start_sweep(self, request: int, choose: Chooser, grace_s: float, unawaited: Collection[int] = ()) -> None:
+        self._sweeps[request] = Sweep(self._scanner, choose, grace_s, [*map(self._tree_of, unawaited)])
         self._next_sweep = 0.0
 
     def _advance_sweeps(self) -> None:
