@@ -1,8 +1,10 @@
 """Running the application on a listener."""
 
 import asyncio
+import logging
+import socket
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import Any, cast
 
@@ -17,12 +19,48 @@ from deskspec.server.http import Application, DispatcherRoutes
 from deskspec.server.limits import MAX_BODY_BYTES
 from deskspec.server.listener import Listener
 
+logger = logging.getLogger(__name__)
+
 _KEEP_ALIVE_S = 120  # longer than clients keep an idle connection, so that we never close one that is being reused
 _SHUTDOWN_S = 2  # for the replies to interrupted calls to be sent
+_CLOSING_POLL_S = 0.001
 
 
 class _Server(uvicorn.Server):
-    """uvicorn's server, without its signal handlers."""
+    """uvicorn's server, without its signal handlers, and without the pauses that make it take 0.2 s to stop."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        while not self.stopping.is_set():
+            await self.on_tick(0)  # It renews the Date header.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self.stopping.wait()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()  # This closes its socket too.
+        try:
+            async with asyncio.timeout(_SHUTDOWN_S):
+                await self._close_connections()
+        except TimeoutError:
+            logger.error("some replies weren't sent within %s s of the server's stop", _SHUTDOWN_S)
+            for task in self.server_state.tasks:
+                task.cancel()
+
+    async def _close_connections(self) -> None:
+        """Each closes once its reply is sent. One that has just been accepted shows up only after the first pause."""
+        state, told = self.server_state, set[object]()
+        while True:
+            for connection in state.connections - told:
+                told.add(connection)
+                connection.shutdown()
+            await asyncio.sleep(_CLOSING_POLL_S)
+            if not (state.connections or state.tasks):
+                return
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -84,7 +122,6 @@ async def serve_routes(
         server_header=False,
         proxy_headers=False,
         timeout_keep_alive=_KEEP_ALIVE_S,
-        timeout_graceful_shutdown=_SHUTDOWN_S,
     )
     server = _Server(config)
     async with TaskScope("serving HTTP") as tasks:
@@ -92,6 +129,6 @@ async def serve_routes(
         try:
             yield
         finally:
-            server.should_exit = True
+            server.stopping.set()
             interrupt()
             await serving
