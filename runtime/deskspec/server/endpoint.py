@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from deskspec.contract import CodedError, Context, Handler, JsonObject, Model, Operation, UsageError
@@ -122,10 +122,17 @@ def _implementation(handler: Handler, operation: Operation[Any, Any]) -> Callabl
     cure = f"define `async def {name}(self, request, context)`"
     if getattr(function, "__func__", function) is vars(stub).get(name):
         raise UsageError(f"{type(handler).__name__} doesn't implement {operation.name}; {cure}")
-    try:
-        inspect.signature(function).bind(None, None)
-    except TypeError:
-        raise UsageError(f"{type(handler).__name__}.{name} takes the wrong arguments; {cure}") from None
+    if not (_takes(function.__func__, 3) if inspect.ismethod(function) else _takes.__wrapped__(function, 2)):
+        raise UsageError(f"{type(handler).__name__}.{name} takes the wrong arguments; {cure}")
     if not inspect.iscoroutinefunction(function):
         raise UsageError(f"{type(handler).__name__}.{name} isn't async; {cure}")
     return function
+
+
+@lru_cache(maxsize=1024)  # Each lease and each boot binds the same methods again.
+def _takes(function: Callable[..., object], arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * arguments)
+    except TypeError:
+        return False
+    return True

@@ -34,6 +34,15 @@ STALL_TIMEOUT_S = 10.0
 # Once it has stalled, later calls wait only this long for it to resume, so that their timeouts don't add up.
 _RESUME_TIMEOUT_S = 1.0
 
+_USED_EXTENSIONS = ("DAMAGE", "RANDR", "X-Resource", "XFIXES", "XTEST")
+
+
+class _LeanDisplay(XlibDisplay):  # type: ignore[misc]
+    """Sets up only the extensions that we use. Each costs a round trip, at every connection."""
+
+    def list_extensions(self) -> list[str]:
+        return [name for name in super().list_extensions() if name in _USED_EXTENSIONS]
+
 
 class Connection:
     """A connection on a thread of its own: python-xlib blocks, and is not thread-safe."""
@@ -128,7 +137,7 @@ class Connection:
     def _connect(self) -> None:
         try:
             with self.connecting() as name:
-                self._display = XlibDisplay(name)
+                self._display = _LeanDisplay(name)
                 _unshare_tables(self._display)
         except (xlib_error.DisplayError, xlib_error.ConnectionClosedError, OSError) as error:
             raise DeviceUnavailableError(f"the X server on {self.address.name} refused the connection") from error

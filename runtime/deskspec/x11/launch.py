@@ -33,6 +33,7 @@ async def launched(
     argv: Sequence[str],
     is_ready: Callable[[], Awaitable[bool]],
     *,
+    env: Mapping[str, str] | None = None,
     fds: Mapping[int, int] | None = None,
     is_service: bool = False,
 ) -> AsyncIterator[Child]:
@@ -42,7 +43,7 @@ async def launched(
 
     async def start() -> Child:
         nonlocal child
-        child = await session.spawn(argv, stderr=writer, fds=fds, is_service=is_service)
+        child = await session.spawn(argv, env=env, stderr=writer, fds=fds, is_service=is_service)
         await _wait_until_ready(argv[0], child, is_ready, reader)
         return child
 

@@ -1,5 +1,7 @@
 """The wallpaper, which tells a newcomer to the desktop how to open a terminal."""
 
+import struct
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from Xlib import X
@@ -24,16 +26,13 @@ def paint_wallpaper(display: XlibDisplay, *, has_hint: bool = True) -> None:
     width, height = screen_size(display)
     screen = display.screen()
     pixmap = screen.root.create_pixmap(width, height, screen.root_depth)
+    column = screen.root.create_pixmap(1, height, screen.root_depth)
     pen = pixmap.create_gc()
-    for shade in range(_SHADES):
-        top = HINT_HEIGHT + (height - HINT_HEIGHT) * shade // _SHADES if shade else 0
-        bottom = HINT_HEIGHT + (height - HINT_HEIGHT) * (shade + 1) // _SHADES
-        pen.change(foreground=_blend(shade / _SHADES))
-        pixmap.fill_rectangle(pen, 0, top, width, max(bottom - top, 0))
+    column.put_image(pen, 0, 0, 1, height, X.ZPixmap, screen.root_depth, 0, _gradient(height))
+    pen.change(fill_style=X.FillTiled, tile=column)
+    pixmap.fill_rectangle(pen, 0, 0, width, height)
 
-    hint = _draw_hint()
-    if width < hint.width:
-        hint = hint.resize((width, hint.height * width // hint.width))
+    hint = _hint(min(width, HINT_WIDTH))
     for top in range(0, hint.height if has_hint else 0, _ROWS_PER_REQUEST):
         rows = hint.crop((0, top, hint.width, min(top + _ROWS_PER_REQUEST, hint.height)))
         left, data = (width - hint.width) // 2, rows.tobytes("raw", "BGRX")
@@ -41,9 +40,17 @@ def paint_wallpaper(display: XlibDisplay, *, has_hint: bool = True) -> None:
 
     screen.root.change_attributes(background_pixmap=pixmap)
     screen.root.clear_area()
-    pen.free()
-    pixmap.free()
+    for resource in (pen, column, pixmap):
+        resource.free()
     display.sync()
+
+
+@lru_cache(maxsize=4)
+def _gradient(height: int) -> bytes:
+    """One column of pixels. Beside the hint it has the hint's own background."""
+    below = max(height - HINT_HEIGHT, 1)
+    shades = [struct.pack("<I", _blend(shade / _SHADES)) for shade in range(_SHADES)]
+    return b"".join(shades[max(y - HINT_HEIGHT, 0) * _SHADES // below] for y in range(height))
 
 
 def _blend(share: float) -> int:
@@ -51,7 +58,8 @@ def _blend(share: float) -> int:
     return int.from_bytes(bytes(channels))
 
 
-def _draw_hint() -> "Image.Image":
+@lru_cache(maxsize=4)
+def _hint(final_width: int) -> "Image.Image":
     from PIL import Image, ImageDraw
 
     image = Image.new("RGB", (HINT_WIDTH, HINT_HEIGHT), _TOP_COLOUR)
@@ -68,7 +76,7 @@ def _draw_hint() -> "Image.Image":
         draw.text((left + padding, middle), text, _BRIGHT, large, anchor="lm")
         left += width
     draw.text((HINT_WIDTH // 2, 86), "or right-click the desktop for a menu of apps", _DIM, small, anchor="mm")
-    return image
+    return image.resize((final_width, HINT_HEIGHT * final_width // HINT_WIDTH))
 
 
 def _font(size: int) -> "ImageFont.FreeTypeFont | ImageFont.ImageFont":

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import shlex
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -82,7 +83,8 @@ class WindowManager:
 
         announce = shlex.join(["touch", str(ready)])
         argv = ["openbox", "--sm-disable", "--config-file", str(settings_file), "--startup", announce]
-        return launched(session, argv, is_ready, is_service=True)
+        # It takes no text, and parsing the locale's table of compose sequences is a sixth of its start.
+        return launched(session, argv, is_ready, env={"XCOMPOSEFILE": os.devnull}, is_service=True)
 
     def set_menu(self, entries: Sequence[MenuEntry]) -> None:
         shown = entries if self._session.is_locked else [("Terminal", self._asking), *entries]

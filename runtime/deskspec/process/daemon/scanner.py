@@ -11,6 +11,7 @@ from . import kernel
 RESCANS = (
     4  # Catches a process that forks and exits under the scan, and still ends on a machine that forks all the time.
 )
+_NO_INODE = 1  # What the kernel lists when it has no memory for one.
 
 
 class ScannedProcess:
@@ -40,17 +41,35 @@ def with_descendants(
 class ProcScanner:
     """Finds descendants in Linux's /proc. We adopt orphans, so each is below us there, whatever its session."""
 
+    def __init__(self) -> None:
+        self._outsiders: dict[int, int] = {}
+        """The inode in /proc, by pid, of processes that aren't below us and so never will be. They aren't read again.
+
+        A later process with the same pid has another inode.
+        """
+
     def descendants(self, sessions: Collection[int]) -> list[ScannedProcess]:
         table: dict[int, ScannedProcess | None] = {}
+        first = listed = _inodes()
         for _ in range(RESCANS):
-            if not (new := [pid for pid in _pids() if pid not in table]):
+            if not (new := [pid for pid in listed if pid not in table and self._outsiders.get(pid) != listed[pid]]):
                 break
             table.update((pid, _read(pid)) for pid in new)
+            listed = _inodes()
+        # These have lived through the whole scan, so a parent of that pid was this very process.
+        self._note_outsiders(dict(first.items() & listed.items()), table)
         for pid, process in table.items():
-            if process and not table.get(process.parent):  # Its parent died under the scan.
-                table[pid] = _read(pid)
+            if process and not table.get(process.parent) and process.parent not in self._outsiders:
+                table[pid] = _read(pid)  # Its parent died under the scan.
         us = os.getpid()
         return with_descendants([p for p in table.values() if p], lambda process: process.parent == us)
+
+    def _note_outsiders(self, inodes: dict[int, int], table: dict[int, ScannedProcess | None]) -> None:
+        known = self._outsiders = dict(self._outsiders.items() & inodes.items())
+        others = [process for pid in inodes if (process := table.get(pid)) and pid != os.getpid()]
+        for process in with_descendants(others, lambda process: process.parent == 0 or process.parent in known):
+            if inodes[process.pid] != _NO_INODE:
+                known[process.pid] = inodes[process.pid]
 
     def with_members(self, sessions: Collection[int]) -> set[int]:
         """Which of these sessions, whose leaders we have reaped, still have members."""
@@ -115,6 +134,10 @@ def _proc_is_ours() -> bool:
 
 def _pids() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def _inodes() -> dict[int, int]:
+    return {int(entry.name): entry.inode() for entry in os.scandir("/proc") if entry.name.isdigit()}
 
 
 def _read(pid: int) -> ScannedProcess | None:
