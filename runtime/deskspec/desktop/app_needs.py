@@ -21,6 +21,7 @@ from deskspec.process.session import SYSTEM_PATH
 
 _IN_OPT = re.compile(r"(?<![\w.-])/opt/[\w+@-][\w.+@-]*")
 _BROWSER_DATA = "resources.pak"  # It lies beside the program of any Chromium.
+_BROWSER_CLASS = "deskspec.browser:BrowserApp"
 _SCRIPT_BYTES = 4096
 
 
@@ -33,6 +34,12 @@ def prepare_for_apps(apps: Sequence[AppDefinition], session: Session, home: Home
                 raise UsageError(f"the app {app.name} is to open {path!r}, which isn't in the home; add it to the seed")
     if any(app.opens for app in apps):
         point_to_associations(session)
+    session.starts_with_terminal = not any(map(_opens_browser_at_boot, apps))
+
+
+def _opens_browser_at_boot(app: AppDefinition) -> bool:
+    launch = app.declaration.launch
+    return app.declaration.class_ == _BROWSER_CLASS and launch is not None and launch.at == "boot"
 
 
 def require_program(app: AppDefinition, search_path: str) -> None:

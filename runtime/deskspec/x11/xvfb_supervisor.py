@@ -125,7 +125,7 @@ class XvfbSupervisor(DisplaySupervisor):
             if self._panel_height:
                 await self._on_demand.enter_async_context(self.panel.running(address))
             window_manager = await stack.enter_async_context(self.window_manager.running(self._panel_height))
-            if not self._session.is_locked:
+            if self._session.starts_with_terminal and not self._session.is_locked:
                 work_area = self._size[0], self._size[1] - self._panel_height
                 await stack.enter_async_context(self._terminal.first_window(client.connection, work_area))
             await self.panel.refresh()

@@ -95,7 +95,7 @@ def grade(desktop: Client, goal: Goal) -> str:
 
 def solve(desktop: Client, goal: Goal) -> None:
     actor = Actor(desktop)
-    actor.switch_to("Terminal")
+    actor.press("Control+Alt+t")
     actor.type(f"cat $(grep -l 'status failed' {FOLDER}/*)\n")
     actor.switch_to("Chromium")
     actor.fill("Job number", goal.ticket["job"])
