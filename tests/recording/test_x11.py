@@ -20,7 +20,7 @@ from deskspec.imaging.pixels import Box
 from deskspec.recording import join_recording
 from deskspec.x11.connection import Connection
 from deskspec.x11.screen import ScreenGrabber
-from deskspec.x11.stream import _FrameSource
+from deskspec.x11.stream import _ScreenWatch
 from tests.support.command import started
 from tests.support.machine import reachable_folder
 from tests.support.waiting import eventually
@@ -84,7 +84,7 @@ async def test_a_still_screen_is_not_captured_and_its_cursor_still_moves(monkeyp
         clean = await driver.capture()
         first = await next_picture(frames)
         assert is_near(changed_box(clean, first), 100, 100)
-        grabs, looks = counted(monkeypatch, ScreenGrabber, "grab"), counted(monkeypatch, _FrameSource, "next_frame")
+        grabs, looks = counted(monkeypatch, ScreenGrabber, "grab"), counted(monkeypatch, _ScreenWatch, "look")
 
         waiting = asyncio.create_task(next_picture(frames))
         await eventually(lambda: len(looks) > 5)

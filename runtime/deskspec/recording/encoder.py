@@ -44,6 +44,7 @@ class Encoder:
             next_disk_check = 0.0
             while not isinstance(item := self._queue.take(self._timeout_s()), Finish):
                 self._handle(item)
+                del item  # Or a whole screen would be kept until the next one.
                 if time.monotonic() >= next_disk_check:
                     next_disk_check = time.monotonic() + _DISK_CHECK_S
                     if self._files.folder.free_bytes() < MIN_FREE_BYTES:

@@ -108,6 +108,7 @@ class Feed:
                 self._failing_since = None
                 self._queue.put(item)
                 self._responded.set()
+                del item  # Or a whole screen would be kept until the next one.
 
     def _has_failed_for_good(self, error: Exception) -> bool:
         if self._failing_since is None:

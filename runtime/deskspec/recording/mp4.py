@@ -17,7 +17,7 @@ _FORMATS = {"RGB": "rgb24", "RGBA": "rgba", "BGRA": "bgra", "BGRX": "bgra"}
 _X264 = {
     "preset": "ultrafast",
     "tune": "zerolatency",  # A frame's packet comes out at once, so a kill finds nothing held back.
-    "crf": "28",
+    "qp": "28",  # A rate factor would need a study of each picture, which doubles the time for a small change.
     "forced-idr": "1",
     # The scaler's matrix. Left unsaid, players guess another for large pictures.
     "colorspace": "smpte170m",

@@ -109,7 +109,7 @@ class X11Driver(Driver):
                 raise UsageError(f"{error.message}: {cure}") from error
             self.pointer, self.keyboard = PointerProxy(self._current), KeyboardProxy(self._current)
             self.changes = ChangesProxy(self._current) if supervisor.client.changes else None
-            self.recorder = self._stream = ScreenStream(lambda: self.address)
+            self.recorder = self._stream = ScreenStream(lambda: self.address, lambda: self._client.screen.capture())
             self.commands = SessionCommands(session)
             self.clipboard = X11Clipboard(lambda: self.address, selection_owners)
             try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -16,7 +16,6 @@ from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
 from deskspec.imaging.pixels import Samples
 from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
-from deskspec.x11.screen import ScreenGrabber
 
 # Pictures are compared in strips, so that the first difference ends the search.
 _STRIP_ROWS = 32
@@ -33,17 +32,6 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Patch:
-    """The pixels that a painted cursor covers."""
-
-    area: tuple[slice, slice]
-    pixels: Samples
-
-    def restore(self, picture: Samples) -> None:
-        picture[self.area] = self.pixels
-
-
-@dataclass(frozen=True)
 class Cursor:
     """A cursor's shape at a place on the screen."""
 
@@ -51,14 +39,14 @@ class Cursor:
     x: int
     y: int
 
-    def paint(self, picture: Samples) -> Patch:
-        """Blend as much of the cursor as lies on this BGRX picture into it."""
-        rows, shape_rows = _overlap(self.y - self.shape.hot_y, self.shape.pixels.shape[0], picture.shape[0])
-        columns, shape_columns = _overlap(self.x - self.shape.hot_x, self.shape.pixels.shape[1], picture.shape[1])
-        covered = picture[rows, columns].copy()
-        over = self.shape.pixels[shape_rows, shape_columns].astype(np.uint16)
-        picture[rows, columns, :3] = np.minimum(over[..., :3] + covered[..., :3] * (255 - over[..., 3:]) // 255, 255)
-        return Patch((rows, columns), covered)
+    def painted_on(self, screen: Pixels) -> Pixels:
+        """A copy of this BGRX picture, with as much of the cursor as lies on it."""
+        picture = screen.array.copy()
+        rows, shape_rows = _overlap(self.y - self.shape.hot_y, self.shape.pixels.shape[0], screen.height)
+        columns, shape_columns = _overlap(self.x - self.shape.hot_x, self.shape.pixels.shape[1], screen.width)
+        over, under = self.shape.pixels[shape_rows, shape_columns].astype(np.uint16), picture[rows, columns, :3]
+        under[:] = np.minimum(over[..., :3] + under * (255 - over[..., 3:]) // 255, 255)
+        return Pixels(picture, screen.layout)
 
 
 class CursorWatch:
@@ -92,10 +80,13 @@ def _overlap(start: int, length: int, available: int) -> tuple[slice, slice]:
 
 
 class ScreenStream(Recorder):
-    """Records the screen. Each recording has its own connection, so input and screenshots never queue behind it."""
+    """Records the screen. `capture` is the one that screenshots use, so a picture that both need is captured once.
 
-    def __init__(self, address: Callable[[], DisplayAddress]) -> None:
-        self._address = address
+    No name here holds a frame while it waits for the next, since that would keep a copy of the screen in memory.
+    """
+
+    def __init__(self, address: Callable[[], DisplayAddress], capture: Callable[[], Awaitable[Pixels]]) -> None:
+        self._address, self._capture = address, capture
         self._resets = 0
         self._no_reset = asyncio.Event()
         self._no_reset.set()
@@ -115,24 +106,37 @@ class ScreenStream(Recorder):
             resets = self._resets
             try:
                 async with aclosing(self._record_one_server(hints)) as frames:
-                    async for frame in frames:
-                        yield frame
+                    while True:
+                        yield await anext(frames)
             except DeviceUnavailableError:
                 if self._no_reset.is_set() and resets == self._resets:
                     raise
 
     async def _record_one_server(self, hints: RecordHints) -> AsyncGenerator[RecordedFrame, None]:
         async with Connection.open(self._address()) as connection:
-            screen = ScreenGrabber(connection)
-            source = await connection.call(lambda display: _FrameSource(display, screen, with_cursor=hints.cursor))
+            watch = await connection.call(lambda display: _ScreenWatch(display, with_cursor=hints.cursor))
             connection.on_reconnect(lambda _: self._require_same_server(connection))
-            connection.on_reconnect(source.attach)
-            due = time.monotonic()
+            connection.on_reconnect(watch.attach)
+            screen: Pixels | None = None
+            shown_cursor, due = None, time.monotonic()
             while True:
-                if frame := await connection.read(lambda _: source.next_frame()):
-                    yield frame
+                was_drawn_on, cursor = await connection.read(lambda _: watch.look())
+                captured_at, is_new = time.monotonic(), cursor != shown_cursor
+                if screen is None or was_drawn_on:
+                    screen, has_changed = await self._capture_after(screen)
+                    is_new |= has_changed
+                if is_new:
+                    shown_cursor = cursor
+                    yield RecordedFrame(
+                        await asyncio.to_thread(cursor.painted_on, screen) if cursor else screen, captured_at
+                    )
                 due = max(due + 1 / hints.fps, time.monotonic())  # No burst to catch up.
                 await asyncio.sleep(due - time.monotonic())
+
+    async def _capture_after(self, last: Pixels | None) -> tuple[Pixels, bool]:
+        """The screen, and whether it differs from the last."""
+        screen = await self._capture()
+        return screen, last is None or not await asyncio.to_thread(_are_equal, last.array, screen.array)
 
     def _require_same_server(self, connection: Connection) -> None:
         """A new server has the old one's name, and is recorded only once it has been set up."""
@@ -140,11 +144,10 @@ class ScreenStream(Recorder):
             raise DeviceUnavailableError("the X server was replaced")
 
 
-class _FrameSource:
-    """Makes frames on the connection's thread. Without DAMAGE it always captures; without XFIXES it has no cursor."""
+class _ScreenWatch:
+    """Watches on the connection's thread. Without DAMAGE it always reports drawing; without XFIXES it has no cursor."""
 
-    def __init__(self, display: XlibDisplay, screen: ScreenGrabber, *, with_cursor: bool) -> None:
-        self._screen = screen
+    def __init__(self, display: XlibDisplay, *, with_cursor: bool) -> None:
         self._with_cursor = with_cursor
         self.attach(display)
 
@@ -158,29 +161,16 @@ class _FrameSource:
             self._subscription = damage.damage_create(root, damage.DamageReportNonEmpty)
         has_cursor = self._with_cursor and display.has_extension(xfixes.extname)
         self._cursor_watch = CursorWatch(display) if has_cursor else None
-        self._picture: Samples | None = None
-        self._cursor: Cursor | None = None
-        self._under_cursor: Patch | None = None
+        self._is_first_look = True
 
-    def next_frame(self) -> RecordedFrame | None:
-        """None if the picture is the same as last time."""
-        was_drawn_on = self._read_events()
-        cursor = self._cursor_watch.cursor() if self._cursor_watch else None
-        previous = self._picture
-        captured_at = time.monotonic()
-        if previous is None or was_drawn_on:
-            picture = self._capture()
-        elif cursor != self._cursor:
-            picture = previous.copy()  # The encoder may still be reading it.
-            if self._under_cursor:
-                self._under_cursor.restore(picture)
-        else:
-            return None
-        self._picture, self._cursor = picture, cursor
-        self._under_cursor = cursor.paint(picture) if cursor else None
-        if previous is not None and _are_equal(previous, picture):
-            return None
-        return RecordedFrame(Pixels(picture, "BGRX"), captured_at)
+    def look(self) -> tuple[bool, Cursor | None]:
+        """Whether the screen may have changed since the last look, and the cursor."""
+        was_drawn_on, self._is_first_look = self._read_events() or self._is_first_look, False
+        if was_drawn_on and self._subscription is not None:
+            self._display.damage_subtract(self._subscription)
+            # The capture goes over another socket, and must not overtake this, or a drawing between them is missed.
+            self._display.sync()
+        return was_drawn_on, self._cursor_watch.cursor() if self._cursor_watch else None
 
     def _read_events(self) -> bool:
         """Take in a new cursor shape, and say whether the screen may have changed."""
@@ -189,13 +179,6 @@ class _FrameSource:
         if self._cursor_watch and codes.DisplayCursorNotify[0] in kinds:
             self._cursor_watch.fetch_shape()
         return self._subscription is None or codes.DamageNotify in kinds or X.ConfigureNotify in kinds
-
-    def _capture(self) -> Samples:
-        if self._subscription is not None:
-            self._display.damage_subtract(self._subscription)
-            # The capture goes over another socket, and must not overtake this, or a drawing between them is missed.
-            self._display.sync()
-        return self._screen.grab(self._display)
 
 
 def _are_equal(one: Samples, other: Samples) -> bool:
