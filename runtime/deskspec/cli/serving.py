@@ -93,9 +93,11 @@ def run_until_signalled(work: Coroutine[Any, Any, None], *, verbose: bool) -> No
     import logging
 
     from deskspec._util.concurrency import TaskScope
+    from deskspec._util.memory import use_one_heap
     from deskspec.contract import UsageError
     from deskspec.server import CallFormatter
 
+    use_one_heap()
     to_stderr = logging.StreamHandler(sys.stderr)
     to_stderr.setFormatter(CallFormatter("deskspec: %(message)s"))
     logging.basicConfig(handlers=[to_stderr], level=logging.WARNING)

@@ -9,6 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 
+from deskspec._util.memory import release_memory
 from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Driver, Keyboard
 from deskspec.computer.guide import write_skill
@@ -50,6 +51,8 @@ class Computer:
     @asynccontextmanager
     async def booted(self) -> AsyncIterator[list[Handler]]:
         """Start a new `context`, and give the handlers that serve it."""
+        if self._frames.generation:  # The last boot's pictures have been freed.
+            self._threads.submit(release_memory)
         self._frames = self._frames.successor()
         context = self.context = ComputerContext(
             self.driver, self.settings, self.queue, self.readiness, self._frames, self._threads, self._root

@@ -53,6 +53,9 @@ class ComputerContext:
                     yield
         finally:
             await self.stop_work()
+            # Handlers refer to us in cycles, which would keep whole screens until the collector runs.
+            self.frames.drop_all()
+            self.screen.drop_pictures()
 
     async def stop_work(self) -> None:
         """Stop settling, stop the commands, and release held input."""

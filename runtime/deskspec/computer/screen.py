@@ -171,6 +171,10 @@ class Screen:
         self._last_display: Display | None = None
         self._ahead: tuple[Pixels, Future[tuple[Future[Png], Image]]] | None = None
 
+    def drop_pictures(self) -> None:
+        """Forget those that were kept to speed up the next encoding."""
+        self._encoders, self._ahead = _Encoders(), None
+
     async def display(self) -> Display:
         display = await _read(self._driver.display, Display, "display")
         if not (display.width > 0 and display.height > 0 and display.scale > 0):

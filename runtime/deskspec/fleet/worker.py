@@ -1,7 +1,6 @@
 """A worker: several desktops on one event loop, for as long as its pool wants them."""
 
 import asyncio
-import ctypes
 import logging
 import os
 import pickle
@@ -14,6 +13,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from deskspec._util.concurrency import TaskScope, entered_in_thread, run_blocking
+from deskspec._util.memory import release_memory, use_one_heap
 from deskspec.computer import Fault
 from deskspec.contract import Context, JsonObject, UsageError
 from deskspec.desktop.config import DesktopConfig
@@ -36,6 +36,7 @@ _Inbox = asyncio.Queue[tuple[str, asyncio.Future[object]] | None]
 
 def work_for(caller: int, descriptor: int, scratch: str) -> None:
     """As a process of its own. If the caller dies, it ends its desktops and removes the pool's folder."""
+    use_one_heap()
     try:
         with suppress(ProcessLookupError):  # It has died already.
             work(descriptor, open_pidfd(caller))
@@ -176,7 +177,7 @@ class HostedDesktop:
         await self.open_lease()
         if problems := await self._lease.computer.readiness.problems():
             raise PoolError(f"the computer isn't ready after its reset ({problems})")
-        await asyncio.to_thread(_release_memory)
+        await asyncio.to_thread(release_memory)
         return await self.info()
 
     def _link_snapshots(self) -> None:
@@ -196,9 +197,3 @@ def _load(pickled: bytes) -> DesktopConfig:
             "give the pool processes=0"
         ) from None
     return config
-
-
-def _release_memory() -> None:
-    """glibc would keep what the pictures and the video took."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

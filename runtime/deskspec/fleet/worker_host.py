@@ -25,9 +25,11 @@ from deskspec.process.rpc import Peer, RemoteError
 
 REPLY_TIMEOUT_S = 300  # Longer than a start's or a reset's own limits, so a worker that takes it is stuck.
 # Not multiprocessing, which would run the caller's script again, with all that it imports.
+# Modules never become garbage, so the collector neither runs during the imports nor searches them later.
 _BOOT = (
-    "import sys; _, caller, descriptor, scratch, *sys.path[:] = sys.argv; "
-    "from deskspec.fleet.worker import work_for; work_for(int(caller), int(descriptor), scratch)"
+    "import gc, sys; _, caller, descriptor, scratch, *sys.path[:] = sys.argv; "
+    "gc.disable(); from deskspec.fleet.worker import work_for; gc.freeze(); gc.enable(); "
+    "work_for(int(caller), int(descriptor), scratch)"
 )
 
 
@@ -178,7 +180,6 @@ def _spawn(end: socket.socket, cwd: Path, scratch: Path) -> "subprocess.Popen[by
         stdin=subprocess.DEVNULL,
         pass_fds=[end.fileno()],
         cwd=cwd,
-        env={"MALLOC_ARENA_MAX": "2", **os.environ},  # With one for each thread, a used desktop keeps 9 MiB more.
         start_new_session=True,  # Ctrl-C goes to the caller, who then closes the pool in good order.
     )
 

@@ -74,6 +74,7 @@ class CachingGrabber(ScreenGrabber):
         self._notice_type: int | None = None
         connection.on_event(self._notice)
         connection.on_reconnect(self._forget)
+        connection.on_close(self._drop_picture)
 
     async def capture(self) -> Pixels:
         return await self._connection.read(self._capture)
@@ -93,6 +94,10 @@ class CachingGrabber(ScreenGrabber):
 
     def _forget(self, display: XlibDisplay) -> None:
         self._subscription = self._last = None
+
+    def _drop_picture(self) -> None:
+        """The connection refers to us, and that cycle would keep it until the collector runs."""
+        self._last = None
 
     def _notice(self, event: Any) -> None:
         self._is_damaged |= event.type == self._notice_type

@@ -141,6 +141,7 @@ class Settler:
         """Drop every action, and wake whoever waits."""
         self._pause()
         self._actions.clear()
+        self._outcome = Outcome()  # The last one holds a whole screen.
         self._progress.set()
         await self._tasks.aclose()
 
