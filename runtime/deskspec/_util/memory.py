@@ -1,4 +1,4 @@
-"""Giving freed memory back to the system. glibc would keep what pictures and video took; elsewhere this does nothing."""
+"""Giving freed memory back to the system, where glibc would keep what pictures and video took."""
 
 import ctypes
 import os
