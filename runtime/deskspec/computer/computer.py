@@ -9,6 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 
+from deskspec._util.memory import release_memory
 from deskspec.computer.context import ComputerContext
 from deskspec.computer.driver import Driver, Keyboard
 from deskspec.computer.guide import write_skill
@@ -54,6 +55,8 @@ class Computer:
     @asynccontextmanager
     async def booted(self, context: ComputerContext | None = None) -> AsyncIterator[list[Handler]]:
         """Make this or a new one the `context`, and give the handlers that serve it."""
+        if self._frames.generation:  # The last boot's pictures have been freed.
+            self._threads.submit(release_memory)
         context = self.context = context or self.new_context(self.driver, self._root)
         context.frames.follow(self._frames)
         self._frames = context.frames
