@@ -59,6 +59,15 @@ DISABLED_FEATURES = (
     "Translate",
     "TreatUnsafeDownloadsAsActive",  # It cancels a download over http that an https page links to.
 )
+# Each starts a renderer that most episodes never use. The browser draws these parts itself, or loads them when shown.
+PRELOADING_FEATURES = (
+    "InitialWebUI",
+    "PreloadTopChromeWebUI",
+    "SpareRendererForSitePerProcess",
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxPopup",
+    "WebUIReloadButton",
+)
 
 
 def instead_of(flag: str) -> str | None:
@@ -85,7 +94,7 @@ def command_line(given: Sequence[str], settings: Settings, home: Path, profile: 
         "--enable-unsafe-swiftshader",  # WebGL without a GPU.
         *UNATTENDED,
         *NO_BACKGROUND_TRAFFIC,
-        disabling + ",".join([*features, *DISABLED_FEATURES]),
+        disabling + ",".join([*features, *DISABLED_FEATURES, *PRELOADING_FEATURES]),
     ]
     if _shared_memory() < ENOUGH_SHARED_MEMORY:
         flags.append("--disable-dev-shm-usage")
