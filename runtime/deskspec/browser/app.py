@@ -170,8 +170,7 @@ class BrowserApp(App):
         host, settings = self.host, self.settings
         await profile.prepare(host.session, host.home, self.profile, settings)
         executable, *given = command.argv
-        if (sandbox := host.session.sandbox) and not sandbox.init:
-            given.append("--disable-dev-shm-usage")  # The machine's is out of its reach.
+        given += flags.for_sandbox(host.session, given)
         given += [NO_SANDBOX] if self._sandbox_fails else []
         line = flags.command_line(given, settings, host.home.inner_path, self.profile, headless=self.browser.headless)
         # On Linux the browser takes its language from the environment, whatever --lang says.

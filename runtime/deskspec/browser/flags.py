@@ -1,10 +1,12 @@
 """The browser's command line."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from deskspec.generated.browser import Settings
+from deskspec.process import Session
 
 ENOUGH_SHARED_MEMORY = 1 << 30  # Tabs crash in a container's usual 64 MiB.
 
@@ -68,6 +70,10 @@ PRELOADING_FEATURES = (
     "WebUIOmniboxPopup",
     "WebUIReloadButton",
 )
+# Each process costs a start of the whole program. Renderers keep theirs, and their sandbox.
+FEWER_PROCESSES = ("--in-process-gpu", "--no-unsandboxed-zygote", "--enable-features=NetworkServiceInProcess2")
+_GRAPHICS_FLAG = re.compile(r"--?[\w-]*(gpu|vulkan|use-gl|use-angle)")
+_FEATURE_LISTS = ("--enable-features=", "--disable-features=")
 
 
 def instead_of(flag: str) -> str | None:
@@ -80,13 +86,22 @@ def cache_of(profile: str) -> str:
     return f".cache/{PurePath(profile).name}"
 
 
+def for_sandbox(session: Session, given: Sequence[str]) -> list[str]:
+    """The flags that suit our sandbox, if the session has one."""
+    if not (sandbox := session.sandbox):
+        return []
+    flags = [] if sandbox.init else ["--disable-dev-shm-usage"]  # The machine's is out of its reach.
+    if any(_GRAPHICS_FLAG.match(flag) for flag in given):
+        return flags
+    flags.append("--disable-gpu")  # None is in reach, and to find that out costs a process.
+    # What breaks out of the graphics code then has the session's rights, which a locked desktop's agent must not get.
+    return [*flags, *FEWER_PROCESSES] if sandbox.init and not session.is_locked else flags
+
+
 def command_line(given: Sequence[str], settings: Settings, home: Path, profile: str, *, headless: bool) -> list[str]:
     """The `given` flags, and then ours."""
-    # Only the last of a repeated flag counts, so the lists of features become one.
-    disabling = "--disable-features="
-    features = [flag.removeprefix(disabling) for flag in given if flag.startswith(disabling)]
     flags = [
-        *(flag for flag in given if not flag.startswith(disabling)),
+        *given,
         f"--user-data-dir={home / profile}",
         f"--disk-cache-dir={home / cache_of(profile)}",
         "--remote-debugging-pipe",
@@ -94,8 +109,9 @@ def command_line(given: Sequence[str], settings: Settings, home: Path, profile: 
         "--enable-unsafe-swiftshader",  # WebGL without a GPU.
         *UNATTENDED,
         *NO_BACKGROUND_TRAFFIC,
-        disabling + ",".join([*features, *DISABLED_FEATURES, *PRELOADING_FEATURES]),
+        "--disable-features=" + ",".join([*DISABLED_FEATURES, *PRELOADING_FEATURES]),
     ]
+    flags = _with_lists_joined(flags)
     if _shared_memory() < ENOUGH_SHARED_MEMORY:
         flags.append("--disable-dev-shm-usage")
     if settings.proxy:
@@ -110,6 +126,15 @@ def command_line(given: Sequence[str], settings: Settings, home: Path, profile: 
     if headless:
         return [*flags, f"--window-size={settings.window.width},{settings.window.height}", "--headless=new"]
     return [*flags, "--start-maximized"]
+
+
+def _with_lists_joined(flags: Sequence[str]) -> list[str]:
+    """Only the last of a repeated flag counts, so each kind of feature list becomes one."""
+    joined = [flag for flag in flags if not flag.startswith(_FEATURE_LISTS)]
+    for start in _FEATURE_LISTS:
+        if lists := [flag.removeprefix(start) for flag in flags if flag.startswith(start)]:
+            joined.append(start + ",".join(lists))
+    return joined
 
 
 def _shared_memory() -> int:
