@@ -5,12 +5,14 @@ import json
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import httpx
 import pybase64
 import pydantic_core
 
+from deskspec._util.version import own_version
 from deskspec.contract import CodedError, Image, JsonObject, ModelWithImage, Operation, jsonrpc
 from deskspec.contract.operation import Kind, RequestT, ResponseT
 from deskspec.contract.query import query_of, repeated_fields
@@ -114,12 +116,10 @@ class ClientProtocol:
         return Reply(result.get("structuredContent", text) if target.structured else text, image)
 
     def _handshake(self) -> Exchange[dict[str, str]]:
-        from importlib.metadata import version
-
         offer = {
             "protocolVersion": jsonrpc.MCP_HANDSHAKE_VERSIONS[0],
             "capabilities": {},
-            "clientInfo": {"name": "deskspec", "version": version("deskspec")},
+            "clientInfo": {"name": "deskspec", "version": own_version()},
         }
         response = yield self._request("POST", core.MCP_PATH, jsonrpc.request("initialize", offer, next(self._ids)))
         match _result(response, ()):
@@ -145,7 +145,11 @@ class ClientProtocol:
         all_headers = {**self._headers, **(headers or {})}
         with _refusing_surrogates():
             content = None if body is None else _json(body)
-            return httpx.Request(verb, self._url + path, params=query or None, content=content, headers=all_headers)
+            url = _parsed_url(self._url + path)
+            return httpx.Request(verb, url, params=query or None, content=content, headers=all_headers)
+
+
+_parsed_url = lru_cache(maxsize=256)(httpx.URL)
 
 
 @contextmanager

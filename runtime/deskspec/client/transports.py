@@ -6,12 +6,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
 import httpx
 
 from deskspec.client import generators
+from deskspec.client.loopback import AsyncLoopbackConnection, LoopbackConnection, is_plain_loopback
 from deskspec.client.protocol import ClientProtocol, Exchange
 from deskspec.contract import CodedError, Operation, UsageError
 from deskspec.contract.operation import RequestT, ResponseT
@@ -26,7 +27,7 @@ _Client = TypeVar("_Client")
 
 
 class ConnectionPool(Generic[_Client]):
-    """Lends httpx clients that each have one connection. It is thread-safe, and the caller closes what it takes.
+    """Lends clients that each have one connection. It is thread-safe, and the caller closes what it takes.
 
     httpx's own pool compares its connections with each other at every request, which makes hundreds of calls at once
     slow.
@@ -88,12 +89,16 @@ class _BaseTransport:
         self.protocol = ClientProtocol(url, self._headers)
         self._owns_pool = True
         self._timeout = httpx.Timeout(timeout_s, connect=_CONNECT_S)
-        trust_env = address.host not in ("localhost", "127.0.0.1", "::1")  # a proxy can't reach our loopback
-        self._options: dict[str, Any] = {
+        self._address = address
+
+    @cached_property
+    def _httpx_options(self) -> dict[str, Any]:
+        trust_env = self._address.host not in ("localhost", "127.0.0.1", "::1")  # a proxy can't reach our loopback
+        return {
             "limits": httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_S),
             "trust_env": trust_env,
             # Loading certificates is slow, so it is done once, and not at all for plain http.
-            "verify": httpx.create_ssl_context(verify=address.scheme == "https", trust_env=trust_env),
+            "verify": httpx.create_ssl_context(verify=self._address.scheme == "https", trust_env=trust_env),
         }
 
     def under(self, path: str) -> Self:
@@ -122,7 +127,7 @@ class HttpTransport(_BaseTransport):
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(url, token, role, timeout_s)
-        self._pool = ConnectionPool(partial(httpx.Client, **self._options), _IDLE_S)
+        self._pool = ConnectionPool(self._new_client, _IDLE_S)
 
     def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
         return self.run(self.protocol.typed(operation, request))
@@ -134,6 +139,11 @@ class HttpTransport(_BaseTransport):
         if self._owns_pool:
             for http in self._pool.take_all():
                 http.close()
+
+    def _new_client(self) -> LoopbackConnection | httpx.Client:
+        if is_plain_loopback(self._address):
+            return LoopbackConnection(self._address, self._timeout)
+        return httpx.Client(**self._httpx_options)
 
     def _send(self, request: httpx.Request) -> httpx.Response:
         while expired := self._pool.take_expired():
@@ -152,7 +162,7 @@ class AsyncHttpTransport(_BaseTransport):
         self, url: str, *, token: str | None = None, role: str | None = None, timeout_s: float | None = None
     ) -> None:
         super().__init__(url, token, role, timeout_s)
-        self._pool = ConnectionPool(partial(httpx.AsyncClient, **self._options), _IDLE_S)
+        self._pool = ConnectionPool(self._new_client, _IDLE_S)
 
     async def call(self, operation: Operation[RequestT, ResponseT], request: RequestT) -> ResponseT:
         return await self.run(self.protocol.typed(operation, request))
@@ -168,6 +178,11 @@ class AsyncHttpTransport(_BaseTransport):
         if self._owns_pool:
             for http in self._pool.take_all():
                 await http.aclose()
+
+    def _new_client(self) -> AsyncLoopbackConnection | httpx.AsyncClient:
+        if is_plain_loopback(self._address):
+            return AsyncLoopbackConnection(self._address, self._timeout)
+        return httpx.AsyncClient(**self._httpx_options)
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
         while expired := self._pool.take_expired():

@@ -63,7 +63,7 @@ class Endpoint:
     def read(self, arguments: object) -> Model:
         """Coerce, validate and build the request, or raise the coded refusal."""
         coerced = self._coercion(arguments)
-        if fault := self._validator.fault(coerced):
+        if not self._request_fits(coerced) and (fault := self._validator.fault(coerced)):
             raise self._refusal(fault)(fault.message if fault.path else f"the request {fault.problem}", hint=fault.hint)
         request: Model = self.operation.request.from_wire(coerced)
         return request
@@ -71,6 +71,10 @@ class Endpoint:
     def response_fault(self, response: JsonObject) -> SchemaFault | None:
         """How a response misses its schema, if it does."""
         return None if self._response_fits(response) else Validator(self.operation.response_schema).fault(response)
+
+    @cached_property
+    def _request_fits(self) -> Test:
+        return fit_test(self._schema)
 
     @cached_property
     def _response_fits(self) -> Test:

@@ -19,7 +19,7 @@ from deskspec.server.access import Access
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.encoding import json_response
 from deskspec.server.endpoint import Endpoint
-from deskspec.server.limits import ValueGuard, parse_json
+from deskspec.server.limits import MAX_VALUES, ValueGuard, parse_json
 from deskspec.server.logs import log_crash, log_refusal, rpc_refusal
 from deskspec.server.mcp_http import McpOverHttp
 from deskspec.server.query import read_query
@@ -147,7 +147,8 @@ async def read_body(request: Request, limit: int) -> bytes:
         async for chunk in request.stream():
             if body.tell() + len(chunk) > limit:
                 break
-            guard.feed(chunk)
+            if not 0 < size <= MAX_VALUES:  # A shorter body can't have too many.
+                guard.feed(chunk)
             body.write(chunk)
         else:
             return body.getvalue()

@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any
 
 from deskspec._util.concurrency import TaskScope
+from deskspec._util.version import own_version
 from deskspec.contract import CodedError, Context, JsonObject, ModelWithImage, jsonrpc
 from deskspec.contract.validation import field_name, nearest
 from deskspec.generated import core
@@ -152,9 +153,7 @@ class McpServer:
 
     @cached_property
     def _server_info(self) -> JsonObject:
-        from importlib.metadata import version
-
-        return {"name": self._dispatcher.name, "version": version("deskspec")}
+        return {"name": self._dispatcher.name, "version": own_version()}
 
     def _listing(self, tool: Endpoint, sender: Sender) -> JsonObject:
         return {
