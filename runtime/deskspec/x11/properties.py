@@ -3,6 +3,7 @@
 Every function blocks. Reading a property raises `BadWindow` if the window has closed.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -54,8 +55,9 @@ def focused_app(display: XlibDisplay) -> AppWindow | None:
     if focus == X.NONE:
         return None
     try:
-        windows = _under_pointer(root) if focus in (X.PointerRoot, root) else _lineage(focus, root)
-        for window in windows:
+        windows = []
+        for window in _under_pointer(root) if focus in (X.PointerRoot, root) else _lineage(focus, root):
+            windows.append(window)
             if protocols := numbers_of(display, window, "WM_PROTOCOLS"):
                 return AppWindow(window.id, display.get_atom("_NET_WM_PING") in protocols)
         # A window manager parks the focus on a window of its own when no app has it.
@@ -88,12 +90,11 @@ def is_java_focused(display: XlibDisplay) -> bool:
     return False
 
 
-def _lineage(window: Window, root: Window) -> list[Window]:
-    windows = []
+def _lineage(window: Window, root: Window) -> Iterator[Window]:
+    """Each step takes a round trip, and the first window is mostly the one that is looked for."""
     while window and window != root:
-        windows.append(window)
+        yield window
         window = window.query_tree().parent
-    return windows
 
 
 def _under_pointer(window: Window) -> list[Window]:

@@ -31,8 +31,8 @@ from Xlib.xobject.drawable import Window
 
 from deskspec._util.concurrency import run_shielded
 from deskspec.x11.connection import Connection
-from deskspec.x11.input.libreoffice import LibreOfficeQueue
-from deskspec.x11.properties import AppWindow, exists, numbers_of, takes_drops
+from deskspec.x11.input.libreoffice import LibreOfficeQueue, libreoffice_pid
+from deskspec.x11.properties import AppWindow, exists, focused_app, numbers_of, takes_drops
 
 T = TypeVar("T")
 
@@ -119,6 +119,20 @@ class Barrier:
         while app.window in self._behind:
             self._behind.remove(app.window)
         return True
+
+    def passes_at_once(self, display: Display) -> bool:
+        """Whether the focused app, if any, has caught up within a moment. If not, use `took_all`. This blocks.
+
+        It covers the usual case within the call that sent the input, since each call costs two changes of thread.
+        """
+        if (app := focused_app(display)) is None:
+            return True
+        if not app.answers_pings or app.window in self._behind or libreoffice_pid(display, app):
+            return False
+        self._serial += 1
+        if not (answered := self._ask(app, self._serial, display)):
+            _stop_watching_root(display)
+        return answered
 
     async def took_all(self, app: AppWindow, timeouts: InputTimeouts) -> bool:
         """Wait for an app to read the end of an input. One that is stalled, or may never answer, gets only a moment."""

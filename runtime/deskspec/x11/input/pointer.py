@@ -8,7 +8,9 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from itertools import pairwise
+from typing import Literal, TypeAlias
 
 from Xlib.display import Display
 
@@ -36,6 +38,10 @@ _DOUBLE_CLICK_PIXELS = 8
 
 # X stamps events in whole milliseconds, and Chromium takes a press with the last one's stamp for the same press.
 _PRESS_GAP_S = 0.002
+_MANAGER_PAUSES_S = (0.0001, 0.0005, 0.002)
+
+_Progress: TypeAlias = Literal["pressing", "releasing", "released", "read"]
+"""How far a click has got. It has been read once the focused app has taken it from its queue."""
 
 
 class XPointer(Pointer):
@@ -79,11 +85,9 @@ class XPointer(Pointer):
 
     async def click(self, point: Point, button: Button, count: int) -> None:
         await self._tap(point, _BUTTONS[button], count)
-        await self._confirm()
 
     async def scroll(self, point: Point, direction: Direction, amount: int) -> None:
         await self._tap(point, _WHEEL[direction], amount)
-        await self._confirm()
 
     async def drag(self, path: Sequence[Point], button: Button, duration_ms: int) -> None:
         number = _BUTTONS[button]
@@ -115,28 +119,33 @@ class XPointer(Pointer):
         display.sync()
 
     async def _tap(self, point: Point, number: int, count: int) -> None:
-        def tap(_: Display) -> tuple[bool, bool]:
-            """Whether the press, and then the release, got through at once. If so, the click is this one call."""
+        def tap(display: Display, *, is_last: bool) -> _Progress:
+            """Go as far as is possible without a long wait. Mostly, the whole click is this one call."""
             if number in self._held:
                 self._send(number, down=False)
             self._devices.move(point)
             self._send(number, down=True)
-            if not self._is(number, down=True):
-                return False, False
+            if not self._is_soon(number, down=True):
+                return "pressing"
             self._send(number, down=False)
-            return True, self._is(number, down=False)
+            if not self._is_soon(number, down=False):
+                return "releasing"
+            return "read" if is_last and self._barrier.passes_at_once(display) else "released"
 
+        progress: _Progress = "released"
         try:
-            for _ in range(count):
-                pressed, released = await self._connection.call(tap)
-                if not pressed:
+            for left in reversed(range(count)):
+                progress = await self._connection.call(partial(tap, is_last=not left))
+                if progress == "pressing":
                     await self._delivered(number, down=True)
                     await self._set(number, down=False)
-                elif not released:
+                elif progress == "releasing":
                     await self._delivered(number, down=False)
         except BaseException:
             await self._release(number)
             raise
+        if progress != "read":
+            await self._confirm()
 
     async def _set(self, number: int, *, down: bool) -> None:
         await self._connection.call(lambda _: self._send(number, down=down))
@@ -188,6 +197,14 @@ class XPointer(Pointer):
                 time.sleep(rest_s)
         (self._held.add if down else self._held.discard)(number)
         self._devices.button(number, down=down)
+
+    def _is_soon(self, number: int, *, down: bool) -> bool:
+        """`_is`, after the moment that the window manager usually takes to pass a press on."""
+        for pause_s in _MANAGER_PAUSES_S:
+            if self._is(number, down=down):
+                return True
+            time.sleep(pause_s)
+        return self._is(number, down=down)
 
     def _is(self, number: int, *, down: bool) -> bool:
         point, buttons = self._devices.pointer()
