@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from deskspec.browser import evidence
 from deskspec.generated.browser import SAVED_SESSION, NewCookie, OriginStorage, StorageItem
 from tests.browser.driving import browsing
 from tests.support.waiting import wait_until
@@ -133,3 +134,20 @@ def test_a_profiles_origins_are_found_in_its_log_and_in_its_tables(shared):
         agent.desktop.snapshots.save(name=f"with-{len(origins)}")
     assert list(folder.glob("*.ldb"))
     assert browser.local_storage_get().origins == [bulk, *seeded]
+
+
+def test_a_cookie_that_a_click_sets_is_copied_at_once(shared, monkeypatch):
+    """The regular copy is put off, and no later action brings one."""
+    agent, browser = shared, shared.app.browser
+    monkeypatch.setattr(evidence, "_POLL_S", 3600)
+    copies, copy_cookies = [], evidence.Evidence.copy_cookies
+
+    async def noting(self, **options):
+        await copy_cookies(self, **options)
+        copies.append([cookie["name"] for cookie in self._cookies])
+
+    monkeypatch.setattr(evidence.Evidence, "copy_cookies", noting)
+    agent.desktop.reset()
+    browser.navigate(url=agent.site.page("/click", "<script>onclick = () => { document.cookie = 'late=1' }</script>"))
+    agent.click_page()
+    wait_until(lambda: ["late"] in copies)

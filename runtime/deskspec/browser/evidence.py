@@ -135,7 +135,8 @@ class Evidence(WorkSource):
 
     async def stop_watching(self) -> None:
         await self._browser.work.stop_watching()
-        self._refresh()
+        if self._browser.work.was_eventful:
+            self._refresh()
 
     def _has_ordinary_tab(self) -> bool:
         return any(not self._browser.incognito.has(session) for session in self._browser.sessions.values())

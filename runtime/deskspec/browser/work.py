@@ -113,6 +113,8 @@ class PageWork(WorkSource):
         self.pid: int | None = None
         self.watched_at = 0.0
         """The monotonic time at which the last action began."""
+        self.was_eventful = False
+        """Whether the last action may have changed a cookie, a title or the tabs."""
         self._network = network
         self._devtools, self._clock, self._has_window = devtools, clock, has_window
         self._answers_dialogs = answers_dialogs
@@ -123,7 +125,8 @@ class PageWork(WorkSource):
         self._reloads: Counter[str] = Counter()
         self._is_watching = False
         self._clean_frames = 0
-        self._was_slow = False
+        self._was_slow = self._is_only_title_due = False
+        self._title_due_at = 0.0  # By the pages' clock.
         self._unpaced: set[_Target] = set()  # Those too busy to be asked between the present input's keys.
         self._browser_acted_at = self._loaded_at = 0.0
         self._answered: tuple[float, WorkReport] | None = None
@@ -138,16 +141,18 @@ class PageWork(WorkSource):
     async def watch(self) -> None:
         self._clean_frames, self._answered, self._is_watching = 0, None, True
         self._was_slow, self.watched_at = False, time.monotonic()
+        self._is_only_title_due, self.was_eventful = False, False
         self._reloads.clear()
         prompt = []
         for target in self._live_targets():
-            enabled = self._devtools.request("Network.enable", _NO_BODIES, session=target.session)
+            if not self._network:  # With a log, it is on all the time.
+                self._devtools.send("Network.enable", _NO_BODIES, session=target.session)
             if target.question and not target.question.done():
                 continue  # It is as busy as it was.
-            if not target.is_page:  # A worker breaks off its script for any call but one that runs another.
-                enabled = self._devtools.request("Runtime.evaluate", {"expression": ""}, session=target.session)
-            self._note_question(target, enabled, None)
-            prompt += [] if target.was_busy and not target.is_awaited else [enabled]
+            # A worker breaks off its script for any call but one that runs another.
+            answer = self._devtools.request("Runtime.evaluate", {"expression": ""}, session=target.session)
+            self._note_question(target, answer, None)
+            prompt += [] if target.was_busy and not target.is_awaited else [answer]
         if prompt and not self._is_blocked:
             await asyncio.wait(prompt, timeout=_PROMPT_S)
         for target in self._live_targets():
@@ -195,6 +200,8 @@ class PageWork(WorkSource):
         answered, self._answered = self._answered, None
         if answered and answered[0] == since:
             return answered[1]
+        if self._is_only_title_due:  # Each look costs the browser a frame, and none would bring the title sooner.
+            await asyncio.sleep(min(self._title_due_at - self._clock.now(), _TITLE_S))
         return self._summarise(await self._look(since, loop_limit_s), since)
 
     async def _look(self, since: float, loop_limit_s: float, *, after_input: bool = False) -> list[JsonObject]:
@@ -243,13 +250,16 @@ class PageWork(WorkSource):
         overdue: set[BusyKind] = {kind for look in looks for kind in look.get("overdue", ())}
         if any(load.began >= since for load in (*self._navigations.values(), *self._loads.values())):
             pending.add("network")
-        if self._has_window and any(self._clock.now() - look.get("retitledAt", 0) / 1000 < _TITLE_S for look in looks):
-            pending.add("drawing")
         if self._answers_dialogs and self._is_blocked:
             pending.add("program")
         silences = [self._silence_s(target) for target in self._silent()]
         for silence_s in silences:
             (pending if silence_s < _ANSWER_TIMEOUT_S else overdue).add("program")
+        self._title_due_at = max((look.get("retitledAt", 0) for look in looks), default=0) / 1000 + _TITLE_S
+        is_title_due = self._has_window and self._clock.now() < self._title_due_at
+        self._is_only_title_due = is_title_due and not pending
+        if is_title_due:
+            pending.add("drawing")
 
         is_moving = any(look.get("isMoving") for look in looks)
         has_run = any(look.get("hasRun") for look in looks)
@@ -258,12 +268,14 @@ class PageWork(WorkSource):
         self._was_slow |= bool(pending)
         frames_needed = _FRAMES_TO_DRAW + (has_frame_loop or (is_moving and self._was_slow))
         is_browsers_own = self._browser_acted_at >= since or any(look.get("hasBrowserInput") for look in looks)
+        took_input = any(look.get("hasInput") for look in looks) and not is_browsers_own
+        self.was_eventful |= not took_input or bool(silences) or any(look.get("hasWritten") for look in looks)
         return WorkReport(
             pid=self.pid if self._devtools.is_connected else None,
             pending=tuple(pending),
             overdue=tuple(overdue),
             is_drawn=self._clean_frames >= frames_needed or not self._targets,
-            took_input=any(look.get("hasInput") for look in looks) and not is_browsers_own,
+            took_input=took_input,
             is_moving=is_moving,
             has_frame_loop=has_frame_loop,
             has_loaded=self._loaded_at >= since,
@@ -299,6 +311,7 @@ class PageWork(WorkSource):
 
     def _on_event(self, event: Event) -> None:
         method, params = event.method, event.params
+        self.was_eventful = True
         if self._network:
             self._network.apply(event)
         if method.startswith("Network.") and not self._is_watching:

@@ -51,7 +51,10 @@ _ADDRESS_AT = {
 _FUTEX_COMMAND, _FUTEX_WAIT_BITSET, _FUTEX_CLOCK_REALTIME = 0x7F, 9, 256
 _TIMER_ABSTIME = 1
 _GROUP, _STARTED = 2, 19  # Among the fields of stat that follow the name.
+_STATE_BYTES = 96  # Of stat: an id, the longest name and the state.
+_FEW_IDS = 16  # To ask after more than these costs as much as to list every process.
 _NUMBER = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
+_FAMILY = re.compile(rb"^Tgid:\t(\d+)$.*^PPid:\t(\d+)$", re.MULTILINE | re.DOTALL)
 _TIME = struct.Struct("qq")
 
 
@@ -88,8 +91,10 @@ class Process:
 
     def is_runnable(self, thread: int) -> bool:
         """Whether it runs, or waits only for a processor or the disk."""
-        stat = _read(f"/proc/{self.pid}/task/{thread}/stat")
-        return stat.rpartition(b") ")[2][:1] in (b"R", b"D")
+        return _read(f"/proc/{self.pid}/task/{thread}/stat", _STATE_BYTES).rpartition(b") ")[2][:1] in (b"R", b"D")
+
+    def thread_name(self, thread: int) -> bytes:
+        return _read(f"/proc/{self.pid}/task/{thread}/comm").strip()
 
     def timeout(self, thread: int) -> Timeout | None:
         """That of a running thread is 0. Raise `PermissionError` if the kernel hides its system call."""
@@ -181,9 +186,9 @@ class ProcessTree:
         return False
 
     def processes(self) -> list[Process]:
-        """They are listed anew only if the machine has started a process or a thread. Some may have ended since."""
+        """They are listed anew only if one may have started a process or a thread. Some may have ended since."""
         last, self._newest_id = self._newest_id, int(_read("/proc/loadavg").rpartition(b" ")[2] or 0)
-        if last != self._newest_id or not last:
+        if not (last and self._are_outsiders(range(last + 1, self._newest_id + 1)) and last <= self._newest_id):
             present = set(_numbers_in("/proc"))
             has_wrapped = self._newest_id < last
             reused = present if has_wrapped else {pid for pid in present if last < pid <= self._newest_id}
@@ -194,6 +199,20 @@ class ProcessTree:
             for member in self._members.values():
                 member._threads = None
         return list(self._members.values())
+
+    def _are_outsiders(self, new_ids: range) -> bool:
+        """Whether each is sure to be a thread or a child of a process outside the tree, such as another desktop's."""
+        if len(new_ids) > _FEW_IDS:
+            return False
+        for new_id in new_ids:
+            if new_id in self._members or not (found := _FAMILY.search(_read(f"/proc/{new_id}/status"))):
+                return False
+            group, parent = map(int, found.groups())
+            if group == new_id and parent != self._root and parent in self._outsiders:
+                self._outsiders.add(new_id)
+            elif group == new_id or group not in self._outsiders:
+                return False
+        return True
 
     def _classify(self, pid: int) -> Process | None:
         if pid in self._members or pid in self._outsiders:

@@ -122,6 +122,14 @@ class ScreenWatcher:
             await self._screen.off_loop(self._compare, last.pixels, self.capture.pixels, now)
         return self.still_since == now
 
+    async def until_change(self, deadline: float, period_s: float) -> None:
+        """Look now and then, until the screen has changed or it is `deadline`, by `time.monotonic`."""
+        while deadline - time.monotonic() > period_s:
+            await asyncio.sleep(period_s)
+            if await self.look():
+                return
+        await asyncio.sleep(deadline - time.monotonic())
+
     async def differs_from(self, before: Pixels) -> bool:
         """Whether the last picture differs from an earlier one, outside the ignored tiles."""
         if self.capture is None:

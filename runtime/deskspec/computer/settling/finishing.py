@@ -22,6 +22,7 @@ _SLOW_THREAD_POLL_S, _SLOW_AFTER_S = 0.004, 0.02
 _ROUND_S = 0.1  # The longest wait for threads before the other evidence is looked at again.
 # The least time between captures. They take processor time from the very app that is being waited for.
 _AFTER_DRAWING_S, _POLL_S = 0.010, 0.020
+_RESTING_POLL_S = 0.025
 _REAL_WORK_S = 0.02  # Of processor time in one round. A spinner's or a caret's tick takes far less.
 # A moving page never lets the screen rest, and the browser's own menus and dialogs appear within this.
 _BESIDE_MOTION_S = 0.4
@@ -147,7 +148,9 @@ class _SettleLoop:
             # Only a look ends the wait. Time in which we weren't running is no proof of anything.
             if not is_first and (not busy or began >= min(deadline, self._action.deadline)):
                 return await self._end(busy)
-            if not is_first and (still_at or busy != {"drawing"} or not self._reports):
+            if not is_first and still_at and self._drawing and self._is_browser_resting:
+                await self._drawing.until_change(min(still_at, deadline, self._action.deadline), _RESTING_POLL_S)
+            elif not is_first and (still_at or busy != {"drawing"} or not self._reports):
                 next_round = began + (_AFTER_DRAWING_S if self._observers.driver.changes else _POLL_S)
                 await asyncio.sleep(min(next_round, still_at or next_round) - time.monotonic())
             is_first = False
@@ -249,6 +252,12 @@ class _SettleLoop:
             next((report.advice for report in self._reports if report.advice), None),
             drawing.capture if drawing and is_current else None,
         )
+
+    @property
+    def _is_browser_resting(self) -> bool:
+        """Whether the screen alone will do until it changes. Each report costs the browser a frame."""
+        has_browser = any(report.pid for report in self._reports)
+        return has_browser and bool(self._observers.driver.changes) and not self._page_is_moving
 
     @property
     def _page_took_input(self) -> bool:
