@@ -1,5 +1,6 @@
 import gc
 import io
+import random
 import struct
 import subprocess
 import sys
@@ -7,13 +8,14 @@ import tracemalloc
 import weakref
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pydoc_data.topics import topics
 
 import numpy as np
 import pytest
 import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from deskspec.imaging import Pixels
 from deskspec.imaging.difference import changed_box
@@ -170,7 +172,7 @@ def test_a_jpeg_keeps_size_and_colour(layout):
 
 
 def assert_decodes_as_in_one_piece(jpeg, rgb, quality):
-    whole = simplejpeg.encode_jpeg(rgb, quality, colorsubsampling="420")
+    whole = simplejpeg.encode_jpeg(rgb, quality, colorsubsampling="420", fastdct=quality <= 85)
     np.testing.assert_array_equal(Pixels.decode(jpeg).rgb(), Pixels.decode(whole).rgb())
     # Pillow forgives stray bytes and restart markers out of order; other decoders don't.
     simplejpeg.decode_jpeg(jpeg, strict=True)
@@ -195,6 +197,18 @@ def test_a_png_of_a_photo_is_about_as_small_as_pillows():
     rgb, file = np.asarray(coarse) // 2 + noise(1280, 320)[..., :1] // 64, io.BytesIO()
     Image.fromarray(rgb).save(file, "PNG")
     assert len(PngEncoder().encode(Pixels(rgb, "RGB")).to_bytes()) < 1.2 * file.tell()
+
+
+def test_a_png_of_unsmoothed_text_is_exact_and_about_as_small_as_pillows():
+    image, file, chance = Image.new("RGB", (1280, 200), "white"), io.BytesIO(), random.Random(0)
+    font = ImageFont.load_default_imagefont()
+    for top in range(0, 200, 16):
+        words = chance.choices(topics["execmodel"].split(), k=40)
+        ImageDraw.Draw(image).text((0, top), " ".join(words).encode("ascii", "replace").decode(), "black", font)
+    image.save(file, "PNG")
+    png = PngEncoder().encode(laid_out(np.asarray(image), "BGRX"))
+    assert_shows(png, np.asarray(image))
+    assert len(png.to_bytes()) < 1.2 * file.tell()
 
 
 def test_a_lower_quality_gives_a_smaller_jpeg():

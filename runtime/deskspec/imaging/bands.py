@@ -7,13 +7,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from deskspec.imaging.pixels import Layout, Pixels, Samples
+from deskspec.imaging.pixels import BAND_ROWS, Layout, Pixels, Samples
 
 Band = TypeVar("Band")
 
-# Taller bands compress slightly better; shorter ones make a small change cheaper, and fit the processor's cache.
-BAND_ROWS = 32
-_BANDS_WORTH_SHARING = 6  # fewer are done about as soon as another thread has woken
+_BANDS_WORTH_SHARING = 4  # fewer are done about as soon as another thread has woken
 
 
 class BandEncoder(Generic[Band]):
@@ -48,11 +46,14 @@ class BandEncoder(Generic[Band]):
         word = np.uint64 if pixels.array[0].size % 8 == 0 else np.uint8
         old, new = (picture.array.reshape(pixels.height, -1).view(word) for picture in (last[0], pixels))
         # A band that changed usually shows it in any one row, which is far cheaper to compare.
-        may_be_same = (old[::BAND_ROWS] == new[::BAND_ROWS]).all(axis=1)
         return {
             top: band
-            for top, band, may_be in zip(tops, last[1], may_be_same, strict=True)
-            if may_be and (old[top : top + BAND_ROWS] == new[top : top + BAND_ROWS]).all()
+            for top, band, is_same in zip(tops, last[1], pixels.known_same(last[0]), strict=True)
+            if is_same
+            or (
+                old[top].tobytes() == new[top].tobytes()
+                and (old[top : top + BAND_ROWS] == new[top : top + BAND_ROWS]).all()
+            )
         }
 
 

@@ -3,14 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from deskspec.imaging.pixels import Box, Pixels
+from deskspec.imaging.pixels import BAND_ROWS, Box, Pixels
 
 TILE = 32
 """The side of a tile, in pixels."""
 
 _COLOUR_BITS = np.uint32(0x00FFFFFF)
-# Few enough rows for the temporaries to stay in the processor's cache.
-_STRIP_ROWS = 32
 
 
 def changed_box(before: Pixels, after: Pixels) -> Box | None:
@@ -27,8 +25,7 @@ def changed_box(before: Pixels, after: Pixels) -> Box | None:
 
     by_row = np.zeros(after.height, old.dtype)
     by_column = np.zeros(old.shape[1], old.dtype)
-    for top in range(0, after.height, _STRIP_ROWS):
-        strip = slice(top, top + _STRIP_ROWS)
+    for strip in _bands_to_compare(before, after):
         flipped = old[strip] ^ new[strip]
         by_row[strip] = np.bitwise_or.reduce(flipped, axis=1)
         if by_row[strip].any():
@@ -49,8 +46,8 @@ def differ(before: Pixels, after: Pixels) -> bool:
         return False
     if before.array.shape[:2] != after.array.shape[:2]:
         return True
-    for top in range(0, after.height, 2 * _STRIP_ROWS):
-        old, new = (Pixels(each.array[top : top + 2 * _STRIP_ROWS], each.layout) for each in (before, after))
+    for strip in _bands_to_compare(before, after):
+        old, new = (Pixels(each.array[strip], each.layout) for each in (before, after))
         if changed_box(old, new):
             return True
     return False
@@ -68,3 +65,11 @@ def changed_tiles(before: Pixels | None, after: Pixels) -> NDArray[np.bool_]:
             by_column = np.bitwise_or.reduce(before.array[strip] ^ after.array[strip], axis=0)[:, :3].any(axis=1)
             changed[row] = np.logical_or.reduceat(by_column, columns)
     return changed
+
+
+def _bands_to_compare(before: Pixels, after: Pixels) -> list[slice]:
+    return [
+        slice(band * BAND_ROWS, (band + 1) * BAND_ROWS)
+        for band, is_same in enumerate(after.known_same(before))
+        if not is_same
+    ]

@@ -11,13 +11,14 @@ from functools import partial
 
 import simplejpeg
 
-from deskspec.imaging.bands import BAND_ROWS, BandEncoder
-from deskspec.imaging.pixels import Layout, Pixels, Samples
+from deskspec.imaging.bands import BandEncoder
+from deskspec.imaging.pixels import BAND_ROWS, Layout, Pixels, Samples
 
 _UNIT_SIDE = 16  # With colour at half resolution, pixels are coded in squares of this side. It divides BAND_ROWS.
 _BASELINE_FRAME, _RESTART_INTERVAL, _SCAN, _END = b"\xff\xc0", b"\xff\xdd", b"\xff\xda", b"\xff\xd9"
 _RESTARTS = tuple(bytes((0xFF, 0xD0 + number)) for number in range(8))
 _HEIGHT_IN_FRAME = 5
+_FAST_DCT_QUALITY = 85  # Up to here, what the quick transform rounds off is lost in quantizing anyway.
 
 
 class JpegEncoder:
@@ -37,7 +38,9 @@ class JpegEncoder:
 
 
 def _encode_band(quality: int, rows: Samples, layout: Layout) -> bytes:
-    band: bytes = simplejpeg.encode_jpeg(rows, quality, layout, colorsubsampling="420", fastdct=False)
+    band: bytes = simplejpeg.encode_jpeg(
+        rows, quality, layout, colorsubsampling="420", fastdct=quality <= _FAST_DCT_QUALITY
+    )
     return band
 
 

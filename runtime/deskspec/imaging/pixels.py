@@ -1,7 +1,9 @@
 """A picture in memory, in the byte order that its source gave it."""
 
 import io
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +14,9 @@ if TYPE_CHECKING:
 
 Layout = Literal["RGB", "RGBA", "BGRA", "BGRX"]
 Samples = NDArray[np.uint8]
+
+# Taller bands compress slightly better; shorter ones make a small change cheaper, and fit the processor's cache.
+BAND_ROWS = 64
 
 _LAYOUTS = ("RGB", "RGBA", "BGRA", "BGRX")
 
@@ -92,6 +97,18 @@ class Pixels:
             raise ValueError(f"{tuple(box)} is not a part of a {self.width}x{self.height} picture")
         return Pixels(self.array[y0:y1, x0:x1].copy(), self.layout)
 
+    def known_same(self, other: "Pixels") -> list[bool]:
+        """For each band of rows, whether it is surely the same in `other`, which is as tall. Others may be too."""
+        return [ours is theirs for ours, theirs in zip(self._versions, other._versions, strict=True)]
+
+    def with_rows(self, top: int, rows: Samples, changed: Collection[int]) -> "Pixels":
+        """A copy with `rows` from `top` down. The caller vouches that only the bands numbered `changed` differ."""
+        array = np.concatenate((self.array[:top], rows, self.array[top + len(rows) :]))
+        result = Pixels(array, self.layout)
+        versions = tuple(object() if band in changed else old for band, old in enumerate(self._versions))
+        object.__setattr__(result, "_versions", versions)
+        return result
+
     def rgb(self) -> Samples:
         """Height x width x 3. Don't write to it."""
         if self.layout == "RGB":
@@ -99,6 +116,11 @@ class Pixels:
         rgb = np.empty((self.height, self.width, 3), np.uint8)
         copy_as_rgb(self.array, self.layout, rgb)
         return rgb
+
+    @cached_property
+    def _versions(self) -> tuple[object, ...]:
+        """One token for each band of `BAND_ROWS` rows. Pictures that share a token have the same pixels there."""
+        return tuple(object() for _ in range(0, self.height, BAND_ROWS))
 
 
 def copy_as_rgb(source: Samples, layout: Layout, target: Samples) -> None:

@@ -7,19 +7,24 @@ picture takes over the bands that stayed the same, and only the stream's checksu
 import struct
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from isal import isal_zlib
+from zlib_ng import zlib_ng
 
-from deskspec.imaging.bands import BAND_ROWS, BandEncoder
-from deskspec.imaging.pixels import Layout, Pixels, Samples, copy_as_rgb
+from deskspec.imaging.bands import BandEncoder
+from deskspec.imaging.pixels import BAND_ROWS, Layout, Pixels, Samples, copy_as_rgb
 
-_DEFLATE_LEVEL = 1
+_QUICK_LEVEL, _SEARCHING_LEVEL = 2, 4  # Of ISA-L, and of zlib-ng.
 _RAW_DEFLATE = -15
 _FILTER_NONE, _FILTER_SUB, _FILTER_UP = 0, 1, 2
-# Even in dense text over half of the pixels repeat their neighbour, in photos few do. Every 8th row tells them apart.
-_FLAT_SHARE = 0.45
-_SAMPLE_STEP = 8
+
+_SAMPLE_STEP = 8  # Every 8th row tells what a band shows. An edge is a sample that differs from the one to its left.
+_PHOTO_EDGES = 0.55  # Even in dense text, over half of the samples repeat their neighbour.
+_TEXT_EDGES = 0.03
+_UPRIGHT_CHANGES = 0.5  # For each edge: in a grid or a box, most of them go on in the next row.
+_FEW_SHADES = 8
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _TRUE_COLOUR = 2
@@ -83,21 +88,42 @@ def _encode_band(rows: Samples, layout: Layout) -> _Band:
     scanlines[:, 0] = _FILTER_NONE
     samples = scanlines[:, 1:]
     copy_as_rgb(rows, layout, samples.reshape(height, width, 3))
-    if not _is_flat(samples):
+    content = _content(samples)
+    if content == "shapes":
         samples[1:] = samples[1:] - samples[:-1]
         scanlines[1:, 0] = _FILTER_UP
         # The first row looks left instead, so that no band depends on the one above.
         samples[0, 3:] = samples[0, 3:] - samples[0, :-3]
         scanlines[0, 0] = _FILTER_SUB
+    elif content == "unsmoothed text":
+        _filter_rows_like_the_last(scanlines)
     data = scanlines.data.cast("B")
-    deflate = isal_zlib.compressobj(_DEFLATE_LEVEL, wbits=_RAW_DEFLATE)
-    deflated = deflate.compress(data) + deflate.flush(isal_zlib.Z_FULL_FLUSH)
-    return _Band(_chunk(b"IDAT", deflated), isal_zlib.adler32(data), scanlines.size)
+    # ISA-L tries one earlier match only. Among so few shades that is seldom a long one, which doubles the size.
+    library, level = (zlib_ng, _SEARCHING_LEVEL) if content == "unsmoothed text" else (isal_zlib, _QUICK_LEVEL)
+    deflate = library.compressobj(level, wbits=_RAW_DEFLATE)
+    deflated = deflate.compress(data) + deflate.flush(library.Z_FULL_FLUSH)
+    return _Band(_chunk(b"IDAT", deflated), zlib_ng.adler32(data), scanlines.size)
 
 
-def _is_flat(samples: Samples) -> bool:
-    some = samples[::_SAMPLE_STEP]
-    return bool(np.count_nonzero(some[:, 3:] == some[:, :-3]) >= _FLAT_SHARE * some.size)
+def _content(samples: Samples) -> Literal["shapes", "text", "unsmoothed text"]:
+    """Text is best left unfiltered, so that deflate finds each letter again. Photos, grids and boxes are not."""
+    some, below = samples[:-1:_SAMPLE_STEP], samples[1::_SAMPLE_STEP]
+    edges = np.count_nonzero(some[:, 3:] != some[:, :-3])
+    if edges > _PHOTO_EDGES * some.size or np.count_nonzero(some != below) < _UPRIGHT_CHANGES * edges:
+        return "shapes"
+    if edges > _TEXT_EDGES * some.size and np.count_nonzero(np.bincount(some[:, 1::15].ravel())) <= _FEW_SHADES:
+        return "unsmoothed text"
+    return "text"
+
+
+def _filter_rows_like_the_last(scanlines: Samples) -> None:
+    samples = scanlines[:, 1:]
+    green = samples[:, 1::3].copy()
+    changes = (green[1:] != green[:-1]).sum(axis=1, dtype=np.uint16)
+    edges = (green[1:, 1:] != green[1:, :-1]).sum(axis=1, dtype=np.uint16)
+    above = np.flatnonzero(changes <= edges)
+    samples[above + 1] -= samples[above]
+    scanlines[above + 1, 0] = _FILTER_UP
 
 
 def _decode_band(band: _Band, samples: Samples) -> None:

@@ -1,17 +1,16 @@
 """The size and the pixels of the screen."""
 
 from contextlib import suppress
-from typing import Any
 
 import mss
 import numpy as np
 from mss.exception import ScreenShotError
-from Xlib.ext import damage
 
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
-from deskspec.imaging.pixels import Samples
+from deskspec.imaging.pixels import BAND_ROWS, Samples
 from deskspec.x11.connection import Connection, XlibDisplay
+from deskspec.x11.drawn_area import DrawnArea
 
 _FAILURES = (ScreenShotError, AssertionError)  # mss asserts that it got a reply, which a dying server doesn't send.
 
@@ -39,22 +38,21 @@ class ScreenGrabber:
     def grab(self, display: XlibDisplay) -> Samples:
         """A new BGRX picture, which the caller may write to. Call it on the connection's thread."""
         with suppress(*_FAILURES):
-            return self._grab_once(display)
+            return self._grab_rows(*screen_size(display))
         # The screen may have outgrown mss's buffer, or shrunk since we asked.
         self._close_mss()
         try:
-            return self._grab_once(display)
+            return self._grab_rows(*screen_size(display))
         except _FAILURES as error:
             reason = " ".join(str(error).split()) or "it gave no answer"
             raise DeviceUnavailableError(f"{self._connection.address.name} can't be captured: {reason}") from error
 
-    def _grab_once(self, display: XlibDisplay) -> Samples:
-        width, height = screen_size(display)
+    def _grab_rows(self, width: int, height: int, top: int = 0) -> Samples:
         if self._mss is None:
             with self._connection.connecting() as name:
                 self._mss = mss.MSS(display=name)
         # mss copies each picture out of the shared memory, so the next one leaves it alone.
-        return np.frombuffer(self._mss.grab((0, 0, width, height)).raw, np.uint8).reshape(height, width, 4)
+        return np.frombuffer(self._mss.grab((0, top, width, top + height)).raw, np.uint8).reshape(height, width, 4)
 
     def _close_mss(self) -> None:
         instance, self._mss = self._mss, None
@@ -64,35 +62,42 @@ class ScreenGrabber:
 
 
 class CachingGrabber(ScreenGrabber):
-    """Gives the very same pixels again while nothing has been drawn, which saves copying and comparing them."""
+    """Captures only the rows that were drawn on, and gives the very same pixels again while there are none."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self._subscription: int | None = None
+        self._drawn: DrawnArea | None = None
         self._last: Pixels | None = None
-        self._is_damaged = False
-        self._notice_type: int | None = None
-        connection.on_event(self._notice)
         connection.on_reconnect(self._forget)
+        connection.on_close(self._drop_picture)
 
     async def capture(self) -> Pixels:
         return await self._connection.read(self._capture)
 
     def _capture(self, display: XlibDisplay) -> Pixels:
-        if self._subscription is None:
-            display.damage_query_version()
-            self._notice_type = display.extension_event.DamageNotify
-            self._subscription = damage.damage_create(display.screen().root, damage.DamageReportNonEmpty)
-        size = screen_size(display)  # The events of all earlier drawing come before its answer.
-        self._connection.take_events()
-        if self._last is None or self._is_damaged or size != (self._last.width, self._last.height):
-            self._last, self._is_damaged = None, False
-            display.damage_subtract(self._subscription)  # The grab's own round trip sees this through first.
-            self._last = Pixels(self.grab(display), "BGRX")
+        last, self._last = self._last, None  # After a failure, nothing is known of the screen.
+        drawn = self._drawn = self._drawn or DrawnArea(display)
+        with suppress(*_FAILURES):
+            self._last = self._updated(last, drawn)
+        self._last = self._last or Pixels(self.grab(display), "BGRX")
         return self._last
 
-    def _forget(self, display: XlibDisplay) -> None:
-        self._subscription = self._last = None
+    def _updated(self, last: Pixels | None, drawn: DrawnArea) -> Pixels | None:
+        """None if the whole screen must be captured after all."""
+        size, bands = drawn.take()
+        if last is None or size != (last.width, last.height) or len(bands) * BAND_ROWS >= last.height:
+            return Pixels(self._grab_rows(*size), "BGRX")
+        if not bands:
+            return last
+        top, bottom = min(bands) * BAND_ROWS, min((max(bands) + 1) * BAND_ROWS, last.height)
+        rows = self._grab_rows(last.width, bottom - top, top)
+        if drawn.take() != (size, set()):  # These rows may show a later moment than the rest.
+            return None
+        return last.with_rows(top, rows, bands)
 
-    def _notice(self, event: Any) -> None:
-        self._is_damaged |= event.type == self._notice_type
+    def _forget(self, display: XlibDisplay) -> None:
+        self._drawn = self._last = None
+
+    def _drop_picture(self) -> None:
+        """The connection refers to us, and that cycle would keep it until the collector runs."""
+        self._last = None

@@ -16,6 +16,7 @@ from deskspec.process import Child, Session
 from deskspec.process.procfs import is_stopped
 from deskspec.x11.connection import Connection, DisplayAddress, OnStall, XlibDisplay
 from deskspec.x11.damage import open_changes
+from deskspec.x11.drawn_area import reports_all_drawing
 from deskspec.x11.input import XInput, open_input
 from deskspec.x11.input.barrier import OnManagerStall
 from deskspec.x11.screen import CachingGrabber, ScreenGrabber
@@ -48,8 +49,8 @@ async def connected_client(
     """Connect, and make this the display of whatever the session starts from now on."""
     async with Connection.open(address, on_stall) as connection:
         connection.ignore_events()
-        # With a graphics card or a compositor, not all drawing need be reported.
-        screen = CachingGrabber(connection) if address.is_ours else ScreenGrabber(connection)
+        is_reported = address.is_ours or await connection.call(reports_all_drawing)
+        screen = CachingGrabber(connection) if is_reported else ScreenGrabber(connection)
         session.env["DISPLAY"] = address.name
         if address.authority:
             session.env["XAUTHORITY"] = str(address.authority)
