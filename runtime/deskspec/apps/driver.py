@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from deskspec.apps.app import App, AppHost
 from deskspec.computer import Driver
-from deskspec.computer.context import ComputerContext
 from deskspec.contract import Handler
 from deskspec.process import Session
+
+if TYPE_CHECKING:
+    from deskspec.computer.context import ComputerContext
 
 if TYPE_CHECKING:
     from deskspec.apps.declaration import AppDefinition
@@ -34,5 +36,5 @@ class AppDriver(Driver):
         """At each boot: hold whatever the app needs, and give the function that builds it."""
 
     @abstractmethod
-    def showing(self, app: App, computer: ComputerContext) -> AbstractAsyncContextManager[Sequence[Handler]]:
+    def showing(self, app: App, computer: "ComputerContext") -> AbstractAsyncContextManager[Sequence[Handler]]:
         """Show the app that was built, and give the handlers that the computer serves for it."""

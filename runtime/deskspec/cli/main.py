@@ -1,33 +1,46 @@
 """The `deskspec` command. Subcommands import what they need when they run, so that `--help` is quick."""
 
+import os
 import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 
 import click
-
-from deskspec.cli.agent import agent
-from deskspec.cli.app import app
-from deskspec.cli.call import call
-from deskspec.cli.check import check
-from deskspec.cli.doctor import doctor
-from deskspec.cli.evaluate import eval_
-from deskspec.cli.exporting import export
-from deskspec.cli.importing import import_
-from deskspec.cli.openenv import openenv
-from deskspec.cli.replay import replay, video
-from deskspec.cli.serve import mock, serve
-from deskspec.cli.task import task
-from deskspec.cli.toolchain import diff, generate, lint, new, publish
-from deskspec.cli.up import mcp, up
 
 EXIT_MISTAKE = 2
 EXIT_INTERRUPTED = 130
 
+_COMMANDS = {
+    **{name: f"{name}:{name}" for name in ("up", "call", "agent", "task", "openenv", "app", "replay", "doctor")},
+    **{name: f"toolchain:{name}" for name in ("new", "generate", "lint", "diff", "publish")},
+    "mcp": "up:mcp",
+    "eval": "evaluate:eval_",
+    "video": "replay:video",
+    "export": "exporting:export",
+    "import": "importing:import_",
+    "serve": "serve:serve",
+    "mock": "serve:mock",
+    "check": "check:check",
+}
+
+
+class _LazyCommands(Mapping[str, click.Command]):
+    """The subcommands by name. Looking one up imports its module, and no other."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        module, attribute = _COMMANDS[name].split(":")
+        command: click.Command = getattr(import_module(f"deskspec.cli.{module}"), attribute)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_COMMANDS)
+
+    def __len__(self) -> int:
+        return len(_COMMANDS)
+
 
 @click.group(
-    commands=[
-        *(up, mcp, call, agent, task, eval_, openenv, app, video, replay, export, doctor),
-        *(new, import_, generate, lint, diff, serve, mock, publish, check),
-    ],
+    commands=_LazyCommands(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="deskspec")
@@ -37,6 +50,8 @@ def deskspec() -> None:
 
 def main() -> None:
     """Run a command. A user's mistake is one line and exit 2."""
+    # Or numpy's threads would each spin for a tenth of a second after its import.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         sys.exit(deskspec.main(prog_name="deskspec", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

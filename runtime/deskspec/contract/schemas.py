@@ -1,6 +1,7 @@
 """Reading the JSON Schemas that the generator writes beside a module."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
@@ -218,3 +219,14 @@ def write_only_fields(schema: JsonObject) -> Iterator[str]:
 
     for _, part in walk(schema):
         yield from (name for name, inner in part.get("properties", {}).items() if is_secret(inner))
+
+
+def is_number(value: object) -> bool:
+    # NaN and the infinities aren't JSON, and a larger integer can't become a float.
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
+
+
+def is_integer(value: Any) -> bool:
+    if type(value) is int:  # As nearly all are.
+        return abs(value) <= sys.float_info.max
+    return is_number(value) and value == int(value)

@@ -3,24 +3,20 @@
 Values stay out of messages because they may be secrets, signed URLs or megabytes long.
 """
 
-import datetime
 import difflib
 import json
-import re
-import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import jsonschema
-from jsonschema import Draft202012Validator, FormatChecker, ValidationError
-
-from deskspec.contract.keywords import KEYWORDS
 from deskspec.contract.model import JsonObject
-from deskspec.contract.schemas import DEFS, branches_of, listed_values, resolved, types_of, walk
+from deskspec.contract.schemas import DEFS, branches_of, is_integer, is_number, listed_values, resolved, types_of, walk
+
+if TYPE_CHECKING:
+    from jsonschema import Draft202012Validator, ValidationError
 
 __all__ = ["TYPE_TESTS", "SchemaFault", "Validator", "field_name", "nearest"]
 
@@ -79,8 +75,13 @@ class Validator:
     """Checks values against one schema of the spec's dialect."""
 
     def __init__(self, schema: JsonObject) -> None:
-        self._validator = _Dialect(schema, format_checker=_FORMATS)
         self._schema = schema
+
+    @cached_property
+    def _validator(self) -> "Draft202012Validator":
+        from deskspec.contract.dialect import validator_for  # jsonschema is slow to import.
+
+        return validator_for(self._schema)
 
     def fits(self, value: Any) -> bool:
         return self._validator.is_valid(value)
@@ -238,7 +239,7 @@ def _in_words(schema: JsonObject) -> str | None:
     return None
 
 
-def _is_of_a_name(error: ValidationError) -> bool:
+def _is_of_a_name(error: "ValidationError") -> bool:
     steps = iter(error.absolute_schema_path)
     for step in steps:
         if step == "propertyNames":
@@ -273,11 +274,11 @@ def _missing_tag(error: Any) -> str | None:
     return tag if is_required or fits_several else None
 
 
-def _is_wrong_type(error: ValidationError) -> bool:
+def _is_wrong_type(error: "ValidationError") -> bool:
     return str(error.validator) == "type" and not error.relative_path
 
 
-def _is_const(error: ValidationError) -> bool:
+def _is_const(error: "ValidationError") -> bool:
     return str(error.validator) == "const" and len(error.relative_path) <= 1
 
 
@@ -286,48 +287,12 @@ def _is_wrong_tag(tag_paths: Sequence[object], error: Any) -> bool:
     return error.validator in ("const", "enum") and error.relative_path in tag_paths
 
 
-def _is_number(_checker: object, value: object) -> bool:
-    # NaN and the infinities aren't JSON, and a larger integer can't become a float.
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
-
-
-def _is_integer(checker: object, value: Any) -> bool:
-    if type(value) is int:  # As nearly all are.
-        return abs(value) <= sys.float_info.max
-    return _is_number(checker, value) and value == int(value)
-
-
 TYPE_TESTS: dict[str, Callable[[Any], bool]] = {
     "string": lambda value: isinstance(value, str),
     "boolean": lambda value: isinstance(value, bool),
     "array": lambda value: isinstance(value, list),
     "object": lambda value: isinstance(value, dict),
     "null": lambda value: value is None,
-    "number": partial(_is_number, None),
-    "integer": partial(_is_integer, None),
+    "number": is_number,
+    "integer": is_integer,
 }
-
-
-_Dialect: type[Draft202012Validator] = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator,
-    validators=KEYWORDS,
-    type_checker=Draft202012Validator.TYPE_CHECKER.redefine_many({"number": _is_number, "integer": _is_integer}),
-)
-
-_FORMATS = FormatChecker(["date", "uuid"])
-_TIME = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})"
-
-
-@_FORMATS.checks("date-time", raises=ValueError)
-def _is_date_time(value: object) -> bool:
-    if not isinstance(value, str):
-        return True
-    text = value.upper()
-    return bool(
-        re.fullmatch(rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}T{_TIME}", text) and datetime.datetime.fromisoformat(text)
-    )
-
-
-@_FORMATS.checks("time", raises=ValueError)
-def _is_time(value: object) -> bool:
-    return not isinstance(value, str) or _is_date_time(f"2000-01-01T{value}")

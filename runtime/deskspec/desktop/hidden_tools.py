@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from deskspec.contract import UsageError
 from deskspec.generated import clipboard, elements, windows
-from deskspec.server.dispatcher import Dispatcher
+
+if TYPE_CHECKING:
+    from deskspec.server.dispatcher import Dispatcher
 
 GROUPS = {
     "elements": (elements.AGENT_LIST.name, elements.CLICK.name),
@@ -22,7 +25,7 @@ def check_groups(groups: object) -> None:
             raise UsageError(f"there are no tools called {group!r:.200}; choose from {', '.join(GROUPS)}")
 
 
-def enable_groups(dispatcher: Dispatcher, groups: Sequence[str]) -> None:
+def enable_groups(dispatcher: "Dispatcher", groups: Sequence[str]) -> None:
     """For every role, once the first boot's handlers are served."""
     dispatcher.enabling_hint = partial(_enabling_hint, dispatcher.enabling_hint)
     for group in groups:
