@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from bench.parts import (
     calls,
     elements,
+    episodes,
     evaluating,
     generating,
     keyboard,
@@ -30,6 +31,7 @@ PARTS: Mapping[str, Callable[[Options], Coroutine[None, None, Report]]] = {
     "start": start.measure,
     "typing": keyboard.measure,
     "steps": steps.measure,
+    "episodes": episodes.measure,
     "elements": elements.measure,
     "staleness": staleness.measure,
     "recording": recording.measure,

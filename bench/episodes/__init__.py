@@ -1,0 +1,1 @@
+"""Whole episodes, played by deskspec and by its peers."""
