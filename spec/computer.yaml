@@ -477,7 +477,12 @@ $defs:
         default: 10000
         description: The longest `hold_ms`, and the time after which held keys go up by themselves.
       layout: {type: string, default: us, description: The keyboard layout.}
-      drag_duration_ms: {type: integer, minimum: 0, default: 500, description: The duration of a drag that names none.}
+      drag_duration_ms:
+        type: integer
+        minimum: 0
+        description: >-
+          The duration of a drag that names none. By default it goes as fast as the app follows, or takes 500 ms where
+          that can't be seen.
       exec_output_bytes: {type: integer, minimum: 1, default: 1048576, description: The most that is kept of each output stream.}
       exec_timeout_s:
         type: number

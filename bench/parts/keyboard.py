@@ -32,8 +32,10 @@ class _Text:
 
 
 _PLAIN = _Text("1,000 ASCII", lambda rng: rng.choices(_ASCII, k=1000))
+_LONG = _Text("10,000 ASCII", lambda rng: rng.choices(_ASCII, k=10_000))
 _TEXTS = (
     _PLAIN,
+    _LONG,
     _Text("200 Cyrillic", lambda rng: rng.choices(_CYRILLIC, k=200)),
     # The worst case: no character's key is left from an earlier one.
     _Text("200 Han, all different", lambda rng: rng.sample(_HAN, 200)),
@@ -50,7 +52,8 @@ async def measure(options: Options) -> Report:
         async with open_reference(kiosk.address) as reference:
             report.rows.append(await _row(kiosk, "reference", partial(_call, reference.client), _PLAIN, calls))
         async with Connection.open(kiosk.address) as connection:
-            report.rows.append(await _row(kiosk, "floor", partial(_send_raw, connection), _PLAIN, calls))
+            for text in (_PLAIN, _LONG):
+                report.rows.append(await _row(kiosk, "floor", partial(_send_raw, connection), text, calls))
     return report
 
 
@@ -101,5 +104,7 @@ async def _row(
 
 
 def _differences(sent: str, received: str) -> int:
+    if sent == received:  # Matching takes long for a long text.
+        return 0
     matched = sum(block.size for block in SequenceMatcher(None, sent, received, autojunk=False).get_matching_blocks())
     return max(len(sent), len(received)) - matched

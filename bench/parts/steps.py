@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from bench.reactions import swatch
 from bench.reactions.site import MOTIONS, Site, button, open_site
-from bench.reactions.steps import TOOLKITS, Stepper, in_toolkit, on_page
+from bench.reactions.steps import TOOLKITS, Step, Stepper, in_toolkit, on_page
 from bench.report import BenchError, Options, Report, Size, median, timing
 
 _CALLS = 100
@@ -30,6 +30,7 @@ def _measure(size: Size, calls: int) -> Report:
         with on_page(site, size=size) as desktop, _playwright(site, size) as playwright:
             ours, theirs = _in_turns(calls, _fresh(desktop), playwright)
             beside = {motion: _beside(desktop, site, motion, calls) for motion in MOTIONS}
+            gestures = _gestures(desktop, site, "desktop", calls)
             desktop.load(site)
             loop = "while :; do :; done >/dev/null 2>&1 &"
             desktop.desktop.computer_exec.run(argv=["sh", "-c", loop], request_id="busy")
@@ -37,6 +38,7 @@ def _measure(size: Size, calls: int) -> Report:
             [beside["busy program"]] = _in_turns(max(calls // 4, 1), _fresh(desktop))
         with on_page(site, size=size, driver="browser") as headless:
             [without_window] = _in_turns(max(calls // 4, 1), _fresh(headless))
+            gestures |= _gestures(headless, site, "headless driver", calls)
         step_ms, idle_ms = _cost_of_watching(site, size, calls)
     native = {}
     for toolkit, name in zip(TOOLKITS, ("GTK", "Qt", "Tk"), strict=True):
@@ -57,7 +59,7 @@ def _measure(size: Size, calls: int) -> Report:
             row("Playwright", theirs),
             *(row(f"Desktop, beside: {motion}", times) for motion, times in beside.items()),
             row("Chromium, headless driver", without_window),
-            *(row(name, times, is_page=False) for name, times in native.items()),
+            *(row(name, times, is_page=False) for name, times in (gestures | native).items()),
         ],
         headline=(
             f"With default settings at {size[0]}x{size[1]}, a click in Chromium and its finished frame take "
@@ -80,9 +82,9 @@ def _in_turns(calls: int, *steps: Callable[[], float]) -> list[list[float]]:
     return [own[1:] for own in times]
 
 
-def _fresh(stepper: Stepper) -> Callable[[], float]:
+def _fresh(stepper: Stepper, take: Callable[[Stepper], Step] = Stepper.click) -> Callable[[], float]:
     def step() -> float:
-        taken = stepper.click()
+        taken = take(stepper)
         if taken.is_stale:
             raise BenchError(f"a frame was stale: {taken.result.summary}")
         return taken.milliseconds
@@ -94,6 +96,12 @@ def _beside(desktop: Stepper, site: Site, motion: str, calls: int) -> list[float
     desktop.load(site, [motion])
     time.sleep(_MOTION_STARTS_S)
     return _in_turns(max(calls // 4, 1), _fresh(desktop))[0]
+
+
+def _gestures(stepper: Stepper, site: Site, driver: str, calls: int) -> dict[str, list[float]]:
+    stepper.load_gestures(site)
+    times = _in_turns(max(calls // 4, 1), _fresh(stepper, Stepper.drag), _fresh(stepper, Stepper.scroll))
+    return dict(zip((f"A drag and drop, {driver}", f"A scroll, {driver}"), times, strict=True))
 
 
 @contextmanager

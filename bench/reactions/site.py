@@ -22,6 +22,7 @@ from bench.reactions.swatch import colour
 
 _HOST = "127.0.0.1"
 _PAGE = Path(__file__).with_name("page.html").read_text()
+_GESTURES = Path(__file__).with_name("gestures.html").read_text()
 _FRAME = "<script>onmessage = async ({ data }) => (await eval(data), parent.postMessage(0, '*'))</script>"
 _TYPES = {"events": "text/event-stream", "script": "text/javascript", "style": "text/css"}
 _COLUMNS, _BUTTON, _BUTTONS_TOP = 8, (150, 40), 130
@@ -51,6 +52,9 @@ class Site:
     def page(self, motions: Sequence[str] = ()) -> str:
         query = urlencode({"sockets": self.socket_port, "motion": motions}, doseq=True)
         return f"http://{_HOST}:{self.port}/?{query}"
+
+    def gestures(self) -> str:
+        return f"http://{_HOST}:{self.port}/gestures"
 
 
 @contextmanager
@@ -99,7 +103,7 @@ def _content(path: str, query: dict[str, str]) -> tuple[str, Iterable[bytes]]:
     if path == "/slow":
         piece = b"data: .\n\n" if query.get("as") == "events" else b"\n"
         return _TYPES.get(query.get("as", ""), "application/json"), [piece] * int(query.get("pieces", 1))
-    return "text/html; charset=utf-8", [{"/": _PAGE, "/frame": _FRAME}.get(path, "").encode()]
+    return "text/html; charset=utf-8", [{"/": _PAGE, "/frame": _FRAME, "/gestures": _GESTURES}.get(path, "").encode()]
 
 
 @cache

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,21 @@ class Stepper:
         """On the page, a reaction's button. In the native app, any place reacts at once."""
         x, y = (start + offset for start, offset in zip(self._corner, button(reaction), strict=True))
         return self._step(lambda screenshot: self.desktop.computer.click(x=x, y=y, screenshot=screenshot), apart)
+
+    def load_gestures(self, site: Site) -> None:
+        self.desktop.app("chromium").browser.navigate(url=site.gestures())
+        self.start_over()
+
+    def drag(self) -> Step:
+        """On the page of gestures. No two in a row start at one point, which would be waited out as a double click."""
+        x, y = self._corner
+        path = [[x + 20 + 40 * (self._count % 4), y + 200], [x + 500, y + 200]]
+        return self._step(lambda screenshot: self.desktop.computer.drag(path=path, screenshot=screenshot), False)
+
+    def scroll(self) -> Step:
+        """On the page of gestures."""
+        scroll = partial(self.desktop.computer.scroll, x=300, y=400, direction="down", amount=3)
+        return self._step(lambda screenshot: scroll(screenshot=screenshot), False)
 
     def press(self, reaction: str, *, apart: bool = False) -> Step:
         """A reaction of the native app."""

@@ -412,8 +412,10 @@ class Settings(Model):
     """The longest `hold_ms`, and the time after which held keys go up by themselves."""
     layout: str = "us"
     """The keyboard layout."""
-    drag_duration_ms: int = 500
-    """The duration of a drag that names none."""
+    drag_duration_ms: int | None = None
+    """The duration of a drag that names none. By default it goes as fast as the app follows, or takes 500 ms where
+    that can't be seen.
+    """
     exec_output_bytes: int = 1048576
     """The most that is kept of each output stream."""
     exec_timeout_s: float = 60

@@ -1,13 +1,13 @@
 """The state that a computer's handlers share, from one reset to the next."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import Executor
 from contextlib import asynccontextmanager
 
 from deskspec._util.concurrency import in_background
 from deskspec.computer.command_cache import CommandCache
 from deskspec.computer.coordinates import CoordinateResolver
-from deskspec.computer.driver import Driver
+from deskspec.computer.driver import USUAL_DRAG_MS, Driver, Point
 from deskspec.computer.faults import Fault
 from deskspec.computer.holding import HeldInput
 from deskspec.computer.inputs import InputRunner, ShortcutHooks
@@ -16,6 +16,7 @@ from deskspec.computer.readiness import Readiness
 from deskspec.computer.screen import Frames, Screen
 from deskspec.computer.settings import LiveSettings
 from deskspec.computer.settling.settler import Settler
+from deskspec.generated.computer import Button, Effect
 
 
 class ComputerContext:
@@ -53,6 +54,17 @@ class ComputerContext:
                     yield
         finally:
             await self.stop_work()
+
+    async def drag(
+        self, path: Sequence[Point], button: Button, modifiers: Sequence[str], duration_ms: int | None = None
+    ) -> Effect | None:
+        """A step of an input. Unless the caller or the settings name a duration, it goes at the app's pace."""
+        if duration_ms is None:
+            chosen_ms = self.settings.current.drag_duration_ms
+            if chosen_ms is None and (until_idle := self.settler.until_idle()):
+                return await self.driver.drag_at_apps_pace(path, button, until_idle, modifiers)
+            duration_ms = min(USUAL_DRAG_MS if chosen_ms is None else chosen_ms, self.driver.features.max_duration_ms)
+        return await self.driver.drag(path, button, duration_ms, modifiers)
 
     async def stop_work(self) -> None:
         """Stop settling, stop the commands, and release held input."""

@@ -43,6 +43,13 @@ An input's first call passes 0.
 """
 
 
+UntilIdle: TypeAlias = Callable[[], Awaitable[None]]
+"""Waits until the session's programs have done the work that an input has given them so far."""
+
+USUAL_DRAG_MS = 500
+"""For a drag that names no duration, where the app's pace can't be seen."""
+
+
 async def unpaced(events: int) -> Pace:
     return Pace()
 
@@ -304,6 +311,12 @@ class Driver(ABC):
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
     ) -> Effect | None: ...
+
+    async def drag_at_apps_pace(
+        self, path: Sequence[Point], button: Button, until_idle: UntilIdle, modifiers: Sequence[str]
+    ) -> Effect | None:
+        """Optional: a drag that names no duration, made as fast as the app follows it."""
+        return await self.drag(path, button, USUAL_DRAG_MS, modifiers)
 
     @abstractmethod
     async def scroll(

@@ -13,6 +13,7 @@ from deskspec.browser import BrowserApp
 from deskspec.browser.operations.errors import refuse_crashed
 from deskspec.computer import KeyTiming, Point
 from deskspec.computer.context import ComputerContext
+from deskspec.computer.driver import UntilIdle
 from deskspec.contract import Handler, UsageError
 from deskspec.generated import browser_tools as tools
 from deskspec.generated.browser import DOWNLOADS, SCHEMAS, UPLOADS, Window
@@ -144,11 +145,21 @@ class HeadlessDriver(AppDriver):
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
     ) -> Effect | None:
+        return await self._drag(path, button, duration_ms, modifiers)
+
+    async def drag_at_apps_pace(
+        self, path: Sequence[Point], button: Button, until_idle: UntilIdle, modifiers: Sequence[str]
+    ) -> Effect | None:
+        return await self._drag(path, button, until_idle, modifiers)
+
+    async def _drag(
+        self, path: Sequence[Point], button: Button, pace: int | UntilIdle, modifiers: Sequence[str]
+    ) -> Effect | None:
         async with self._mouse_input(modifiers) as page:
             if effect := await self._in_list(path[-1], self.viewport.lists.drag(page, path)):
                 return effect
             self.viewport.lists.note_input(opens_suggestions=False)
-            await self._input.drag(page, path, button, duration_ms)
+            await self._input.drag(page, path, button, pace)
         return None
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:

@@ -1,16 +1,16 @@
 """A US keyboard and a mouse, as CDP input events. The browser keeps no state for them, so all of it is here."""
 
 import asyncio
-import math
 import string
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 
 from deskspec._util.concurrency import run_shielded
 from deskspec.computer import KeyTiming, Point
-from deskspec.computer.driver import Pace, next_burst
+from deskspec.computer.dragging import FRAME_S, move_at_apps_pace, route
+from deskspec.computer.driver import Pace, UntilIdle, next_burst
 from deskspec.generated.computer import Button, Direction
 from deskspec.headless.page import Page, PageInterrupted
 
@@ -83,8 +83,6 @@ _EDITING = {"a": "selectAll", "c": "copy", "x": "cut", "v": "paste", "z": "undo"
 _EDITING_KEYS = {"Copy": "copy", "Cut": "cut", "Paste": "paste", "Undo": "undo", "Redo": "redo"}
 # What Chromium on Linux scrolls for a notch of a real wheel.
 NOTCH_PIXELS = 120
-# The browser hands a page one move for each frame.
-_MOVE_INTERVAL_MS = 16
 # A drag starts only after the pointer has left the press, and a target must see it arrive before the drop.
 _MIN_MOVES_PER_LEG = 3
 
@@ -230,18 +228,15 @@ class CdpInput:
             finally:
                 await run_shielded(self.button_up(page, button, click_count))
 
-    async def drag(self, page: Page, path: Sequence[Point], button: Button, duration_ms: int) -> None:
-        clock = asyncio.get_running_loop().time
-        points = list(_along(path, duration_ms // _MOVE_INTERVAL_MS))
+    async def drag(self, page: Page, path: Sequence[Point], button: Button, pace: int | UntilIdle) -> None:
+        """`pace` is a duration in milliseconds, or the wait after each move."""
         await self.move(page, path[0])
         try:
             await self.button_down(page, button)
-            started = clock()
-            for index, point in enumerate(points, 1):
-                await asyncio.sleep(started + duration_ms / 1000 * index / len(points) - clock())
-                await self.move(page, point)
-            # A target that was entered by the last move accepts a drop only after a `dragover`.
-            await self.move(page, path[-1])
+            if isinstance(pace, int):
+                await self._move_in_time(page, path, pace / 1000)
+            else:
+                await move_at_apps_pace(path, partial(self.move, page), pace)
         except asyncio.CancelledError:
             await run_shielded(self._cancel_drag(page))
             raise
@@ -259,6 +254,15 @@ class CdpInput:
             await asyncio.sleep(timing.tap_hold_ms / 1000)
             if pace.is_polled:
                 await timing.keep_up(1)
+
+    async def _move_in_time(self, page: Page, path: Sequence[Point], duration_s: float) -> None:
+        clock = asyncio.get_running_loop().time
+        started = clock()
+        for progress, point in route(path, max(round(duration_s / FRAME_S), _MIN_MOVES_PER_LEG * (len(path) - 1))):
+            await asyncio.sleep(started + progress * duration_s - clock())
+            await self.move(page, point)
+        # A target that was entered by the last move accepts a drop only after a `dragover`.
+        await self.move(page, path[-1])
 
     async def _cancel_drag(self, page: Page) -> None:
         """Or the release would drop the thing halfway."""
@@ -283,12 +287,3 @@ def with_shift(keys: Sequence[str]) -> list[str]:
             pressed.append("Shift")
         pressed.append("Meta" if key == "Super" else key)
     return pressed
-
-
-def _along(path: Sequence[Point], moves: int) -> Iterator[Point]:
-    """About `moves` evenly spaced points after the path's first, among them all of its own."""
-    length = sum(math.dist(start, end) for start, end in pairwise(path)) or 1
-    for start, end in pairwise(path):
-        steps = max(_MIN_MOVES_PER_LEG, round(moves * math.dist(start, end) / length))
-        for step in range(1, steps + 1):
-            yield Point(*(round(a + (b - a) * step / steps) for a, b in zip(start, end, strict=True)))

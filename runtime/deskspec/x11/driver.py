@@ -8,7 +8,18 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
 from deskspec._util.concurrency import TaskScope
-from deskspec.computer.driver import Changes, Commands, DisplayModes, Driver, Keyboard, KeyTiming, Menu, Point, Pointer
+from deskspec.computer.driver import (
+    Changes,
+    Commands,
+    DisplayModes,
+    Driver,
+    Keyboard,
+    KeyTiming,
+    Menu,
+    Point,
+    Pointer,
+    UntilIdle,
+)
 from deskspec.computer.element_source import ElementSource, Surface
 from deskspec.contract import UsageError
 from deskspec.generated.computer import Button, Direction, Display, Effect, Params, Support, SupportOs
@@ -180,6 +191,12 @@ class X11Driver(Driver):
     async def drag(self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]) -> None:
         async with self._current().acting() as x_input:
             await x_input.drag(path, button, duration_ms, modifiers)
+
+    async def drag_at_apps_pace(
+        self, path: Sequence[Point], button: Button, until_idle: UntilIdle, modifiers: Sequence[str]
+    ) -> None:
+        async with self._current().acting() as x_input:
+            await x_input.drag(path, button, until_idle, modifiers)
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
         async with self._current().acting() as x_input:

@@ -80,8 +80,6 @@ class ComputerTools(wire.ComputerHandler):
     async def drag(self, request: wire.DragRequest, context: Context) -> wire.InputResult:
         await self._computer.readiness.require()
         button, modifiers = request.button or "left", self._modifiers(request.modifiers)
-        usual_ms = min(self._computer.settings.current.drag_duration_ms, self._params.max_duration_ms)
-        duration_ms = usual_ms if request.duration_ms is None else request.duration_ms
         checked = await self._computer.coordinates.frame(context.role, request)
         path = [
             checked.coordinates.to_screen(x, y, (f"path[{index}][0]", f"path[{index}][1]"))
@@ -89,7 +87,7 @@ class ComputerTools(wire.ComputerHandler):
         ]
 
         async def drag(steps: Steps) -> str:
-            await steps.send(self._driver.drag(path, button, duration_ms, modifiers))
+            await steps.send(self._computer.drag(path, button, modifiers, request.duration_ms))
             return f"Dragged {button} through {len(path)} points."
 
         return await self._computer.inputs.perform(context, drag, screenshot=request.screenshot, checked=checked)

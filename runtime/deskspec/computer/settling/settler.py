@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager, asynccontextmanager, suppress
 
 from deskspec._util.concurrency import TaskScope
 from deskspec._util.listeners import registered
-from deskspec.computer.driver import Driver, Pace
+from deskspec.computer.driver import Driver, Pace, UntilIdle
 from deskspec.computer.screen import Screen
 from deskspec.computer.settings import LiveSettings
 from deskspec.computer.settling.drawing import MovingArea
 from deskspec.computer.settling.finishing import Action, Observers, Outcome, finish
-from deskspec.computer.settling.programs import Baseline, ProgramMonitor
+from deskspec.computer.settling.programs import Baseline, IdleCheck, ProgramMonitor
 from deskspec.computer.settling.work import WorkSource
 from deskspec.contract import CodedError
 from deskspec.generated.computer import SETTLE_WORK_MS
@@ -24,6 +24,7 @@ from deskspec.process.procfs import ProcessTree
 logger = logging.getLogger(__name__)
 
 _OVERTIME_S = 5  # For the last round of a wait, on a machine that is very busy.
+_IDLE_POLL_S, _LONGEST_IDLE_WAIT_S = 0.001, 1
 _BROKEN_ADVICE = "The wait for it broke off, so take another screenshot."
 
 
@@ -43,6 +44,7 @@ class Settler:
         self._observers = Observers(driver, screen, programs, [], MovingArea())
         self._actions: list[Action] = []
         self._inputs_under_way = 0
+        self._input_baseline = Baseline()
         self._open_action_blocks = 0
         self._tasks = TaskScope("settling")
         self._task: asyncio.Task[None] | None = None
@@ -62,6 +64,7 @@ class Settler:
         try:
             action = await self.begin(before=before)
             action.is_input, action.wants_picture = True, before is not None
+            self._input_baseline = action.baseline
             yield action
         finally:
             self._inputs_under_way -= 1
@@ -75,6 +78,20 @@ class Settler:
         """A `KeepUp` over all the apps. At most one has the focus, and the others ask for nothing."""
         paces = [await source.keep_up(events) for source in list(self._observers.sources)]
         return next((pace for pace in paces if pace != Pace()), Pace())
+
+    def until_idle(self) -> UntilIdle | None:
+        """The wait between the parts of the input that is being delivered. None if programs aren't watched."""
+        programs, baseline = self._observers.programs, self._input_baseline
+        if not programs or self._is_off:
+            return None
+
+        async def wait() -> None:
+            check = IdleCheck(programs, baseline, browser_is_moving=self._observers.moving_area.tiles is not None)
+            deadline = time.monotonic() + _LONGEST_IDLE_WAIT_S
+            while not check.is_idle() and time.monotonic() < deadline:
+                await asyncio.sleep(_IDLE_POLL_S)
+
+        return wait
 
     async def is_taken(self, action: Action, keys: int) -> bool:
         """Wait until the apps have taken all of an input, so that the next can't overtake it."""

@@ -250,8 +250,7 @@ class ViewerInput:
             elif is_click:
                 await steps.send(driver.click(press.point, press.button, 1, press.modifiers))
             else:
-                duration_ms = min(self._computer.settings.current.drag_duration_ms, driver.features.max_duration_ms)
-                await steps.send(driver.drag(path, press.button, duration_ms, press.modifiers))
+                await steps.send(self._computer.context.drag(path, press.button, press.modifiers))
 
         await self._perform(release)
         self._press = None

@@ -8,12 +8,12 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import pairwise
 
 from Xlib.display import Display
 
 from deskspec._util.concurrency import run_shielded
-from deskspec.computer.driver import Point, Pointer
+from deskspec.computer.dragging import FRAME_S, move_at_apps_pace, route
+from deskspec.computer.driver import Point, Pointer, UntilIdle
 from deskspec.generated.computer import Button, Direction
 from deskspec.generated.core import DeliveryFailedError
 from deskspec.x11.connection import Connection
@@ -24,8 +24,7 @@ from deskspec.x11.properties import focused_app
 _BUTTONS: dict[Button, int] = {"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
 _WHEEL: dict[Direction, int] = {"up": 4, "down": 5, "left": 6, "right": 7}
 
-# Apps take in motion once a frame, and need a few frames to start a drag and to accept the drop.
-_FRAME_S = 1 / 60
+# Apps need a few frames to start a drag and to accept the drop.
 _FEWEST_STEPS = 8
 _HOVER_STEPS = 4
 _DROP_HOVER_STEPS = 8  # More, once a drag and drop is under way: the target has to agree before the release.
@@ -85,23 +84,18 @@ class XPointer(Pointer):
         await self._tap(point, _WHEEL[direction], amount)
         await self._confirm()
 
-    async def drag(self, path: Sequence[Point], button: Button, duration_ms: int) -> None:
+    async def drag(self, path: Sequence[Point], button: Button, pace: int | UntilIdle) -> None:
+        """`pace` is a duration in milliseconds, or the wait after each move."""
         number = _BUTTONS[button]
-        duration_s = max(duration_ms / 1000, _FEWEST_STEPS * _FRAME_S)
-        steps = route(path, round(duration_s / _FRAME_S))
         await self._set(number, down=False)
         await self._outlast_double_click(number, path[0])
         try:
             await self.move(path[0])
             await self._set(number, down=True)
-            await self._let_app_catch_up()
-            start = time.monotonic()
-            for progress, point in steps:
-                await asyncio.sleep(start + progress * duration_s - time.monotonic())
-                await self.move(point)
-            await self._hover(path[-1], _HOVER_STEPS)
-            if await self._connection.call(_is_dragging_data):
-                await self._hover(path[-1], _DROP_HOVER_STEPS)
+            if isinstance(pace, int):
+                await self._move_in_time(path, pace)
+            else:
+                await move_at_apps_pace(path, self.move, pace)
             await self._set(number, down=False)
         except BaseException:
             await self._release(number)
@@ -164,10 +158,21 @@ class XPointer(Pointer):
             if math.dist(point, start) <= _DOUBLE_CLICK_PIXELS:
                 await asyncio.sleep(pressed_at + _DOUBLE_CLICK_S - time.monotonic())
 
+    async def _move_in_time(self, path: Sequence[Point], duration_ms: int) -> None:
+        duration_s = max(duration_ms / 1000, _FEWEST_STEPS * FRAME_S)
+        await self._let_app_catch_up()
+        start = time.monotonic()
+        for progress, point in route(path, round(duration_s / FRAME_S)):
+            await asyncio.sleep(start + progress * duration_s - time.monotonic())
+            await self.move(point)
+        await self._hover(path[-1], _HOVER_STEPS)
+        if await self._connection.call(_is_dragging_data):
+            await self._hover(path[-1], _DROP_HOVER_STEPS)
+
     async def _hover(self, point: Point, frame_count: int) -> None:
         for _ in range(frame_count):
             await self._let_app_catch_up()
-            await asyncio.sleep(_FRAME_S)
+            await asyncio.sleep(FRAME_S)
             await self.move(point)
 
     async def _confirm(self) -> None:
@@ -199,21 +204,3 @@ class XPointer(Pointer):
 
 def _is_dragging_data(display: Display) -> bool:
     return bool(display.get_selection_owner(display.get_atom("XdndSelection")))
-
-
-def route(path: Sequence[Point], step_count: int) -> list[tuple[float, Point]]:
-    """About `step_count` points after the first, through every waypoint, each with its share of the whole way."""
-    total = sum(math.dist(start, end) for start, end in pairwise(path))
-    if not total:
-        return [(1.0, path[-1])]
-    steps = []
-    done = 0.0
-    for start, end in pairwise(path):
-        share = math.dist(start, end) / total
-        count = math.ceil(share * step_count)
-        for step in range(1, count + 1):
-            part = step / count
-            point = Point(round(start.x + (end.x - start.x) * part), round(start.y + (end.y - start.y) * part))
-            steps.append((done + share * part, point))
-        done += share
-    return steps

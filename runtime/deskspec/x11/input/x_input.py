@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self
 
 from deskspec._util.concurrency import run_shielded
-from deskspec.computer.driver import KeyTiming, Point
+from deskspec.computer.driver import KeyTiming, Point, UntilIdle
 from deskspec.generated.computer import Button, Direction, Effect
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process import Session
@@ -48,9 +48,11 @@ class XInput:
         async with self.keyboard.holding(modifiers):
             await self.pointer.click(point, button, count)
 
-    async def drag(self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]) -> None:
+    async def drag(
+        self, path: Sequence[Point], button: Button, pace: int | UntilIdle, modifiers: Sequence[str]
+    ) -> None:
         async with self.keyboard.holding(modifiers):
-            await self.pointer.drag(path, button, duration_ms)
+            await self.pointer.drag(path, button, pace)
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
         async with self.keyboard.holding(modifiers):
