@@ -115,6 +115,8 @@ class PageWork(WorkSource):
         """The monotonic time at which the last action began."""
         self.was_eventful = False
         """Whether the last action may have changed a cookie, a title or the tabs."""
+        self.rested_at = 0.0
+        """The monotonic time of the last report, if by it a page had drawn all of an input's work, and was still."""
         self._network = network
         self._devtools, self._clock, self._has_window = devtools, clock, has_window
         self._answers_dialogs = answers_dialogs
@@ -270,7 +272,7 @@ class PageWork(WorkSource):
         is_browsers_own = self._browser_acted_at >= since or any(look.get("hasBrowserInput") for look in looks)
         took_input = any(look.get("hasInput") for look in looks) and not is_browsers_own
         self.was_eventful |= not took_input or bool(silences) or any(look.get("hasWritten") for look in looks)
-        return WorkReport(
+        report = WorkReport(
             pid=self.pid if self._devtools.is_connected else None,
             pending=tuple(pending),
             overdue=tuple(overdue),
@@ -281,6 +283,9 @@ class PageWork(WorkSource):
             has_loaded=self._loaded_at >= since,
             advice=_STUCK_ADVICE if max(silences, default=0) > _STUCK_S else None,
         )
+        is_unquiet = pending or overdue or is_moving or has_frame_loop
+        self.rested_at = time.monotonic() if report.is_drawn and report.took_input and not is_unquiet else 0
+        return report
 
     @property
     def _is_blocked(self) -> bool:
