@@ -113,6 +113,8 @@ class PageWork(WorkSource):
         self.pid: int | None = None
         self.watched_at = 0.0
         """The monotonic time at which the last action began."""
+        self.rested_at = 0.0
+        """The monotonic time of the last report, if by it a page had drawn all of an input's work, and was still."""
         self._network = network
         self._devtools, self._clock, self._has_window = devtools, clock, has_window
         self._answers_dialogs = answers_dialogs
@@ -258,7 +260,7 @@ class PageWork(WorkSource):
         self._was_slow |= bool(pending)
         frames_needed = _FRAMES_TO_DRAW + (has_frame_loop or (is_moving and self._was_slow))
         is_browsers_own = self._browser_acted_at >= since or any(look.get("hasBrowserInput") for look in looks)
-        return WorkReport(
+        report = WorkReport(
             pid=self.pid if self._devtools.is_connected else None,
             pending=tuple(pending),
             overdue=tuple(overdue),
@@ -269,6 +271,9 @@ class PageWork(WorkSource):
             has_loaded=self._loaded_at >= since,
             advice=_STUCK_ADVICE if max(silences, default=0) > _STUCK_S else None,
         )
+        is_unquiet = pending or overdue or is_moving or has_frame_loop
+        self.rested_at = time.monotonic() if report.is_drawn and report.took_input and not is_unquiet else 0
+        return report
 
     @property
     def _is_blocked(self) -> bool:

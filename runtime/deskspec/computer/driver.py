@@ -286,6 +286,10 @@ class Driver(ABC):
         """New readers of the windows' elements. It is called at most once in a boot, when the first list is due."""
         return ()
 
+    async def capture_before_input(self) -> Pixels:
+        """The picture from which `changed` is worked out. It may be the last capture, if nothing was drawn since."""
+        return await self.capture()
+
     async def remarks(self) -> Sequence[str]:
         """Sentences on what a capture can't show. They end the summary of each input, capture and wait."""
         return ()

@@ -105,7 +105,7 @@ class InputRunner:
 
     async def _picture_before(self) -> Pixels | None:
         try:
-            return (await self.screen.grab()).pixels
+            return await self.screen.before_input()
         except CodedError:
             return None
 

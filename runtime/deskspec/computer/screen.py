@@ -16,6 +16,7 @@ from deskspec.contract import CodedError, Image
 from deskspec.generated.computer import KEPT_FRAMES, Display, Frame
 from deskspec.generated.core import InternalError, StaleFrameError
 from deskspec.imaging import Pixels
+from deskspec.imaging.encoded import EncodedPixels
 from deskspec.imaging.jpeg import JpegEncoder
 from deskspec.imaging.pixels import Box
 from deskspec.imaging.png import Png, PngEncoder
@@ -27,6 +28,7 @@ _ID = re.compile(r"f([1-9][0-9]{0,17})")
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
+Lossless = Png | EncodedPixels
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class KeptFrame:
     display: Display
     box: Box
     stamp: CaptureStamp
-    picture: Future[Png]
+    picture: Future[Lossless]
     parent_id: str | None = None
 
     def to_wire(self) -> Frame:
@@ -90,11 +92,11 @@ class Frames:
         self.drop_all()
         return Frames(self._made)
 
-    def add(self, caller: str, display: Display, stamp: CaptureStamp, picture: Future[Png]) -> KeptFrame:
+    def add(self, caller: str, display: Display, stamp: CaptureStamp, picture: Future[Lossless]) -> KeptFrame:
         whole = Box(0, 0, *capture_size(display))
         return self._keep(KeptFrame(self._next_id(), caller, display, whole, stamp, picture))
 
-    def add_crop(self, caller: str, parent: KeptFrame, part: Box, picture: Future[Png]) -> KeptFrame:
+    def add_crop(self, caller: str, parent: KeptFrame, part: Box, picture: Future[Lossless]) -> KeptFrame:
         left, top = parent.box.x0, parent.box.y0
         box = Box(left + part.x0, top + part.y0, left + part.x1, top + part.y1)
         return self._keep(
@@ -169,7 +171,7 @@ class Screen:
         self._threads = threads
         self._encoders = _Encoders()
         self._last_display: Display | None = None
-        self._ahead: tuple[Pixels, Future[tuple[Future[Png], Image]]] | None = None
+        self._ahead: tuple[Pixels, Future[tuple[Future[Lossless], Image]]] | None = None
 
     async def display(self) -> Display:
         display = await _read(self._driver.display, Display, "display")
@@ -181,6 +183,10 @@ class Screen:
     async def grab(self) -> Capture:
         stamp = CaptureStamp(datetime.now(UTC), self._queue.inputs, self._frames.generation)
         return Capture(await _read(self._driver.capture, Pixels, "capture"), stamp)
+
+    async def before_input(self) -> Pixels:
+        """The screen as it is, which is only compared with a later capture."""
+        return await _read(self._driver.capture_before_input, Pixels, "capture")
 
     async def remarked(self, summary: str) -> str:
         """The summary, and then what the driver has to say of its screen."""
@@ -207,7 +213,9 @@ class Screen:
         """Make the capture the caller's latest frame."""
         capture, display = await self.with_display(capture)
         ahead, self._ahead = self._ahead, None
-        if ahead and ahead[0] is capture.pixels and jpeg_quality is None:
+        if isinstance(capture.pixels, EncodedPixels) and jpeg_quality is None:
+            picture, image = _as_given(capture.pixels)
+        elif ahead and ahead[0] is capture.pixels and jpeg_quality is None:
             picture, image = ahead[1].result() if ahead[1].done() else await asyncio.wrap_future(ahead[1])
         else:
             picture, image = await self.off_loop(self._encode, capture.pixels, self._encoders, jpeg_quality)
@@ -220,6 +228,8 @@ class Screen:
 
     def encode_ahead(self, capture: Capture) -> None:
         """Start on the PNG of a capture that may be kept. If another is kept instead, their common bands are done."""
+        if isinstance(capture.pixels, EncodedPixels):
+            return
         if not self._ahead or (self._ahead[0] is not capture.pixels and self._ahead[1].done()):
             self._ahead = capture.pixels, self._threads.submit(self._encode, capture.pixels, self._encoders, None)
 
@@ -228,7 +238,7 @@ class Screen:
     ) -> tuple[KeptFrame, Image]:
         """Make a part of a frame the caller's latest."""
 
-        def cut() -> tuple[Future[Png], Image]:
+        def cut() -> tuple[Future[Lossless], Image]:
             # Encoders of its own, so that the screen's still have the last screenshot's bands to reuse.
             return self._encode(parent.picture.result().pixels().crop(part), _Encoders(), jpeg_quality)
 
@@ -239,16 +249,22 @@ class Screen:
         """Run work on pixels in a thread."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
-    def _encode(self, pixels: Pixels, encoders: _Encoders, jpeg_quality: int | None) -> tuple[Future[Png], Image]:
+    def _encode(self, pixels: Pixels, encoders: _Encoders, jpeg_quality: int | None) -> tuple[Future[Lossless], Image]:
         if jpeg_quality is not None:
             image = Image(data=encoders.jpeg.encode(pixels, jpeg_quality, self._threads), mime_type="image/jpeg")
             # The reply doesn't wait for the lossless copy. Later jobs queue behind it, so raw pixels can't pile up.
             # It gets no helper, which leaves a core for sending the reply.
             return self._threads.submit(encoders.png.encode, pixels), image
         png = encoders.png.encode(pixels, self._threads)
-        picture: Future[Png] = Future()
+        picture: Future[Lossless] = Future()
         picture.set_result(png)
         return picture, Image(data=png.to_bytes(), mime_type="image/png")
+
+
+def _as_given(pixels: EncodedPixels) -> tuple[Future[Lossless], Image]:
+    picture: Future[Lossless] = Future()
+    picture.set_result(EncodedPixels(pixels.png))  # A copy, since the first may come to hold its raw pixels too.
+    return picture, Image(data=pixels.png, mime_type="image/png")
 
 
 def _fits(pixels: Pixels, display: Display) -> bool:

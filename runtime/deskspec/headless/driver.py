@@ -111,6 +111,7 @@ class HeadlessDriver(AppDriver):
                 with (
                     browser.devtools.listening(viewport.frames.on_event),
                     browser.devtools.listening(viewport.logins.on_event),
+                    browser.devtools.listening(viewport.still.on_event),
                 ):
                     yield [*app.handlers(), BrowserTools(lambda: self.viewport, computer, is_locked=is_locked)]
             finally:
@@ -127,6 +128,9 @@ class HeadlessDriver(AppDriver):
 
     async def capture(self) -> Pixels:
         return await self.viewport.capture()
+
+    async def capture_before_input(self) -> Pixels:
+        return await self.viewport.capture_before_input()
 
     async def remarks(self) -> Sequence[str]:
         with suppress(DeviceUnavailableError, ConnectionError):
@@ -158,7 +162,7 @@ class HeadlessDriver(AppDriver):
                 await self._input.scroll(page, point, direction, amount)
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
-        page = await self.viewport.page()
+        page = await self.viewport.page_for_input()
         refuse_crashed(page.browser, page.tab)
         with coded_failures():
             if dialog := self.viewport.dialog(page):
@@ -169,7 +173,7 @@ class HeadlessDriver(AppDriver):
         return Effect(detail=f"Only the first {typed} arrived, and then {cause}") if typed < len(text) else None
 
     async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
-        page, shortcut = await self.viewport.page(), shortcut_for(with_shift(keys))
+        page, shortcut = await self.viewport.page_for_input(), shortcut_for(with_shift(keys))
         with coded_failures(), suppress(PageInterrupted):
             if shortcut and (shortcut.is_reserved or page.tab in page.browser.crashed):
                 return Effect(detail=await shortcut.act(Toolbar(self.viewport)))
@@ -198,7 +202,7 @@ class HeadlessDriver(AppDriver):
     @asynccontextmanager
     async def _mouse_input(self, modifiers: Sequence[str]) -> AsyncIterator[Page]:
         """The page, with the modifiers down. A dialog that the input opens ends it."""
-        page = await self.viewport.page()
+        page = await self.viewport.page_for_input()
         refuse_crashed(page.browser, page.tab)
         with coded_failures():
             if dialog := self.viewport.dialog(page):

@@ -20,9 +20,10 @@ _ATTACH = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True, 
 _groups = count()
 _MAX_DEPTH = 32
 # A script may open the picker of a control that doesn't have the focus.
+# A link, a button or a text area can hold no frame or shadow root, so the search ends there.
 _INNER = """function () {
   const inner = this.querySelector(":is(select, input):open") ?? this.activeElement;
-  return inner == this.body ? null : inner;
+  return inner == this.body || inner?.matches("a, button, textarea") ? null : inner;
 }"""
 
 
@@ -153,28 +154,32 @@ async def focused_control(page: Page, frames: FrameSessions) -> AsyncIterator[El
     """The `select` or `input` that is open or has the focus. It lasts for the block."""
     group, sessions = f"focus-{next(_groups)}", set[str]()
 
-    async def document(session: str, frame: str, around: tuple[Element, ...]) -> tuple[Element, int]:
-        sessions.add(session)
+    async def inner_of(session: str, frame: str, around: tuple[Element, ...]) -> tuple[Element | None, int]:
         made = await page.call("Page.createIsolatedWorld", {"frameId": frame, "worldName": "focus"}, session=session)
-        asking = {"expression": "document", "contextId": made["executionContextId"], "objectGroup": group}
-        handle = (await page.call("Runtime.evaluate", asking, session=session))["result"]["objectId"]
-        return Element(page, session, handle, group, around), made["executionContextId"]
+        world = made["executionContextId"]
+        asking = {"expression": f"({_INNER}).call(document)", "contextId": world, "objectGroup": group, "silent": True}
+        sessions.add(session)
+        answer = await page.call("Runtime.evaluate", asking, session=session)
+        if "exceptionDetails" in answer:
+            raise DevToolsError("Runtime.evaluate", "the page has changed")
+        handle = answer["result"].get("objectId")
+        return Element(page, session, handle, group, around) if handle else None, world
 
     async def descend() -> Element | None:
-        root, world = await document(page.browser.sessions.get(page.tab, ""), page.tab, ())
+        inner, world = await inner_of(page.browser.sessions.get(page.tab, ""), page.tab, ())
         for _ in range(_MAX_DEPTH):
-            if (inner := await root.derive(_INNER)) is None:
+            if inner is None:
                 break
             node = await inner.describe()
             if node["localName"] in ("select", "input"):
                 return inner
             if frame := node.get("frameId"):
                 remote = frames.session_of(frame)
-                root, world = await document(remote or inner.session, frame, (*inner.frames, *[inner] * bool(remote)))
+                inner, world = await inner_of(remote or inner.session, frame, (*inner.frames, *[inner] * bool(remote)))
             elif (shadows := node.get("shadowRoots")) and shadows[0]["shadowRootType"] != "user-agent":
                 shadow = {"backendNodeId": shadows[0]["backendNodeId"], "executionContextId": world}
                 resolved = await inner.call("DOM.resolveNode", objectGroup=group, **shadow)
-                root = replace(inner, handle=resolved["object"]["objectId"])
+                inner = await replace(inner, handle=resolved["object"]["objectId"]).derive(_INNER)
             else:
                 break
         return None

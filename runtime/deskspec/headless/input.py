@@ -223,7 +223,9 @@ class CdpInput:
             await self._mouse(page, "mouseReleased", button=button, clickCount=click_count)
 
     async def click(self, page: Page, point: Point, button: Button, count: int) -> None:
-        await self.move(page, point)
+        # The page would answer the move only at its next frame. The press that follows makes it take the move at once.
+        self.position = point
+        page.send("Input.dispatchMouseEvent", self._mouse_event("mouseMoved", button="none"))
         for click_count in range(1, count + 1):
             try:
                 await self.button_down(page, button, click_count)
@@ -271,8 +273,11 @@ class CdpInput:
         await run_shielded(self.key_up(page, key))
 
     async def _mouse(self, page: Page, kind: str, **details: object) -> None:
+        await page.call("Input.dispatchMouseEvent", self._mouse_event(kind, **details))
+
+    def _mouse_event(self, kind: str, **details: object) -> dict[str, object]:
         state = {"modifiers": modifier_bits(self.keys), "buttons": sum(_BUTTON_BITS[held] for held in self._buttons)}
-        await page.call("Input.dispatchMouseEvent", {"type": kind, **self.position._asdict(), **state, **details})
+        return {"type": kind, **self.position._asdict(), **state, **details}
 
 
 def with_shift(keys: Sequence[str]) -> list[str]:

@@ -35,6 +35,11 @@ class Page:
     def is_blocked(self) -> bool:
         return self.dialog is not None or self.tab not in self.browser.sessions
 
+    def send(self, method: str, params: JsonObject) -> None:
+        """A call whose answer doesn't matter."""
+        if not self.is_blocked:
+            self.browser.devtools.send(method, params, session=self.browser.sessions[self.tab])
+
     async def call(
         self,
         method: str,

@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import itertools
+import time
 from contextlib import suppress
+from math import inf
 
 import numpy as np
 
@@ -17,7 +19,9 @@ from deskspec.headless.dialogs import Login, Logins, OpenDialog, quoted
 from deskspec.headless.frames import FrameSessions
 from deskspec.headless.lists import ListInput
 from deskspec.headless.page import Page, PageInterrupted
+from deskspec.headless.still import StillPicture
 from deskspec.imaging import Pixels
+from deskspec.imaging.encoded import EncodedPixels
 
 # A capture that meets a navigation is refused or never answered, so it is tried again, each time with a longer timeout.
 _FIRST_WAIT_S, _RETRY_PAUSE_S = 1.0, 0.02
@@ -34,6 +38,7 @@ class Viewport:
         self.size = browser.settings.window.width, browser.settings.window.height
         self.frames = FrameSessions(browser)
         self.logins, self.lists = Logins(browser, self.frames), ListInput(self.frames, self.size)
+        self.still = StillPicture(browser)
         self._numbers: dict[str, int] = {}
         self._next_number = itertools.count(1)
         self._dialogs: dict[str, OpenDialog] = {}
@@ -41,6 +46,7 @@ class Viewport:
         self._in_front: str | None = None
         self._announced: str | None = None
         self._last_picture: tuple[str, Pixels] | None = None
+        self._step_began_at = inf  # Of an input whose picture is yet to be taken.
         self._is_stuck = False
 
     async def page(self) -> Page:
@@ -50,12 +56,17 @@ class Viewport:
                 await self.browser.started()
                 tab = await self.browser.active_tab() or await self.browser.open_tab()
                 if tab != self._in_front:
+                    self.still.drop()
                     with suppress(DevToolsError):  # It is closing.
                         await self.browser.activate_tab(tab)
                     self._in_front, self._announced = tab, self._announced or tab
         except BrowserGoneError as error:
             raise DeviceUnavailableError(str(error)) from error
         return Page(self.browser, tab)
+
+    async def page_for_input(self) -> Page:
+        self.still.drop()
+        return await self.page()
 
     def numbers(self) -> dict[str, int]:
         """The open tabs' numbers by id. They are short for a model to write, and never reused."""
@@ -75,8 +86,42 @@ class Viewport:
             self._dialogs[page.tab] = OpenDialog(page, page.dialog)
         return self._dialogs.get(page.tab) or self.logins.open.get(page.tab)
 
+    async def capture_before_input(self) -> Pixels:
+        pixels = self._unchanged_picture(await self.page()) or await self._screenshot()
+        self._step_began_at = time.monotonic()
+        return pixels
+
     async def capture(self) -> Pixels:
+        """Only an input's own picture directly follows settling's report that all is painted."""
+        began_at, self._step_began_at = self._step_began_at, inf
+        return (
+            await self._picture_at_rest() if self.browser.work.rested_at > began_at else None
+        ) or await self._screenshot()
+
+    async def _picture_at_rest(self) -> Pixels | None:
+        page = await self.page()
+        if await self.lists.remark(page) or self._is_covered(page):
+            return None
+        with suppress(BrowserGoneError):
+            if (pixels := await self.still.take(page)) and self._fits(pixels) and await self.page() == page:
+                self._last_picture, self._is_stuck = (page.tab, pixels), False
+                return self._unchanged_picture(page)
+        self.still.drop()
+        return None
+
+    def _unchanged_picture(self, page: Page) -> Pixels | None:
+        return None if self._is_covered(page) else self.still.of(page)
+
+    def _is_covered(self, page: Page) -> bool:
+        return self.dialog(page) is not None or page.tab in self.browser.crashed
+
+    def _fits(self, pixels: Pixels) -> bool:
+        """One from before the tab had its size doesn't."""
+        return (pixels.width, pixels.height) == self.size
+
+    async def _screenshot(self) -> Pixels:
         """A page that shows a dialog, or is stuck, paints nothing. Its last picture stands in."""
+        self.still.drop()
         clock = asyncio.get_running_loop().time
         started, timeout_s = clock(), _FIRST_WAIT_S if self._is_stuck else _STUCK_AFTER_S
         while (waited_s := clock() - started) < timeout_s:
@@ -87,7 +132,7 @@ class Viewport:
                 return await self.with_dialog(self.last_picture_of(page), dialog)
             with suppress(PageInterrupted, DevToolsError, BrowserGoneError, TimeoutError):
                 answer = await page.call("Page.captureScreenshot", {"optimizeForSpeed": True}, wait_s)
-                if pixels := await self.decode(answer["data"]):
+                if self._fits(pixels := EncodedPixels(base64.b64decode(answer["data"]))):
                     self._last_picture, self._is_stuck = (page.tab, pixels), False
                     return await self.with_dialog(pixels, dialog) if dialog else await self._with_list(page, pixels)
             await asyncio.sleep(_RETRY_PAUSE_S)
@@ -97,7 +142,7 @@ class Viewport:
     async def decode(self, data: str) -> Pixels | None:
         """None for a picture from before the tab had its size."""
         pixels = await asyncio.to_thread(lambda: Pixels.decode(base64.b64decode(data)))
-        return pixels if (pixels.width, pixels.height) == self.size else None
+        return pixels if self._fits(pixels) else None
 
     async def with_dialog(self, behind: Pixels, dialog: OpenDialog | Login) -> Pixels:
         from deskspec.headless.drawing import draw_dialog
@@ -113,10 +158,11 @@ class Viewport:
         return await asyncio.to_thread(draw_suggestions, pixels, shown)
 
     async def remarks(self) -> list[str]:
-        if (await self.page()).tab in self.browser.crashed:
+        if (page := await self.page()).tab in self.browser.crashed:
             return ["The tab has crashed: navigate or reload it, or close it."]
         # First, since the page's answer comes after its events for a new tab, a dialog or a chooser.
-        open_list = await self.lists.remark(await self.page())
+        # A picture at rest is taken only after that answer, and only if no list is open.
+        open_list = None if self._unchanged_picture(page) else await self.lists.remark(page)
         page, remarks = await self.page(), []
         earlier, self._announced = self._announced, page.tab
         if page.tab != earlier and (tab := self.browser.tabs.get(page.tab)):

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from deskspec.imaging.encoded import EncodedPixels
 from deskspec.imaging.pixels import Box, Pixels
 
 TILE = 32
@@ -47,6 +48,8 @@ def differ(before: Pixels, after: Pixels) -> bool:
     """Whether any colour does. It stops at the first strip that differs, so it seldom takes a millisecond."""
     if before is after:
         return False
+    if isinstance(before, EncodedPixels) and isinstance(after, EncodedPixels):
+        return before.png != after.png
     if before.array.shape[:2] != after.array.shape[:2]:
         return True
     for top in range(0, after.height, 2 * _STRIP_ROWS):
