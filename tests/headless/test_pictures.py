@@ -38,6 +38,8 @@ def test_a_steps_picture_is_the_browsers_own_screenshot_byte_for_byte(harness):
         step = harness.click(screenshot=True)
         assert step.changed
         assert step.image.data == base64.b64decode(harness.desktop.browser.page_capture().png)
+    with Image.open(io.BytesIO(step.image.data)) as picture:
+        assert picture.mode == "RGB"
 
 
 def test_steps_on_a_page_at_rest_come_to_need_no_screenshot(harness, calls):

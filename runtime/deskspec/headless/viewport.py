@@ -94,9 +94,9 @@ class Viewport:
     async def capture(self) -> Pixels:
         """Only an input's own picture directly follows settling's report that all is painted."""
         began_at, self._step_began_at = self._step_began_at, inf
-        return (
-            await self._picture_at_rest() if self.browser.work.rested_at > began_at else None
-        ) or await self._screenshot()
+        if self.browser.work.rested_at > began_at and (pixels := await self._picture_at_rest()):
+            return pixels
+        return await self._screenshot()
 
     async def _picture_at_rest(self) -> Pixels | None:
         page = await self.page()
