@@ -13,6 +13,7 @@ from deskspec.browser import BrowserApp
 from deskspec.browser.operations.errors import refuse_crashed
 from deskspec.computer import KeyTiming, Point
 from deskspec.computer.context import ComputerContext
+from deskspec.computer.driver import UntilIdle
 from deskspec.contract import Handler, UsageError
 from deskspec.generated import browser_tools as tools
 from deskspec.generated.browser import DOWNLOADS, SCHEMAS, UPLOADS, Window
@@ -111,6 +112,7 @@ class HeadlessDriver(AppDriver):
                 with (
                     browser.devtools.listening(viewport.frames.on_event),
                     browser.devtools.listening(viewport.logins.on_event),
+                    browser.devtools.listening(viewport.still.on_event),
                 ):
                     yield [*app.handlers(), BrowserTools(lambda: self.viewport, computer, is_locked=is_locked)]
             finally:
@@ -128,6 +130,9 @@ class HeadlessDriver(AppDriver):
     async def capture(self) -> Pixels:
         return await self.viewport.capture()
 
+    async def capture_before_input(self) -> Pixels:
+        return await self.viewport.capture_before_input()
+
     async def remarks(self) -> Sequence[str]:
         with suppress(DeviceUnavailableError, ConnectionError):
             return await self.viewport.remarks()
@@ -144,11 +149,21 @@ class HeadlessDriver(AppDriver):
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
     ) -> Effect | None:
+        return await self._drag(path, button, duration_ms, modifiers)
+
+    async def drag_at_apps_pace(
+        self, path: Sequence[Point], button: Button, until_idle: UntilIdle, modifiers: Sequence[str]
+    ) -> Effect | None:
+        return await self._drag(path, button, until_idle, modifiers)
+
+    async def _drag(
+        self, path: Sequence[Point], button: Button, pace: int | UntilIdle, modifiers: Sequence[str]
+    ) -> Effect | None:
         async with self._mouse_input(modifiers) as page:
             if effect := await self._in_list(path[-1], self.viewport.lists.drag(page, path)):
                 return effect
             self.viewport.lists.note_input(opens_suggestions=False)
-            await self._input.drag(page, path, button, duration_ms)
+            await self._input.drag(page, path, button, pace)
         return None
 
     async def scroll(self, point: Point, direction: Direction, amount: int, modifiers: Sequence[str]) -> None:
@@ -158,7 +173,7 @@ class HeadlessDriver(AppDriver):
                 await self._input.scroll(page, point, direction, amount)
 
     async def type_text(self, text: str, timing: KeyTiming) -> Effect | None:
-        page = await self.viewport.page()
+        page = await self.viewport.page_for_input()
         refuse_crashed(page.browser, page.tab)
         with coded_failures():
             if dialog := self.viewport.dialog(page):
@@ -169,7 +184,7 @@ class HeadlessDriver(AppDriver):
         return Effect(detail=f"Only the first {typed} arrived, and then {cause}") if typed < len(text) else None
 
     async def press(self, keys: Sequence[str], timing: KeyTiming) -> Effect | None:
-        page, shortcut = await self.viewport.page(), shortcut_for(with_shift(keys))
+        page, shortcut = await self.viewport.page_for_input(), shortcut_for(with_shift(keys))
         with coded_failures(), suppress(PageInterrupted):
             if shortcut and (shortcut.is_reserved or page.tab in page.browser.crashed):
                 return Effect(detail=await shortcut.act(Toolbar(self.viewport)))
@@ -198,7 +213,7 @@ class HeadlessDriver(AppDriver):
     @asynccontextmanager
     async def _mouse_input(self, modifiers: Sequence[str]) -> AsyncIterator[Page]:
         """The page, with the modifiers down. A dialog that the input opens ends it."""
-        page = await self.viewport.page()
+        page = await self.viewport.page_for_input()
         refuse_crashed(page.browser, page.tab)
         with coded_failures():
             if dialog := self.viewport.dialog(page):
