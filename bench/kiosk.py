@@ -26,13 +26,16 @@ from starlette.routing import Route
 from Xlib import X
 
 from bench.report import BenchError
+from bench.terminal import TextScreen, open_terminal
 from deskspec._util.concurrency import TaskScope
-from deskspec.process.session import open_session
+from deskspec.process.session import Session, open_session
 from deskspec.process.user import session_user
 from deskspec.x11 import X11Driver
 from deskspec.x11.connection import Connection, XlibDisplay
 
 PAGES = ("text", "photo")
+SCREENS = (*PAGES, "table", "terminal")
+"""The table is a web app with a toolbar and a menu. The terminal covers the page, and takes no input."""
 _SCROLL_STEP, _SCROLL_RANGE = 7, 997  # Coprime, so a picture doesn't come back for 997 changes.
 _PAINT_TIMEOUT_S = 60
 _POLL_S = 0.002
@@ -77,7 +80,7 @@ class _PageReport:
 class Kiosk:
     """Controls the page that Chromium shows full screen. Each change returns once it is on the screen."""
 
-    def __init__(self, size: tuple[int, int], connection: Connection, x_server_pid: int) -> None:
+    def __init__(self, size: tuple[int, int], connection: Connection, x_server_pid: int, session: Session) -> None:
         self.size = size
         self.address = connection.address
         self.x_server_pid = x_server_pid
@@ -85,9 +88,20 @@ class Kiosk:
         self._scene = _Scene()
         self._scene_changed = asyncio.Condition()
         self._reported = _PageReport()
+        self._session = session
+        self._terminal: TextScreen | None = None
+        self._terminal_scope = AsyncExitStack()
 
     async def show(self, page: str) -> None:
+        await self.close_terminal()
+        if page == "terminal":
+            opening = open_terminal(self._session, self.size, _text())
+            self._terminal = await self._terminal_scope.enter_async_context(opening)
         await self._paint(replace(self._scene, page=page))
+
+    async def close_terminal(self) -> None:
+        self._terminal = None
+        await self._terminal_scope.aclose()
 
     async def change_all(self) -> None:
         """Move the content, and tint the paper so that the rows between lines of text change too."""
@@ -145,10 +159,12 @@ class Kiosk:
 
     async def _paint(self, scene: _Scene) -> None:
         await self._announce(scene)
+        if self._terminal:
+            await self._terminal.draw(scene.scroll, scene.paper, self._scene.step)
         deadline = time.monotonic() + _PAINT_TIMEOUT_S
         while await self._connection.call(self._corner) != self._scene.step:
             if time.monotonic() > deadline:
-                raise BenchError(f"Chromium did not draw the page within {_PAINT_TIMEOUT_S} s")
+                raise BenchError(f"the {scene.page} was not drawn within {_PAINT_TIMEOUT_S} s")
             await asyncio.sleep(_POLL_S)
         await self.rest()
 
@@ -169,7 +185,8 @@ async def open_kiosk(size: tuple[int, int]) -> AsyncIterator[Kiosk]:
         driver = X11Driver(size)
         await stack.enter_async_context(driver.running(session))
         connection = await stack.enter_async_context(Connection.open(driver.address))
-        kiosk = Kiosk(size, connection, driver.services["x_server"].pid)
+        kiosk = Kiosk(size, connection, driver.services["x_server"].pid, session)
+        stack.push_async_callback(kiosk.close_terminal)
         url = await stack.enter_async_context(_site(kiosk))
         # Root is mostly met in containers, which deny Chromium the namespaces that its sandbox needs.
         chromium = await session.spawn([*_CHROMIUM, *(["--no-sandbox"] if user else []), url])

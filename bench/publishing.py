@@ -65,9 +65,10 @@ def _headline(comparisons: Sequence[Comparison]) -> str:
     size = comparisons[0].size
     shown = [each for each in comparisons if each.size == size]
     pages = list(dict.fromkeys(each.page for each in shown))
-    rows = [["Call", *(f"{page.capitalize()} page" for page in pages)], ["---"] * (1 + len(pages))]
+    rows = [["Call", *(page.capitalize() for page in pages)], ["---"] * (1 + len(pages))]
     for call in dict.fromkeys(each.call for each in shown):
-        rows.append([call, *(f"{each.ours:.1f} ms, {each.ratio:.1f}x" for each in shown if each.call == call)])
+        cells = {each.page: f"{each.ours:.1f} ms, {each.ratio:.1f}x" for each in shown if each.call == call}
+        rows.append([call, *(cells.get(page, "") for page in pages)])
     caption = (
         f"A call's median time at {size}, and how many times as fast that is as the reference implementation, with "
         "settling off and the reference's delays at 0 ([method and all figures](docs/operating/performance.md)):"

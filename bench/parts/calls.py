@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bench.client import Client
-from bench.kiosk import PAGES, Kiosk, open_kiosk
+from bench.kiosk import PAGES, SCREENS, Kiosk, open_kiosk
 from bench.report import BenchError, Comparison, Options, Report, median, size_name, timing
 from bench.servers import forget_answers, open_deskspec, open_floor, open_reference
 
@@ -85,7 +85,7 @@ async def measure(options: Options) -> Report:
             open_floor(ours) as floor,
         ):
             for scenario in SCENARIOS:
-                for page in PAGES:
+                for page in PAGES if scenario.clicks else SCREENS:
                     await kiosk.show(page)
                     await forget_answers(floor)
                     clients = (ours.client, reference.client, floor.client)

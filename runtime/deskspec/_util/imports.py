@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 
+IDLE_NUMPY = {"OPENBLAS_THREAD_TIMEOUT": "4"}
+"""For a process of our own. Without it, each of numpy's threads spins for a while after the import."""
+
 
 def lazy_exports(package: str, names_by_module: Mapping[str, Sequence[str]]) -> Callable[[str], object]:
     """A `__getattr__` for the package. A module's name may be relative to it."""

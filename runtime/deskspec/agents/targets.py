@@ -13,7 +13,7 @@ from deskspec.client import AsyncClient
 from deskspec.client.local import local_servers, locate
 from deskspec.contract import CodedError, UsageError
 from deskspec.desktop.config import DesktopConfig
-from deskspec.desktop.lease import run_desktop
+from deskspec.desktop.lone import run_desktop
 from deskspec.desktop.state import open_state
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.handler import Episodes

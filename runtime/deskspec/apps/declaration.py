@@ -22,7 +22,7 @@ from deskspec.apps.placeholders import fill_arguments, fill_variables, names_in
 from deskspec.apps.settings import SettingError, SettingsLayer, checked_schema, deployed_settings, merged
 from deskspec.apps.toml_file import config_error, read_toml, schema_error
 from deskspec.contract import JsonObject, UsageError
-from deskspec.contract.validation import Validator
+from deskspec.contract.fitting import fault_of
 from deskspec.generated.app_files import APP_FILE, APP_NAME_VARIABLE, APP_SETTINGS_VARIABLE, SCHEMAS, Declaration
 from deskspec.process import User
 from deskspec.skills import Skill
@@ -164,7 +164,7 @@ def load_app(
     content = read_toml(file, SCHEMAS["Declaration"])
     declaration = Declaration.from_wire(content)
     name = declaration.name or folder.name
-    if Validator(SCHEMAS["AppName"]).fault(name):
+    if fault_of(SCHEMAS["AppName"], name):
         raise config_error(
             file, ("name",), f"is missing, and the folder's name {name!r} won't do", 'add name = "my-app"'
         )

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deskspec.contract import JsonObject, UsageError
-from deskspec.contract.validation import SchemaFault, Validator, field_name
+from deskspec.contract.fitting import fault_of
+from deskspec.contract.validation import SchemaFault, field_name
 
 Key = Sequence[str | int]
 
@@ -42,7 +43,7 @@ def read_toml(path: Path, schema: JsonObject) -> JsonObject:
         raise UsageError(f"{path} isn't TOML: {error}; {_syntax_cure(text, str(error))}") from None
     _check_depth(parsed, path)
     content: JsonObject = json.loads(json.dumps(parsed, default=lambda moment: moment.isoformat()))
-    if fault := Validator(schema).fault(content):
+    if fault := fault_of(schema, content):
         if fault.kind == "unknown" and len(fault.path) == 2 and fault.path[1] in schema["properties"]:
             raise config_error(path, fault.path, fault.problem, "move it above the first [table]")
         raise schema_error(fault, path)
@@ -68,7 +69,7 @@ def _syntax_cure(text: str, error: str) -> str:
 def check(value: object, schema: JsonObject, source: Path | str, key: Key = ()) -> None:
     """Refuse a value that doesn't fit. It stands at `key` in `source`."""
     _check_depth(value, source)
-    if fault := Validator(schema).fault(value):
+    if fault := fault_of(schema, value):
         raise schema_error(fault, source, key)
 
 

@@ -22,7 +22,8 @@ from deskspec.browser.handler import ServedBrowser
 from deskspec.browser.operations.errors import coded_errors
 from deskspec.browser.relay import Relay
 from deskspec.contract import CodedError, Handler, UsageError
-from deskspec.contract.validation import SchemaFault, Validator
+from deskspec.contract.fitting import fault_of
+from deskspec.contract.validation import SchemaFault
 from deskspec.generated.browser import (
     DOWNLOADS,
     HAR_FILE,
@@ -208,7 +209,7 @@ def read_settings(values: Mapping[str, Any]) -> Settings:
     if "proxy" not in given and (proxy := os.environ.get(PROXY_VARIABLE)):
         check({"proxy": proxy}, SCHEMAS["Settings"], PROXY_VARIABLE)
         given["proxy"] = proxy
-    if fault := Validator(SCHEMAS["Settings"]).fault(given):
+    if fault := fault_of(SCHEMAS["Settings"], given):
         raise SettingError(fault)
     settings = Settings.from_wire(given)
     if fault := next(_setting_faults(settings), None):

@@ -7,8 +7,8 @@ import time
 
 from deskspec.browser.flags import cache_of
 from deskspec.contract import UsageError
+from deskspec.contract.fitting import fault_of
 from deskspec.contract.model import JsonObject
-from deskspec.contract.validation import Validator
 from deskspec.data import Home
 from deskspec.generated.browser import DOWNLOADS, SAVED_SESSION, SCHEMAS, UPLOADS, SavedSession, Settings
 from deskspec.process import Session
@@ -131,7 +131,7 @@ def take_session(home: Home, profile: str) -> SavedSession | None:
         saved = json.loads(stored)
     except (ValueError, RecursionError):
         saved = None
-    if Validator(SCHEMAS["SavedSession"]).fault(saved):
+    if fault_of(SCHEMAS["SavedSession"], saved):
         log.warning("the browser starts at its start pages, since its %s is damaged", SAVED_SESSION)
         return None
     return SavedSession.from_wire(saved)

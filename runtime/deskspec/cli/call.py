@@ -3,13 +3,14 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
-    from deskspec.client import Client, Reply
+    from deskspec.client import HttpTransport, Reply
 
 EXIT_REFUSED = 1
 
@@ -40,7 +41,7 @@ def call(
       deskspec call computer_key keys='["Control", "c"]'
       deskspec call computer-ready.status
     """
-    from deskspec.client import Client
+    from deskspec.client import HttpTransport  # A `Client` would import the models of every extension.
     from deskspec.client.local import locate
     from deskspec.contract import CodedError, UsageError
     from deskspec.generated import core
@@ -48,11 +49,11 @@ def call(
     url, local_token = locate(url)
     token = token or local_token or os.environ.get(core.CONTROL_TOKEN_VARIABLE)
     try:
-        with Client(url, token=token, role=role) as client:
+        with closing(HttpTransport(url, token=token, role=role)) as transport:
             if operation is None:
-                _list_operations(client)
+                _list_operations(transport)
             else:
-                _print(_call(client, operation, arguments, out), out)
+                _print(_call(transport, operation, arguments, out), out)
     except core.UnreachableError as error:
         raise UsageError(f"{error.message}; start a desktop with `deskspec up`, or name one with --url") from None
     except core.UnauthorizedError as error:
@@ -64,21 +65,21 @@ def call(
     return 0
 
 
-def _list_operations(client: "Client") -> None:
+def _list_operations(transport: "HttpTransport") -> None:
     from deskspec.client.lookup import targets_of
 
-    for name, (_, schema) in targets_of(client.card()).items():
+    for name, (_, schema) in targets_of(transport.run(transport.protocol.card())).items():
         required = schema.get("required", ())
         click.echo(" ".join([name, *(key if key in required else f"[{key}]" for key in schema.get("properties", ()))]))
 
 
-def _call(client: "Client", operation: str, pairs: Sequence[str], out: Path | None) -> "Reply":
+def _call(transport: "HttpTransport", operation: str, pairs: Sequence[str], out: Path | None) -> "Reply":
     from uuid import uuid4
 
     from deskspec.client.lookup import find
     from deskspec.contract import CodedError, UsageError
 
-    card = client.card()
+    card = transport.run(transport.protocol.card())
     try:
         target, schema = find(card, operation)
     except CodedError as error:
@@ -94,7 +95,7 @@ def _call(client: "Client", operation: str, pairs: Sequence[str], out: Path | No
         arguments.setdefault("request_id", uuid4().hex)
     if out and out.suffix.lower() in (".jpg", ".jpeg") and "jpeg" in properties.get("format", {}).get("enum", ()):
         arguments.setdefault("format", "jpeg")
-    return client.transport.run(client.transport.protocol.untyped(target, arguments))
+    return transport.run(transport.protocol.untyped(target, arguments))
 
 
 def _argument(pair: str, properties: dict[str, Any]) -> tuple[str, object]:

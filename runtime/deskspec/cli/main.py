@@ -7,6 +7,8 @@ from importlib import import_module
 
 import click
 
+from deskspec._util.imports import IDLE_NUMPY
+
 EXIT_MISTAKE = 2
 EXIT_INTERRUPTED = 130
 
@@ -50,8 +52,8 @@ def deskspec() -> None:
 
 def main() -> None:
     """Run a command. A user's mistake is one line and exit 2."""
-    # Or numpy's threads would each spin for a tenth of a second after its import.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    for name, value in IDLE_NUMPY.items():
+        os.environ.setdefault(name, value)
     try:
         sys.exit(deskspec.main(prog_name="deskspec", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -3,8 +3,6 @@
 import gc
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,16 +48,16 @@ desktop_options = options(
 @server_options(default_port="18765")
 def up(as_json: bool, verbose: bool, **chosen: Any) -> None:
     """Start a desktop and serve it until Ctrl-C."""
-    with _imports_without_gc():
-        import asyncio
+    gc.disable()
+    import asyncio
 
-        from deskspec.desktop.lease import run_desktop
-        from deskspec.generated.core import DEFAULT_PORT
+    from deskspec.desktop.lone import run_desktop
+    from deskspec.generated.core import DEFAULT_PORT
 
     config = desktop_config(chosen, DEFAULT_PORT)
 
     async def serve() -> None:
-        async with run_desktop(config) as desktop:
+        async with run_desktop(config, on_imported=_resume_gc) as desktop:
             click.echo(json.dumps(desktop.info.to_wire()) if as_json else _welcome(desktop.info, config))
             await asyncio.Future()
 
@@ -78,14 +76,15 @@ def mcp(as_json: bool, verbose: bool, **chosen: Any) -> None:
     source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 
-    with _imports_without_gc():
-        from deskspec.desktop.lease import run_desktop
-        from deskspec.server.stdio import serve_stdio
+    gc.disable()
+    from deskspec.desktop.lone import run_desktop
 
     config = desktop_config(chosen, 0)
 
     async def serve() -> None:
-        async with run_desktop(config) as desktop:
+        async with run_desktop(config, on_imported=_resume_gc) as desktop:
+            from deskspec.server.stdio import serve_stdio
+
             if as_json:
                 click.echo(json.dumps(desktop.info.to_wire()), err=True)
             await serve_stdio(desktop.dispatcher, source, sink, max_line_bytes=config.max_body_bytes)
@@ -93,15 +92,10 @@ def mcp(as_json: bool, verbose: bool, **chosen: Any) -> None:
     run_until_signalled(serve(), verbose=verbose)
 
 
-@contextmanager
-def _imports_without_gc() -> Iterator[None]:
+def _resume_gc() -> None:
     """Modules never become garbage. Searching them for it slows the start, and later stalls a call now and then."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+    gc.freeze()
+    gc.enable()
 
 
 def desktop_config(chosen: dict[str, Any], default_port: int) -> "DesktopConfig":

@@ -4,8 +4,7 @@ import json
 
 from deskspec.computer.driver import KeyTiming
 from deskspec.contract import UsageError
-from deskspec.contract.fitting import fit_test
-from deskspec.contract.validation import Validator
+from deskspec.contract.fitting import fault_of
 from deskspec.generated.computer import SCHEMAS, SETTINGS_VARIABLE, Settings
 
 
@@ -17,7 +16,7 @@ def load_settings(text: str | None) -> Settings:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f'{SETTINGS_VARIABLE} is not JSON ({error}); write it like {{"queue_wait_s": 5}}') from None
-    if not fit_test(SCHEMAS["Settings"])(value) and (fault := Validator(SCHEMAS["Settings"]).fault(value)):
+    if fault := fault_of(SCHEMAS["Settings"], value):
         problem = f"{fault.message}; {fault.hint}" if fault.hint else fault.message
         raise UsageError(f"{SETTINGS_VARIABLE}: {' '.join(problem.split())}")
     return Settings.from_wire(value)

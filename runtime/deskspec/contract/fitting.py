@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from deskspec.contract.model import JsonObject
 from deskspec.contract.patterns import matches
 from deskspec.contract.schemas import DEFS, asserts, types_of
-from deskspec.contract.validation import TYPE_TESTS, Validator
+from deskspec.contract.validation import TYPE_TESTS, SchemaFault, Validator
 
 Test: TypeAlias = Callable[[Any], bool]
 
@@ -30,6 +30,11 @@ _OWN_KEYWORDS = frozenset(
 )
 """The usual ones, which are tested here for speed. `Validator` gets all others."""
 _CHANGING_OTHERS = ("prefixItems", "unevaluatedProperties", "unevaluatedItems")
+
+
+def fault_of(schema: JsonObject, value: object) -> SchemaFault | None:
+    """`Validator.fault`, for one value. If it fits, jsonschema is seldom even imported."""
+    return None if fit_test(schema)(value) else Validator(schema).fault(value)
 
 
 def fit_test(schema: JsonObject, definitions: JsonObject | None = None) -> Test:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from deskspec._util.concurrency import entered_on_own_loop
 from deskspec.client import AsyncClient, Client
 from deskspec.desktop.config import DesktopConfig
-from deskspec.desktop.lease import run_desktop
+from deskspec.desktop.lone import run_desktop
 from deskspec.generated.launch import ServerInfo
 
 _Stack = TypeVar("_Stack", ExitStack, AsyncExitStack)

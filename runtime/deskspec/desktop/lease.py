@@ -13,9 +13,8 @@ from deskspec.data.connections import TransferSettings
 from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
 from deskspec.data.tree import is_under
 from deskspec.desktop.boot import LeaseServices
-from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.hidden_tools import enable_groups
-from deskspec.desktop.machine import Machine, open_machine
+from deskspec.desktop.machine import Machine
 from deskspec.desktop.reset import BootLoop, ResettableData, Snapshots
 from deskspec.desktop.settled_calls import settled_call
 from deskspec.desktop.sites import Sites
@@ -43,13 +42,6 @@ class Lease:
     dispatcher: Dispatcher
     activity: Activity
     recordings: HomeRecordings | None
-
-
-@asynccontextmanager
-async def run_desktop(config: DesktopConfig) -> AsyncIterator[Lease]:
-    """A lone desktop, ready and served. Leaving the block ends its processes."""
-    async with open_machine(config) as machine, open_lease(machine, machine.state.snapshots) as lease:
-        yield lease
 
 
 @asynccontextmanager

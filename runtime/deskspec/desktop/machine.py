@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from deskspec._util.concurrency import entered_in_thread, run_blocking
+from deskspec._util.concurrency import entered_in_thread, in_background, run_blocking
 from deskspec.computer import Driver, Fault
 from deskspec.computer.settings import load_settings
 from deskspec.contract import Handler, UsageError
@@ -22,6 +22,7 @@ from deskspec.data.mirror import Folder, Link, Mirror, Source
 from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.drivers import DriverAndApps, load_driver_apps, make_driver
 from deskspec.desktop.homes import FreshHome, adopt_home, scratch_folder
+from deskspec.desktop.preloading import preload
 from deskspec.desktop.state import StateFolder, open_state, require_outside
 from deskspec.generated.computer import Display, Settings
 from deskspec.hosting.loading import load_handlers
@@ -124,6 +125,7 @@ async def open_machine(config: DesktopConfig) -> AsyncIterator[Machine]:
         if config.driver is None:
             locked_files = await asyncio.to_thread(locking.locked_files, driver_and_apps.apps)
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(in_background(preload(), "importing modules"))
         listener = stack.enter_context(Listener(config.host, config.port))
         home, fresh_home = await stack.enter_async_context(_open_home(config, user))
         opening = open_state(config.state, home.path, keep_files=config.keep_files)

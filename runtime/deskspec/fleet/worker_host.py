@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
+from deskspec._util.imports import IDLE_NUMPY
 from deskspec.contract import UsageError
 from deskspec.desktop import AsyncDesktopClient
 from deskspec.fleet.errors import PoolError
@@ -180,6 +181,7 @@ def _spawn(end: socket.socket, cwd: Path, scratch: Path) -> "subprocess.Popen[by
         stdin=subprocess.DEVNULL,
         pass_fds=[end.fileno()],
         cwd=cwd,
+        env={**IDLE_NUMPY, **os.environ},
         start_new_session=True,  # Ctrl-C goes to the caller, who then closes the pool in good order.
     )
 

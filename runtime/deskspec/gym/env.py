@@ -17,7 +17,7 @@ from deskspec._util.concurrency import entered_on_own_loop
 from deskspec.contract import UsageError
 from deskspec.desktop import AsyncDesktopClient, Desktop, DesktopClient
 from deskspec.desktop.drivers import screen_size
-from deskspec.desktop.lease import run_desktop
+from deskspec.desktop.lone import run_desktop
 from deskspec.desktop.state import open_state
 from deskspec.generated.launch import ServerInfo
 from deskspec.gym.actions import Action

@@ -1,19 +1,21 @@
-"""A picture in memory, in the byte order that its source gave it."""
+"""A picture in memory, in the byte order that its source gave it.
+
+numpy is imported at first use, so that a desktop can start its programs before it pays for that.
+"""
 
 import io
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
     from PIL.Image import Image
 
 Layout = Literal["RGB", "RGBA", "BGRA", "BGRX"]
-Samples = NDArray[np.uint8]
+Samples: TypeAlias = "NDArray[np.uint8]"
 
 # Taller bands compress slightly better; shorter ones make a small change cheaper, and fit the processor's cache.
 BAND_ROWS = 64
@@ -46,6 +48,8 @@ class Pixels:
     layout: Layout
 
     def __post_init__(self) -> None:
+        import numpy as np
+
         channels = _channels(self.layout)
         if self.array.dtype != np.uint8 or self.array.shape[2:] != (channels,) or not self.array.size:
             raise ValueError(
@@ -60,6 +64,8 @@ class Pixels:
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview, width: int, height: int, layout: Layout) -> Self:
         """Wrap rows without padding, top first. The data is not copied."""
+        import numpy as np
+
         samples = np.frombuffer(data, np.uint8)
         if min(width, height) < 1 or samples.size != width * height * _channels(layout):
             raise ValueError(f"{samples.size} bytes are not a {width}x{height} {layout} picture")
@@ -68,6 +74,8 @@ class Pixels:
     @classmethod
     def from_image(cls, image: "Image") -> Self:
         """Copy a Pillow image of any mode."""
+        import numpy as np
+
         if image.mode != "RGB":
             image = image.convert("RGBA")
         return cls(np.asarray(image), "RGB" if image.mode == "RGB" else "RGBA")
@@ -103,6 +111,8 @@ class Pixels:
 
     def with_rows(self, top: int, rows: Samples, changed: Collection[int]) -> "Pixels":
         """A copy with `rows` from `top` down. The caller vouches that only the bands numbered `changed` differ."""
+        import numpy as np
+
         array = np.concatenate((self.array[:top], rows, self.array[top + len(rows) :]))
         result = Pixels(array, self.layout)
         versions = tuple(object() if band in changed else old for band, old in enumerate(self._versions))
@@ -111,6 +121,8 @@ class Pixels:
 
     def rgb(self) -> Samples:
         """Height x width x 3. Don't write to it."""
+        import numpy as np
+
         if self.layout == "RGB":
             return self.array
         rgb = np.empty((self.height, self.width, 3), np.uint8)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from deskspec._util.concurrency import entered_in_thread, run_shielded
 from deskspec.computer import Driver, RecordHints
 from deskspec.contract import UsageError
-from deskspec.contract.validation import Validator
+from deskspec.contract.fitting import fault_of
 from deskspec.data.connections import TransferSettings
 from deskspec.data.folder import GuardedFolder
 from deskspec.generated import computer_recording as wire
@@ -198,6 +198,6 @@ def recording_limits(driver: Driver, chosen: Mapping[str, object] | None) -> Rec
     if driver.recording is None or chosen is None:
         return None
     limits = {**driver.recording.to_wire(), **chosen}
-    if fault := Validator(SCHEMAS["RecordingLimits"]).fault(limits):
+    if fault := fault_of(SCHEMAS["RecordingLimits"], limits):
         raise UsageError("recording: " + "; ".join(filter(None, (fault.message, fault.hint))))
     return RecordingLimits.from_wire(limits)

@@ -1,11 +1,13 @@
 """How much a request may hold, and the parsing that keeps to it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pydantic_core
 
 from deskspec.generated.core import DEFAULT_MAX_BODY_BYTES, RequestTooLargeError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MAX_BODY_BYTES = DEFAULT_MAX_BODY_BYTES
 MAX_DEPTH = 64  # validation recurses, and no real request comes near this
@@ -37,7 +39,7 @@ class ValueGuard:
         if b"\\" in chunk:
             is_escaped = _escaped(chunk)
             self._escape = b"\\" if is_escaped[-1] else b""
-            chunk = (np.frombuffer(chunk, np.uint8) * ~is_escaped[:-1]).tobytes()
+            chunk = (~is_escaped[:-1] * memoryview(chunk)).tobytes()
         is_in_string = self._quotes % 2
         if is_in_string and b'"' not in chunk:
             return
@@ -51,6 +53,8 @@ class ValueGuard:
 
 def _escaped(chunk: bytes) -> "np.ndarray[Any, np.dtype[np.bool_]]":
     """For each byte, and for the one after the last, whether a backslash escapes it. Any text takes the same time."""
+    import numpy as np
+
     size = len(chunk) // 8 + 1
     backslashes = int.from_bytes(np.packbits(np.frombuffer(chunk, np.uint8) == ord("\\"), bitorder="little"), "little")
     odd = int.from_bytes(b"\xaa" * size, "little")

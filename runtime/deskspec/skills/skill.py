@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from deskspec.contract import Context, UsageError
-from deskspec.contract.validation import Validator
+from deskspec.contract.fitting import fault_of
 from deskspec.generated.skill import SCHEMAS, GetRequest, GetResponse, SkillHandler
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -28,7 +28,7 @@ class Skill:
 
     def __post_init__(self) -> None:
         for name, value in (("Description", self.description.strip()), ("Files", dict(self.files))):
-            if fault := Validator(SCHEMAS[name]).fault(value):
+            if fault := fault_of(SCHEMAS[name], value):
                 raise UsageError(f"a skill's {name.lower()}: {fault.message}")
 
     @classmethod

@@ -2,7 +2,6 @@
 
 import struct
 
-import numpy as np
 from Xlib.error import XError
 from Xlib.ext import damage, xfixes
 from Xlib.protocol import request
@@ -40,8 +39,8 @@ class DrawnArea:
         display.damage_subtract(self._damage, parts=self._region)
         try:
             reply = self._fixes.request(_FETCH_REGION, struct.pack("=I", self._region))
-            rectangles = np.frombuffer(reply, np.int16, offset=_RECTANGLES_AT)
-            spans = set(zip(rectangles[1::4].tolist(), rectangles[3::4].tolist(), strict=True))
+            rectangles = memoryview(reply)[_RECTANGLES_AT:].cast("h")
+            spans = set(zip(rectangles[1::4], rectangles[3::4], strict=True))
         except XError:  # Any client can destroy the region.
             self._subscribe()
             display.sync()

@@ -3,12 +3,11 @@
 from contextlib import suppress
 
 import mss
-import numpy as np
 from mss.exception import ScreenShotError
 
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
-from deskspec.imaging.pixels import BAND_ROWS, Samples
+from deskspec.imaging.pixels import BAND_ROWS
 from deskspec.x11.connection import Connection, XlibDisplay
 from deskspec.x11.drawn_area import DrawnArea
 
@@ -33,10 +32,9 @@ class ScreenGrabber:
         return await self._connection.read(screen_size)
 
     async def capture(self) -> Pixels:
-        return Pixels(await self._connection.read(self.grab), "BGRX")
+        return await self._connection.read(self._grab)
 
-    def grab(self, display: XlibDisplay) -> Samples:
-        """A new BGRX picture, which the caller may write to. Call it on the connection's thread."""
+    def _grab(self, display: XlibDisplay) -> Pixels:
         with suppress(*_FAILURES):
             return self._grab_rows(*screen_size(display))
         # The screen may have outgrown mss's buffer, or shrunk since we asked.
@@ -47,12 +45,12 @@ class ScreenGrabber:
             reason = " ".join(str(error).split()) or "it gave no answer"
             raise DeviceUnavailableError(f"{self._connection.address.name} can't be captured: {reason}") from error
 
-    def _grab_rows(self, width: int, height: int, top: int = 0) -> Samples:
+    def _grab_rows(self, width: int, height: int, top: int = 0) -> Pixels:
         if self._mss is None:
             with self._connection.connecting() as name:
                 self._mss = mss.MSS(display=name)
         # mss copies each picture out of the shared memory, so the next one leaves it alone.
-        return np.frombuffer(self._mss.grab((0, top, width, top + height)).raw, np.uint8).reshape(height, width, 4)
+        return Pixels.from_bytes(self._mss.grab((0, top, width, top + height)).raw, width, height, "BGRX")
 
     def _close_mss(self) -> None:
         instance, self._mss = self._mss, None
@@ -79,21 +77,21 @@ class CachingGrabber(ScreenGrabber):
         drawn = self._drawn = self._drawn or DrawnArea(display)
         with suppress(*_FAILURES):
             self._last = self._updated(last, drawn)
-        self._last = self._last or Pixels(self.grab(display), "BGRX")
+        self._last = self._last or self._grab(display)
         return self._last
 
     def _updated(self, last: Pixels | None, drawn: DrawnArea) -> Pixels | None:
         """None if the whole screen must be captured after all."""
         size, bands = drawn.take()
         if last is None or size != (last.width, last.height) or len(bands) * BAND_ROWS >= last.height:
-            return Pixels(self._grab_rows(*size), "BGRX")
+            return self._grab_rows(*size)
         if not bands:
             return last
         top, bottom = min(bands) * BAND_ROWS, min((max(bands) + 1) * BAND_ROWS, last.height)
         rows = self._grab_rows(last.width, bottom - top, top)
         if drawn.take() != (size, set()):  # These rows may show a later moment than the rest.
             return None
-        return last.with_rows(top, rows, bands)
+        return last.with_rows(top, rows.array, bands)
 
     def _forget(self, display: XlibDisplay) -> None:
         self._drawn = self._last = None

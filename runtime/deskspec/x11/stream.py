@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
 
-import numpy as np
 from Xlib import X
 from Xlib.error import XError
 from Xlib.ext import damage, xfixes
@@ -16,9 +15,6 @@ from deskspec.generated.core import DeviceUnavailableError
 from deskspec.imaging import Pixels
 from deskspec.imaging.pixels import Samples
 from deskspec.x11.connection import Connection, DisplayAddress, XlibDisplay
-
-# Pictures are compared in strips, so that the first difference ends the search.
-_STRIP_ROWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +37,8 @@ class Cursor:
 
     def painted_on(self, screen: Pixels) -> Pixels:
         """A copy of this BGRX picture, with as much of the cursor as lies on it."""
+        import numpy as np
+
         picture = screen.array.copy()
         rows, shape_rows = _overlap(self.y - self.shape.hot_y, self.shape.pixels.shape[0], screen.height)
         columns, shape_columns = _overlap(self.x - self.shape.hot_x, self.shape.pixels.shape[1], screen.width)
@@ -61,6 +59,8 @@ class CursorWatch:
         self.fetch_shape()
 
     def fetch_shape(self) -> None:
+        import numpy as np
+
         with suppress(XError):  # The server refuses a cursor whose app has left. The last shape stands in for it.
             image = self._display.xfixes_get_cursor_image(self._root)
             pixels = np.array(image.cursor_image, "<u4").view(np.uint8).reshape(image.height, image.width, 4)
@@ -135,8 +135,10 @@ class ScreenStream(Recorder):
 
     async def _capture_after(self, last: Pixels | None) -> tuple[Pixels, bool]:
         """The screen, and whether it differs from the last."""
+        from deskspec.imaging.difference import differ
+
         screen = await self._capture()
-        return screen, last is None or not await asyncio.to_thread(_are_equal, last.array, screen.array)
+        return screen, last is None or await asyncio.to_thread(differ, last, screen)
 
     def _require_same_server(self, connection: Connection) -> None:
         """A new server has the old one's name, and is recorded only once it has been set up."""
@@ -179,10 +181,3 @@ class _ScreenWatch:
         if self._cursor_watch and codes.DisplayCursorNotify[0] in kinds:
             self._cursor_watch.fetch_shape()
         return self._subscription is None or codes.DamageNotify in kinds or X.ConfigureNotify in kinds
-
-
-def _are_equal(one: Samples, other: Samples) -> bool:
-    if one.shape != other.shape:
-        return False
-    strips = (slice(top, top + _STRIP_ROWS) for top in range(0, len(one), _STRIP_ROWS))
-    return all(np.array_equal(one[strip].view(np.uint32), other[strip].view(np.uint32)) for strip in strips)

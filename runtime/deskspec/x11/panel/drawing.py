@@ -1,12 +1,12 @@
 """Pictures of the panel and the launcher."""
 
 import zlib
+import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import product
 
-import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from deskspec.x11.panel.layout import Control, Layout
@@ -43,7 +43,7 @@ def icon_from(numbers: Sequence[int]) -> bytes:
     if not found:
         return b""
     *_, start, width, height = min(found)
-    pixels = np.array(numbers[start : start + width * height], "<u4").tobytes()
+    pixels = struct.pack(f"<{width * height}I", *numbers[start : start + width * height])
     icon = Image.frombytes("RGBA", (width, height), pixels, "raw", "BGRA")
     return icon.resize((ICON_SIDE, ICON_SIDE), Image.Resampling.LANCZOS).tobytes()
 
