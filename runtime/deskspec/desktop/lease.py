@@ -1,6 +1,5 @@
 """The lease: the scope of one holder's use of a machine. A lone desktop has one, and a pool's has one after another."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -14,14 +13,12 @@ from deskspec.data.connections import TransferSettings
 from deskspec.data.handler import DataObjects, FileTreeIntake, HomeData
 from deskspec.data.tree import is_under
 from deskspec.desktop.boot import LeaseServices
-from deskspec.desktop.config import DesktopConfig
 from deskspec.desktop.current import CurrentMachine
 from deskspec.desktop.hidden_tools import enable_groups
-from deskspec.desktop.machine import Machine, open_machine
+from deskspec.desktop.machine import Machine
 from deskspec.desktop.reset import BootLoop, ResettableData, Snapshots
 from deskspec.desktop.settled_calls import settled_call
 from deskspec.desktop.sites import Sites
-from deskspec.desktop.spare import can_have_spare
 from deskspec.elements.handler import ElementService
 from deskspec.episodes.activity import Activity
 from deskspec.episodes.handler import Episodes, StandingFault, failed_check
@@ -47,20 +44,6 @@ class Lease:
     activity: Activity
     recordings: HomeRecordings | None
     boots: BootLoop
-
-
-@asynccontextmanager
-async def run_desktop(config: DesktopConfig, *, expects_resets: bool = False) -> AsyncIterator[Lease]:
-    """A lone desktop, ready and served. Leaving the block ends its processes.
-
-    Its first spare is made after its first reset or, if it `expects_resets`, after its start.
-    """
-    async with open_machine(config) as machine:
-        has_spare = await asyncio.to_thread(can_have_spare, machine)
-        async with open_lease(machine, machine.state.snapshots, has_spare=has_spare) as lease:
-            if expects_resets:
-                lease.boots.prepare_spare()
-            yield lease
 
 
 @asynccontextmanager

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from deskspec._util.concurrency import TaskScope
 from deskspec.computer.computer import Computer
+from deskspec.computer.screen import Frames
 from deskspec.contract import CodedError
 from deskspec.generated.view_messages import NoPicture, Picture, Place
 from deskspec.imaging import Pixels
@@ -111,20 +112,20 @@ class SharedCapture:
 
     async def _run(self) -> None:
         while True:
-            changes = self._computer.driver.changes
+            changes, frames = self._computer.driver.changes, self._computer.context.frames
             try:
                 async with changes.watch() if changes else nullcontext() as drawn:
-                    await self._follow(drawn)
+                    await self._follow(drawn, frames)
             except Exception as error:
                 self._report(error)
                 await asyncio.sleep(RETRY_S)
                 await self._wanted.wait()
 
-    async def _follow(self, drawn: asyncio.Event | None) -> None:
+    async def _follow(self, drawn: asyncio.Event | None, frames: Frames) -> None:
         """Return when the screen has been replaced, since the new one needs a new watch."""
-        frames, queue = self._computer.context.frames, self._computer.queue
+        queue = self._computer.queue
         generation, is_first = frames.generation, True
-        while frames.generation == generation:
+        while frames.generation == generation and frames is self._computer.context.frames:
             await self._wanted.wait()
             turns, recapture = queue.turns_ended, is_first or drawn is None or drawn.is_set()
             is_first = False
