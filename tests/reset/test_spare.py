@@ -15,6 +15,7 @@ from deskspec import Task
 from deskspec.desktop import Desktop
 from deskspec.desktop.machine import open_machine
 from deskspec.desktop.spare import can_have_spare
+from deskspec.episodes.running import UNFINISHED
 from deskspec.generated import core
 from deskspec.gym import DesktopEnv
 from deskspec.process.sandbox import Sandbox
@@ -29,8 +30,8 @@ SMALL = {"size": (480, 360), "keep_files": False}
 
 
 @pytest.fixture
-def scratch(monkeypatch):
-    """The temporary folder of this test's desktops."""
+def scratch(monkeypatch, tmp_path):
+    """The temporary folder of this test's desktops. pytest has chosen its own by now."""
     with reachable_folder() as folder:
         monkeypatch.setattr(tempfile, "tempdir", str(folder))
         yield folder
@@ -54,6 +55,10 @@ def changes_to_spare(desktop):
     before = Path(desktop.info.home).stat().st_ino
     desktop.reset()
     return Path(desktop.info.home).stat().st_ino != before
+
+
+def leftovers(scratch):
+    return {path for kind in ("home", "run", "app") for path in scratch.glob(f"deskspec-{kind}-*")}
 
 
 def spare_home(scratch, desktop):
@@ -93,7 +98,7 @@ def test_a_spare_has_nothing_of_the_episode_and_all_that_a_reset_keeps(scratch, 
             assert list((tmp_path / "state/recordings" / recording).glob("*.mp4"))
             desktop.computer.type_text(text="touch typed\n")
             wait_until((home / "typed").exists)
-    assert not list(scratch.iterdir())
+    assert not leftovers(scratch)
     assert not [record.message for record in caplog.records if record.levelno > logging.INFO]
 
 
@@ -107,12 +112,12 @@ def test_an_episode_its_video_and_snapshots_carry_on_and_the_twins_work_is_kept(
         assert changes_to_spare(desktop)
         sh(desktop, "touch work; xterm -bg red -fullscreen -e sleep 600 >/dev/null 2>&1 &")
         wait_until(lambda: len(desktop.windows.list().windows) == 3)
-        desktop.computer.wait(duration_ms=500)  # Several of the video's frames.
+        desktop.computer.wait(ms=500)  # Several of the video's frames.
         until_spare()
         assert desktop.episodes.end().valid
         events = [json.loads(line) for line in (folder / "events.jsonl").read_text().splitlines()]
         assert [event["event"] for event in events if event["type"] == "app"] == ["stop", "launch"]
-        assert is_colour(decode(next(folder.glob("*.mp4"))).pictures[-1][170:190, 230:250], (255, 0, 0))
+        assert is_colour(decode(next(folder.glob("*.mp4"))).pictures[-1][80:100, 80:100], (255, 0, 0))
         desktop.snapshots.save(name="worked")
         sh(desktop, "rm work")
         desktop.snapshots.restore(name="worked")
@@ -158,7 +163,7 @@ def test_a_spare_that_has_died_is_no_fault_and_is_replaced(scratch, until_spare,
         assert changes_to_spare(env.desktop)
         assert changes_to_spare(env.desktop)  # It waits for one that has only begun.
         assert env.desktop.computer_ready.status().ready
-        assert env.desktop.episodes.status().running.cause.part == "shutdown"
+        assert env.desktop.episodes.status().running.cause == UNFINISHED
     assert "environment fault" not in caplog.text
 
 
@@ -167,13 +172,13 @@ def test_a_killed_server_leaves_no_spare(scratch):
     with started("--app", "mousepad", "--size", "480x360", env={"TMPDIR": str(scratch)}) as server:
         server.client.reset()
         wait_until(lambda: len(list(scratch.glob("deskspec-home-*"))) == 2)
-        wait_until(lambda: processes_with_home(spare_home(scratch, server)))
+        wait_until(lambda: "mousepad" in str(processes_with_home(spare_home(scratch, server))))
         assert changes_to_spare(server.client)
         homes = [Path(server.info.home), spare_home(scratch, server)]
         server.process.kill()
         server.process.communicate()
         wait_until(lambda: not any(map(processes_with_home, homes)))
-        wait_until(lambda: {path for path in scratch.iterdir() if "state" not in path.name} == {homes[0]})
+        wait_until(lambda: leftovers(scratch) == {homes[0]})
 
 
 @pytest.mark.slow

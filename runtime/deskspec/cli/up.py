@@ -35,7 +35,7 @@ desktop_options = options(
     click.option("--locked/--no-locked", help="No terminal, developer tools, or addresses other than the web's."),
     click.option("--clock", metavar="TIME", help="The time at each start and reset, such as 2026-03-02T09:00:00Z."),
     click.option("--time-zone", metavar="NAME", help="The programs' time zone, such as Europe/Berlin."),
-    click.option("--spare/--no-spare", help="Boot ahead for the next reset, at twice the memory.  [default: spare]"),
+    click.option("--spare/--no-spare", help="Boot the apps ahead of the next reset.  [default: spare]"),
     click.option("--max-memory-mib", type=_count, metavar="N", help="The programs' memory.  [default: 4096]"),
     click.option("--max-files-mib", type=_count, metavar="N", help="Their new files.  [default: 10240]"),
     click.option("--max-threads", type=_count, metavar="N", help="Their threads.  [default: 4096]"),
