@@ -119,7 +119,7 @@ class Evidence(WorkSource):
                 self._cookies = kept + [cookie for cookie in found if "incognito" in cookie]
 
     async def watch(self) -> None:
-        copying = self._refresh()
+        copying = [] if self._browser.work.was_just_quiet else self._refresh()
         await self._browser.work.watch()
         if waiting := [task for task in copying if not task.done()]:
             await asyncio.wait(waiting, timeout=_BEFORE_ACTION_S)

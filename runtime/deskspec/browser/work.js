@@ -52,7 +52,7 @@
   let actionAt = 0; // When the latest action was first heard of.
   let latestSince = 0;
   let retitling = null;
-  let cookieAt = 0; // When a script last set one.
+  let hasSetCookie = false; // Since the last report.
   let reportedTitle = null;
   let lastInput = "";
   let hasRunSinceFrame = false;
@@ -324,8 +324,8 @@
     listen(self, "invalid", () => (begin("animation", "bubble").expires = now() + BUBBLE_MS));
     listen(self, "DOMContentLoaded", () => (retitling = { origin: bornAt, at: now() }));
     afterCall(Document.prototype, "title", () => void (retitling = create("drawing", "title")), "set");
-    afterCall(Document.prototype, "cookie", () => void (cookieAt = now()), "set");
-    for (const name of ["set", "delete"]) afterCall(self.CookieStore?.prototype, name, () => void (cookieAt = now()));
+    afterCall(Document.prototype, "cookie", () => void (hasSetCookie = true), "set");
+    for (const name of ["set", "delete"]) afterCall(self.CookieStore?.prototype, name, () => void (hasSetCookie = true));
     afterCall(Document.prototype, "startViewTransition", ({ finished }) => void follow(finished, "animation", "view").catch(() => {}));
     afterCall(Element.prototype, "attachShadow", (root) => void shadowRoots.add(new WeakRef(root)));
   }
@@ -441,7 +441,9 @@
     const isOwn = (work) => work.origin >= since && at < loopEnd(work) && !endless.has(work.key);
     const recent = [...ended.values()];
     ended.clear();
-    const hasNewTitle = Boolean(document) && reportedTitle !== (reportedTitle = document.title);
+    const hasWritten = hasSetCookie || reportedTitle !== document?.title;
+    hasSetCookie = false;
+    reportedTitle = document?.title;
     return {
       pending: [...waiting],
       overdue: [...overdue],
@@ -450,7 +452,7 @@
       hasFrameLoop,
       isHidden: Boolean(document?.hidden),
       retitledAt: retitling && self === self.top && isOwn(retitling) ? retitling.at : 0,
-      hasWritten: hasNewTitle || cookieAt >= since,
+      hasWritten,
       hasInput: inputAt >= since,
       hasBrowserInput: browserInputAt >= since,
     };

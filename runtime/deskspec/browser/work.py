@@ -33,6 +33,7 @@ _RESOURCES = {"Script", "Stylesheet", "Image", "Font"}
 _MOST_RELOADS = 2  # A picture that is fetched again and again is a camera's or a poll's.
 
 _PROMPT_S = 0.25  # A page that takes longer to answer before an action is busy with something older.
+_JUST_NOW_S = 0.05
 _LOOK_S = 0.1
 _TITLE_S = 0.22  # The window shows a new title 200 ms after it hears of it.
 _STUCK_S = 1.0
@@ -114,7 +115,8 @@ class PageWork(WorkSource):
         self.watched_at = 0.0
         """The monotonic time at which the last action began."""
         self.was_eventful = False
-        """Whether the last action may have changed a cookie, a title or the tabs."""
+        """Whether a cookie, a title or the tabs may have changed since the last action began."""
+        self._reported_at = 0.0
         self.rested_at = 0.0
         """The monotonic time of the last report, if by it a page had drawn all of an input's work, and was still."""
         self._network = network
@@ -140,13 +142,21 @@ class PageWork(WorkSource):
         self._devtools.divert(session, self._on_event)
         await self._devtools.call("Target.setAutoAttach", _FROM_BROWSER, session=session)
 
+    @property
+    def was_just_quiet(self) -> bool:
+        """Whether every page answered a moment ago, with no news. That holds between actions sent one after another."""
+        is_recent = time.monotonic() - self._reported_at < _JUST_NOW_S
+        have_answered = not any(target.question or target.was_busy for target in self._targets.values())
+        return is_recent and have_answered and bool(self._network) and not self.was_eventful
+
     async def watch(self) -> None:
+        targets = [] if self.was_just_quiet else self._live_targets()
         self._clean_frames, self._answered, self._is_watching = 0, None, True
         self._was_slow, self.watched_at = False, time.monotonic()
-        self._is_only_title_due, self.was_eventful = False, False
+        self._is_only_title_due = self.was_eventful = False
         self._reloads.clear()
         prompt = []
-        for target in self._live_targets():
+        for target in targets:
             if not self._network:  # With a log, it is on all the time.
                 self._devtools.send("Network.enable", _NO_BODIES, session=target.session)
             if target.question and not target.question.done():
@@ -213,6 +223,7 @@ class PageWork(WorkSource):
         question = _evaluation(call)
         for target in self._live_targets():
             if target.question is None or (target.question.done() and target.question_is_for != since):
+                self.was_eventful |= bool(target.answers)  # What they told is lost.
                 self._ask(target, question, since)
         asked = [target.question for target in self._live_targets() if target.question and target.is_awaited]
         if unanswered := [answer for answer in asked if not answer.done()]:
@@ -270,6 +281,7 @@ class PageWork(WorkSource):
         self._was_slow |= bool(pending)
         frames_needed = _FRAMES_TO_DRAW + (has_frame_loop or (is_moving and self._was_slow))
         is_browsers_own = self._browser_acted_at >= since or any(look.get("hasBrowserInput") for look in looks)
+        self._reported_at = time.monotonic()
         took_input = any(look.get("hasInput") for look in looks) and not is_browsers_own
         self.was_eventful |= not took_input or bool(silences) or any(look.get("hasWritten") for look in looks)
         report = WorkReport(
