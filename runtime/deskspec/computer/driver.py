@@ -43,6 +43,13 @@ An input's first call passes 0.
 """
 
 
+UntilIdle: TypeAlias = Callable[[], Awaitable[None]]
+"""Waits until the session's programs have done the work that an input has given them so far."""
+
+USUAL_DRAG_MS = 500
+"""For a drag that names no duration, where the app's pace can't be seen."""
+
+
 async def unpaced(events: int) -> Pace:
     return Pace()
 
@@ -286,6 +293,10 @@ class Driver(ABC):
         """New readers of the windows' elements. It is called at most once in a boot, when the first list is due."""
         return ()
 
+    async def capture_before_input(self) -> Pixels:
+        """The picture from which `changed` is worked out. It may be the last capture, if nothing was drawn since."""
+        return await self.capture()
+
     async def remarks(self) -> Sequence[str]:
         """Sentences on what a capture can't show. They end the summary of each input, capture and wait."""
         return ()
@@ -304,6 +315,12 @@ class Driver(ABC):
     async def drag(
         self, path: Sequence[Point], button: Button, duration_ms: int, modifiers: Sequence[str]
     ) -> Effect | None: ...
+
+    async def drag_at_apps_pace(
+        self, path: Sequence[Point], button: Button, until_idle: UntilIdle, modifiers: Sequence[str]
+    ) -> Effect | None:
+        """Optional: a drag that names no duration, made as fast as the app follows it."""
+        return await self.drag(path, button, USUAL_DRAG_MS, modifiers)
 
     @abstractmethod
     async def scroll(
