@@ -20,7 +20,7 @@ class EncodedPixels(Pixels):
         vars(self).update(png=png, layout="RGB")  # A frozen class takes no assignment.
 
     @cached_property
-    def array(self) -> Samples:  # type: ignore[override]
+    def array(self) -> Samples:
         return Pixels(Pixels.decode(self.png).rgb(), "RGB").array
 
     @property
