@@ -161,7 +161,7 @@ def test_a_spare_that_has_died_is_no_fault_and_is_replaced(scratch, until_spare,
         assert not changes_to_spare(env.desktop)
         until_spare()
         assert changes_to_spare(env.desktop)
-        assert changes_to_spare(env.desktop)  # It waits for one that has only begun.
+        env.desktop.reset()  # Before the next is ready.
         assert env.desktop.computer_ready.status().ready
         assert env.desktop.episodes.status().running.cause == UNFINISHED
     assert "environment fault" not in caplog.text

@@ -8,7 +8,7 @@ import contextvars
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 
 from deskspec._util.concurrency import TaskScope, run_blocking
@@ -52,7 +52,7 @@ class Spare:
         self._machine: Machine | None = None
         self._boot: BootScope | None = None
         self._layout = Keyboard.layouts[0]
-        self._has_fault = False
+        self._has_begun = self._has_fault = False
         self._listening = ExitStack()
         self._is_wanted = asyncio.Event()
         self._tasks = TaskScope("preparing the spare")
@@ -67,7 +67,7 @@ class Spare:
         """A reset has begun, so finish the spare and check it. False if a plain reset would be quicker."""
         if self._preparing and self._preparing.done() and not self._preparing.result():
             self._preparing = None
-        if self._preparing is None or self._machine is None:
+        if not (self._preparing and self._machine and self._has_begun):
             return False
         self._is_wanted.set()
         return True
@@ -100,6 +100,7 @@ class Spare:
             await self._close_boot()
 
     def _begin(self, restoring: Callable[[], Awaitable[Machine]]) -> None:
+        self._has_begun = False
         self._preparing = self._tasks.start(self._prepare(restoring), context=contextvars.Context())
 
     async def _prepare(self, restoring: Callable[[], Awaitable[Machine]]) -> bool:
@@ -143,6 +144,7 @@ class Spare:
         return machine
 
     def _keep(self, machine: Machine) -> Machine:
+        """From now on this is the idle machine, whose faults are ours alone."""
         self._machine, machine.driver.faults.is_logged = machine, False
         self._listening.close()
         self._listening.enter_context(machine.driver.faults.listening(self._note_fault))
@@ -154,11 +156,9 @@ class Spare:
 
     async def _until_idle(self) -> None:
         calls, latest = self._services.dispatcher.calls, time.monotonic() + _LONGEST_DELAY_S
-        while not self._is_wanted.is_set():
-            if not calls.pause_reason and (calls.idle_s >= _IDLE_S or time.monotonic() >= latest):
-                return
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._is_wanted.wait(), _POLL_S)
+        while calls.pause_reason or (calls.idle_s < _IDLE_S and time.monotonic() < latest):  # noqa: ASYNC110 (it moves)
+            await asyncio.sleep(_POLL_S)
+        self._has_begun = True
 
     async def _follow_layout(self, machine: Machine) -> None:
         layout = self._services.computer.settings.current.layout
