@@ -21,9 +21,25 @@ CANVAS = ("--driver", "examples.canvas:Canvas")
 
 
 def test_help_imports_no_heavy_library():
-    script = "import sys, deskspec.cli; print(sorted({'pydantic', 'numpy', 'httpx', 'starlette'} & set(sys.modules)))"
+    script = (
+        "import sys; from deskspec.cli.main import deskspec;"
+        "assert all(command.name == name for name, command in deskspec.commands.items());"
+        "print(sorted({'pydantic', 'numpy', 'httpx', 'starlette'} & set(sys.modules)))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
     assert "Start a desktop" in deskspec("--help").stdout
+
+
+def test_a_start_imports_late_what_it_can():
+    script = """
+import sys
+import deskspec.cli.up, deskspec.desktop.lone, deskspec.x11.driver
+print(sorted({"numpy", "starlette", "uvicorn", "deskspec.cli.agent"} & set(sys.modules)))
+with deskspec.Desktop(size=(400, 300)) as desktop:
+    desktop.computer.screenshot()
+print(sorted({"jsonschema", "av"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n[]\n"
 
 
 def test_the_welcome_has_a_config_and_a_first_call_that_work(tmp_path):

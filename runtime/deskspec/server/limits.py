@@ -37,9 +37,11 @@ class ValueGuard:
     def _scan(self, chunk: bytes) -> None:
         self._escape = b""
         if b"\\" in chunk:
+            import numpy as np
+
             is_escaped = _escaped(chunk)
             self._escape = b"\\" if is_escaped[-1] else b""
-            chunk = (~is_escaped[:-1] * memoryview(chunk)).tobytes()
+            chunk = (np.frombuffer(chunk, np.uint8) * ~is_escaped[:-1]).tobytes()
         is_in_string = self._quotes % 2
         if is_in_string and b'"' not in chunk:
             return

@@ -1,7 +1,7 @@
 """Pictures of the panel and the launcher."""
 
-import zlib
 import struct
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
