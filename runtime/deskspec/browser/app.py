@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import zoneinfo
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, Self
 
@@ -133,6 +133,12 @@ class BrowserApp(App):
                 await self._require_policies(executable)
             yield program
 
+    def hold_start(self) -> None:
+        self.browser.hold_start()
+
+    def release_start(self) -> Callable[[], Awaitable[None]] | None:
+        return self.browser.release_start()
+
     async def launch_again(self) -> bool:
         """A second process would pass its window to the first and end, taking the new pipes with it."""
         try:
@@ -171,8 +177,7 @@ class BrowserApp(App):
         host, settings = self.host, self.settings
         await profile.prepare(host.session, host.home, self.profile, settings)
         executable, *given = command.argv
-        if (sandbox := host.session.sandbox) and not sandbox.init:
-            given.append("--disable-dev-shm-usage")  # The machine's is out of its reach.
+        given += flags.for_sandbox(host.session, given)
         given += [NO_SANDBOX] if self._sandbox_fails else []
         line = flags.command_line(given, settings, host.home.inner_path, self.profile, headless=self.browser.headless)
         # On Linux the browser takes its language from the environment, whatever --lang says.
