@@ -39,10 +39,10 @@ def test_a_tiny_run_gives_every_call_a_row_and_a_place_in_the_chart(checkout):
     assert run.returncode == 0, run.stderr
     assert "Settling is off, and the reference's delays are 0" in run.stdout
     rows = [line for line in run.stdout.splitlines() if line.startswith("| 640x480")]
-    assert len(rows) == 8
+    assert len(rows) == 14
     assert all(float(row.split("|")[4].split()[0]) > 0 for row in rows)
     assert "\n".join(rows) in (checkout / "docs/operating/performance.md").read_text()
-    assert len(ElementTree.parse(checkout / "docs/images/performance.svg").findall("{*}text[@class='ratio']")) == 8
+    assert len(ElementTree.parse(checkout / "docs/images/performance.svg").findall("{*}text[@class='ratio']")) == 14
 
 
 @pytest.mark.slow

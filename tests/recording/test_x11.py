@@ -84,7 +84,7 @@ async def test_a_still_screen_is_not_captured_and_its_cursor_still_moves(monkeyp
         clean = await driver.capture()
         first = await next_picture(frames)
         assert is_near(changed_box(clean, first), 100, 100)
-        grabs, looks = counted(monkeypatch, ScreenGrabber, "grab"), counted(monkeypatch, _ScreenWatch, "look")
+        grabs, looks = counted(monkeypatch, ScreenGrabber, "_grab_rows"), counted(monkeypatch, _ScreenWatch, "look")
 
         waiting = asyncio.create_task(next_picture(frames))
         await eventually(lambda: len(looks) > 5)
@@ -110,7 +110,7 @@ async def test_only_a_different_picture_is_a_frame_and_no_faster_than_asked(monk
             began = time.monotonic()
             assert changed_box(await driver.capture(), await next_picture(frames)) is None
             own_threads = {thread for thread in set(threading.enumerate()) - threads if thread.name.startswith("x11")}
-            grabs = counted(monkeypatch, ScreenGrabber, "grab")
+            grabs = counted(monkeypatch, ScreenGrabber, "_grab_rows")
             waiting = asyncio.create_task(next_picture(frames))
             await driver.pointer.move(Point(400, 300))
             await cover.show(RED)
