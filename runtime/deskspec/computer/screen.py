@@ -4,7 +4,6 @@ import asyncio
 import logging
 import re
 import reprlib
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
@@ -25,7 +24,6 @@ from deskspec.imaging.png import Png, PngEncoder
 logger = logging.getLogger(__name__)
 
 _RETAKE = "take a new screenshot with computer_screenshot"
-_REPLY_S = 0.0015
 _ID = re.compile(r"f([1-9][0-9]{0,17})")
 
 T = TypeVar("T")
@@ -260,7 +258,7 @@ class Screen:
             image = Image(data=encoders.jpeg.encode(pixels, jpeg_quality, self._threads), mime_type="image/jpeg")
             # The reply doesn't wait for the lossless copy. Later jobs queue behind it, so raw pixels can't pile up.
             # It gets no helper, which leaves a core for sending the reply.
-            return self._threads.submit(_encode_after_reply, encoders.png, pixels), image
+            return self._threads.submit(encoders.png.encode, pixels), image
         png = encoders.png.encode(pixels, self._threads)
         picture: Future[Lossless] = Future()
         picture.set_result(png)
@@ -271,11 +269,6 @@ def _as_given(pixels: EncodedPixels) -> tuple[Future[Lossless], Image]:
     picture: Future[Lossless] = Future()
     picture.set_result(EncodedPixels(pixels.png))  # A copy, since the first may come to hold its raw pixels too.
     return picture, Image(data=pixels.png, mime_type="image/png")
-
-
-def _encode_after_reply(encoder: PngEncoder, pixels: Pixels) -> Png:
-    time.sleep(_REPLY_S)  # Or the two would take turns at the interpreter's lock, which slows the reply.
-    return encoder.encode(pixels)
 
 
 def _fits(pixels: Pixels, display: Display) -> bool:
