@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from deskspec.client import Client, batches
+from deskspec.client import AsyncClient, Client, batches
 from deskspec.client.protocol import ClientProtocol
 from deskspec.data import Home
 from deskspec.data.handler import HomeData
@@ -190,7 +190,8 @@ async def test_a_server_that_goes_away_between_batches_does_not_hide_what_was_wr
     server, source, monkeypatch, is_async
 ):
     monkeypatch.setattr(batches, "BATCH_FILES", 2)
-    with socket.socket() as deaf, Client(server.url, token=server.access.control_token) as client:
+    url = server.url.replace("127.0.0.1", "localhost")  # By name, each request goes to the port that it gives.
+    with socket.socket() as deaf, Client(url, token=server.access.control_token) as client:
         deaf.bind(("127.0.0.1", 0))
         ports, request = iter([server.http.base_url.port, deaf.getsockname()[1]]), ClientProtocol._request
 
@@ -201,7 +202,8 @@ async def test_a_server_that_goes_away_between_batches_does_not_hide_what_was_wr
 
         monkeypatch.setattr(ClientProtocol, "_request", moved)
         with pytest.raises(core.UnreachableError, match="the first 2 of 4 files") as caught:
-            await (server.client.upload(source) if is_async else asyncio.to_thread(client.upload, source))
+            async with AsyncClient(url, token=server.access.control_token) as async_client:
+                await (async_client.upload(source) if is_async else asyncio.to_thread(client.upload, source))
     assert caught.value.applied == "unknown"
 
 
