@@ -182,6 +182,7 @@ class BrowserApp(App):
         line = flags.command_line(given, settings, host.home.inner_path, self.profile, headless=self.browser.headless)
         # On Linux the browser takes its language from the environment, whatever --lang says.
         env = {**command.env, "TZ": settings.time_zone, "LANGUAGE": settings.locale.replace("-", "_")}
+        env |= profile.without_syncing(host.session, env)
         if self._display:
             line, env = [flag for flag in line if not flag.startswith("--headless")], {**env, **self._display}
         if self.browser.headless:  # Lists and pickers stay on the screen, so it must end where the page does.

@@ -4,21 +4,24 @@ import asyncio
 import json
 import logging
 import time
+from collections.abc import Mapping
 
 from deskspec.browser.flags import cache_of
 from deskspec.contract import UsageError
 from deskspec.contract.fitting import fault_of
 from deskspec.contract.model import JsonObject
-from deskspec.data import Home
+from deskspec.data import Home, PathError
 from deskspec.generated.browser import DOWNLOADS, SAVED_SESSION, SCHEMAS, UPLOADS, SavedSession, Settings
 from deskspec.process import Session
 from deskspec.process.clock import Clock
+from deskspec.process.libraries import find_shared_library
 
 log = logging.getLogger(__name__)
 
 LARGEST_PREFERENCES = 16 << 20  # Years of use make a few MiB. A larger file counts as broken.
 LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
 TIDY_TIMEOUT_S = 60
+NO_SYNC_LIBRARY = "libeatmydata.so"
 ALLOW, BLOCK = 1, 2
 NEVER = 2
 # The file types that Chromium holds back on Linux until someone confirms the download. Its preference has no wildcard.
@@ -95,16 +98,33 @@ def edited(stored: bytes, changes: JsonObject) -> JsonObject:
 
 
 async def prepare(session: Session, home: Home, profile: str, settings: Settings) -> None:
-    # The session's user does the removing, so no link can aim it at what isn't theirs.
-    leftovers = [cache_of(profile), *(f"{profile}/{lock}" for lock in LOCKS)]
-    script = f'mkdir -p {UPLOADS} {DOWNLOADS} && rm -rf -- "$@"'
-    done = await session.run(["sh", "-c", script, "sh", *leftovers], timeout_s=TIDY_TIMEOUT_S, output_limit=1024)
-    if done.exit_code != 0:
-        raise UsageError(f"cannot prepare the browser's profile: {done.stderr.decode(errors='replace').strip()}")
-    changes = preferences(settings, str(home.inner_path / DOWNLOADS))
-    await asyncio.to_thread(_edit, home, f"{profile}/Default/Preferences", changes)
-    if session.clock.start:
-        await asyncio.to_thread(_edit, home, f"{profile}/Local State", _real_time(session.clock))
+    try:
+        leftovers = await asyncio.to_thread(_write_files, home, profile, settings, session.clock)
+    except PathError as error:
+        raise UsageError(f"cannot prepare the browser's profile: {error}") from None
+    if leftovers:  # The session's user does the removing, so no link can aim it at what isn't theirs.
+        done = await session.run(["rm", "-rf", "--", *leftovers], timeout_s=TIDY_TIMEOUT_S, output_limit=1024)
+        if done.exit_code != 0:
+            raise UsageError(f"cannot prepare the browser's profile: {done.stderr.decode(errors='replace').strip()}")
+
+
+def without_syncing(session: Session, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that make `fsync` do nothing, where that is safe. A new profile takes about 190 such calls."""
+    if not (session.has_fresh_home and (library := find_shared_library(NO_SYNC_LIBRARY))):
+        return {}
+    others = {**session.env, **env}.get("LD_PRELOAD")
+    return {"LD_PRELOAD": f"{others}:{library}" if others else str(library)}
+
+
+def _write_files(home: Home, profile: str, settings: Settings, clock: Clock) -> list[str]:
+    """Make the folders and set the preferences. Return what an earlier launch left that must be removed."""
+    for folder in (UPLOADS, DOWNLOADS):
+        if not home.has(folder):
+            home.make_folder(folder)
+    _edit(home, f"{profile}/Default/Preferences", preferences(settings, str(home.inner_path / DOWNLOADS)))
+    if clock.start:
+        _edit(home, f"{profile}/Local State", _real_time(clock))
+    return [path for path in (cache_of(profile), *(f"{profile}/{lock}" for lock in LOCKS)) if home.has(path)]
 
 
 def _real_time(clock: Clock) -> JsonObject:

@@ -214,6 +214,7 @@ async def _running(
         session = await stack.enter_async_context(_open_session(home, driver))
         session.needs_confinement = config.sandbox is not False
         session.is_locked = config.locked
+        session.has_fresh_home = fresh_home is not None
         if sandbox := _choose_sandbox(config, driver, shared.listener.port):
             try:
                 await stack.enter_async_context(_confined(session, sandbox, driver_and_apps, shared))

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskspec.browser.executable import find_browser
+from deskspec.browser.profile import NO_SYNC_LIBRARY
 from deskspec.contract import UsageError
 from deskspec.process import faketime, file_times
+from deskspec.process.libraries import find_shared_library
 from deskspec.process.session import SYSTEM_PATH
 from deskspec.x11.programs import BUS_PACKAGE, BUS_PROGRAM, REQUIRED_PROGRAMS
 
@@ -47,7 +49,8 @@ def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_
         except UsageError:
             return None
 
-    clock_library = faketime.find_library([folder.parent for folder in data_folders])
+    prefixes = [folder.parent for folder in data_folders]
+    clock_library, no_sync_library = faketime.find_library(prefixes), find_shared_library(NO_SYNC_LIBRARY, prefixes)
     return [
         *(Finding(name, package, program(name)) for name, package in REQUIRED_PROGRAMS.items()),
         # Xvfb compiles its keymap with these two, and exits if it can't.
@@ -65,6 +68,7 @@ def survey(search_path: str = SYSTEM_PATH, data_folders: Sequence[Path] = _DATA_
         ),
         Finding("emoji font", "fonts-noto-color-emoji", data("fonts/**/NotoColorEmoji.ttf"), "emoji may show as boxes"),
         Finding("Chromium or Chrome", "chromium", browser(), "there is no browser. A snap doesn't count"),
+        Finding("libeatmydata", "libeatmydata1", no_sync_library, "the browser starts more slowly"),
         Finding("libfaketime", faketime.PACKAGE, clock_library, "--clock can't be used"),
         Finding("time zones", "tzdata", data("zoneinfo/Europe/Berlin"), "--time-zone takes only UTC"),
         Finding("tcc", file_times.COMPILER, program(file_times.COMPILER), "--clock can't be used"),

@@ -2,7 +2,6 @@
 
 import math
 import re
-import sysconfig
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from deskspec.contract import UsageError
 from deskspec.process.file_times import COMPILER, STARTED_VARIABLE, build_library
+from deskspec.process.libraries import PREFIXES, find_shared_library
 from deskspec.process.session import Session
 
 PACKAGE = "libfaketime"
@@ -31,11 +31,8 @@ _OPTIONS = {
 }
 
 
-def find_library(prefixes: Sequence[Path] = (Path("/usr"), Path("/usr/local"))) -> Path | None:
-    folders = (f"lib/{sysconfig.get_config_var('MULTIARCH')}", "lib64", "lib", "lib/*-linux-*")
-    return next(
-        (path for prefix in prefixes for folder in folders for path in prefix.glob(f"{folder}/{_LIBRARY}")), None
-    )
+def find_library(prefixes: Sequence[Path] = PREFIXES) -> Path | None:
+    return find_shared_library(_LIBRARY, prefixes)
 
 
 class FakedTime:

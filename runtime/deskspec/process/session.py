@@ -74,6 +74,8 @@ class Session:
         self.sandbox: RunningSandbox | None = None
         self.needs_confinement = False
         """Whether the user expects its programs to be confined, by our sandbox or by their own."""
+        self.has_fresh_home = False
+        """Whether we made the home for this desktop, so that it need not survive a power cut."""
         self.clock = Clock()
         self.is_locked = False
         """Whether an agent is kept to its task's apps, with no terminal and none of a browser's tools."""
