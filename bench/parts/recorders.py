@@ -25,7 +25,7 @@ _FPS = 10
 _WARM_UP_S, _MEASURED_S = 1.5, 7
 _ENCODER = (
     *("-c:v", "libx264", "-pix_fmt", "yuv420p", "-preset", "ultrafast", "-tune", "zerolatency"),
-    *("-crf", "28", "-g", str(2 * _FPS), "-threads", "1", "-movflags", "+faststart"),
+    *("-qp", "28", "-g", str(2 * _FPS), "-threads", "1", "-movflags", "+faststart"),
 )
 _MOVED_LEVELS = 8  # The mean difference between two pictures, of 255. Scrolled text is far above it, and noise below.
 

@@ -184,3 +184,15 @@ def test_a_given_home_is_made_if_missing_and_never_wiped():
 def test_a_mistake_is_raised_where_the_block_starts(options, problem):
     with pytest.raises(UsageError, match=problem), Desktop(**{"driver": CANVAS, **options}):
         pass
+
+
+@pytest.mark.slow
+def test_a_browser_starts_without_a_terminal_behind_it_and_the_shortcut_opens_one():
+    with Desktop(apps=["chromium"], size=(800, 600), keep_files=False) as desktop:
+
+        def classes():
+            return [window.class_ for window in desktop.windows.list().windows]
+
+        assert classes() == ["deskspec-chromium"]
+        desktop.computer.key(keys=["Control", "Alt", "t"])
+        wait_until(lambda: classes() == ["XTerm", "deskspec-chromium"])

@@ -37,7 +37,7 @@ _RESUME_TIMEOUT_S = 1.0
 _USED_EXTENSIONS = ("DAMAGE", "RANDR", "X-Resource", "XFIXES", "XTEST")
 
 
-class _LeanDisplay(XlibDisplay):  # type: ignore[misc]
+class _LeanDisplay(XlibDisplay):
     """Sets up only the extensions that we use. Each costs a round trip, at every connection."""
 
     def list_extensions(self) -> list[str]:
