@@ -13,12 +13,18 @@ if TYPE_CHECKING:
 
 @asynccontextmanager
 async def run_desktop(
-    config: DesktopConfig, *, on_imported: Callable[[], None] = lambda: None
+    config: DesktopConfig, *, expects_resets: bool = False, on_imported: Callable[[], None] = lambda: None
 ) -> "AsyncIterator[Lease]":
-    """A lone desktop, ready and served. Leaving the block ends its processes."""
+    """A lone desktop, ready and served. Leaving the block ends its processes.
+
+    Its first spare is made after its first reset or, if it `expects_resets`, after its start.
+    """
     async with open_machine(config) as machine:
         from deskspec.desktop.lease import open_lease  # Preloaded while the machine started.
+        from deskspec.desktop.spare import can_have_spare
 
         on_imported()
-        async with open_lease(machine, machine.state.snapshots) as lease:
+        async with open_lease(machine, machine.state.snapshots, has_spare=can_have_spare(machine)) as lease:
+            if expects_resets:
+                lease.boots.prepare_spare()
             yield lease
