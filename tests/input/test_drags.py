@@ -7,13 +7,12 @@ import pytest
 from deskspec.computer import Point
 from deskspec.computer.dragging import short_route
 from deskspec.desktop import Desktop
+from deskspec.x11 import X11Driver
 from tests.support.browser import LOOPBACK_ONLY
 from tests.support.site import loopback_site
 from tests.support.waiting import wait_until
 
-STYLE = (
-    "<style>body { margin: 0 } #it { position: fixed; inset: 0 auto 0 0; width: 200px; font: 20px monospace }</style>"
-)
+STYLE = "<style>body { margin: 0 } #it { position: fixed; inset: 0 auto 0 0; width: 200px }</style>"
 DROP = """<div id=it draggable=true>drag</div><script>
     let got = [];
     ondragover = (event) => event.preventDefault();
@@ -50,7 +49,8 @@ PAGES = {
         False,
     ),
     "selection": (
-        """<div id=it style="left: 90px; width: 420px; line-height: 100vh"><span style="margin: 50px">all of it</span></div>
+        """<div id=it style="left: 90px; width: 420px; line-height: 100vh">
+        <span style="margin: 50px">all of it</span></div>
         <script>let got; onmouseup = () => (got = String(getSelection()))""",
         "all of it",
     ),
@@ -102,6 +102,20 @@ def test_a_window_moves_as_far_as_its_title_is_dragged():
 
         [after] = desktop.windows.list().windows
         assert (after.x - before.x, after.y - before.y) == (90, 70)
+
+
+def test_a_subclass_of_the_stock_driver_gets_each_drag_in_its_own_method():
+    durations = []
+
+    class Logging(X11Driver):
+        async def drag(self, path, button, duration_ms, modifiers):
+            durations.append(duration_ms)
+
+    with Desktop(driver=Logging(size=(320, 240)), keep_files=False) as desktop:
+        desktop.computer.screenshot()
+        desktop.computer.drag(path=[[10, 10], [90, 90]])
+
+    assert durations == [500]
 
 
 @pytest.mark.parametrize("path", [[(0, 0), (400, 0)], [(5, 5), (5, 5)], [(0, 0), (1, 1)], [(9, 9), (90, 0), (9, 9)]])

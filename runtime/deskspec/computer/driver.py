@@ -254,6 +254,12 @@ class Driver(ABC):
     recording: RecordingLimits | None = RecordingLimits.model_construct()
     """None turns recording off. Without a `recorder`, `capture` is polled."""
 
+    def __init_subclass__(cls, **options: object) -> None:
+        """A subclass of a built-in driver that has a `drag` of its own gets every drag there."""
+        super().__init_subclass__(**options)
+        if "drag" in vars(cls) and "drag_at_apps_pace" not in vars(cls):
+            cls.drag_at_apps_pace = Driver.drag_at_apps_pace  # type: ignore[method-assign]
+
     @cached_property
     def faults(self) -> Faults:
         """Where the driver and the apps report what has died, and where other features listen for it."""

@@ -3,10 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deskspec.computer.dragging import route
 from deskspec.computer.driver import Point
 from deskspec.x11.input.keysyms import capital_of, character_of, keysym_of
 from deskspec.x11.input.planner import Levels, plan
-from deskspec.computer.dragging import route
 
 LAYOUT = {10: Levels(ord("a"), ord("A")), 11: Levels(ord("1"), ord("!"))}
 SPARE = [100, 101, 102]

@@ -88,7 +88,7 @@ class Settler:
         async def wait() -> None:
             check = IdleCheck(programs, baseline, browser_is_moving=self._observers.moving_area.tiles is not None)
             deadline = time.monotonic() + _LONGEST_IDLE_WAIT_S
-            while not check.is_idle() and time.monotonic() < deadline:
+            while not check.is_idle() and time.monotonic() < deadline:  # noqa: ASYNC110 (no event tells of it)
                 await asyncio.sleep(_IDLE_POLL_S)
 
         return wait
