@@ -46,7 +46,8 @@ def main(only: tuple[str, ...], calls: int | None, sizes: tuple[str, ...], write
             report = asyncio.run(PARTS[name](options))
         except* BenchError as errors:
             raise click.ClickException(f"{name}: {_first(errors)}") from errors
-        click.echo(f"{report.markdown()}\n")
+        for table in (report, *report.derived.values()):
+            click.echo(f"{table.markdown()}\n")
         if write:
             publish(_CHECKOUT, name, report, measured_on)
     click.echo(f"Took {time.monotonic() - began:.0f} s.")

@@ -37,6 +37,8 @@ def publish(checkout: Path, part: str, report: Report, measured_on: str) -> None
     """Other parts' figures stay as they are."""
     docs = checkout / "docs"
     _fill(docs / _PAGES.get(part, _PERFORMANCE), part, f"{report.markdown()}\n\n{measured_on}")
+    for name, table in report.derived.items():
+        _fill(docs / _PAGES.get(part, _PERFORMANCE), name, table.markdown())
     _save(docs / "performance.json", part, {"conditions": measured_on, **asdict(report)})
     if report.headline:
         _fill(checkout / "README.md", part, textwrap.fill(report.headline, 120))

@@ -48,6 +48,8 @@ class Report:
     comparisons: list[Comparison] = field(default_factory=list)
     headline: str = ""
     """Sentences for the README, under the part's own name."""
+    derived: dict[str, "Report"] = field(default_factory=dict)
+    """Further tables for the same page, by the name that marks each."""
 
     def markdown(self) -> str:
         columns = list(self.rows[0])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from bench.episodes import players
+from bench.episodes.browsergym_pool import browsergym
 from bench.episodes.meter import Cost, metered
 from bench.episodes.site import Pages, serving, stale_pictures
 from bench.report import BenchError, Size
@@ -19,18 +20,18 @@ class Contender:
     start: Callable[[str, Size], AbstractAsyncContextManager[players.Player]]
     episodes: int
     """How many are timed, unless the command line says."""
-    records: str = "Nothing"
+    has_video: bool = False
 
 
-_VIDEO = "Log, pictures, video"
 CONTENDERS: Mapping[str, Contender] = {
     "desktop": Contender("Desktop", partial(players.deskspec, None, video=False), 16),
     "headless": Contender("Headless driver", partial(players.deskspec, "browser", video=False), 16),
-    "desktop-video": Contender("Desktop, `Pool.map`", partial(players.deskspec, None, video=True), 8, _VIDEO),
+    "desktop-video": Contender("Desktop, `Pool.map`", partial(players.deskspec, None, video=True), 8, has_video=True),
     "headless-video": Contender(
-        "Headless driver, `Pool.map`", partial(players.deskspec, "browser", video=True), 8, _VIDEO
+        "Headless driver, `Pool.map`", partial(players.deskspec, "browser", video=True), 8, has_video=True
     ),
     "playwright": Contender("Playwright", players.playwright, 16),
+    "browsergym": Contender("BrowserGym", browsergym, 4),
 }
 
 
@@ -38,10 +39,11 @@ async def cost_of_episode(contender: Contender, page: str, size: Size, count: in
     """The mean of `count`. The pictures are checked after the clock has stopped."""
     with serving(Pages) as port:
         async with contender.start(f"http://127.0.0.1:{port}/{page}", size) as player:
-            await player.play(min(count, players.AT_ONCE))
+            if not player.is_warm:
+                await player.play(min(count, players.AT_ONCE))
             async with metered() as cost:
                 episodes = await player.play(count)
                 await player.finish()
     if stale := sum(map(stale_pictures, episodes)):
         raise BenchError(f"{contender.title}: {stale} pictures of the {page} page don't show their click")
-    return Cost(cost.elapsed / count, cost.processor / count)
+    return cost.shared_by(count)

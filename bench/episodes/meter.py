@@ -22,19 +22,22 @@ class Cost:
     elapsed: float = 0
     processor: float = 0
 
+    def shared_by(self, count: int) -> "Cost":
+        return Cost(self.elapsed / count, self.processor / count)
+
 
 @asynccontextmanager
 async def metered() -> AsyncIterator[Cost]:
     """Starts and ends on an idle machine, so that work in the background counts for the block that caused it."""
     cost = Cost()
-    await _until_idle()
+    await until_idle()
     began, used = time.perf_counter(), _processor_s()
     yield cost
-    ended, total = await _until_idle()
+    ended, total = await until_idle()
     cost.elapsed, cost.processor = ended - began, total - used
 
 
-async def _until_idle() -> tuple[float, float]:
+async def until_idle() -> tuple[float, float]:
     """The clock and the processor time as the first idle interval began."""
     deadline = time.perf_counter() + _LONGEST_WAIT_S
     while True:

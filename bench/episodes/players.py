@@ -1,4 +1,4 @@
-"""The contenders. Each plays the same episode, several at a time: a clean browser, a page, a picture after each step."""
+"""deskspec and Playwright, playing the same episode: a clean browser, a page, and a picture after each step."""
 
 import asyncio
 import shutil
@@ -34,6 +34,8 @@ class Player:
     """Plays so many episodes."""
     finish: Callable[[], Awaitable[None]] = _nothing
     """Waits for the resets that follow the last episodes. No more can be played after it."""
+    is_warm: bool = False
+    """Whether it needs no episodes to warm up."""
 
 
 async def several_at_once(work: Callable[[_ItemT], Awaitable[_ResultT]], items: Iterable[_ItemT]) -> list[_ResultT]:

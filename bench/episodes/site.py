@@ -21,12 +21,16 @@ CLICKS = [(270 + 120 * (number % 5), 230 + 120 * (number // 5)) for number in ra
 
 _IN_SWATCH = (20, 200)
 _HERE = Path(__file__).parent
-_IMAGES, _FUNCTIONS, _PARTS, _ROWS, _COLUMNS = 30, 6000, 10, 70, 6
+_IMAGES, _FUNCTIONS, _PARTS, _ROWS, _COLUMNS = 30, 6000, 10, 40, 6
+
+
+def clicks_shown(png: bytes) -> int | None:
+    return swatch.count_in(png, _IN_SWATCH)
 
 
 def stale_pictures(pictures: Sequence[bytes]) -> int:
     """How many of an episode's pictures are missing, or don't show exactly the clicks made so far."""
-    right = sum(swatch.count_in(png, _IN_SWATCH) == count for count, png in enumerate(pictures, 1))
+    right = sum(clicks_shown(png) == count for count, png in enumerate(pictures, 1))
     return len(CLICKS) - right
 
 

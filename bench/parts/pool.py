@@ -1,4 +1,4 @@
-"""A pool of 1, 8 and 32 sandboxed desktops: its steps a second, the time to lease, and memory."""
+"""A pool of 1, 8 and 32 sandboxed desktops: its steps a second, the time to lease, and memory, also with Chromium."""
 
 import asyncio
 import sys
@@ -8,12 +8,15 @@ from contextlib import AsyncExitStack, suppress
 
 import psutil
 
+from bench.episodes.meter import until_idle
 from bench.report import BenchError, Options, Report, Size, size_name, timing
 from deskspec.desktop import AsyncDesktopClient, Desktop
 from deskspec.fleet import Pool
 
 _POOLS = (1, 8, 32)
 _STEPPING_S = 4
+_BROWSERS = 8
+_FLEET, _MARGIN = 1000, 1.5
 
 
 async def measure(options: Options) -> Report:
@@ -26,7 +29,45 @@ async def measure(options: Options) -> Report:
     report.rows.append(_row("`deskspec up`", fresh=lone))
     for size in _POOLS:
         report.rows.append(await _pool(screen, size))
+    report.derived["sizing"] = await _sizing(screen)
     return report
+
+
+async def _sizing(screen: Size) -> Report:
+    sizing = Report(
+        f"At {size_name(screen)}. Each is PSS, with any spare that the pool keeps and a share of the workers."
+    )
+    for name, apps, size in (("No app", [], _POOLS[-1]), ("Chromium on its start page", ["chromium"], _BROWSERS)):
+        for state, mib in (await _mib_by_state(Desktop(size=screen, apps=apps, keep_files=False), size)).items():
+            gib = _FLEET * mib / 1024
+            sizing.rows.append(
+                {
+                    "Desktop": f"{name}, {state}",
+                    "Each": f"{mib:.0f} MiB, in a pool of {size}",
+                    f"{_FLEET:,}": f"{gib:.0f} GiB",
+                    "With half as much again": f"{_MARGIN * gib:.0f} GiB",
+                }
+            )
+    return sizing
+
+
+async def _mib_by_state(desktop: Desktop, size: int) -> dict[str, float]:
+    async def each_mib() -> float:
+        await until_idle()
+        return _pss_mib(psutil.Process().children(recursive=True)) / size
+
+    async with Pool(desktop, size=size) as pool:
+        new = await each_mib()
+        async with AsyncExitStack() as leases:
+            for _ in range(size):
+                leased = await leases.enter_async_context(pool.lease())
+                await leased.episodes.begin()
+                await _step_until(leased, 0)
+            recording = await each_mib()
+        async with AsyncExitStack() as leases:
+            for _ in range(size):
+                await leases.enter_async_context(pool.lease())
+            return {"new": new, "in an episode with video": recording, "idle after that": await each_mib()}
 
 
 def _row(name: str, *, fresh: float, steps: str = "", lease: str = "", used: str = "") -> dict[str, str]:
@@ -66,7 +107,7 @@ async def _pool(screen: Size, size: int) -> dict[str, str]:
 
 
 async def _step_until(desktop: AsyncDesktopClient, deadline: float) -> int:
-    """Open and close the desktop's menu, at least once, so that each picture has something new."""
+    """Open and close a menu, at least once, so that each picture has something new."""
     steps = 0
     await desktop.computer.screenshot()
     while not steps or time.perf_counter() < deadline:

@@ -1,7 +1,7 @@
 """What a soak saw, as a table and a list of failures. Input events are worded as page.html words them."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import TypeAlias
@@ -49,11 +49,7 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
     def failures(self) -> list[str]:
-        failures = list(self.problems)
-        for (owner, unit), allowance in ALLOWANCES.items():
-            trend = self._trend((owner, unit))
-            if allowance is not None and not trend.is_flat(allowance):
-                failures.append(f"{owner} grew from {trend.early:.1f} to {trend.late:.1f} {unit}")
+        failures = [*self.problems, *growth(self.samples, ALLOWANCES)]
         if discrepancy := first_discrepancy(self.sent, self.got):
             failures.append(discrepancy)
         if self.notches_got != self.notches_sent:
@@ -64,11 +60,7 @@ class Outcome:
 
     def table(self) -> str:
         lines = [f"{self.calls:,} calls in {self.seconds:.0f} s, with {self.video_s:.0f} s of video", ""]
-        lines.append(_row("", "early", "late", "peak", "may grow"))
-        for gauge, allowance in ALLOWANCES.items():
-            trend = self._trend(gauge)
-            figures = (f"{round(figure, 1):g}" for figure in (trend.early, trend.late, trend.peak))
-            lines.append(_row(", ".join(gauge), *figures, "-" if allowance is None else allowance))
+        lines += trend_table(self.samples, ALLOWANCES)
         sent = _count_kinds(event for inputs in self.sent for events in inputs for event in events)
         got = _count_kinds(self.got)
         lines += ["", _row("", "sent", "got")]
@@ -76,8 +68,24 @@ class Outcome:
         lines.append(_row("wheel notches", self.notches_sent, f"{self.notches_got:g}"))
         return "\n".join(lines)
 
-    def _trend(self, gauge: Gauge) -> Trend:
-        return Trend.of([usage[gauge] for usage in self.samples])
+
+def growth(samples: Sequence[Mapping[Gauge, float]], allowances: Mapping[Gauge, float | None]) -> list[str]:
+    """A sentence for each figure that isn't flat."""
+    failures = []
+    for (owner, unit), allowance in allowances.items():
+        trend = Trend.of([usage[owner, unit] for usage in samples])
+        if allowance is not None and not trend.is_flat(allowance):
+            failures.append(f"{owner} grew from {trend.early:.1f} to {trend.late:.1f} {unit}")
+    return failures
+
+
+def trend_table(samples: Sequence[Mapping[Gauge, float]], allowances: Mapping[Gauge, float | None]) -> list[str]:
+    lines = [_row("", "early", "late", "peak", "may grow")]
+    for gauge, allowance in allowances.items():
+        trend = Trend.of([usage[gauge] for usage in samples])
+        figures = (f"{round(figure, 1):g}" for figure in (trend.early, trend.late, trend.peak))
+        lines.append(_row(", ".join(gauge), *figures, "-" if allowance is None else allowance))
+    return lines
 
 
 def first_discrepancy(sent: Sequence[Sequence[Input]], got: Sequence[str]) -> str | None:

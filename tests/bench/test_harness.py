@@ -67,6 +67,14 @@ def test_each_part_replaces_its_own_figures_and_keeps_the_rest(checkout):
     assert list(json.loads((checkout / "docs/performance.json").read_text())["parts"]) == list(PARTS)
 
 
+def test_a_derived_table_goes_on_its_parts_page(checkout):
+    sizing = Report("Caption.", [{"Cell": "derived"}])
+
+    publish(checkout, "pool", Report("Caption.", [{"Cell": "x"}], derived={"sizing": sizing}), "Measured here.")
+
+    assert "| derived |" in (checkout / "docs/agents/scaling.md").read_text()
+
+
 def test_the_readme_repeats_the_calls(checkout):
     click = Comparison("Click", "text", "1280x800", ours=4, reference=10, floor=2)
 

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from bench.soak.episodes.faults import FAULTS
+from bench.soak.episodes.run import plan
 from bench.soak.outcome import Outcome, Trend, first_discrepancy
 from bench.soak.usage import ALLOWANCES
 from tests.support.command import CHECKOUT
@@ -47,6 +49,13 @@ def test_clients_may_take_turns_in_any_order(got):
 )
 def test_any_other_difference_is_named(got, said):
     assert said in first_discrepancy(SENT, got)
+
+
+@pytest.mark.parametrize("episodes", [16, 30, 2000])
+def test_a_soak_of_episodes_plans_each_once_and_every_fault(episodes):
+    trials = [trial for planned in plan(episodes, seed=0) for trial in planned]
+    assert [trial.number for trial in trials] == list(range(episodes))
+    assert {trial.fault for trial in trials} == set(FAULTS)
 
 
 def test_the_verdict_lists_every_failure():

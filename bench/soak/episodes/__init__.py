@@ -1,0 +1,1 @@
+"""The soak of whole episodes: a pool of browsers, with faults injected."""
