@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import zoneinfo
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, Self
 
@@ -133,6 +133,12 @@ class BrowserApp(App):
                 await self._require_policies(executable)
             yield program
 
+    def hold_start(self) -> None:
+        self.browser.hold_start()
+
+    def release_start(self) -> Callable[[], Awaitable[None]] | None:
+        return self.browser.release_start()
+
     async def launch_again(self) -> bool:
         """A second process would pass its window to the first and end, taking the new pipes with it."""
         try:
@@ -176,6 +182,7 @@ class BrowserApp(App):
         line = flags.command_line(given, settings, host.home.inner_path, self.profile, headless=self.browser.headless)
         # On Linux the browser takes its language from the environment, whatever --lang says.
         env = {**command.env, "TZ": settings.time_zone, "LANGUAGE": settings.locale.replace("-", "_")}
+        env |= profile.without_syncing(host.session, env)
         if self._display:
             line, env = [flag for flag in line if not flag.startswith("--headless")], {**env, **self._display}
         if self.browser.headless:  # Lists and pickers stay on the screen, so it must end where the page does.
