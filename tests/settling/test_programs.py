@@ -7,8 +7,10 @@ import sys
 import threading
 from contextlib import contextmanager
 
-from deskspec.computer.settling.programs import IdleCheck, ProgramMonitor
-from deskspec.process.procfs import Process, ProcessTree
+import pytest
+
+from deskspec.computer.settling.programs import Baseline, IdleCheck, ProgramMonitor
+from deskspec.process.procfs import Process, ProcessTree, Timeout
 from tests.support.waiting import wait_until
 
 
@@ -51,3 +53,15 @@ def test_a_program_that_only_waited_for_a_processor_is_not_background(monkeypatc
         assert baseline.is_busy(program)
         wait_until(IdleCheck(programs, baseline, browser_is_moving=False).is_idle)
         assert not baseline.is_busy(program)
+
+
+@pytest.mark.parametrize(("period_s", "is_waited_for"), [(0.016, True), (0.1, False)], ids=["frame clock", "slow tick"])
+def test_a_timer_may_be_pending_behind_a_frame_clock(monkeypatch, period_s, is_waited_for):
+    with shell() as root:
+        programs = ProgramMonitor(root.pid, tuple)
+        root.stdin.write(b"sleep 99\n")
+        [program] = wait_until(programs.clocks)
+        monkeypatch.setattr(Process, "cpu_ns", lambda _: 1000)
+        monkeypatch.setattr(Process, "timeout", lambda *_: Timeout(period_s, is_sleep=False))
+        baseline = Baseline({program: 0}, ticking={(program, program.pid): period_s})
+        assert programs.timers(baseline, {program: 1000}, is_screen_moving=False).has_timeout == is_waited_for

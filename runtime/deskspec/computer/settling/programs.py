@@ -15,6 +15,7 @@ LONGEST_SLEEP_S = 1.05
 LONGEST_TIMER_S = 0.45  # Just below the blink of a caret, which an event loop's timeout can't be told from.
 _LONGEST_TICK_S = 0.26
 _JITTER_S, _TICK_CPU_NS = 0.005, 2_000_000  # A tick that nothing disturbs stays within these.
+_FRAME_CLOCK_S = 0.012, 0.018  # What is left of a frame at 60 Hz, after such a tick.
 _BUSY_SHARE = 0.1  # Of one processor.
 # A third of Chromium's threads. They do nothing that shows, and to ask a thread is most of a busy machine's settling.
 _HOUSEKEEPERS = frozenset(
@@ -128,7 +129,7 @@ class ProgramMonitor:
                     continue
                 elif is_screen_moving:
                     are_hidden = True
-                elif abs(timeout.seconds - period_s) > _JITTER_S or cpu_ns - baseline.cpu_ns[process] > _TICK_CPU_NS:
+                elif not _is_undisturbed(timeout, period_s, cpu_ns - baseline.cpu_ns[process]):
                     # A tick that draws nothing, as LibreOffice has. The action has roused its program, so may have set
                     # a timer behind it.
                     del baseline.ticking[process, thread]
@@ -249,6 +250,15 @@ class IdleCheck:
 
     def _is_busy(self, process: Process) -> bool:
         return self._baseline.is_busy(process) or (self._browser_is_moving and self._programs.is_browser(process))
+
+
+def _is_undisturbed(tick: Timeout, period_s: float, cpu_ns: int) -> bool:
+    """Whether a tick goes on as before the action. Never a toolkit's frame clock, which runs only for an animation.
+
+    A key can cost less than a tick may, and GTK shows a button as pressed for 250 ms before it acts on Enter.
+    """
+    is_frame_clock = _FRAME_CLOCK_S[0] < tick.seconds < _FRAME_CLOCK_S[1]
+    return abs(tick.seconds - period_s) <= _JITTER_S and cpu_ns <= _TICK_CPU_NS and not is_frame_clock
 
 
 def _is_short(timeout: Timeout) -> bool:
