@@ -3,7 +3,10 @@
 import asyncio
 import hashlib
 import json
+import re
 import subprocess
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,12 +16,13 @@ from deskspec.browser import BrowserApp, DevTools
 from deskspec.browser.app import read_settings
 from deskspec.browser.control import measure
 from deskspec.browser.executable import find_browser
-from deskspec.browser.flags import command_line
-from deskspec.browser.profile import edited, preferences
+from deskspec.browser.flags import FEWER_PROCESSES, command_line, for_sandbox
+from deskspec.browser.profile import edited, preferences, without_syncing
 from deskspec.contract import Context, UsageError
 from deskspec.data import Home
 from deskspec.desktop import Desktop
 from deskspec.generated.browser import OriginChoice
+from deskspec.process.session import RunningSandbox, Session
 from tests.support.browser import BareHost, controlled_browser, evaluate, launched
 from tests.support.site import loopback_site
 from tests.support.waiting import eventually
@@ -64,10 +68,55 @@ def test_a_bad_setting_names_where_it_was_written(tmp_path, monkeypatch):
     assert refusal().startswith("AGENTENV_SITE_PROXY: proxy has the wrong form")
 
 
-def test_a_users_disabled_features_join_ours():
-    line = command_line(["--disable-features=Theirs"], read_settings({}), Path("/h"), "p", headless=False)
-    [features] = [flag.partition("=")[2].split(",") for flag in line if flag.startswith("--disable-features")]
-    assert {"Theirs", "Translate"} <= set(features)
+@pytest.mark.parametrize(("kind", "ours"), [("disable", "Translate"), ("enable", "NetworkServiceInProcess2")])
+def test_a_users_features_join_ours(kind, ours):
+    given = [f"--{kind}-features=Theirs", *FEWER_PROCESSES]
+    line = command_line(given, read_settings({}), Path("/h"), "p", headless=False)
+    [features] = [flag.partition("=")[2].split(",") for flag in line if flag.startswith(f"--{kind}-features")]
+    assert {"Theirs", ours} <= set(features)
+
+
+@pytest.mark.parametrize(
+    ("init", "is_locked", "given", "is_shared"),
+    [
+        (1, False, ["--class=gpu", "--disable-webgl"], True),
+        (1, True, [], False),
+        (None, False, [], False),
+        (1, False, ["--disable-gpu"], False),
+        (1, False, ["--use-angle=vulkan"], False),
+    ],
+)
+def test_graphics_share_the_browsers_process_only_in_namespaces_and_unlocked(init, is_locked, given, is_shared):
+    session = Session(None, Path("/h"), Path("/r"), None)
+    assert for_sandbox(session, given) == []
+    session.sandbox, session.is_locked = RunningSandbox(init, {}, Path("/p"), None), is_locked
+    assert ("--in-process-gpu" in for_sandbox(session, given)) == is_shared
+
+
+def test_syncing_is_skipped_only_in_a_home_that_we_made_and_other_preloads_stay():
+    session = Session(None, Path("/h"), Path("/r"), None)
+    session.env["LD_PRELOAD"] = "clock.so"
+    assert without_syncing(session, {}) == {}
+    session.has_fresh_home = True
+    assert [Path(each).name for each in without_syncing(session, {})["LD_PRELOAD"].split(":")] == [
+        "clock.so",
+        "libeatmydata.so",
+    ]
+
+
+def test_a_sandboxed_browser_starts_no_process_that_its_page_does_not_need():
+    def command_lines(pid):
+        yield Path(f"/proc/{pid}/cmdline").read_text()
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(FileNotFoundError, ProcessLookupError):  # A thread may end meanwhile.
+                for child in children.read_text().split():
+                    yield from command_lines(child)
+
+    with Desktop(apps=["chromium"], sandbox=True) as desktop:
+        pid = desktop.app("chromium").browser.record().launches[0].pid
+        kinds = Counter(re.findall(r"--(?:utility-sub-)?type=([\w-]+)", " ".join(command_lines(pid))))
+        assert (kinds["renderer"], kinds["gpu-process"], kinds["network"]) == (1, 0, 0)
+        assert "libeatmydata" in Path(f"/proc/{pid}/maps").read_text()
 
 
 @pytest.mark.parametrize("stored", [b"", b"[]", b"\xff{", b'{"profile": 3}'])

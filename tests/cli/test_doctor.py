@@ -21,8 +21,8 @@ def machine(tmp_path, monkeypatch):
     fonts += [f"share/fonts/noto/NotoSans{script}-Regular.ttf" for script in ("Devanagari", "Thai")]
     opening = ["bin/gio", "share/mime/mime.cache"]
     bus = ["bin/dbus-daemon", "share/dbus-1/services/org.a11y.Bus.service"]
-    clock = ["bin/tcc", "lib/libeatmydata.so", "lib/faketime/libfaketime.so.1", "share/zoneinfo/Europe/Berlin"]
-    for name in [*programs, *fonts, *opening, *bus, *clock, "share/X11/xkb/symbols/us"]:
+    clock = ["bin/tcc", "lib/faketime/libfaketime.so.1", "share/zoneinfo/Europe/Berlin"]
+    for name in [*programs, *fonts, *opening, *bus, *clock, "lib/libeatmydata.so", "share/X11/xkb/symbols/us"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch(0o755)
     monkeypatch.setattr(requirements, "survey", functools.partial(SURVEY, str(tmp_path / "bin"), [tmp_path / "share"]))
