@@ -197,9 +197,12 @@ class BrowserApp(App):
             yield program
 
     async def _require_policies(self, executable: str) -> None:
+        if executable in (checked := self.host.session.locked_browsers):  # The check costs a renderer.
+            return
         with contextlib.suppress(BrowserGoneError):  # The launch then fails, with the browser's own words.
             if not await policies.is_locked(self.browser):
                 raise UsageError(f"{executable} ignores the policies that lock it: use Chromium or Chrome")
+            checked.add(executable)
 
     async def _ends_at_once(self) -> bool:
         """A browser whose sandbox can't start ends before it answers a call."""

@@ -81,6 +81,8 @@ class Session:
         """Whether an agent is kept to its task's apps, with no terminal and none of a browser's tools."""
         self.starts_with_terminal = True
         """False where a browser would cover it. A locked session has none either way."""
+        self.locked_browsers: set[str] = set()
+        """The programs that have been seen to obey a locked desktop's policies, which the session can't change."""
         self.may_execute: Mapping[str, Sequence[Path]] = {}
         """By a program's name, the only files that it and its children may execute."""
         name = user.name if user else own_name()
