@@ -3,9 +3,11 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import httpx
 import pytest
 
 from deskspec.client import AsyncClient, Client
+from deskspec.client.loopback import AsyncLoopbackConnection
 from deskspec.generated import core
 
 CARD = b'{"name": "far"}'
@@ -64,3 +66,12 @@ async def test_a_broken_answer_may_have_been_applied(cards_of, answer):
             await card()
         await hung_up.get()
     assert raised.value.applied == "unknown"
+
+
+async def test_a_connection_that_is_closed_as_its_answer_arrives_keeps_no_socket():
+    async with answering_once(WHOLE) as (url, hung_up):
+        connection = AsyncLoopbackConnection(httpx.URL(url), httpx.Timeout(5))
+        connection.close()  # As another thread may, once the pool has lent it.
+        assert (await connection.send(httpx.Request("GET", url))).content == CARD
+        await hung_up.get()
+    assert connection._socket is None

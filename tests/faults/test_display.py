@@ -192,6 +192,7 @@ def test_the_browser_ends_with_the_x_server_and_can_be_launched_on_the_new_one(m
         assert (record.tabs, [(tab.title, tab.closed_by) for tab in record.closed_tabs]) == ([], [("start", "exit")])
         assert refusal(agent.app.browser.navigate, url=agent.site.url).code == "device_unavailable"
         driver.client.computer.screenshot()
+        agent.press("Control", "Alt", "t")
         driver.assert_terminal_works()
 
         agent.app.computer_app.launch()

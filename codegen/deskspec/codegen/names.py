@@ -16,7 +16,7 @@ _TAKEN_BY_MODELS = frozenset(
 )
 _TAKEN_BY_HANDLERS = frozenset(
     """extension card_params capabilities live_values card_entry served request_schema advertised_params
-    advertised_shapes listed_schema""".split()  # noqa: SIM905
+    advertised_shapes listed_schema admits_agents""".split()  # noqa: SIM905
 )
 _TAKEN_BY_PACKAGES = frozenset({"clients", "schemas", "spec", "card", "call", "close", "aclose", "transport"})
 _TAKEN_BY_MODULES = frozenset({"URI", "EXTENSION", "SCHEMAS", "ERRORS"})

@@ -68,9 +68,10 @@ class _BaseConnection:
     def __init__(self, url: httpx.URL, timeout: httpx.Timeout) -> None:
         self._address, self._timeout = (url.host, url.port or 80), timeout
         self._socket: socket.socket | None = None
-        self._is_in_use = False
+        self._is_in_use = self._is_closed = False
 
     def close(self) -> None:
+        self._is_closed = True
         if not self._is_in_use:
             self._drop()
         elif self._socket:
@@ -91,7 +92,7 @@ class _BaseConnection:
             raise httpx.ReadError(str(error)) from error
         finally:
             self._is_in_use = False
-            if not reader.keeps_alive:
+            if self._is_closed or not reader.keeps_alive:
                 self._drop()
 
     @contextmanager
