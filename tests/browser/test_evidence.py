@@ -130,6 +130,8 @@ def test_a_profiles_origins_are_found_in_its_log_and_in_its_tables(shared):
     folder = Path(agent.desktop.info.home, ".config/chromium/Default/Local Storage/leveldb")
     for origins in (seeded[:6], [bulk], seeded[6:]):
         browser.local_storage_set(origins=origins)
+        if origins == [bulk]:  # Chromium doesn't wait for a long write when it ends.
+            wait_until(lambda: sum(file.stat().st_size for file in folder.glob("*.l[od][gb]")) > 4_800_000)
         close(agent)
         agent.desktop.snapshots.save(name=f"with-{len(origins)}")
     assert list(folder.glob("*.ldb"))
