@@ -71,6 +71,18 @@ def test_the_windows_title_is_in_the_frame(site):
         assert desktop.windows.list().windows[0].title.startswith("renamed")
 
 
+def test_a_new_pages_title_is_in_its_first_frame_whenever_it_is_set(site):
+    bodies = {
+        "page": "",
+        "early": "<script>document.title = 'early'</script>",
+        "late": "<script>onload = () => document.title = 'late'</script>",
+    }
+    with browsing() as desktop:
+        for expected, body in bodies.items():
+            visit(desktop, site, body)
+            assert desktop.windows.list().windows[0].title.startswith(expected)
+
+
 def test_a_loop_that_the_click_starts_is_named_and_then_becomes_background(desktop, site):
     visit(desktop, site, "<script>onclick = () => { setInterval(() => self.ticks++, 100); onclick = null }</script>")
     first, second = click(desktop), click(desktop)

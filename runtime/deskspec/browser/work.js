@@ -323,6 +323,10 @@
     listen(self, "scroll", (event) => during(event, note(create("animation", "scroll", null))));
     listen(self, "invalid", () => (begin("animation", "bubble").expires = now() + BUBBLE_MS));
     listen(self, "DOMContentLoaded", () => (retitling = { origin: bornAt, at: now() }));
+    // At the end of a load the window shows the title at once. An icon comes later, and as slowly as a title.
+    listen(self, "readystatechange", () => {
+      if (document.readyState === "complete" && !document.querySelector("link[rel~=icon]")) retitling = null;
+    });
     afterCall(Document.prototype, "title", () => void (retitling = create("drawing", "title")), "set");
     afterCall(Document.prototype, "cookie", () => void (hasSetCookie = true), "set");
     for (const name of ["set", "delete"]) afterCall(self.CookieStore?.prototype, name, () => void (hasSetCookie = true));
