@@ -12,6 +12,7 @@ import os
 import shutil
 import socket
 import sys
+import threading
 import time
 import tkinter as tk
 from functools import partial
@@ -19,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 ABANDONED_S = 120
+WATCH_S = 2  # A server that settles would wait for a shorter sleep, or for a timer of Tk's, after each input.
 MAX_EVENTS = 2000  # Keeps an answer well under a command's output limit.
 SHIFT = 1
 BOXES = {
@@ -182,16 +184,14 @@ def main() -> None:
             connection.sendall(json.dumps(window.answer(request)).encode())
 
     def watch() -> None:
-        if not script.exists():
-            os._exit(0)
-        if time.monotonic() - asked_at > ABANDONED_S:
-            if script.parent.name.startswith(".deskspec-check-"):
-                shutil.rmtree(script.parent, ignore_errors=True)
-            os._exit(0)
-        window.root.after(100, watch)
+        while script.exists() and time.monotonic() - asked_at <= ABANDONED_S:
+            time.sleep(WATCH_S)
+        if script.exists() and script.parent.name.startswith(".deskspec-check-"):
+            shutil.rmtree(script.parent, ignore_errors=True)
+        os._exit(0)
 
     window.root.tk.createfilehandler(listener, tk.READABLE, serve)
-    watch()
+    threading.Thread(target=watch, daemon=True).start()
     window.root.mainloop()
 
 
