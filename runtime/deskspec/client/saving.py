@@ -6,8 +6,9 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from deskspec._util.files import atomic_path, draft_name
 from deskspec._util.sparse import copy_with_holes
@@ -15,6 +16,14 @@ from deskspec.generated import core
 
 _CANNOT_HOLD = (errno.ENAMETOOLONG, errno.EFBIG, errno.EILSEQ, errno.EINVAL)
 """These come of a file's name or size, which an agent chooses. So the other files are still saved."""
+
+
+class _Draft(NamedTuple):
+    """A file that is being written, and the place that it will take."""
+
+    path: Path
+    place: Path
+    file: BinaryIO
 
 
 class Saver:
@@ -26,7 +35,8 @@ class Saver:
         self._copies: dict[str, Path] = {}
         self._left_out: str | None = None
         self._first_loss: str | None = None
-        self._draft: tuple[Path, BinaryIO] | None = None
+        self._draft: _Draft | None = None
+        self._real_folder = cache(self._resolved)  # Resolving costs more than writing a small file.
 
     @property
     def saved(self) -> list[Path]:
@@ -35,22 +45,29 @@ class Saver:
     def place_of(self, path: str) -> Path:
         """Neither a path's spelling nor a link that is already there may lead out of the folder."""
         if "\0" not in path and not {"", ".", ".."}.intersection(path.split("/")):
-            place = Path(os.path.realpath(self._real_into / path))
-            if place.is_relative_to(self._real_into):
+            folder, _, name = path.rpartition("/")
+            place = (real_folder := self._real_folder(folder)) and real_folder / name
+            if place is None or os.path.islink(place):  # noqa: PTH114 - never raises
+                place = self._resolved(path)
+            if place:
                 return place
         raise leaves_folder(path, self._into)
+
+    def _resolved(self, path: str) -> Path | None:
+        real = Path(os.path.realpath(self._real_into / path))
+        return real if real.is_relative_to(self._real_into) else None
 
     def write(self, path: str, offset: int, content: bytes) -> None:
         if path != self._left_out:
             with self._saving(path):
-                _, file = self._open(path)
+                file = self._open(path).file
                 file.seek(offset)
                 file.write(content)
 
     def finish(self, path: str, size: int, *, executable: bool = False) -> None:
         if path != self._left_out:
             with self._saving(path):
-                (draft, file), place = self._open(path), self.place_of(path)
+                draft, place, file = self._open(path)
                 file.truncate(size)
                 file.close()
                 with suppress(FileNotFoundError):
@@ -93,15 +110,15 @@ class Saver:
     def close(self) -> None:
         """Drop a file that isn't finished."""
         if self._draft:
-            (draft, file), self._draft = self._draft, None
+            (draft, _, file), self._draft = self._draft, None
             with suppress(OSError):
                 file.close()
             draft.unlink(missing_ok=True)
 
-    def _open(self, path: str) -> tuple[Path, BinaryIO]:
+    def _open(self, path: str) -> _Draft:
         if self._draft is None:
-            draft = _draft_beside(self.place_of(path))
-            self._draft = draft, draft.open("xb")
+            draft = _draft_beside(place := self.place_of(path))
+            self._draft = _Draft(draft, place, draft.open("xb"))
         return self._draft
 
     @contextmanager

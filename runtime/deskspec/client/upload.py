@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import pybase64
@@ -28,8 +29,8 @@ def upload(protocol: ClientProtocol, source: Path, to: str, max_body_bytes: int)
         raise core.InvalidArgumentError(f"to: {to!r} must be a folder relative to the home, such as 'Documents'")
     try:
         origins = {f"{to}/{name}" if to else name: origin for name, origin in _files_of(source)}
-        folders = [_wire_path(path, origin) for path, origin in origins.items() if origin.is_dir()]
-        files = [_checked(path, origin) for path, origin in origins.items() if not origin.is_dir()]
+        folders = {_wire_path(path, origin): None for path, origin in origins.items() if origin.is_dir()}
+        files = [_checked(path, origin) for path, origin in origins.items() if path not in folders]
     except OSError as error:
         raise _unreadable(error) from None
     written: list[str] = []
@@ -43,7 +44,7 @@ def upload(protocol: ClientProtocol, source: Path, to: str, max_body_bytes: int)
 
     try:
         yield from in_batches(files, send)
-        yield from _make_folders(protocol, folders)
+        yield from _make_folders(protocol, list(folders))
     except CodedError as error:
         if written:
             error.applied = "unknown"
@@ -63,7 +64,11 @@ def _files_of(source: Path) -> Iterator[tuple[str, Path]]:
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
     """Regular files and empty folders, sorted, with links followed. An entry that can't be copied is refused."""
-    for entry in sorted(folder.iterdir()):
+    for found in sorted(os.scandir(folder), key=attrgetter("name")):
+        entry = folder / found.name
+        if found.is_file(follow_symlinks=False):
+            yield prefix + found.name, entry
+            continue
         real = Path(os.path.realpath(entry))
         if entry.is_symlink() and not entry.exists():
             raise _unsendable(entry, "it is a link that leads nowhere; remove it")
@@ -86,7 +91,7 @@ def _wire_path(path: str, origin: Path) -> str:
 
 
 def _checked(path: str, origin: Path) -> SizedPath:
-    with origin.open("rb") as content:
+    with origin.open("rb", buffering=0) as content:
         return SizedPath(_wire_path(path, origin), os.fstat(content.fileno()).st_size)
 
 

@@ -3,9 +3,11 @@
 import contextlib
 import errno
 import os
+import posixpath
 import shutil
 import stat
 from collections.abc import Iterator
+from itertools import groupby
 from typing import BinaryIO
 
 from deskspec._util.files import draft_name
@@ -71,11 +73,11 @@ class Staging:
         placed: list[tuple[str, str | None]] = []
         try:
             # All parents come first, so that a file which is another's parent shows up as a folder in the way.
-            for path in drafts:
-                with self._locate(path, made):
+            for _, siblings in groupby(drafts, posixpath.dirname):
+                with self._locate(next(siblings), made):
                     pass
             for path, draft in drafts.items():
-                with self._locate(path) as place:
+                with self._locate(path, made) as place:  # A link may lead to a folder that is missing.
                     self._move_beside(draft, place)
             for path, draft in drafts.items():
                 with self._locate(path) as place:
@@ -107,7 +109,7 @@ class Staging:
         mode = place.status.st_mode if place.status else NEW_FILE_MODE
         if draft in self._executable:
             mode |= (mode & 0o444) >> 2
-        with os.fdopen(os.open(draft, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=self._scratch), "rb") as content:
+        with os.fdopen(os.open(draft, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=self._scratch), "rb", buffering=0) as content:
             try:
                 os.rename(draft, draft, src_dir_fd=self._scratch, dst_dir_fd=place.folder)
             except OSError as error:

@@ -21,8 +21,8 @@ MAX_DEPTH = 128  # Each level holds a descriptor.
 CHUNK_BYTES = 1 << 20  # What a transfer holds at a time: enough to make the hop to a thread cheap.
 READ, WRITE, ENTER = 4, 2, 1
 FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_BAD_CHARACTER = re.compile(r"[\\\0\ud800-\udfff]")
 _ODD_BYTE = re.compile(r"[\\\udc80-\udcff]")
-_OWNER_READS = stat.S_IRUSR | stat.S_IXUSR
 
 _Unlock = Callable[[int | None, str, os.stat_result | None], None]
 
@@ -37,8 +37,7 @@ class PathError(Exception):
 
 def is_relative_path(path: str) -> bool:
     """Whether the wire can carry this as a path under a home."""
-    has_bad_character = any(character in "\\\0" or "\ud800" <= character <= "\udfff" for character in path)
-    return not has_bad_character and not {"", ".", ".."}.intersection(path.split("/"))
+    return not _BAD_CHARACTER.search(path) and not {"", ".", ".."}.intersection(path.split("/"))
 
 
 def check_path(path: str) -> None:
@@ -87,15 +86,17 @@ class Tree:
         with ExitStack() as locks:
 
             def unlock(folder: int | None, name: str, status: os.stat_result | None) -> None:
-                if self.unlocks and status and status.st_mode & _OWNER_READS != _OWNER_READS:
+                if self.unlocks and status and _is_locked(status):
                     locks.enter_context(unlocked(folder, name, status))
 
-            unlock(None, str(self.root), self.root.stat())
-            root = locks.enter_context(self.open_root())
+            if self.unlocks:
+                unlock(None, str(self.root), self.root.stat())
+            root = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
             trail: list[tuple[str, int]] = []
             try:
                 yield self._resolve(path, root, trail, made, unlock)
             finally:
+                os.close(root)
                 for _, fd in trail:
                     os.close(fd)
 
@@ -113,7 +114,7 @@ class Tree:
             if name == "." and ahead:
                 continue
             folder = trail[-1][1] if trail else root
-            real_path = str(PurePosixPath(*(step for step, _ in trail), name))
+            real_path = _join([*(step for step, _ in trail), name])
             status = lstat(folder, name)
             unlock(folder, name, status)
             if status and stat.S_ISLNK(status.st_mode):
@@ -196,6 +197,10 @@ def private_folder(parent: int) -> Iterator[int]:
             yield fd
     finally:
         shutil.rmtree(name, dir_fd=parent, ignore_errors=True)
+
+
+def _join(names: list[str]) -> str:
+    return "/".join([name for name in names if name not in ("", ".")]) or "."
 
 
 def create(folder: int, name: str) -> int:
