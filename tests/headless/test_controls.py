@@ -81,6 +81,14 @@ def test_an_option_is_picked_on_a_page_that_never_rests(harness):
     assert harness.state() == "five"
 
 
+def test_a_click_in_an_empty_list_is_refused_and_is_no_fault_of_the_environments(harness):
+    control = Control(harness, "<select id=it><option hidden>unseen</select>")
+    assert "A list or picker is open" in control.click(20, 20)
+    error = refusal(control.click, 20, 41)
+    assert (error.code, error.applied) == ("unsupported", "no")
+    assert "Escape" in error.hint
+
+
 @pytest.mark.slow
 def test_a_long_list_scrolls(harness):
     control = Control(harness, f"<select id=it>{''.join(f'<option>{n}' for n in range(300))}</select>")

@@ -10,7 +10,7 @@ from deskspec.computer.element_source import Node, Rect, Surface, Tree
 from deskspec.contract import JsonObject
 from deskspec.elements.documents import GROUP, Document
 from deskspec.generated.browser import Dialog
-from deskspec.generated.core import DeliveryFailedError
+from deskspec.generated.core import DeliveryFailedError, UnsupportedError
 
 if TYPE_CHECKING:
     from deskspec.headless.viewport import Viewport
@@ -72,7 +72,7 @@ class Overlays:
         from deskspec.headless.popup import Popup
 
         document: Document = select["document"]
-        with suppress(PageInterrupted, DeliveryFailedError, KeyError):
+        with suppress(PageInterrupted, DeliveryFailedError, UnsupportedError, KeyError):
             document.release()  # What the last reading of this list held.
             handle = (await document.run("element", [{"value": select["key"]}], objectGroup=GROUP))["objectId"]
             owner = Element(Page(self._browser, tab), document.session, handle, GROUP)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import date
 
 from deskspec.computer import Point
-from deskspec.generated.core import DeliveryFailedError, UnsupportedError
+from deskspec.generated.core import UnsupportedError
 from deskspec.headless.input import key_event
 from deskspec.headless.popup import KEYS, Node, Popup
 
@@ -158,7 +158,7 @@ async def _slide(popup: Popup, slider: Node, point: Point) -> None:
     (ring,) = slider.find("color-selection-ring")
     at, area = await popup.box(ring), await popup.box(slider)
     if at is None or area is None:
-        raise DeliveryFailedError("the picker has closed")
+        raise UnsupportedError("the picker has closed", applied="unknown")
     across = round(min(max(point.x, area.left), area.right) - (at.left + at.right) / 2)
     down = round(min(max(point.y, area.top), area.bottom) - (at.top + at.bottom) / 2) * (slider.tag == "color-well")
     await popup.focus(ring)
@@ -190,8 +190,8 @@ async def _walk(popup: Popup, grid: Node, keys: tuple[str, str], ahead: Callable
         raise _missed()
 
 
-def _missed() -> DeliveryFailedError:
-    return DeliveryFailedError("the picker didn't take that choice, and may show another", hint=KEYS)
+def _missed() -> UnsupportedError:
+    return UnsupportedError("the picker didn't take that choice, and may show another", hint=KEYS, applied="unknown")
 
 
 async def _step(popup: Popup, grid: Node, key: str, active: str) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 from deskspec.browser.devtools import DevToolsError
 from deskspec.computer import Point
 from deskspec.contract import JsonObject
-from deskspec.generated.core import DeliveryFailedError
+from deskspec.generated.core import UnsupportedError
 from deskspec.headless.frames import Element
 from deskspec.headless.input import key_event
 from deskspec.imaging import Pixels
@@ -121,7 +121,7 @@ class Popup:
             rows = await self.boxes(select.find("option"))
             if rows and await self.box(next(iter(rows))):
                 return select, rows
-        raise DeliveryFailedError("the list has closed, is empty or keeps changing", hint=KEYS, applied="no")
+        raise UnsupportedError("the list has closed, is empty or keeps changing", hint=KEYS, applied="no")
 
     async def box(self, node: Node) -> Rect | None:
         """None if it isn't shown."""
