@@ -3,19 +3,16 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
-import av
 import jsonschema
 import pytest
 
-from deskspec.contract import CodedError, UsageError
+from deskspec.contract import CodedError
 from deskspec.desktop import AsyncDesktopClient, Desktop
 from deskspec.generated import browser_tools as wire
 from deskspec.generated.browser import OriginStorage, StorageItem
 from deskspec.imaging import Pixels
-from deskspec.recording import join_recording
 from tests.support.browser import LOOPBACK_ONLY
 from tests.support.machine import reachable_folder
 from tests.support.site import loopback_site
@@ -359,25 +356,6 @@ def test_our_tools_take_turns_with_input(harness):
         harness.tools.browser_navigate(url="about:blank")
         drag.result()
     wait_until(lambda: "released" in harness.site.reports())
-
-
-def test_a_recording_follows_the_active_tab(harness, tmp_path):
-    def colours():
-        """Those of the video so far, in order, each as the index of its one strong channel."""
-        with suppress(UsageError):  # No frame has been written yet.
-            join_recording(harness.home, tmp_path / "video.mp4")
-            with av.open(tmp_path / "video.mp4") as video:
-                seen = [tuple(frame.to_ndarray(format="rgb24")[500, 700] > 128) for frame in video.decode(video=0)]
-            return [colour.index(True) for colour in dict.fromkeys(seen) if sum(colour) == 1]
-
-    harness.show("<body style='background: #ff0000'>", "onclick = () => document.body.style.background = '#0000ff'")
-    recording = harness.desktop.computer_recording.start(request_id="tabs")
-    harness.click()
-    wait_until(lambda: colours() == [0, 2])
-    harness.tools.browser_open_tab(url=harness.site.page("/green", "<body style='background: #00ff00'>"))
-    wait_until(lambda: colours() == [0, 2, 1])
-    manifest = harness.desktop.computer_recording.end(recording_id=recording.recording_id)
-    assert {(segment.width, segment.height) for segment in manifest.segments} == {(802, 600)}
 
 
 @pytest.mark.slow

@@ -27,6 +27,10 @@ class StillPicture:
         self._picture: EncodedPixels | None = None
         self._taken_at = 0.0
 
+    @property
+    def is_being_taken(self) -> bool:
+        return self._session is not None and self._picture is None
+
     async def take(self, page: Page) -> EncodedPixels | None:
         """None if the browser gives none, or the page paints again meanwhile. It shows no list or picker."""
         self.drop()
