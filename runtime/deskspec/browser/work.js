@@ -34,6 +34,9 @@
   const { then } = Promise.prototype;
   const { addEventListener } = EventTarget.prototype;
   const { toString } = Function.prototype;
+  const { querySelectorAll } = self.Document?.prototype ?? {};
+  const { matches } = self.Element?.prototype ?? {};
+  const select = (selector) => [...apply(querySelectorAll, document, [selector])];
   const listen = (target, type, listener) => apply(addEventListener, target, [type, listener, { capture: true, passive: true }]);
 
   const bornAt = now();
@@ -325,7 +328,7 @@
     listen(self, "DOMContentLoaded", () => (retitling = { origin: bornAt, at: now() }));
     // At the end of a load the window shows the title at once. An icon comes later, and as slowly as a title.
     listen(self, "readystatechange", () => {
-      if (document.readyState === "complete" && !document.querySelector("link[rel~=icon]")) retitling = null;
+      if (document.readyState === "complete" && !select("link[rel~=icon]").length) retitling = null;
     });
     afterCall(Document.prototype, "title", () => void (retitling = create("drawing", "title")), "set");
     afterCall(Document.prototype, "cookie", () => void (hasSetCookie = true), "set");
@@ -361,7 +364,7 @@
       }
       isMoving ||= !(animations.get(animation)?.origin >= since);
     }
-    return isMoving || [...document.querySelectorAll(ENDLESS_ELEMENTS)].some((element) => !element.paused);
+    return isMoving || select(ENDLESS_ELEMENTS).some((element) => !element.paused);
   }
 
   // Keeping up with keys
@@ -403,7 +406,7 @@
 
   // The periods of the loops that may be reading which keys are down. Keys for a field are taken as events.
   function pollingPeriods(element) {
-    if (element.isContentEditable || element.matches("input, textarea, select")) return [];
+    if (element.isContentEditable || apply(matches, element, ["input, textarea, select"])) return [];
     return [...pending].filter((work) => work.loop && work.delayMs <= SLOWEST_POLL_MS && now() < work.expires).map((work) => work.delayMs);
   }
 
