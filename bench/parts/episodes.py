@@ -40,7 +40,9 @@ async def measure(options: Options) -> Report:
             f"{light['headless'].processor:.2f} s on the headless driver. With {AT_ONCE} at a time, they play "
             f"{against('desktop', 'playwright')} and {against('headless', 'playwright')} times as many a second as "
             f"Playwright with a new context for each, and {against('desktop', 'browsergym')} and "
-            f"{against('headless', 'browsergym')} times as many as BrowserGym."
+            f"{against('headless', 'browsergym')} times as many as BrowserGym. None of those stores the episode. "
+            f"`Pool.map` does, with a video, for {light['desktop-video'].processor:.2f} and "
+            f"{light['headless-video'].processor:.2f} s."
         ),
     )
 

@@ -35,7 +35,7 @@ async def measure(options: Options) -> Report:
 
 async def _sizing(screen: Size) -> Report:
     sizing = Report(
-        f"At {size_name(screen)}. Each is PSS, with any spare that the pool keeps and a share of the workers."
+        f"At {size_name(screen)}. Each is PSS, with a share of the workers. A pool keeps no spares."
     )
     for name, apps, size in (("No app", [], _POOLS[-1]), ("Chromium on its start page", ["chromium"], _BROWSERS)):
         for state, mib in (await _mib_by_state(Desktop(size=screen, apps=apps, keep_files=False), size)).items():

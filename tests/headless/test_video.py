@@ -61,6 +61,15 @@ def test_a_recording_follows_the_active_tab(harness, video):
     assert {(segment.width, segment.height) for segment in video.end().segments} == {(802, 600)}
 
 
+@pytest.mark.parametrize("screenshot", [True, False])
+def test_a_video_ends_on_the_last_steps_result(harness, video, screenshot):
+    harness.click(screenshot=screenshot)
+    if not screenshot:
+        harness.picture()
+    video.end()
+    assert video.colours() == [RED, BLUE]
+
+
 def test_a_page_that_goes_back_to_its_earlier_look_does_so_in_the_video(harness, video):
     harness.click(screenshot=True)
     video.expect(RED, BLUE)

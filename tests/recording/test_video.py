@@ -82,15 +82,35 @@ async def test_a_still_screen_is_converted_once_and_its_segments_keep_real_time(
         started = time.monotonic()
         await harness.closed(recording, 2)
         assert harness.on_disk(recording)["error"].startswith("Unfinished: ")
+        assert len(converted) == 1
         ending = time.monotonic()
         manifest = await harness.end(recording)
         after = time.monotonic()
     videos, span_s = harness.videos(manifest), seconds_between(manifest.started_at, manifest.ended_at)
-    assert len(converted) == 1
     assert ending - started - 0.04 <= span_s <= after - before
     assert sum(video.duration_s for video in videos) == pytest.approx(span_s + 1 / 30, abs=0.002)
     assert all(later - earlier > 0.199 for earlier, later in pairwise(videos[0].times))
     assert all(is_colour(picture, RED) for video in videos for picture in video.pictures)
+
+
+async def test_a_video_ends_on_the_screen_as_it_is_though_the_next_frame_is_not_due(harness):
+    recording = await harness.start()
+    harness.driver.recorder.picture = plain(BLUE)
+    pictures = [picture for video in harness.videos(await harness.end(recording)) for picture in video.pictures]
+    assert is_colour(pictures[0], RED)
+    assert is_colour(pictures[-1], BLUE)
+
+
+async def test_a_source_that_hangs_at_the_end_only_costs_the_last_frame(harness, monkeypatch):
+    async def hanging(hints):
+        yield await asyncio.Event().wait()
+
+    recording = await harness.start()
+    monkeypatch.setattr(feed, "LAST_FRAME_S", 0.01)
+    monkeypatch.setattr(harness.driver.recorder, "record", hanging)
+    manifest = await harness.end(recording)
+    assert manifest.ended_by == "end"
+    assert is_colour(harness.videos(manifest)[-1].pictures[-1], RED)
 
 
 async def test_another_size_opens_another_segment(harness):

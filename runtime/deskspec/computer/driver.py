@@ -222,7 +222,7 @@ class Recorder(ABC):
         runtime repeats the last one. A generator that raises or ends is started again a second later.
 
         The recording ends by cancelling the generator. A native recorder catches that `CancelledError`, yields its
-        last file, and returns.
+        last file, and returns. One that gives frames is then started once more, for the video's last frame.
         """
 
 

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 RESTART_S = 1
 LAST_FILE_S = 10  # For a native recorder to finish its file once it is cancelled.
+LAST_FRAME_S = 1  # A screen that has stalled must not hold up the end.
 
 MAX_WAITING_FRAMES = 2  # Enough to ride out a keyframe. Each is a whole screen: 8 MiB at 1080p.
 
@@ -63,7 +64,7 @@ class Feed:
     ) -> None:
         self._source, self._hints, self._queue = source, hints, queue
         self._failing_since: float | None = None
-        self._stopping = False
+        self._stopping = self._gives_frames = False
         self._responded = responded
         self.fatal_error: Exception | None = None
         self.task = tasks.start(self._run(), awaited=True)
@@ -77,6 +78,17 @@ class Feed:
         # Until it is taken from the task, the cancellation's traceback holds the last picture in a cycle.
         with suppress(asyncio.CancelledError):
             self.task.result()
+
+    async def add_last_frame(self) -> None:
+        """After `stop`. The screen may have changed since the last frame, and a new stream begins with it as it is."""
+        if not self._gives_frames or self._failing_since is not None:
+            return
+        try:
+            async with asyncio.timeout(LAST_FRAME_S), aclosing(self._source.record(self._hints)) as items:
+                if isinstance(item := await anext(items), RecordedFrame):
+                    self._queue.put(item)
+        except Exception as error:
+            logger.debug("a recording got no last frame: %r", error)
 
     async def _run(self) -> None:
         async def restart() -> bool:
@@ -105,7 +117,7 @@ class Feed:
                     raise TypeError(f"the recorder gave {type(item).__name__}, not a RecordedFrame or RecordedSegment")
                 if self._stopping and isinstance(item, RecordedFrame):
                     return
-                self._failing_since = None
+                self._failing_since, self._gives_frames = None, isinstance(item, RecordedFrame)
                 self._queue.put(item)
                 self._responded.set()
                 del item  # Or a whole screen would be kept until the next one.

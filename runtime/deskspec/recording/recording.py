@@ -190,12 +190,15 @@ class Recording:
                 ends = (self._stopped, feed.task, encoding)
                 await asyncio.wait(ends, timeout=max_duration_s, return_when=asyncio.FIRST_COMPLETED)
             finally:
+                was_asked_to_stop = not self.is_capturing
                 # The encoder ends by itself only if it fails or the disk runs low.
                 self.stop("limit")
                 finish = Finish(time.monotonic())
                 source_error = feed.fatal_error
                 try:
                     await feed.stop()
+                    if was_asked_to_stop:
+                        await feed.add_last_frame()
                 finally:
                     queue.put(finish)
             await asyncio.wait([encoding])
