@@ -42,7 +42,7 @@ async def measure(options: Options) -> Report:
         "An episode of `deskspec eval`": f"{median(ours):.0f} ms",
         "The runner's own cost": f"{added:.1f} ms, {added / median(ours):.1%}",
         f"The runner's memory over {count:,} episodes": f"{early[0]:.1f} to {late[0]:.1f} MiB",
-        f"Its workers' memory over {count:,} episodes": f"{early[1]:.1f} to {late[1]:.1f} MiB",
+        f"Its workers' memory, in all, over {count:,} episodes": f"{early[1]:.1f} to {late[1]:.1f} MiB",
     }
     report.rows += [{"Figure": name, "Value": value} for name, value in figures.items()]
     return report

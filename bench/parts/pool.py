@@ -34,9 +34,7 @@ async def measure(options: Options) -> Report:
 
 
 async def _sizing(screen: Size) -> Report:
-    sizing = Report(
-        f"At {size_name(screen)}. Each is PSS, with a share of the workers. A pool keeps no spares."
-    )
+    sizing = Report(f"At {size_name(screen)}. Each is PSS, with a share of the workers. A pool keeps no spares.")
     for name, apps, size in (("No app", [], _POOLS[-1]), ("Chromium on its start page", ["chromium"], _BROWSERS)):
         for state, mib in (await _mib_by_state(Desktop(size=screen, apps=apps, keep_files=False), size)).items():
             gib = _FLEET * mib / 1024
@@ -45,7 +43,7 @@ async def _sizing(screen: Size) -> Report:
                     "Desktop": f"{name}, {state}",
                     "Each": f"{mib:.0f} MiB, in a pool of {size}",
                     f"{_FLEET:,}": f"{gib:.0f} GiB",
-                    "With half as much again": f"{_MARGIN * gib:.0f} GiB",
+                    "With a margin of 50%": f"{_MARGIN * gib:.0f} GiB",
                 }
             )
     return sizing

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bench.episodes.site import Pages, serving
 from bench.report import BenchError, Options, Report, timing
 from deskspec import Task
 from deskspec.desktop import Desktop, DesktopClient
@@ -18,6 +19,7 @@ _FILE_BYTES = 1_000_000
 _CHANGE = "echo changed > 0/0; head -c 100000 /dev/urandom > Downloads/new"
 _THINKING_S = 4
 _LONE, _GYM = "`Desktop`", "Gymnasium"
+_WITH_PAGE = "chromium, with a start page"
 # The app, the files in the seed, the caller, and the pause before each reset.
 _CASES = [
     (None, 1, _LONE, 0),
@@ -28,6 +30,7 @@ _CASES = [
         for caller in (_LONE, _GYM)
         for pause_s in (_THINKING_S, 0)
     ),
+    (_WITH_PAGE, 1, _LONE, _THINKING_S),
 ]
 
 Resettable = Iterator[tuple[DesktopClient, Callable[[], object]]]
@@ -57,12 +60,14 @@ async def measure(options: Options) -> Report:
 
 def _resets(app: str | None, files: int, caller: str, pause_s: float, resets: int) -> list[float]:
     milliseconds, content = [], os.urandom(_FILE_BYTES)
-    with tempfile.TemporaryDirectory(prefix="deskspec-bench-") as seed:
+    with tempfile.TemporaryDirectory(prefix="deskspec-bench-") as seed, serving(Pages) as port:
         for number in range(files):
             path = Path(seed, str(number // 100), str(number))
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(content)
-        config = Desktop(seed=seed, apps=[app] if app else [], keep_files=False)
+        settings = {"chromium": {"start_urls": [f"http://127.0.0.1:{port}/light"]}} if app == _WITH_PAGE else {}
+        apps = [app.partition(",")[0]] if app else []
+        config = Desktop(seed=seed, apps=apps, app_settings=settings, keep_files=False)
         with _lone(config) if caller == _LONE else _gymnasium(config) as (desktop, reset):
             changed = Path(desktop.info.home or "", "0/0")
             for _ in range(resets):
