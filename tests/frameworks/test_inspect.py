@@ -5,7 +5,6 @@ import gc
 import io
 import json
 import math
-import os
 import re
 import signal
 import subprocess
@@ -290,7 +289,8 @@ def test_the_pages_command_runs_and_ctrl_c_leaves_nothing(suite, tmp_path):
     words = re.sub(r"--model \S+", "--model mockllm/model", line).split()
     (scratch := tmp_path / "t").mkdir()
     command = [Path(sys.executable).with_name(words[0]), *words[1:], "-T", "tools=deskspec", "--solver", "stuck.py"]
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as process:
+    # A shell's background job starts with SIGINT ignored.
+    with subprocess.Popen(["env", "--default-signal=INT", f"TMPDIR={scratch}", *command]) as process:
         try:
             wait_until(lambda: (tmp_path / "solving").exists() or process.poll() is not None, 120)
             started = psutil.Process(process.pid).children(recursive=True)

@@ -98,7 +98,8 @@ def git_url(folder):
 def install(folder, *requirements):
     """The bin folder of a new venv. Versions are held to the lock, so that another project's release can't fail us."""
     pins = folder / "pins.txt"
-    pins.write_text(run(UV, "export", "--frozen", "--all-extras", "--no-emit-project", "--no-hashes", cwd=CHECKOUT))
+    extras = "--all-extras", "--no-extra", "openenv"  # It conflicts with another.
+    pins.write_text(run(UV, "export", "--frozen", *extras, "--no-emit-project", "--no-hashes", cwd=CHECKOUT))
     run(UV, "venv", "--python", sys.executable, "venv", cwd=folder)
     run(UV, "pip", "install", "--python", "./venv", "--constraints", pins, *requirements, cwd=folder)
     return folder / "venv/bin"
