@@ -31,7 +31,7 @@ from deskspec.recording.manager import open_recording_manager, recording_limits
 from deskspec.server import Access
 from deskspec.server.dispatcher import Dispatcher
 from deskspec.server.serving import serve
-from deskspec.viewer.live import LiveView
+from deskspec.viewer.live import LiveView, PasswordPrompts
 
 
 @dataclass(frozen=True)
@@ -89,16 +89,20 @@ async def open_lease(machine: Machine, snapshots: Path, *, has_spare: bool = Fal
         dispatcher.mcp_headers = episodes.mcp_headers
         dispatcher.add(await stack.enter_async_context(aclosing(sites)))
         dispatcher.add(await stack.enter_async_context(aclosing(episodes)))
-        info = await stack.enter_async_context(_serving(machine, dispatcher, access, computer, activity, cdp))
+        prompts = PasswordPrompts(
+            elements.current if driver.has_elements else None,
+            (lambda: current.machine.session) if driver.runs_in_session else None,
+        )
+        view = LiveView(config.name, computer, activity, access, prompts)
+        info = await stack.enter_async_context(_serving(machine, dispatcher, access, view, cdp))
         yield Lease(info, computer, dispatcher, activity, boots.recordings, boots)
 
 
 @asynccontextmanager
 async def _serving(
-    machine: Machine, dispatcher: Dispatcher, access: Access, computer: Computer, activity: Activity, cdp: CdpRoutes
+    machine: Machine, dispatcher: Dispatcher, access: Access, view: LiveView, cdp: CdpRoutes
 ) -> AsyncIterator[ServerInfo]:
     config, listener, session = machine.config, machine.listener, machine.session
-    view = LiveView(config.name, computer, activity, access)
     info = server_info(
         listener,
         access,

@@ -51,7 +51,7 @@ class History:
 
 
 def _as_kept(event: Event) -> Event:
-    """A person may type a password while alone, which whoever joins later must not see."""
+    """A person may type a password where no prompt is known, which whoever joins later must not see."""
     if isinstance(event, CallEvent) and event.role == PERSON_ROLE and "text" in event.arguments:
         return event.model_copy(update={"arguments": {**event.arguments, "text": WITHHELD}})
     return event

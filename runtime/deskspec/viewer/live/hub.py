@@ -11,6 +11,7 @@ from deskspec.generated.view import MAX_VIEWERS
 from deskspec.generated.view_messages import Company
 from deskspec.viewer.live.capture import SharedCapture
 from deskspec.viewer.live.history import History
+from deskspec.viewer.live.passwords import PasswordPrompts
 
 
 class Viewer(Protocol):
@@ -24,11 +25,14 @@ class Viewer(Protocol):
 class ViewerHub:
     """Tracks live viewers. Capture runs only while one is connected."""
 
-    def __init__(self, name: str, computer: Computer, activity: Activity, history: History) -> None:
+    def __init__(
+        self, name: str, computer: Computer, activity: Activity, history: History, prompts: PasswordPrompts
+    ) -> None:
         self.name = name
         self.computer = computer
         self.activity = activity
         self.history = history
+        self.prompts = prompts
         self.in_control: Viewer | None = None
         self._viewers: set[Viewer] = set()
         self._takeover = ExitStack()

@@ -1,12 +1,11 @@
-"""A person's mouse and keyboard: delivered in order through the queue that agents use, and logged as tool calls."""
+"""A person's mouse and keyboard, delivered in order through the queue that agents use."""
 
 import asyncio
 import logging
 import math
-import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from deskspec.computer import Point, Pointer
@@ -15,13 +14,12 @@ from deskspec.computer.holding import HeldButton, HeldKey, Hold
 from deskspec.computer.inputs import Steps
 from deskspec.computer.keys import canonical_keys, typeable
 from deskspec.contract import CodedError, Context, JsonObject
-from deskspec.episodes.activity import Activity
-from deskspec.generated import computer, core
 from deskspec.generated import computer as wire
-from deskspec.generated import episode_format as events
+from deskspec.generated import core
 from deskspec.generated.computer_pointer import MAX_BUTTON_HOLD_S
 from deskspec.generated.view import PERSON_ROLE
 from deskspec.generated.view_messages import ButtonChange, Chord, LetGo, Move, Scroll, Text
+from deskspec.viewer.live.input_log import InputLog
 
 logger = logging.getLogger(__name__)
 
@@ -30,66 +28,6 @@ Input = Move | ButtonChange | Scroll | Chord | Text | LetGo
 MAX_WAITING = 256  # About half a minute of fast typing, while an agent's long input has the turn.
 PAUSE_S = 1.0  # Ends a run of typing or scrolling. Pointer moves count as one input in this time.
 CLICK_SLACK = 4  # A hand that moves no further than this between press and release meant a click.
-
-MAX_RUN = 200  # Characters or notches. A longer run becomes several calls.
-_ADDED_UP = {computer.TYPE_TEXT.name: "text", computer.SCROLL.name: "amount"}
-
-
-class InputLog:
-    """Publishes a person's input as tool calls. A run of typing or scrolling is one call, `running` until `finish`."""
-
-    def __init__(self, activity: Activity) -> None:
-        self._activity = activity
-        self._call: events.CallEvent | None = None
-        self._last_at = 0.0
-
-    @property
-    def is_running(self) -> bool:
-        return self._call is not None
-
-    def begin(
-        self, name: str, arguments: JsonObject, path: Sequence[Point] = (), display: computer.Display | None = None
-    ) -> None:
-        if self._call and (joined := _joined(self._call, name, arguments)):
-            self._call = self._call.model_copy(update={"arguments": joined})
-            return
-        self.finish()
-        self._call = events.CallEvent(
-            t=time.monotonic(),
-            call=self._activity.next_call_number(),
-            correlation_id=secrets.token_hex(6),
-            role=PERSON_ROLE,
-            kind="tool",
-            name=name,
-            arguments=arguments,
-            outcome="running",
-            points=[events.Point(x=x, y=y) for x, y in path] or None,
-            screen=events.Screen(width=display.width, height=display.height) if display else None,
-        )
-        self._activity.publish(self._call)
-
-    def delivered(self) -> None:
-        self._last_at = time.monotonic()
-        if self._call and self._call.name not in _ADDED_UP:
-            self.finish()
-
-    def finish(self, error: CodedError | None = None, *, cancelled: bool = False) -> None:
-        call, self._call = self._call, None
-        if call:
-            ending = {
-                "outcome": "cancelled" if cancelled else "error" if error else "ok",
-                "error": error and core.Error.from_wire(error.to_wire()),
-                "duration_s": round(max(0, self._last_at - call.t), 4),
-            }
-            self._activity.publish(call.model_copy(update=ending))
-
-
-def _joined(call: events.CallEvent, name: str, arguments: JsonObject) -> JsonObject | None:
-    field = _ADDED_UP.get(name)
-    if field is None or name != call.name or {**call.arguments, field: None} != {**arguments, field: None}:
-        return None
-    total = call.arguments[field] + arguments[field]
-    return {**arguments, field: total} if (len(total) if field == "text" else total) <= MAX_RUN else None
 
 
 @dataclass(frozen=True)
@@ -149,6 +87,7 @@ class ViewerInput:
                 async with asyncio.timeout(PAUSE_S if self._log.is_running else None):
                     await self._offered.wait()
             except TimeoutError:
+                await self._log.end_typing()
                 self._log.finish()
 
     async def _attempt(self, message: Input) -> None:
@@ -169,12 +108,14 @@ class ViewerInput:
         if (absence := self._computer.readiness.absence) and not isinstance(message, LetGo | Move):
             raise core.DeviceUnavailableError(absence)
         driver, timing = self._driver, self._computer.settings.key_timing
+        if not isinstance(message, Text | Move):
+            await self._log.end_typing()
         match message:
             case LetGo():
                 self._release()
                 self._log.finish()
             case Text():
-                self._log.begin(wire.TYPE_TEXT.name, {"text": message.text})
+                await self._log.begin_typing(message.text)
                 text = typeable(message.text)
                 await self._perform(lambda steps: steps.send(driver.type_text(text, timing)))
             case Chord():

@@ -16,6 +16,7 @@ from deskspec.episodes.activity import Activity
 from deskspec.generated.view import PAGE_PATH, SOCKET_PATH
 from deskspec.server import Access
 from deskspec.viewer.live.history import History
+from deskspec.viewer.live.passwords import PasswordPrompts
 
 if TYPE_CHECKING:
     from deskspec.viewer.live.hub import ViewerHub
@@ -44,11 +45,14 @@ _HEADERS = {
 class LiveView:
     """The live view of one desktop, for one set of tokens."""
 
-    def __init__(self, name: str, computer: Computer, activity: Activity, access: Access) -> None:
+    def __init__(
+        self, name: str, computer: Computer, activity: Activity, access: Access, prompts: PasswordPrompts
+    ) -> None:
         self._name = name
         self._computer = computer
         self._activity = activity
         self._access = access
+        self._prompts = prompts
         self._history = History()
 
     def keeping_history(self) -> AbstractContextManager[None]:
@@ -73,7 +77,7 @@ class LiveView:
     def _hub(self) -> "ViewerHub":
         from deskspec.viewer.live.hub import ViewerHub
 
-        return ViewerHub(self._name, self._computer, self._activity, self._history)
+        return ViewerHub(self._name, self._computer, self._activity, self._history, self._prompts)
 
 
 async def _serve_file(path: Path, request: Request) -> Response:

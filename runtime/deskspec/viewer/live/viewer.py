@@ -20,7 +20,8 @@ from deskspec.server.encoding import to_json
 from deskspec.server.limits import parse_json
 from deskspec.viewer.live.capture import SharedCapture
 from deskspec.viewer.live.hub import ViewerHub
-from deskspec.viewer.live.input import Input, InputLog, ViewerInput
+from deskspec.viewer.live.input import Input, ViewerInput
+from deskspec.viewer.live.input_log import InputLog
 
 _Message = messages.Hello | messages.Shown | messages.TakeOver | messages.GiveBack | Input
 _MODELS = {model.model_fields["type"].default: model for model in get_args(_Message)}
@@ -102,7 +103,7 @@ class _SocketViewer:
         self._hub = hub
         self._access = access
         self._outbox = Outbox(missed=hub.history.dropped)
-        self._input = ViewerInput(hub.computer, InputLog(hub.activity), self._refuse)
+        self._input = ViewerInput(hub.computer, InputLog(hub.activity, hub.prompts), self._refuse)
         self._shown = asyncio.Event()
 
     def on_viewers_changed(self, company: messages.Company) -> None:
