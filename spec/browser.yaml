@@ -186,7 +186,11 @@ methods:
       type: object
       required: [expression]
       properties:
-        expression: {type: string, minLength: 1, description: "It sees the page's globals, whatever its Content Security Policy."}
+        expression:
+          type: string
+          minLength: 1
+          writeOnly: true
+          description: "It sees the page's globals, whatever its Content Security Policy."
         tab: {$ref: "#/$defs/TabId", description: "Default: the active tab."}
         timeout_s: {type: number, exclusiveMinimum: 0, maximum: 600, default: 30, description: Seconds to wait for the value.}
     response:

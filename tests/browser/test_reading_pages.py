@@ -13,6 +13,7 @@ from PIL import Image
 from deskspec.browser.lines import LineLog
 from deskspec.contract.validation import Validator
 from deskspec.desktop import Desktop
+from deskspec.episodes import read_episode
 from deskspec.generated import core
 from deskspec.generated.browser import SCHEMAS, WITHHELD, DialogOpenError, NewCookie, ScriptFailedError
 from tests.support.browser import LOOPBACK_ONLY
@@ -162,6 +163,17 @@ def test_dialogs_other_tabs_and_leaving_the_page(browser, run, site):
     browser.tabs_close(tab=behind)
     with pytest.raises(core.InvalidArgumentError, match="not open"):
         run("1", tab=behind)
+
+
+def test_an_episode_keeps_no_script_and_no_text_that_one_gives(desktop, browser, run, site):
+    browser.navigate(url=site.page("/plain"))
+    desktop.episodes.begin(video=False)
+    run("sessionStorage.jwt = 'bare-secret'")
+    assert run("({...sessionStorage})") == {"jwt": "bare-secret"}
+    run("sessionStorage.length")
+    calls = read_episode(desktop.episodes.end().folder).calls
+    assert [call.arguments["expression"] for call in calls] == [WITHHELD] * 3
+    assert [call.result["value"] for call in calls] == [WITHHELD, WITHHELD, 1]
 
 
 def test_a_capture_shows_the_page_at_its_size(browser, site):
