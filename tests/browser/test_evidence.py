@@ -138,6 +138,19 @@ def test_a_profiles_origins_are_found_in_its_log_and_in_its_tables(shared):
     assert browser.local_storage_get().origins == [bulk, *seeded]
 
 
+@pytest.mark.slow
+def test_a_snapshot_has_the_megabytes_that_a_page_has_just_stored(shared):
+    """Without the wait for Chromium's write, about a third of such snapshots lack them."""
+    agent, browser = shared, shared.app.browser
+    agent.desktop.reset()
+    browser.navigate(url=agent.site.page("/bulk"))
+    for _ in range(6):
+        value = secrets.token_hex(2_400_000)
+        browser.page_evaluate(expression=f"void (localStorage.bulk = '{value}')")
+        agent.desktop.snapshots.save(name=value[:8])
+        assert browser.page_evaluate(expression="localStorage.bulk?.slice(0, 8)").value == value[:8]
+
+
 def test_a_cookie_that_a_click_sets_is_copied_at_once(shared, monkeypatch):
     """The regular copy is put off, and no later action brings one."""
     agent, browser = shared, shared.app.browser

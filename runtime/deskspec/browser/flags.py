@@ -34,6 +34,7 @@ UNATTENDED = (
     "--use-mock-keychain",  # The same on macOS.
     "--allow-pre-commit-input",  # Or keys are dropped for a moment after each page has loaded.
     "--disable-smooth-scrolling",  # Nothing tells that one is about to begin, and an agent has no use for the glide.
+    "--enable-aggressive-domstorage-flushing",  # Local storage is written within a second, which a snapshot relies on.
     "--test-type",  # No bar that warns of a flag.
 )
 # For services that no flag turns off. The browser refuses port 9 before it asks a resolver or a proxy.

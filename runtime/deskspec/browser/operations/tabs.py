@@ -8,7 +8,9 @@ from deskspec.browser.control import BLANK, Browser
 from deskspec.browser.devtools import DevToolsError
 from deskspec.browser.operations.cookies import stored_cookies
 from deskspec.browser.operations.errors import coded_errors, find_tab, refuse_crashed, unless_dialog_opens
+from deskspec.browser.operations.storage import LocalStorage
 from deskspec.browser.profile import save_session
+from deskspec.contract import CodedError
 from deskspec.data import Home, PathError
 from deskspec.generated.browser import (
     SCHEMAS,
@@ -118,4 +120,6 @@ async def save_and_quit(browser: Browser, profile: str) -> None:
             origins=[origin for origin, items in browser.storage.items.items() if items],
         )
         await asyncio.to_thread(save_session, browser.home, profile, session)
+        with contextlib.suppress(CodedError):  # The storage's process may be stopped, and the rest is saved.
+            await LocalStorage(browser).until_written()
         browser.devtools.send("Browser.close")
