@@ -171,7 +171,10 @@ def test_an_episode_keeps_no_script_and_no_text_that_one_gives(desktop, browser,
     run("sessionStorage.jwt = 'bare-secret'")
     assert run("({...sessionStorage})") == {"jwt": "bare-secret"}
     run("sessionStorage.length")
-    calls = read_episode(desktop.episodes.end().folder).calls
+    with pytest.raises(ScriptFailedError, match="bare-secret"):
+        run("JSON.parse(sessionStorage.jwt)")
+    *calls, failed = read_episode(desktop.episodes.end().folder).calls
+    assert (failed.error.code, "bare-secret" in failed.model_dump_json()) == ("script_failed", False)
     assert [call.arguments["expression"] for call in calls] == [WITHHELD] * 3
     assert [call.result["value"] for call in calls] == [WITHHELD, WITHHELD, 1]
 

@@ -16,7 +16,6 @@ from deskspec.client import Client
 from deskspec.desktop import Desktop
 from deskspec.fleet import Pool
 from deskspec.generated import core
-from deskspec.generated.browser import ScriptFailedError
 from deskspec.process.sandbox import Sandbox
 from tests.support.browser import LOOPBACK_ONLY
 from tests.support.node import node_tools, run_tool
@@ -178,10 +177,8 @@ def test_agents_pages_and_bad_messages_are_refused(desktop, browser):
 def test_the_address_stays_out_of_episodes_and_outlasts_a_reset(desktop, browser):
     desktop.episodes.begin()
     urls = browser.cdp(user="grader")
-    with pytest.raises(ScriptFailedError):  # An episode keeps the message.
-        browser.page_evaluate(
-            expression=f"""throw Error(`marker {urls.ws_url} {{Authorization: 'Bearer SECRET'}} Cookie: sid=SECRET`)"""
-        )
+    with pytest.raises(core.InvalidArgumentError):
+        browser.tabs_activate(tab=f"marker {{Authorization: 'Bearer SECRET'}} {urls.ws_url} Cookie: sid=SECRET")
     desktop.episodes.end()
     written = b"".join(path.read_bytes() for path in Path(desktop.info.state).rglob("*.json*"))
     assert b"marker" in written

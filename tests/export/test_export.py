@@ -232,6 +232,15 @@ def test_a_persons_input_gets_the_picture_before_it_only_while_that_is_current(r
     assert [(data(*row["images"]), row["images_are_new"]) for row in found] == [(png("red"), True), (png("red"), False)]
 
 
+def test_a_persons_withheld_password_is_no_row(rows, tmp_path):
+    log = Log(tmp_path)
+    log.look(png("red"))
+    for text in ("ann", "[withheld]", "hello"):
+        log.finish(log.begin("computer_type", {"text": text}, role="person"))
+    found = rows(log.end(taken_over=True, person_calls=3), taken_over=True)
+    assert [("ann" in str(row), "hello" in str(row)) for row in found] == [(True, False), (False, True)]
+
+
 def test_nothing_is_sent_without_an_episode(desktop, monkeypatch):
     names, call = [], desktop.transport.call
     monkeypatch.setattr(desktop.transport, "call", lambda *given: names.append(given[0].kind) or call(*given))

@@ -75,7 +75,14 @@ def test_the_browsers_own_sign_in_is_not_kept(browser, guarded):
         assert logged(browser, "ann", TAB, SECRET, ["Escape"]) == [WITHHELD, WITHHELD]
 
 
-@pytest.mark.parametrize("prompt", ["bash -c 'read -s word'", "python3 -c 'import getpass; getpass.getpass()'"])
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        pytest.param("bash -c 'read -s word'", id="read"),
+        pytest.param("python3 -c 'import getpass; getpass.getpass()'", id="getpass"),
+        pytest.param("""bash -c 'while read -rsn1 key && [ "$key" ]; do printf "*"; done'""", id="stars"),
+    ],
+)
 def test_a_terminals_password_is_not_kept_and_its_commands_are(prompt):
     command = f"{prompt}; touch answered"
     with Desktop(keep_files=False) as desktop:

@@ -36,7 +36,8 @@ _SECRETS_IN_TEXT = [
 """A URL's password, the relay's token, headers (a script's too), an assignment or an option. The group stays."""
 _FILES_AND_GRANTS = frozenset({"bytes", "uri", "upload", "write_namespace"})
 _VARIABLES = "env"
-_SCRIPT, _SCRIPTS_RESULT = "expression", "value"  # A secret script's result may be a cookie, or a field's password.
+_SCRIPT = "expression"
+_SCRIPTS_RESULTS = {"value", "message"}  # What a secret script gives or throws may hold a cookie or a password.
 _HOLDERS = {"cookies": {"value"}, "localStorage": {"value"}, "parts": {"text", "data"}}
 """The further fields that are withheld anywhere under a field of this name."""
 
@@ -49,7 +50,7 @@ class Excerpts:
 
     def __init__(self, *, withhold: bool, secret_fields: Collection[str] = ()) -> None:
         self._withhold, self._secret_fields = withhold, secret_fields
-        self._private = _FILES_AND_GRANTS | {_SCRIPTS_RESULT} if _SCRIPT in secret_fields else _FILES_AND_GRANTS
+        self._private = _FILES_AND_GRANTS | _SCRIPTS_RESULTS if _SCRIPT in secret_fields else _FILES_AND_GRANTS
         self._secrets: set[str] = set()
         self._remaining = 0
         self.is_truncated = False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from deskspec.contract import JsonObject
 from deskspec.export.log import Outline, logged
 from deskspec.generated import browser_tools, clipboard, computer, computer_pointer, elements, windows
-from deskspec.generated.episode_format import PICTURE_MARK, CallEvent, Picture, Reply
+from deskspec.generated.episode_format import PICTURE_MARK, WITHHELD, CallEvent, Picture, Reply
 from deskspec.generated.export_format import TOOLS_FORMAT
 from deskspec.generated.view import PERSON_ROLE
 
@@ -94,8 +94,9 @@ class StepReader:
                     self._may_look |= kind == "refusal"
                     self._words += [event.get("text", "")] if kind == "message" and not self._outline.formats else []
             while not self._outline.formats and self._calls and self._calls[0].event.outcome != "running":
-                yield _finished(self._calls.popleft())
-        yield from (_finished(call) for call in self._calls if call.step)
+                if _is_step(call := self._calls.popleft()):
+                    yield _finished(call)
+        yield from map(_finished, filter(_is_step, self._calls))
 
     def _on_call(self, event: CallEvent) -> None:
         if (call := self._running.get(event.call)) is None:
@@ -166,6 +167,11 @@ class StepReader:
             screen=acting[0].screen if acting else self._screen,
             is_screen_current=acting[0].is_screen_current if acting else self._is_screen_current,
         )
+
+
+def _is_step(call: _Call) -> bool:
+    """A person's withheld typing is none, or a model would learn to type the placeholder."""
+    return call.step is not None and (call.event.role, call.event.arguments.get("text")) != (PERSON_ROLE, WITHHELD)
 
 
 def _finished(call: _Call) -> Step:

@@ -11,10 +11,10 @@ from deskspec.process import GuardianError, Session, SpawnError
 Prompt: TypeAlias = Literal["none", "nearby", "focused"]
 """`nearby` is a password field without the focus. What can't be read counts as `focused`."""
 
-# A password prompt reads a whole line without echo. Shells and editors turn off both.
+# A password prompt turns the echo off, and leaves Enter a newline. Shells and editors also change what Enter sends.
 _TERMINALS = """
 for terminal in /dev/pts/[0-9]*; do
-    case $(stty -a -F "$terminal") in *[!-]icanon*-echo\\ *) exit 1;; esac
+    case $(stty -a -F "$terminal") in *-inlcr*[!-]icrnl*'-echo '*) exit 1;; esac
 done
 """
 _TERMINALS_S = 5
