@@ -139,11 +139,13 @@ def test_a_profiles_origins_are_found_in_its_log_and_in_its_tables(shared):
 
 
 @pytest.mark.slow
-def test_a_snapshot_has_the_megabytes_that_a_page_has_just_stored(shared):
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_snapshot_has_the_megabytes_that_a_page_has_just_stored(shared, is_file):
     """Without the wait for Chromium's write, about a third of such snapshots lack them."""
     agent, browser = shared, shared.app.browser
     agent.desktop.reset()
-    browser.navigate(url=agent.site.page("/bulk"))
+    agent.desktop.write("bulk.html", "<p>Bulk")
+    browser.navigate(url=Path(agent.desktop.info.home, "bulk.html").as_uri() if is_file else agent.site.page("/bulk"))
     for _ in range(6):
         value = secrets.token_hex(2_400_000)
         browser.page_evaluate(expression=f"void (localStorage.bulk = '{value}')")

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import re
 import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any
@@ -31,9 +30,7 @@ _WRITE = """items => {
 }"""
 _CLEAR = "() => localStorage.clear()"
 _READ_S = 10.0  # For one origin. The storage has a process of its own, which may be stopped.
-_LONG_WRITE = 100_000  # Characters. Fewer are written while the browser closes, even on a loaded machine.
 _WRITE_DELAY_S = 1.0  # The browser begins a write this long after a change, or after the end of the last write.
-_SITE = re.compile(r"https?://[^/?#]+")
 _EMPTY_PAGE = {"responseCode": 200, "responseHeaders": [{"name": "Content-Type", "value": "text/html"}], "body": ""}
 _NO_PAGE = {"errorReason": "ConnectionRefused"}
 
@@ -91,16 +88,13 @@ class LocalStorage:
         return chosen
 
     async def until_written(self) -> None:
-        """Wait until what was stored is in the profile. A browser that ends doesn't wait for a long write."""
-        shown = (_SITE.match(self._browser.addresses.get(tab, "")) for tab in self._browser.tabs)
-        for site in {match[0] for match in shown if match}:  # The copy may not have heard of a long value yet.
-            with contextlib.suppress(InvalidArgumentError):  # The tab may show the browser's refusal of that site.
-                await self.get([site])
-        origins = self._browser.storage.items.values()
-        if sum(len(name) + len(value) for items in origins for name, value in items.items()) >= _LONG_WRITE:
-            await self._after_write()
-            await asyncio.sleep(_WRITE_DELAY_S)
-            await self._after_write()
+        """Wait until what was stored is in the profile. A browser that ends doesn't wait for a long write.
+
+        Our copy can't tell whether one is due: it lags, and lacks `file:` pages and frames inside other sites.
+        """
+        await self._after_write()
+        await asyncio.sleep(_WRITE_DELAY_S)
+        await self._after_write()
 
     async def _after_write(self) -> None:
         """The database does one thing at a time, so an origin that isn't cached is read after the write under way."""
