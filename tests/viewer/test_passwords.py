@@ -10,7 +10,7 @@ import pytest
 from deskspec import Desktop
 from deskspec.episodes import read_episode
 from deskspec.generated.episode_format import EVENTS_FILE, WITHHELD
-from tests.atspi.test_apps import FORMS, find, start_form
+from tests.atspi.test_apps import FORMS, find, start, start_form
 from tests.elements.test_pages import DRIVERS, browsing, visit
 from tests.headless.test_controls import guarded  # noqa: F401
 from tests.support.site import loopback_site
@@ -24,6 +24,15 @@ TAB, ENTER, LAST = ["Tab"], ["Enter"], ["Shift"]
 LOGIN = """<form onsubmit='report(user.value + ":" + word.value); this.remove(); return false'>
 <input id=user autofocus oninput='if (value == "1234") word.focus()'>
 <input id=word type=password> <button>Go</button>"""
+TK_PROMPT = """import pathlib, tkinter
+root = tkinter.Tk()
+root.title("Ask")
+field = tkinter.Entry(show="*")
+field.pack()
+field.focus()
+field.bind("<Return>", lambda _: pathlib.Path("answer").write_text(field.get()))
+root.mainloop()
+"""
 
 
 def logged(desktop, *inputs):
@@ -81,6 +90,8 @@ def test_the_browsers_own_sign_in_is_not_kept(browser, guarded):
         pytest.param("bash -c 'read -s word'", id="read"),
         pytest.param("python3 -c 'import getpass; getpass.getpass()'", id="getpass"),
         pytest.param("""bash -c 'while read -rsn1 key && [ "$key" ]; do printf "*"; done'""", id="stars"),
+        # Its own terminal gives no sign, like the far end of ssh.
+        pytest.param("script -qc 'head -n 1' /dev/null", id="relayed"),
     ],
 )
 def test_a_terminals_password_is_not_kept_and_its_commands_are(prompt):
@@ -97,3 +108,11 @@ def test_a_native_password_is_not_kept(tmp_path, toolkit):
     with Desktop(seed=tmp_path, keep_files=False) as desktop:
         start_form(desktop, toolkit)
         assert logged(desktop, *"Bea", TAB, *SECRET) == ["Bea", WITHHELD]
+
+
+def test_what_is_typed_into_an_app_without_elements_is_not_kept():
+    with Desktop(keep_files=False) as desktop:
+        desktop.write("ask.py", TK_PROMPT)
+        start(desktop, "/usr/bin/python3 ask.py", "Ask")
+        assert logged(desktop, *SECRET, ENTER) == [WITHHELD]
+        assert wait_until(lambda: desktop.read("answer")) == SECRET.encode()

@@ -89,10 +89,7 @@ async def open_lease(machine: Machine, snapshots: Path, *, has_spare: bool = Fal
         dispatcher.mcp_headers = episodes.mcp_headers
         dispatcher.add(await stack.enter_async_context(aclosing(sites)))
         dispatcher.add(await stack.enter_async_context(aclosing(episodes)))
-        prompts = PasswordPrompts(
-            elements.current if driver.has_elements else None,
-            (lambda: current.machine.session) if driver.runs_in_session else None,
-        )
+        prompts = PasswordPrompts(driver, elements.current, lambda: current.machine.session)
         view = LiveView(config.name, computer, activity, access, prompts)
         info = await stack.enter_async_context(_serving(machine, dispatcher, access, view, cdp))
         yield Lease(info, computer, dispatcher, activity, boots.recordings, boots)

@@ -170,7 +170,7 @@ class StepReader:
 
 
 def _is_step(call: _Call) -> bool:
-    """A person's withheld typing is none, or a model would learn to type the placeholder."""
+    """Whether to export the call. Not a person's withheld typing, or a model would learn to type the placeholder."""
     return call.step is not None and (call.event.role, call.event.arguments.get("text")) != (PERSON_ROLE, WITHHELD)
 
 

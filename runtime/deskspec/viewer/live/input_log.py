@@ -20,12 +20,12 @@ _MOVES_FOCUS = set("\t\r\n")
 class InputLog:
     """Publishes a person's input as tool calls. A run of typing or scrolling is one call, `running` until `finish`.
 
-    Typed text is withheld unless it is known not to be a password.
+    Typed text is withheld if `prompts` finds that it may be a password.
     """
 
     def __init__(self, activity: Activity, prompts: PasswordPrompts) -> None:
         self._activity, self._prompts = activity, prompts
-        self._prompt: Prompt = "none"  # As the run of typing began.
+        self._prompt: Prompt = "none"  # That of the current run of typing.
         self._call: events.CallEvent | None = None
         self._last_at = 0.0
 
@@ -55,7 +55,7 @@ class InputLog:
         self._publish(self._call)
 
     async def begin_typing(self, text: str) -> None:
-        """Await it before the text is sent, which may submit a form."""
+        """Add text to the run of typing, or start a run. Await it before the text is sent, which may submit a form."""
         name, arguments, call = computer.TYPE_TEXT.name, {"text": text}, self._call
         if not (call and _joined(call, name, arguments)) or _MOVES_FOCUS & set(call.arguments["text"]):
             await self.end_typing()
@@ -65,8 +65,9 @@ class InputLog:
         self.begin(name, arguments)
 
     async def end_typing(self) -> None:
-        """Await it before another input is sent. A page may have moved the focus to its password field by itself."""
+        """Finish the run of typing, if there is one. Await it before another input is sent."""
         if self._call and self._call.name == computer.TYPE_TEXT.name:
+            # A page may have moved the focus to its password field by itself.
             if self._prompt == "nearby" and await self._prompts.find() == "nearby":
                 self._prompt = "none"
             self.finish()
