@@ -23,7 +23,11 @@ class Player {
     if (!episode.video) return;
     parts.video.addEventListener("loadedmetadata", () => this.seek(this.time));
     // Chromium now and then leaves a paused video's last picture up after a seek, so the new one is drawn over it.
-    parts.video.addEventListener("seeked", () => this.#drawPaused());
+    // That picture may come only after the event.
+    parts.video.addEventListener("seeked", () => {
+      this.#drawPaused();
+      parts.video.requestVideoFrameCallback?.(() => this.#drawPaused());
+    });
     parts.video.src = Media.url(episode.video.media);
   }
 
