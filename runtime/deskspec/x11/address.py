@@ -67,7 +67,7 @@ def connecting_to(address: DisplayAddress, timeout_s: float) -> Iterator[str]:
         previous = os.environ.get("XAUTHORITY")
         os.environ["XAUTHORITY"] = str(address.authority or _NO_AUTHORITY)
         try:
-            yield f"unix/{name}" if address.socket else name  # Which rules out a second try over TCP.
+            yield f"unix/{name}"  # Which rules out a second try over TCP, where anyone could be given the cookie.
         finally:
             if previous is None:
                 del os.environ["XAUTHORITY"]

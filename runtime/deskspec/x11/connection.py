@@ -6,6 +6,7 @@ import queue
 import select
 import socket
 import threading
+import traceback
 import weakref
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
@@ -15,6 +16,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 from Xlib import error as xlib_error
 from Xlib.display import Display as XlibDisplay
 from Xlib.protocol import event as xlib_event
+from Xlib.protocol.display import Display as ProtocolDisplay
 
 from deskspec._util.concurrency import until_readable
 from deskspec.generated.core import DeviceUnavailableError
@@ -39,6 +41,13 @@ _USED_EXTENSIONS = ("DAMAGE", "RANDR", "X-Resource", "XFIXES", "XTEST")
 
 class _LeanDisplay(XlibDisplay):
     """Sets up only the extensions that we use. Each costs a round trip, at every connection."""
+
+    def __init__(self, name: str) -> None:
+        try:
+            super().__init__(name)
+        except xlib_error.DisplayConnectionError as error:
+            _close_abandoned_socket(error)
+            raise
 
     def list_extensions(self) -> list[str]:
         return [name for name in super().list_extensions() if name in _USED_EXTENSIONS]
@@ -192,6 +201,17 @@ class Connection:
     def _close(self) -> None:
         self._close_socket()
         self._clean_up.close()
+
+
+def _close_abandoned_socket(error: xlib_error.DisplayConnectionError) -> None:
+    """python-xlib leaves its socket open if the server is gone or refuses it. Only the traceback leads to it."""
+    for raised in filter(None, (error, error.__context__)):
+        for frame, _ in traceback.walk_tb(raised.__traceback__):
+            if frame.f_globals["__name__"].startswith("Xlib."):
+                for value in frame.f_locals.values():
+                    held = getattr(value, "socket", None) if isinstance(value, ProtocolDisplay) else value
+                    if isinstance(held, socket.socket):
+                        held.close()
 
 
 def _unshare_tables(display: XlibDisplay) -> None:
