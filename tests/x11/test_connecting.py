@@ -1,11 +1,9 @@
 """A server can end or change its mind between our probe and the client library's own connection."""
 
 import asyncio
-import gc
 import socket
 import struct
 import threading
-import warnings
 from contextlib import contextmanager
 
 import pytest
@@ -13,6 +11,7 @@ import pytest
 from deskspec.generated.core import DeviceUnavailableError
 from deskspec.process.mounts import X_SOCKETS
 from deskspec.x11.connection import Connection, DisplayAddress
+from tests.support.leaks import nothing_left_open
 from tests.support.waiting import wait_until
 
 TCP_BASE = 6000
@@ -67,15 +66,11 @@ async def fail_to_connect(address):
 
 @pytest.mark.parametrize("behave", [ends, refuses, hangs_up])
 def test_a_failed_connection_leaves_no_socket_open(behave):
-    gc.collect()
     threads = set(threading.enumerate())
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ResourceWarning)
+    with nothing_left_open():
         with mock_server(behave) as (address, _):
-            asyncio.run(fail_to_connect(address))  # A running loop would keep the error, and so the socket, alive.
+            asyncio.run(fail_to_connect(address))
         wait_until(lambda: set(threading.enumerate()) <= threads)
-        gc.collect()
-    assert [str(warning.message) for warning in caught] == []
 
 
 async def test_the_cookie_is_not_offered_over_tcp_once_the_server_has_ended():

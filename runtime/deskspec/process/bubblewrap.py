@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from deskspec._util.concurrency import in_background
+from deskspec._util.concurrency import in_background, until_readable
 from deskspec.contract import UsageError
 from deskspec.process.errors import GuardianError, SpawnError
 from deskspec.process.guardian import Guardian
@@ -126,12 +126,14 @@ async def forward(listener: socket.socket, target: tuple[str, int] | str) -> Non
     async with asyncio.TaskGroup() as connections:
         while True:
             await slots.acquire()
+            await until_readable(listener.fileno())  # `loop.sock_accept` loses a connection if it is cancelled late.
             try:
-                accepted, _ = await loop.sock_accept(listener)
+                accepted, _ = listener.accept()
             except OSError:
                 slots.release()
                 await asyncio.sleep(_PAUSE_S)
             else:
+                accepted.setblocking(False)
                 relaying = connections.create_task(relay(accepted))
                 relaying.add_done_callback(partial(finish, accepted))  # Even if it is cancelled before it starts.
 
