@@ -102,6 +102,12 @@ def driver(request):
 
 
 @pytest.fixture
+def with_elements(driver):
+    """The driver can then tell that it shows no password field, so a person's typing is logged."""
+    driver.has_elements = True
+
+
+@pytest.fixture
 async def desktop(driver):
     """Without settling, so that every capture is the view's."""
     async with Desktop(driver=driver, recording=None, keep_files=False, settings={"settle_quiet_ms": 0}) as client:
@@ -221,6 +227,7 @@ async def test_sockets_that_break_the_rules_are_turned_away(desktop, monkeypatch
         assert await viewer.close_code() == view.CLOSE_NO_HELLO
 
 
+@pytest.mark.usefixtures("with_elements")
 async def test_a_persons_input_waits_its_turn_and_is_counted_and_told(desktop, driver):
     await desktop.computer.screenshot()
     stall = driver.stall("press")
@@ -342,6 +349,7 @@ async def test_a_late_viewer_gets_the_latest_actions_without_the_controllers_sec
     assert "the-answer" not in json.dumps(second)
 
 
+@pytest.mark.usefixtures("with_elements")
 async def test_a_late_viewer_does_not_see_what_a_person_typed(desktop):
     async with watching(desktop, in_control=True) as person:
         await person.send("text", text="hunter2")

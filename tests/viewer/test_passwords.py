@@ -13,6 +13,7 @@ from deskspec.generated.episode_format import EVENTS_FILE, WITHHELD
 from tests.atspi.test_apps import FORMS, find, start, start_form
 from tests.elements.test_pages import DRIVERS, browsing, visit
 from tests.headless.test_controls import guarded  # noqa: F401
+from tests.support.fake_driver import FakeDriver
 from tests.support.site import loopback_site
 from tests.support.waiting import wait_until
 from tests.viewer.test_live_socket import watching
@@ -116,3 +117,10 @@ def test_what_is_typed_into_an_app_without_elements_is_not_kept():
         start(desktop, "/usr/bin/python3 ask.py", "Ask")
         assert logged(desktop, *SECRET, ENTER) == [WITHHELD]
         assert wait_until(lambda: desktop.read("answer")) == SECRET.encode()
+
+
+def test_what_is_typed_on_a_driver_without_elements_is_not_kept():
+    driver = FakeDriver()
+    with Desktop(driver=driver, sandbox=False, keep_files=False) as desktop:
+        assert logged(desktop, SECRET, ENTER) == [WITHHELD]
+    assert [call[1] for call in driver.inputs if call[0] == "type_text"] == [SECRET]

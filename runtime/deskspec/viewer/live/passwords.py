@@ -25,7 +25,7 @@ _TERMINAL_CLASS = "XTerm"  # It has no elements.
 
 @dataclass(frozen=True)
 class PasswordPrompts:
-    """Looks for password prompts among the elements and in the session's terminals. A driver may have neither."""
+    """Looks for password prompts among the elements and in the session's terminals."""
 
     driver: Driver
     list_elements: Callable[[], Awaitable[ElementList]]
@@ -34,7 +34,7 @@ class PasswordPrompts:
     async def find(self) -> Prompt:
         try:
             # The elements come first, since a list waits until the last input has settled.
-            prompt = await self._among_elements() if self.driver.has_elements else "none"
+            prompt = await self._among_elements() if self.driver.has_elements else "focused"
             return "focused" if prompt == "focused" or await self._is_terminal_asking() else prompt
         except (CodedError, GuardianError, SpawnError, OSError):
             return "focused"
